@@ -1,0 +1,1 @@
+"""What every layer needs: errors, progress, safe writes and the stored form of objects."""

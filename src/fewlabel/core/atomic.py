@@ -1,0 +1,42 @@
+"""Writes that either happen whole or leave what was there."""
+
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def _beside(path: Path, purpose: str) -> Path:
+    # The suffix is kept because writers choose their format by it.
+    return path.with_name(f".{path.stem}.{purpose}-{uuid.uuid4().hex[:8]}{path.suffix}")
+
+
+@contextmanager
+def new_file(path: Path) -> Iterator[Path]:
+    """Yield a path to write to. It replaces `path` once the block ends without an error."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = _beside(path, "draft")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Yield an empty folder. It replaces `path` once the block ends without an error."""
+    path = path.resolve()
+    draft, earlier = _beside(path, "draft"), _beside(path, "earlier")
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        if path.exists():
+            path.rename(earlier)
+        draft.rename(path)
+    finally:
+        if earlier.exists() and not path.exists():
+            earlier.rename(path)
+        shutil.rmtree(draft, ignore_errors=True)
+        shutil.rmtree(earlier, ignore_errors=True)

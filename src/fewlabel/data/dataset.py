@@ -1,0 +1,74 @@
+"""The one form in which rows reach the rest of fewlabel, whatever they were read from."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+from scipy import sparse
+
+from fewlabel.core.stored import stored
+
+UNLABELED = -1
+
+Kind = Literal["text", "text-pair", "image", "table", "array"]
+Role = Literal["text", "image", "number", "category", "date"]
+ImageSource = Path | bytes | np.ndarray | Image.Image | None
+
+
+@stored("column")
+@dataclass(frozen=True)
+class Column:
+    name: str
+    role: Role
+
+
+@stored("schema")
+@dataclass(frozen=True)
+class Schema:
+    """What was understood of the input. New rows are read by it, not inferred afresh."""
+
+    kind: Kind
+    columns: list[Column] = field(default_factory=list)
+    width: int = 0  # of an array
+    label: str = "label"
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Rows as encoders take them. Parts that the input does not have are empty or None."""
+
+    schema: Schema
+    size: int
+    texts: dict[str, list[str]] = field(default_factory=dict)  # by column; "" for a gap
+    images: list[ImageSource] | None = None  # not yet decoded
+    table: pd.DataFrame | None = None  # float64, str objects and datetime64; gaps are missing
+    array: np.ndarray | sparse.csr_array | None = None  # 2-D floats; NaN for a gap
+
+    def __len__(self) -> int:
+        return self.size
+
+    def take(self, rows: np.ndarray) -> "Inputs":
+        return replace(
+            self,
+            size=len(rows),
+            texts={name: [texts[row] for row in rows] for name, texts in self.texts.items()},
+            images=None if self.images is None else [self.images[row] for row in rows],
+            table=None if self.table is None else self.table.iloc[rows].reset_index(drop=True),
+            array=None if self.array is None else self.array[rows],
+        )
+
+
+@dataclass(frozen=True)
+class Dataset:
+    inputs: Inputs
+    labels: np.ndarray  # an index into `classes` for each row, or UNLABELED
+    classes: np.ndarray  # sorted, in the type that the user gave
+    groups: np.ndarray | None = None  # equal integers for rows with the same group value
+    notes: list[str] = field(default_factory=list)  # sentences on what was understood
+
+    @property
+    def labeled(self) -> np.ndarray:
+        return np.flatnonzero(self.labels != UNLABELED)

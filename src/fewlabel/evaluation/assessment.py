@@ -1,0 +1,44 @@
+"""What is known about how good a model is, and whether the unlabeled rows helped."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+Outcome = Literal["helped", "hurt", "inconclusive"]
+Basis = Literal["cross-validation", "audit", "test", "none"]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A share with its 95% interval. Both are None where nothing can be estimated."""
+
+    estimate: float | None = None
+    interval: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Assessment:
+    basis: Basis
+    checked: int = 0  # labeled rows behind the figures
+    accuracy: Estimate = Estimate()
+    baseline_accuracy: Estimate = Estimate()  # empty when the model uses no unlabeled rows
+    gain: Estimate = Estimate()
+    recall: list[Estimate] = field(default_factory=list)  # one for each class
+    confusions: np.ndarray | None = None  # checked rows by given class and predicted class
+    notes: list[str] = field(default_factory=list)  # what limits the figures, as sentences
+
+    @property
+    def outcome(self) -> Outcome:
+        low, high = self.gain.interval or (0.0, 0.0)
+        return "helped" if low > 0 else "hurt" if high < 0 else "inconclusive"
+
+
+@dataclass(frozen=True)
+class CandidateScore:
+    """One member of a blend, scored by cross-validation."""
+
+    name: str
+    uses_pool: bool
+    weight: float
+    accuracy: Estimate

@@ -1,0 +1,113 @@
+"""Decoding and fingerprinting of single images, wherever they are held."""
+
+import hashlib
+import io
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from fewlabel.core.errors import FewLabelError
+from fewlabel.data.dataset import ImageSource
+from fewlabel.data.limits import MAX_PIXELS
+
+IMAGE_SUFFIXES = frozenset(
+    {".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff"}
+    | {".webp"}
+)
+# Pillow would open more, among them EPS, for which it runs Ghostscript.
+_FORMATS = frozenset({"AVIF", "BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP"})
+
+
+def open_image(
+    source: ImageSource, size_hint: int | tuple[int, int] | None = None
+) -> Image.Image | None:
+    """Decode to upright RGB, or give None for a missing or unreadable image.
+
+    With `size_hint`, a large JPEG is decoded at a smaller scale that still covers that size.
+    An image of more than MAX_PIXELS is refused before it is decoded.
+    """
+    if source is None:
+        return None
+    try:
+        if isinstance(source, np.ndarray):
+            return _to_rgb(_from_array(source))
+        image = source if isinstance(source, Image.Image) else _decode(source, size_hint)
+        return _to_rgb(ImageOps.exif_transpose(image))
+    except FewLabelError:
+        raise
+    except Exception:  # Pillow's decoders raise many types on damaged files.
+        return None
+
+
+def image_fingerprint(source: ImageSource) -> bytes:
+    """A 16-byte hash of the content. A file and its bytes agree, as do all missing images."""
+    digest = hashlib.sha256()
+    try:
+        if isinstance(source, Path) and source.is_file():
+            with source.open("rb") as file:
+                digest = hashlib.file_digest(file, "sha256")  # type: ignore[assignment]
+        elif isinstance(source, bytes):
+            digest.update(source)
+        elif isinstance(source, np.ndarray):
+            digest.update(f"{source.dtype}{source.shape}".encode() + source.tobytes())
+        elif isinstance(source, Image.Image) and (image := open_image(source)) is not None:
+            return image_fingerprint(np.asarray(image))
+    except OSError:
+        pass
+    return digest.digest()[:16]
+
+
+def _decode(source: Path | bytes, size_hint: int | tuple[int, int] | None) -> Image.Image:
+    name = str(source) if isinstance(source, Path) else "An image"
+    too_large = FewLabelError(
+        f"{name} has more than {MAX_PIXELS:,} pixels. Scale it down or leave it out."
+    )
+    if isinstance(source, Path) and not source.is_file():  # Opening a pipe would wait forever.
+        raise FileNotFoundError(source)
+    Image.init()
+    formats = sorted(_FORMATS.intersection(Image.OPEN))
+    with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as file:
+        try:
+            image = Image.open(file, formats=formats)
+        except Image.DecompressionBombError:
+            raise too_large from None
+        if image.width * image.height > MAX_PIXELS:
+            raise too_large
+        if size_hint is not None:
+            # The longer side, because the picture may yet be turned upright.
+            side = size_hint if isinstance(size_hint, int) else max(size_hint)
+            image.draft("RGB", (side, side))
+        image.load()
+    return image
+
+
+def _from_array(pixels: np.ndarray) -> Image.Image:
+    if pixels.ndim == 3 and pixels.shape[2] > 4:
+        pixels = np.moveaxis(pixels, 0, 2)
+    if pixels.ndim == 3 and pixels.shape[2] == 1:
+        pixels = pixels[:, :, 0]
+    if pixels.dtype != np.uint8:
+        pixels = to_uint8(pixels, float(np.nanmin(pixels)), float(np.nanmax(pixels)))
+    return Image.fromarray(np.ascontiguousarray(pixels))
+
+
+def to_uint8(pixels: np.ndarray, low: float, high: float) -> np.ndarray:
+    """Map values to 0..255, from the usual range that holds `low` and `high`."""
+    if low >= 0 and high <= 65535:
+        low, high = 0, next(top for top in (1, 255, 65535) if high <= top)
+    elif low >= -1 and high <= 1:
+        low, high = -1, 1
+    scaled = (pixels.astype(np.float32) - low) * (255 / ((high - low) or 1))
+    return np.nan_to_num(scaled).clip(0, 255).round().astype(np.uint8)
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I;16"):  # Pillow's own conversion clips these at 255.
+        image = Image.fromarray(to_uint8(np.asarray(image), 0, 65535))
+    elif image.mode in ("I", "F"):
+        image = _from_array(np.asarray(image))
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")

@@ -1,0 +1,123 @@
+"""What to do next, fitted to the verdict. The most useful step comes first."""
+
+from dataclasses import dataclass
+
+from fewlabel.report.facts import Facts
+from fewlabel.report.verdict import Verdict
+from fewlabel.report.wording import counted, listed, shortened, whole_percent
+
+TRUSTED_CONFIDENCE = 0.9
+WEAK_RECALL_GAP = 0.1  # below the accuracy
+
+
+@dataclass(frozen=True)
+class Step:
+    action: str
+    reason: str
+    command: str = ""
+
+
+def next_steps(facts: Facts, verdict: Verdict) -> list[Step]:
+    test = None if facts["verdict"]["basis"] == "test" else _test(verdict)
+    if verdict.case == "hurt":
+        steps = [_drop_pool(facts), test, _improve(facts)]
+    elif facts["accuracy"]["estimate"] is None:
+        steps = [_label_each_class(), test, _predict(facts)]
+    elif verdict.case == "open":
+        steps = [test or _test_more(), _label_at_random(facts), _predict(facts)]
+    elif verdict.case == "unused" and facts["input"]["unlabeled"] and facts["method"] != "auto":
+        steps = [_try_pool(), test or _improve(facts), _predict(facts)]
+    else:
+        steps = [_predict(facts), test, _improve(facts)]
+    return [step for step in steps if step]
+
+
+def _drop_pool(facts: Facts) -> Step:
+    return Step(
+        "Fit again without the unlabeled rows",
+        "The labeled rows alone gave the better model. Check too whether the unlabeled rows come "
+        "from another source, or hold classes that have no labels.",
+        f"fewlabel fit DATA --out RUN --method {facts['baseline']}",
+    )
+
+
+def _try_pool() -> Step:
+    return Step(
+        "Try the unlabeled rows",
+        "The default method learns from them too, and reports whether that helped.",
+        "fewlabel fit DATA --out RUN --method auto",
+    )
+
+
+def _test(verdict: Verdict) -> Step:
+    settles = " and can settle the verdict" if verdict.case in ("open", "unknown") else ""
+    return Step(
+        "Check the model on a labeled test file",
+        "A few hundred rows, picked at random and kept out of training, measure the accuracy "
+        f"directly{settles}.",
+        "fewlabel evaluate RUN TEST",
+    )
+
+
+def _test_more() -> Step:
+    return Step(
+        "Test on more rows to settle the verdict",
+        "Four times as many test rows make the intervals about half as wide.",
+        "fewlabel evaluate RUN TEST",
+    )
+
+
+def _label_each_class() -> Step:
+    return Step(
+        "Label more rows of each class and fit again",
+        "Accuracy is estimated by holding labeled rows out of training, so each class needs "
+        "several. Aim for five or more.",
+    )
+
+
+def _label_at_random(facts: Facts) -> Step:
+    return Step(
+        "Label more rows and fit again",
+        "A random sample is best: it improves the model and keeps the estimates fair."
+        + _weakest(facts),
+    )
+
+
+def _improve(facts: Facts) -> Step:
+    if not facts["acceptance"]:
+        return Step(
+            "Add rows and fit again",
+            "More labeled rows usually raise accuracy, and unlabeled ones may." + _weakest(facts),
+        )
+    return Step(
+        "Label more rows and fit again",
+        "The rows of lowest confidence teach the model most; add a random sample to keep the "
+        "estimates fair." + _weakest(facts),
+    )
+
+
+def _weakest(facts: Facts) -> str:
+    bar = (facts["accuracy"]["estimate"] or 0) - WEAK_RECALL_GAP
+    weak = sorted(
+        (recall["estimate"], index)
+        for index, recall in enumerate(facts["recall"])
+        if recall["estimate"] is not None and recall["estimate"] < bar
+    )
+    names = [f'"{shortened(facts["classes"][index]["name"], 40)}"' for _, index in weak[:3]]
+    return f" So far the model looks weakest on {listed(names)}." if names else ""
+
+
+def _predict(facts: Facts) -> Step:
+    command = "fewlabel predict RUN DATA --out FILE"
+    if facts["accuracy"]["estimate"] is None:
+        reason = "Nothing yet says how often they are right, or whether the confidence holds."
+        return Step("Treat the predictions as a first draft", reason, command)
+    reason = "New rows get a prediction and a confidence with:"
+    for level in facts["acceptance"]:
+        if level["confidence"] == TRUSTED_CONFIDENCE:
+            reason = (
+                f"{level['rows']:,} of {counted(facts['input']['unlabeled'], 'unlabeled row')} "
+                f"got a confidence of {whole_percent(TRUSTED_CONFIDENCE)} or more. "
+                "Review the least sure first. For new rows:"
+            )
+    return Step("Use the predictions", reason, command)

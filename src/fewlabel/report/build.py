@@ -1,0 +1,82 @@
+"""Gathers the facts of one fit."""
+
+import numpy as np
+
+from fewlabel.data.dataset import Dataset
+from fewlabel.evaluation.assessment import Assessment, CandidateScore
+from fewlabel.report.examples import example_facts
+from fewlabel.report.facts import FORMAT, Facts, assessment_facts, estimate_facts, number
+from fewlabel.report.predictions import Predictions, acceptance_facts, class_facts
+from fewlabel.report.privacy import without_paths
+from fewlabel.report.projection import map_facts
+from fewlabel.report.report import Report
+
+
+def build_report(
+    *,
+    name: str | None,
+    method: str,
+    baseline: str | None,
+    encoders: list[str],
+    dataset: Dataset,
+    probabilities: np.ndarray,
+    vectors: np.ndarray,
+    shares: np.ndarray,
+    assessment: Assessment,
+    candidates: list[CandidateScore],
+    notes: list[str],
+    seed: int,
+) -> Report:
+    """Make the report of a fit.
+
+    `probabilities` holds the model's calibrated prediction for every row, or NaN for a row that
+    could not be read. `shares` are the estimated class shares of the pool. `baseline` is None
+    when no unlabeled rows were used.
+    """
+    predictions = Predictions.of(probabilities, dataset.labels)
+    assessed = assessment_facts(assessment, baseline, len(dataset.classes))
+    return Report(
+        {
+            "format": FORMAT,
+            "name": without_paths(name) if name else None,
+            "method": method,
+            "baseline": baseline,
+            **assessed,
+            "comparison": {
+                # Copies that outlast a later assessment, to stay comparable with the candidates.
+                "accuracy": dict(assessed["accuracy"]),
+                "baseline_accuracy": dict(assessed["baseline_accuracy"]),
+                "candidates": [_candidate_facts(candidate) for candidate in candidates],
+            },
+            "input": _input_facts(dataset, predictions),
+            "encoders": [without_paths(encoder) for encoder in encoders],
+            "seed": int(seed),
+            "notes": [without_paths(note) for note in notes],
+            "classes": class_facts(dataset, predictions, shares),
+            "acceptance": acceptance_facts(predictions),
+            "examples": example_facts(dataset.inputs, predictions),
+            "map": map_facts(vectors, predictions, seed),
+        }
+    )
+
+
+def _candidate_facts(candidate: CandidateScore) -> Facts:
+    return {
+        "name": without_paths(candidate.name),
+        "uses_unlabeled": bool(candidate.uses_pool),
+        "weight": number(candidate.weight),
+        "accuracy": estimate_facts(candidate.accuracy),
+    }
+
+
+def _input_facts(dataset: Dataset, predictions: Predictions) -> Facts:
+    schema, rows, labeled = dataset.inputs.schema, len(dataset.labels), len(dataset.labeled)
+    return {
+        "kind": schema.kind,
+        "rows": rows,
+        "labeled": labeled,
+        "unlabeled": rows - labeled,
+        "unreadable": rows - len(predictions.labeled) - len(predictions.pool),
+        "columns": [{"name": str(column.name), "role": column.role} for column in schema.columns],
+        "notes": [without_paths(note) for note in dataset.notes],
+    }

@@ -1,0 +1,76 @@
+"""The surest and the least sure unlabeled rows of each class, as short texts or thumbnails."""
+
+import base64
+import io
+from pathlib import Path
+
+import numpy as np
+
+from fewlabel.data import describe_row
+from fewlabel.data.dataset import ImageSource, Inputs
+from fewlabel.data.images import open_image
+from fewlabel.report.facts import Facts
+from fewlabel.report.predictions import Predictions
+from fewlabel.report.wording import shortened
+
+THUMBNAIL_SIDE = 96
+MAX_TEXT_LENGTH = 220
+EXAMPLE_BUDGET = 100  # of each sort, shared among the classes
+# Rows looked at for each one shown, so that duplicates do not fill a list.
+CANDIDATES_PER_EXAMPLE = 5
+
+
+def example_facts(inputs: Inputs, predictions: Predictions) -> list[Facts]:
+    classes = predictions.main_classes()
+    most = 3 if inputs.images is None else 5
+    each = int(np.clip(EXAMPLE_BUDGET // max(len(classes), 1), 1, most))
+    predicted = predictions.predicted[predictions.pool]
+    groups = []
+    for index in classes:
+        rows = predictions.pool[predicted == index]
+        if len(rows) == 0:
+            continue
+        rows = rows[np.argsort(-predictions.confidence[rows], kind="stable")]
+        upper, lower = np.array_split(rows, 2)
+        groups.append(
+            {
+                "class": int(index),
+                "surest": _first_distinct(inputs, predictions, upper, each),
+                "least_sure": _first_distinct(inputs, predictions, lower[::-1], each),
+            }
+        )
+    return groups
+
+
+def _first_distinct(
+    inputs: Inputs, predictions: Predictions, rows: np.ndarray, count: int
+) -> list[Facts]:
+    examples: dict[str | None, Facts] = {}
+    for row in rows[: count * CANDIDATES_PER_EXAMPLE].tolist():
+        text, picture = _shown_form(inputs, row)
+        confidence = round(float(predictions.confidence[row]), 4)
+        example = {"row": row, "confidence": confidence, "text": text, "picture": picture}
+        examples.setdefault(picture or text, example)
+        if len(examples) == count:
+            break
+    return list(examples.values())
+
+
+def _shown_form(inputs: Inputs, row: int) -> tuple[str, str | None]:
+    if inputs.images is None:
+        return shortened(describe_row(inputs, row), MAX_TEXT_LENGTH), None
+    source = inputs.images[row]
+    return source.name if isinstance(source, Path) else "", _thumbnail(source)
+
+
+def _thumbnail(source: ImageSource) -> str | None:
+    """A small JPEG in base64."""
+    picture = open_image(source, size_hint=THUMBNAIL_SIDE)
+    if picture is None:
+        return None
+    picture = picture.copy()  # it may be the user's own object, and thumbnail() works in place
+    picture.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+    picture.info.clear()  # a JPEG comment would otherwise be forwarded too
+    encoded = io.BytesIO()
+    picture.save(encoded, "JPEG", quality=85)
+    return base64.b64encode(encoded.getvalue()).decode("ascii")

@@ -1,0 +1,64 @@
+"""Renders the facts as one self-contained HTML page."""
+
+import re
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from fewlabel.core.progress import printable
+from fewlabel.report import charts, wording
+from fewlabel.report.advice import next_steps
+from fewlabel.report.facts import MAX_CLASSES_SHOWN, Facts
+from fewlabel.report.scatter import scatter_of
+from fewlabel.report.verdict import verdict_of
+
+# Spaces and joiners do not count as printable, but Persian, Hindi and emoji need them.
+_NOT_SPACING = re.compile(r"[^\s\u200c\u200d]+")
+
+
+def render(facts: Facts) -> str:
+    verdict = verdict_of(facts)
+    return (
+        _templates()
+        .get_template("page.html")
+        .render(
+            facts=facts,
+            verdict=verdict,
+            steps=next_steps(facts, verdict),
+            names=[each["name"] for each in facts["classes"]],
+            tags=charts.class_tags(facts),
+            scatter=scatter_of(facts["map"]) if facts["map"] else None,
+        )
+    )
+
+
+@cache
+def _templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("fewlabel.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_visible,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+        optimized=False,  # each template is rendered once, so folding constants only costs time
+    )
+    environment.globals.update(charts=charts, max_classes=MAX_CLASSES_SHOWN)
+    environment.filters.update(
+        percent=wording.percent,
+        whole_percent=wording.whole_percent,
+        whole_span=lambda interval: wording.span(interval, wording.whole_percent),
+        counted=wording.counted,
+        shortened=wording.shortened,
+        thousands="{:,}".format,
+    )
+    return environment
+
+
+def _visible(value: object) -> object:
+    """Spell out control characters, which could hide or reorder the text around them."""
+    if isinstance(value, str) and not isinstance(value, Markup) and not value.isprintable():
+        return _NOT_SPACING.sub(lambda word: printable(word[0]), value)
+    return value

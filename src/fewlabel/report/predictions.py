@@ -1,0 +1,65 @@
+"""What the model makes of the rows, counted by class and by confidence."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewlabel.data.dataset import UNLABELED, Dataset
+from fewlabel.report.facts import MAX_CLASSES_SHOWN, Facts, number
+
+CONFIDENCE_LEVELS = (0.99, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.0)
+
+
+@dataclass(frozen=True)
+class Predictions:
+    probabilities: np.ndarray
+    predicted: np.ndarray  # a class index for each row; meaningless for an unreadable one
+    confidence: np.ndarray
+    labeled: np.ndarray  # readable rows with a label
+    pool: np.ndarray  # readable rows without one
+
+    @classmethod
+    def of(cls, probabilities: np.ndarray, labels: np.ndarray) -> "Predictions":
+        predicted = probabilities.argmax(axis=1)
+        confidence = probabilities[np.arange(len(predicted)), predicted]
+        readable, blank = np.isfinite(confidence), labels == UNLABELED
+        labeled, pool = np.flatnonzero(readable & ~blank), np.flatnonzero(readable & blank)
+        return cls(probabilities, predicted, confidence, labeled, pool)
+
+    def counts(self, rows: np.ndarray) -> np.ndarray:
+        return np.bincount(self.predicted[rows], minlength=self.probabilities.shape[1])
+
+    def main_classes(self) -> np.ndarray:
+        """The classes that are predicted at all, or the largest of them, in the classes' order."""
+        sizes = self.counts(self.pool) + self.counts(self.labeled)
+        largest = np.argsort(-sizes, kind="stable")[:MAX_CLASSES_SHOWN]
+        return np.sort(largest[sizes[largest] > 0])
+
+
+def class_facts(dataset: Dataset, predictions: Predictions, shares: np.ndarray) -> list[Facts]:
+    labeled = np.bincount(dataset.labels[dataset.labeled], minlength=len(dataset.classes))
+    predicted = predictions.counts(predictions.pool)
+    return [
+        {
+            "name": str(name),
+            "labeled": int(labeled[index]),
+            "predicted": int(predicted[index]),
+            "share": number(shares[index]),
+        }
+        for index, name in enumerate(dataset.classes)
+    ]
+
+
+def acceptance_facts(predictions: Predictions) -> list[Facts]:
+    """For each confidence, the unlabeled rows that reach it and the errors expected among them."""
+    confidence = predictions.confidence[predictions.pool]
+    if len(confidence) == 0:
+        return []
+    levels = []
+    for level in CONFIDENCE_LEVELS:
+        accepted = confidence[confidence >= level]
+        errors = np.sum(1 - accepted, dtype=np.float64)
+        levels.append(
+            {"confidence": level, "rows": len(accepted), "expected_errors": round(float(errors), 2)}
+        )
+    return levels

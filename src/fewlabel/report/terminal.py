@@ -1,0 +1,30 @@
+"""The report in a few lines of plain text."""
+
+from fewlabel.core.progress import printable
+from fewlabel.report.advice import next_steps
+from fewlabel.report.facts import Facts
+from fewlabel.report.verdict import Figure, verdict_of
+from fewlabel.report.wording import counted, shortened
+
+
+def summary(facts: Facts) -> str:
+    verdict, rows = verdict_of(facts), facts["input"]
+    step = next_steps(facts, verdict)[0]
+    figures = [verdict.accuracy, verdict.gain] if facts["baseline"] else [verdict.accuracy]
+    sizes = f"{rows['labeled']:,} labeled and {counted(rows['unlabeled'], 'unlabeled row')}"
+    entries = [
+        *((figure.title, _with_interval(figure)) for figure in figures),
+        ("Based on", verdict.evidence),
+        ("Model", f"{facts['method']}; {counted(len(facts['classes']), 'class')}, {sizes}"),
+    ]
+    lines = [
+        f"{verdict.headline}.",
+        *(f"  {title + ':':<23}{text}" for title, text in entries if text),
+        *(f"  Note: {shortened(note, 400)}" for note in facts["verdict"]["notes"]),
+        f"Next: {step.action}" + (f": {step.command}" if step.command else "."),
+    ]
+    return printable("\n".join(lines))
+
+
+def _with_interval(figure: Figure) -> str:
+    return f"{figure.value} ({figure.interval})" if figure.interval else figure.value

@@ -1,0 +1,108 @@
+"""The verdict in plain words, for the page and the terminal alike."""
+
+from dataclasses import dataclass
+
+from fewlabel.report.facts import Facts
+from fewlabel.report.wording import counted, percent, points, span
+
+# A gain whose whole interval lies within this of zero is too small to be worth settling.
+NEGLIGIBLE_GAIN = 0.01
+
+_BASES = {
+    "cross-validation": ("cross-validation on", "labeled row"),
+    "audit": ("an audit of", "row"),
+    "test": ("a test on", "held-out row"),
+}
+
+
+@dataclass(frozen=True)
+class Figure:
+    title: str
+    value: str  # or why there is none
+    interval: str = ""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    case: str
+    headline: str
+    meaning: str
+    accuracy: Figure
+    gain: Figure
+    evidence: str  # such as "a test on 500 held-out rows"; empty when there is none
+
+
+def verdict_of(facts: Facts) -> Verdict:
+    case = _case(facts)
+    headline, meaning = _words(case, facts)
+    return Verdict(case, headline, meaning, _accuracy(facts), _gain(facts), _evidence(facts))
+
+
+def _case(facts: Facts) -> str:
+    verdict = facts["verdict"]
+    if facts["baseline"] is None:
+        return "unused"
+    if verdict["gain"] is None or verdict["interval"] is None:
+        return "unknown"
+    if verdict["outcome"] != "inconclusive":
+        return str(verdict["outcome"])
+    return "negligible" if max(map(abs, verdict["interval"])) <= NEGLIGIBLE_GAIN else "open"
+
+
+def _words(case: str, facts: Facts) -> tuple[str, str]:
+    other = "a model trained on the labeled rows alone"
+    if facts["input"]["unlabeled"]:
+        why_unused = f"The method {facts['method']} learned from the labeled rows alone"
+    else:
+        why_unused = "Every row has a label"
+    return {
+        "helped": (
+            "The unlabeled rows helped",
+            f"This model is more accurate than {other}, by more than chance would explain.",
+        ),
+        "hurt": (
+            "The unlabeled rows hurt",
+            f"This model is less accurate than {other}, by more than chance would explain.",
+        ),
+        "open": (
+            "It is not yet clear whether the unlabeled rows helped",
+            f"Too few rows were checked to tell this model from {other}. "
+            "That is common with few labels, and it is no sign that the model is poor.",
+        ),
+        "negligible": (
+            "The unlabeled rows made little or no difference",
+            f"This model is within a point of {other}.",
+        ),
+        "unknown": (
+            "Cannot estimate whether the unlabeled rows helped",
+            f"The model is trained and can be used, but it could not be compared with {other}.",
+        ),
+        "unused": (
+            "No unlabeled rows were used",
+            f"{why_unused}, so there is no gain to measure.",
+        ),
+    }[case]
+
+
+def _accuracy(facts: Facts) -> Figure:
+    title = "Test accuracy" if facts["verdict"]["basis"] == "test" else "Estimated accuracy"
+    estimate, interval = facts["accuracy"]["estimate"], facts["accuracy"]["interval"]
+    if estimate is None:
+        return Figure(title, "cannot estimate")
+    return Figure(title, percent(estimate), f"95% interval {span(interval)}" if interval else "")
+
+
+def _gain(facts: Facts) -> Figure:
+    title = "Gain over labels only"
+    gain, interval = facts["verdict"]["gain"], facts["verdict"]["interval"]
+    if gain is None:
+        return Figure(title, "cannot estimate" if facts["baseline"] else "does not apply")
+    within = f"95% interval {span(interval, points)}" if interval else ""
+    return Figure(title, f"{points(gain)} points", within)
+
+
+def _evidence(facts: Facts) -> str:
+    if facts["verdict"]["basis"] == "none":
+        return ""
+    source, noun = _BASES[facts["verdict"]["basis"]]
+    return f"{source} {counted(facts['verdict']['checked'], noun)}"

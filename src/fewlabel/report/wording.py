@@ -1,0 +1,40 @@
+"""How figures and names are written, the same on the page and in the terminal."""
+
+from collections.abc import Callable, Sequence
+
+
+def percent(share: float, decimals: int = 1) -> str:
+    text = f"{share:.{decimals}%}"
+    # Rounding must not turn "nearly all" into "all", or "a few" into "none".
+    step = 10.0**-decimals
+    if 0 < share < 1 and float(text[:-1]) in (0, 100):
+        return f"<{step:.{decimals}f}%" if share < 0.5 else f">{100 - step:.{decimals}f}%"
+    return text
+
+
+def whole_percent(share: float) -> str:
+    return percent(share, 0)
+
+
+def points(gain: float) -> str:
+    """A difference of two shares, in percentage points."""
+    return f"{100 * gain:+.1f}" if gain else "0.0"
+
+
+def span(interval: Sequence[float], write: Callable[[float], str] = percent) -> str:
+    return f"{write(interval[0])} to {write(interval[1])}"
+
+
+def counted(count: int, noun: str) -> str:
+    ending = "" if count == 1 else "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}{ending}"
+
+
+def listed(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def shortened(text: str, length: int) -> str:
+    """One line of at most `length` characters."""
+    text = " ".join(text.split())
+    return text if len(text) <= length else text[: length - 3].rstrip() + "..."

@@ -1,0 +1,62 @@
+import pytest
+
+from fewlabel.evaluation.assessment import Assessment
+from fewlabel.report.wording import percent
+
+
+@pytest.mark.parametrize(
+    ("gain", "outcome", "headline", "first_step"),
+    [
+        ((0.02, 0.1), "helped", "The unlabeled rows helped", "fewlabel predict"),
+        ((-0.1, -0.02), "hurt", "The unlabeled rows hurt", "--method labels-only"),
+        ((-0.05, 0.1), "inconclusive", "It is not yet clear", "fewlabel evaluate RUN TEST"),
+        ((-0.004, 0.006), "inconclusive", "little or no difference", "fewlabel predict"),
+    ],
+)
+def test_page_and_terminal_give_the_same_verdict(
+    make_report, make_assessment, gain, outcome, headline, first_step
+):
+    report = make_report(assessment=make_assessment(gain=gain))
+    assert report["verdict"]["outcome"] == outcome
+    for form in str(report), report.html():
+        assert headline in form
+        assert first_step in form
+        assert "95% interval 70.0% to 85.0%" in form
+    assert len(str(report).splitlines()) <= 6
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [({"method": "linear"}, "labeled rows alone"), ({"labeled": 60}, "Every row has a label")],
+)
+def test_without_a_baseline_there_is_no_gain(make_report, make_assessment, changes, reason):
+    fitted = make_report(baseline=None, **changes)
+    for report in fitted, fitted.reassessed(make_assessment(basis="test")):
+        verdict = report["verdict"]
+        assert verdict["outcome"] == "inconclusive"
+        assert (verdict["gain"], verdict["interval"]) == (None, None)
+        assert str(report).startswith("No unlabeled rows were used.")
+        assert reason in report.html()
+
+
+def test_without_a_basis_the_report_says_why_it_cannot_estimate(make_report):
+    reason = "Each class has one label."
+    report = make_report(labeled=3, assessment=Assessment("none", notes=[reason]), candidates=[])
+    assert report["accuracy"] == {"estimate": None, "interval": None}
+    for form in str(report), report.html():
+        assert "cannot estimate" in form.lower()
+        assert reason in form
+        assert "Label more rows of each class" in form
+
+
+def test_advice_names_the_weak_class_only(make_report):
+    assert "weakest on &#34;billing&#34;." in make_report().html()
+
+
+def test_a_settled_test_is_not_asked_for_again(make_report, make_assessment):
+    assert "fewlabel evaluate" not in make_report(assessment=make_assessment(basis="test")).html()
+
+
+def test_rounding_never_claims_all_or_none():
+    shares = [0, 0.0001, 0.5, 0.9999, 1]
+    assert [percent(share) for share in shares] == ["0.0%", "<0.1%", "50.0%", ">99.9%", "100.0%"]

@@ -1,0 +1,115 @@
+"""BERT and its close kin as an ONNX graph: from the tokens' word vectors to their last states.
+
+The word table stays outside the graph, because it can be many times the size of the rest.
+A batch holds texts of one length, so there is no padding and no mask.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fewlabel.encoders.pretrained.weights import Weights
+
+WORD_TABLE = "embeddings.word_embeddings.weight"
+_DISTANCE_TABLE = "encoder.relative_attention_bias.weight"
+_TOKEN_TYPE_TABLE = "embeddings.token_type_embeddings.weight"
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """Where an architecture keeps its layers, and what it calls its settings."""
+
+    block: str = "encoder.layer.{}."
+    projections: tuple[str, ...] = (
+        "attention.self.query",
+        "attention.self.key",
+        "attention.self.value",
+        "attention.output.dense",
+    )
+    attention_norm: str = "attention.output.LayerNorm"
+    up: str = "intermediate.dense"
+    down: str = "output.dense"
+    output_norm: str = "output.LayerNorm"
+    depth: str = "num_hidden_layers"
+    heads: str = "num_attention_heads"
+    activation: str = "hidden_act"
+    positions_follow_padding: bool = False
+
+
+_ROBERTA = _Layout(positions_follow_padding=True)
+_LAYOUTS = {
+    "bert": _Layout(),
+    "roberta": _ROBERTA,
+    "xlm-roberta": _ROBERTA,
+    "mpnet": replace(
+        _ROBERTA,
+        projections=tuple(f"attention.attn.{letter}" for letter in "qkvo"),
+        attention_norm="attention.LayerNorm",
+    ),
+    "distilbert": _Layout(
+        block="transformer.layer.{}.",
+        projections=tuple(f"attention.{name}_lin" for name in ("q", "k", "v", "out")),
+        attention_norm="sa_layer_norm",
+        up="ffn.lin1",
+        down="ffn.lin2",
+        output_norm="output_layer_norm",
+        depth="n_layers",
+        heads="n_heads",
+        activation="activation",
+    ),
+}
+
+
+def supports(config: dict[str, Any], weights: Weights) -> bool:
+    layout = _LAYOUTS.get(config.get("model_type", ""))
+    return (
+        layout is not None
+        and config.get(layout.activation) == "gelu"
+        and config.get("position_embedding_type", "absolute") == "absolute"
+        and not config.get("is_decoder")
+        and f"{layout.block.format(0)}{layout.projections[0]}.weight" in weights
+    )
+
+
+def first_position(config: dict[str, Any]) -> int:
+    layout = _LAYOUTS.get(config.get("model_type", ""))
+    return config.get("pad_token_id", 1) + 1 if layout and layout.positions_follow_padding else 0
+
+
+def build(config: dict[str, Any], weights: Weights, most_tokens: int, int8: bool) -> bytes:
+    from fewlabel.encoders.pretrained.graph import Graph
+
+    graph, layout = Graph(int8), _LAYOUTS[config["model_type"]]
+    epsilon = config.get("layer_norm_eps", 1e-12)
+    shape = graph.op("Shape", graph.input)
+    length = graph.op("Shape", graph.input, start=1, end=2)
+
+    positions = weights["embeddings.position_embeddings.weight"][first_position(config) :]
+    if _TOKEN_TYPE_TABLE in weights:
+        positions = positions + weights[_TOKEN_TYPE_TABLE][0]
+    x = graph.op("Add", graph.input, graph.op("Slice", positions[:most_tokens], [0], length))
+    x = graph.norm(graph.op("Flatten", x, axis=2), weights.affine("embeddings.LayerNorm"), epsilon)
+
+    bias = ""
+    if _DISTANCE_TABLE in weights:
+        table = weights[_DISTANCE_TABLE][_distance_buckets(most_tokens)].transpose(2, 0, 1)
+        bias = graph.op("Slice", table[None], [0, 0], graph.op("Tile", length, [2]), [2, 3])
+
+    for index in range(config[layout.depth]):
+        block = layout.block.format(index)
+        projections = [weights.affine(block + name) for name in layout.projections]
+        x = graph.op("Add", x, graph.attention(x, shape, projections, config[layout.heads], bias))
+        x = graph.norm(x, weights.affine(block + layout.attention_norm), epsilon)
+        up, down = weights.affine(block + layout.up), weights.affine(block + layout.down)
+        x = graph.op("Add", x, graph.feed_forward(x, up, down))
+        x = graph.norm(x, weights.affine(block + layout.output_norm), epsilon)
+    return graph.serialize(graph.op("Reshape", x, shape), input_rank=3)
+
+
+def _distance_buckets(length: int) -> np.ndarray:
+    """MPNet's 16 buckets in each direction: exact below 8 tokens, logarithmic up to 128."""
+    offsets = np.arange(length) - np.arange(length)[:, None]
+    distances = np.abs(offsets)
+    far = 8 + (2 * np.log2(np.maximum(distances, 8) / 8)).astype(int)
+    return np.where(distances < 8, distances, np.minimum(far, 15)) + 16 * (offsets > 0)

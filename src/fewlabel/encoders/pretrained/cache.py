@@ -1,0 +1,116 @@
+"""The disk cache of vectors and converted models. Every entry carries a checksum."""
+
+import hashlib
+import os
+import sqlite3
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+
+from fewlabel.core.atomic import new_file
+from fewlabel.core.errors import FewLabelError
+
+# Raise this whenever the same model and row would give another vector.
+_VERSION = 1
+_KEYS_PER_QUERY = 500
+_LOCK_WAIT_SECONDS = 120
+_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
+
+
+def cache_root() -> Path:
+    chosen = os.environ.get("FEWLABEL_CACHE")
+    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("fewlabel")
+
+
+def cache_path(section: str, identity: tuple, suffix: str) -> Path:
+    """Name the file that belongs to `identity`, in a folder that only the user can enter."""
+    with _explained():
+        cache_root().mkdir(mode=0o700, parents=True, exist_ok=True)
+        (cache_root() / section).mkdir(mode=0o700, exist_ok=True)
+    name = hashlib.sha256(repr((_VERSION, identity)).encode()).hexdigest()[:32]
+    return cache_root() / section / f"{name}{suffix}"
+
+
+def write_checked(path: Path, content: bytes) -> None:
+    with _explained(), new_file(path) as draft:
+        draft.write_bytes(_seal(path.name.encode(), content))
+
+
+def read_checked(path: Path) -> bytes | None:
+    """Give what `write_checked` wrote, or None if it is missing or damaged."""
+    try:
+        return _unseal(path.name.encode(), path.read_bytes())
+    except OSError:
+        return None
+
+
+class VectorCache:
+    """One encoder's vectors, by a hash of each row.
+
+    Every operation opens its own connection, so another process may replace a damaged file.
+    """
+
+    def __init__(self, identity: tuple) -> None:
+        self.path = cache_path("vectors", identity, ".sqlite")
+
+    def read(self, keys: Sequence[bytes]) -> Iterator[tuple[bytes, np.ndarray]]:
+        for start in range(0, len(keys), _KEYS_PER_QUERY):
+            some = keys[start : start + _KEYS_PER_QUERY]
+            query = f"SELECT key, vector FROM vectors WHERE key IN ({','.join('?' * len(some))})"
+            for key, sealed in self._execute(query, [some]):
+                whole = key in some and isinstance(sealed, bytes)
+                if whole and (content := _unseal(key, sealed)):
+                    yield key, np.frombuffer(content, "<f4")
+
+    def write(self, vectors: dict[bytes, np.ndarray]) -> None:
+        rows = [(key, _seal(key, row.astype("<f4").tobytes())) for key, row in vectors.items()]
+        if rows:
+            self._execute("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
+
+    def _execute(self, statement: str, parameter_sets: Sequence[Sequence[bytes]]) -> list[tuple]:
+        with _explained():
+            try:
+                return self._transact(statement, parameter_sets)
+            except sqlite3.DatabaseError as error:
+                if not getattr(error, "sqlite_errorname", "SQLITE_CORRUPT").startswith(_DAMAGE):
+                    raise
+            except UnicodeDecodeError:  # sqlite's message quoted damaged bytes.
+                pass
+            self.path.unlink(missing_ok=True)
+            return self._transact(statement, parameter_sets)
+
+    def _transact(self, statement: str, parameter_sets: Sequence[Sequence[bytes]]) -> list[tuple]:
+        with closing(sqlite3.connect(self.path, timeout=_LOCK_WAIT_SECONDS)) as db, db:
+            # No need to wait for the disk: what a power cut tears is found and encoded again.
+            db.execute("PRAGMA synchronous = OFF")
+            db.execute("PRAGMA page_size = 16384")
+            db.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)")
+            return [row for values in parameter_sets for row in db.execute(statement, values)]
+
+
+def _seal(key: bytes, content: bytes) -> bytes:
+    return _checksum(key, content) + content
+
+
+def _unseal(key: bytes, sealed: bytes) -> bytes | None:
+    content = sealed[4:]
+    return content if sealed[:4] == _checksum(key, content) else None
+
+
+def _checksum(key: bytes, content: bytes) -> bytes:
+    return zlib.crc32(content, zlib.crc32(key)).to_bytes(4)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, sqlite3.Error) as error:
+        raise FewLabelError(
+            f"Cannot write to the cache in {cache_root()}: {error}. Make room there, or set "
+            "the environment variable FEWLABEL_CACHE to a folder that you can write to."
+        ) from error

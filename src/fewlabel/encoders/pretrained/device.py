@@ -1,0 +1,50 @@
+"""Where torch runs a model: a CUDA GPU in half precision, or else the CPU in float32."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from fewlabel.encoders.pretrained.quiet import quietly
+
+
+@cache
+def has_gpu() -> bool:
+    if shutil.which("nvidia-smi") is None:  # Importing torch only to ask would take seconds.
+        return False
+    import torch
+
+    return torch.cuda.is_available()
+
+
+class TorchModel:
+    """The base of engines on torch, which run any architecture."""
+
+    workers = 1  # torch has its own threads.
+
+    def __init__(self) -> None:
+        self.device, self.precision = ("cuda", "float16") if has_gpu() else ("cpu", "float32")
+
+    @contextmanager
+    def inference(self) -> Iterator[None]:
+        import torch
+
+        with torch.inference_mode(), torch.autocast(self.device, enabled=self.device == "cuda"):
+            yield
+
+    @contextmanager
+    def loading(self) -> Iterator[dict[str, Any]]:
+        """Yield the arguments that make `from_pretrained` safe and local."""
+        import torch
+        from transformers.utils import logging
+
+        had_bars = logging.is_progress_bar_enabled()
+        # Loading draws random numbers for unused heads, which must not disturb the user's seed.
+        with quietly(), torch.random.fork_rng(devices=[]):
+            logging.disable_progress_bar()
+            try:
+                yield {"trust_remote_code": False, "local_files_only": True}
+            finally:
+                if had_bars:
+                    logging.enable_progress_bar()

@@ -1,0 +1,91 @@
+"""Runs rows through an engine: each distinct row once, on all CPUs, cached as it goes."""
+
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from typing import Any, Protocol
+
+import numpy as np
+
+from fewlabel.core.progress import bar
+from fewlabel.encoders.pretrained.cache import VectorCache
+
+# Enough rows for batches of equal length to fill, yet few enough to hold tokenized.
+_ROWS_PER_CHUNK = 8192
+_ROWS_PER_WRITE = 128
+
+
+class Engine(Protocol):
+    """One way to run a model. Making one loads nothing."""
+
+    @property
+    def precision(self) -> str: ...
+
+    @property
+    def workers(self) -> int:
+        """How many threads may call `run` at once."""
+
+    def batches(self, rows: list[Any]) -> Iterator[tuple[Sequence[int], Any]]:
+        """Yield positions in `rows`, each time with what `run` takes to encode them."""
+
+    def run(self, batch: Any) -> Sequence[np.ndarray | None] | np.ndarray:
+        """Give a vector for each row, or None for one that cannot be read."""
+
+
+def usable_cpus() -> int:
+    from joblib import cpu_count  # It heeds affinity and a container's quota.
+
+    return cpu_count()
+
+
+def encode_rows(
+    engine: Engine, identity: tuple, rows: Sequence[Any], keys: list[bytes], blank: Any, title: str
+) -> np.ndarray:
+    """Encode `rows`, whose content `keys` stand for. `blank` is any row that can be read."""
+    first: dict[bytes, int] = {}
+    sources = np.array([first.setdefault(key, row) for row, key in enumerate(keys)], dtype=np.intp)
+    vectors = None
+    cache = VectorCache((identity, engine.precision))
+    with closing(_cached_then_fresh(engine, cache, rows, first, title)) as results:
+        for row, vector in results:
+            if vectors is None:
+                vectors = np.full((len(rows), len(vector)), np.nan, np.float32)
+            vectors[row] = vector
+    if vectors is None:
+        ((_, batch),) = engine.batches([blank])
+        return np.full((len(rows), np.size(engine.run(batch))), np.nan, np.float32)
+    repeats = np.flatnonzero(sources != np.arange(len(rows)))
+    vectors[repeats] = vectors[sources[repeats]]
+    return vectors
+
+
+def _cached_then_fresh(
+    engine: Engine, cache: VectorCache, rows: Sequence[Any], wanted: dict[bytes, int], title: str
+) -> Generator[tuple[int, np.ndarray], None, None]:
+    missing = dict(wanted)
+    for key, vector in cache.read(list(wanted)):
+        missing.pop(key, None)
+        yield wanted[key], vector
+    if not missing:
+        return
+    keys = list(missing)
+    unsaved: dict[bytes, np.ndarray] = {}
+    pool = ThreadPoolExecutor(engine.workers)
+    try:
+        with bar(title, len(keys)) as advance:
+            for start in range(0, len(keys), _ROWS_PER_CHUNK):
+                chunk = keys[start : start + _ROWS_PER_CHUNK]
+                batches = engine.batches([rows[wanted[key]] for key in chunk])
+                jobs = [(positions, pool.submit(engine.run, batch)) for positions, batch in batches]
+                for positions, job in jobs:
+                    for position, fresh in zip(positions, job.result(), strict=True):
+                        if fresh is not None:
+                            unsaved[chunk[position]] = fresh
+                            yield wanted[chunk[position]], fresh
+                    if len(unsaved) >= _ROWS_PER_WRITE:
+                        cache.write(unsaved)
+                        unsaved.clear()
+                    advance(len(positions))
+    finally:
+        pool.shutdown(cancel_futures=True)
+        cache.write(unsaved)

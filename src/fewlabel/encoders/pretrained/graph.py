@@ -1,0 +1,84 @@
+"""Writes transformer layers as an ONNX graph, in float32 or with int8 matrix products."""
+
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+
+Affine = tuple[np.ndarray, np.ndarray]  # a weight and a bias
+
+_RUNTIME_DOMAIN = "com.microsoft"
+_RUNTIME_OPERATORS = {"Gelu", "MatMulIntegerToFloat", "MultiHeadAttention"}
+_ZERO = np.array(128, np.uint8)
+
+
+class Graph:
+    """Values are passed by name. Hidden states are matrices with one token a row."""
+
+    input = "input"
+
+    def __init__(self, int8: bool) -> None:
+        self._int8 = int8
+        self._graph = helper.make_graph([], "encoder", [], [])
+        self._quantized: dict[str, tuple[str, str]] = {}
+
+    def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
+        """Add a node. An input that is not a name becomes a constant."""
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        output = f"{kind}_{len(self._graph.node)}"
+        domain = _RUNTIME_DOMAIN if kind in _RUNTIME_OPERATORS else None
+        self._graph.node.append(
+            helper.make_node(kind, names, [output], domain=domain, **attributes)
+        )
+        return output
+
+    def linear(self, x: str, layer: Affine) -> str:
+        weight, bias = layer
+        if not self._int8:
+            return self.op("Add", self.op("MatMul", x, weight.T), bias)
+        weight_scales = np.maximum(np.abs(weight).max(axis=1) / 127, np.float32(1e-30))
+        integers = np.rint(weight / weight_scales[:, None]).astype(np.int8)
+        tokens, scales = self._quantize(x)
+        product = self.op("MatMulIntegerToFloat", tokens, integers.T, scales, weight_scales, _ZERO)
+        return self.op("Add", product, bias)
+
+    def norm(self, x: str, layer: Affine, epsilon: float) -> str:
+        return self.op("LayerNormalization", x, *layer, epsilon=float(epsilon))
+
+    def attention(
+        self, x: str, shape: str, layers: list[Affine], heads: int, bias: str = ""
+    ) -> str:
+        """Attend within each row of the batch. `layers` are query, key, value and output."""
+        *projections, output = layers
+        split = [self.op("Reshape", self.linear(x, layer), shape) for layer in projections]
+        mixed = self.op("MultiHeadAttention", *split, "", "", bias, num_heads=heads)
+        return self.linear(self.op("Flatten", mixed, axis=2), output)
+
+    def feed_forward(self, x: str, up: Affine, down: Affine) -> str:
+        return self.linear(self.op("Gelu", self.linear(x, up)), down)
+
+    def serialize(self, output: str, input_rank: int) -> bytes:
+        describe = helper.make_tensor_value_info
+        self._graph.input.append(describe(self.input, TensorProto.FLOAT, [None] * input_rank))
+        self._graph.output.append(describe(output, TensorProto.FLOAT, [None] * 3))
+        opsets = [helper.make_opsetid("", 18), helper.make_opsetid(_RUNTIME_DOMAIN, 1)]
+        model = helper.make_model(self._graph, opset_imports=opsets, ir_version=9)
+        return model.SerializeToString()
+
+    def _quantize(self, x: str) -> tuple[str, str]:
+        # Each token gets its own scale. The runtime's dynamic quantization has one for the
+        # whole batch, which is coarser and makes a row's vector depend on its neighbors.
+        if x not in self._quantized:
+            highest = self.op("ReduceMax", x, [1], keepdims=0)
+            lowest = self.op("ReduceMin", x, [1], keepdims=0)
+            reach = self.op("Max", highest, self.op("Neg", lowest), np.float32(1e-30))
+            scales = self.op("Div", reach, np.float32(127))
+            zeros = self.op("Expand", _ZERO, self.op("Shape", scales))
+            tokens = self.op("QuantizeLinear", x, scales, zeros, axis=0)
+            self._quantized[x] = tokens, self.op("Unsqueeze", scales, [1])
+        return self._quantized[x]
+
+    def _constant(self, value: Any) -> str:
+        name = f"constant_{len(self._graph.initializer)}"
+        self._graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
+        return name

@@ -1,0 +1,71 @@
+"""Any Hugging Face vision model, frozen."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from fewlabel.core.errors import FewLabelError
+from fewlabel.core.stored import stored
+from fewlabel.data.dataset import ImageSource
+from fewlabel.data.images import image_fingerprint
+from fewlabel.encoders.pretrained import vit
+from fewlabel.encoders.pretrained.device import has_gpu
+from fewlabel.encoders.pretrained.engine import Engine, encode_rows
+from fewlabel.encoders.pretrained.files import image_settings, read_settings
+from fewlabel.encoders.pretrained.image_engines import OnnxImage, TorchImage
+from fewlabel.encoders.pretrained.reference import ModelReference
+from fewlabel.encoders.pretrained.weights import Weights
+
+_USUAL_SIDE = 224
+_SMALLEST_SIDE = 8
+_LARGEST_SIDE = 1024
+
+
+@stored("image-model")
+@dataclass(frozen=True)
+class ImageModel(ModelReference):
+    sort = "image"
+
+    def encode(self, images: list[ImageSource]) -> np.ndarray:
+        """Give a float32 vector for each picture, or a row of NaN if it cannot be read."""
+        keys = [image_fingerprint(image) for image in images]
+        blank = Image.new("RGB", (1, 1))
+        with self.explained(self.name):
+            engine, identity = _engine(self)
+            return encode_rows(engine, identity, images, keys, blank, f"Encoding with {self.label}")
+
+    @staticmethod
+    def _choose_size(path: Path, name: str, asked: int | None) -> int:
+        if asked is None:
+            settings = image_settings(path)
+            cropped = settings.get("do_center_crop") and settings.get("crop_size")
+            own = cropped or settings.get("size")
+            if isinstance(own, dict):
+                own = own.get("height") or own.get("shortest_edge")
+            return min(own, _LARGEST_SIDE) if isinstance(own, int) else _USUAL_SIDE
+        config = read_settings(path / "config.json")
+        patch = config.get("vision_config", config).get("patch_size")
+        least = patch if isinstance(patch, int) else _SMALLEST_SIDE
+        if not least <= asked <= _LARGEST_SIDE:
+            raise FewLabelError(
+                f"{name} cannot take {asked} pixels a side. "
+                f"Give a size from {least} to {_LARGEST_SIDE}."
+            )
+        return asked
+
+
+def image_model(name: str) -> ImageModel:
+    """Find or fetch a model by hub name or folder, optionally ending in `:PIXELS_A_SIDE`."""
+    return ImageModel.named(name)
+
+
+@lru_cache(maxsize=2)
+def _engine(model: ImageModel) -> tuple[Engine, tuple]:
+    folder = model.checked_folder()
+    identity = model.identity(folder)
+    if not has_gpu() and vit.supports(read_settings(folder / "config.json"), Weights(folder)):
+        return OnnxImage(folder, model.size, identity), identity
+    return TorchImage(folder, model.size), identity

@@ -1,0 +1,130 @@
+"""The two ways to run an image model: the fast one for ViT and DINOv2, and torch for all."""
+
+import inspect
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from fewlabel.data.dataset import ImageSource
+from fewlabel.data.images import open_image
+from fewlabel.encoders.pretrained import vit
+from fewlabel.encoders.pretrained.converted import TOKENS_PER_BATCH, ConvertedModel, Forward
+from fewlabel.encoders.pretrained.device import TorchModel
+from fewlabel.encoders.pretrained.files import image_settings, read_settings
+from fewlabel.encoders.pretrained.weights import Weights
+
+
+class _ImageEngine:
+    """Decodes a batch only when it runs, so that few pictures are held at once."""
+
+    def __init__(self, folder: Path, side: int) -> None:
+        self._folder, self._side = folder, side
+        self._config = read_settings(folder / "config.json")
+        self._rows_per_batch = 1
+        settings = image_settings(folder)
+        self._resample = Image.Resampling(settings.get("resample", Image.Resampling.BICUBIC))
+        scale = settings.get("rescale_factor", 1 / 255) if settings.get("do_rescale", True) else 1
+        mean, spread = 0, 1
+        if settings.get("do_normalize", True):
+            mean, spread = settings.get("image_mean", 0.5), settings.get("image_std", 0.5)
+        self._gain = (scale / np.reshape(spread, (-1, 1, 1))).astype(np.float32)
+        self._offset = np.divide(mean, spread).reshape(-1, 1, 1).astype(np.float32)
+
+    def batches(self, rows: list[ImageSource]) -> Iterator[tuple[Sequence[int], list[ImageSource]]]:
+        for start in range(0, len(rows), self._rows_per_batch):
+            batch = rows[start : start + self._rows_per_batch]
+            yield range(start, start + len(batch)), batch
+
+    def run(self, batch: list[ImageSource]) -> list[np.ndarray | None]:
+        decoded = [self._pixels(source) for source in batch]
+        readable = [pixels for pixels in decoded if pixels is not None]
+        vectors = iter(self._embed(np.stack(readable)) if readable else [])
+        return [None if pixels is None else next(vectors) for pixels in decoded]
+
+    def _embed(self, pixels: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def _pixels(self, source: ImageSource) -> np.ndarray | None:
+        image = open_image(source, self._side)
+        if image is None or 0 in image.size:
+            return None
+        # The whole picture is squeezed in: a crop could cut off what tells the classes apart.
+        image = image.resize((self._side, self._side), self._resample)
+        if self._config.get("num_channels") == 1:
+            image = image.convert("L")
+        channels = np.ascontiguousarray(np.atleast_3d(image).transpose(2, 0, 1))
+        return channels * self._gain - self._offset
+
+
+class OnnxImage(_ImageEngine, ConvertedModel):
+    def __init__(self, folder: Path, side: int, identity: tuple) -> None:
+        _ImageEngine.__init__(self, folder, side)
+        ConvertedModel.__init__(self, identity)
+        tokens = 1 + (side // self._config["patch_size"]) ** 2
+        self._rows_per_batch = max(1, TOKENS_PER_BATCH // tokens)
+
+    def build(self, int8: bool) -> bytes:
+        return vit.build(self._config, Weights(self._folder), self._side, int8)
+
+    def probe(self, forward: Forward) -> np.ndarray:
+        return vit.pool(forward(np.array([self._pixels(image) for image in _probes()])))
+
+    def _embed(self, pixels: np.ndarray) -> np.ndarray:
+        return vit.pool(self.forward(pixels))
+
+
+def _probes() -> Iterator[Image.Image]:
+    """Colored patterns from coarse to fine, with soft and with sharp edges."""
+    random = np.random.default_rng(0)
+    for cells in (2, 5, 16):
+        for edges in (Image.Resampling.BICUBIC, Image.Resampling.NEAREST):
+            colors = random.integers(0, 256, (cells, cells, 3), np.uint8)
+            yield Image.fromarray(colors).resize((128, 128), edges)
+
+
+class TorchImage(_ImageEngine, TorchModel):
+    def __init__(self, folder: Path, side: int) -> None:
+        _ImageEngine.__init__(self, folder, side)
+        TorchModel.__init__(self)
+        self._rows_per_batch = 64 if self.device == "cuda" else 8
+
+    def _embed(self, pixels: np.ndarray) -> np.ndarray:
+        import torch
+
+        forward, use_pooler = self._model
+        resizable = "interpolate_pos_encoding" in inspect.signature(forward).parameters
+        options = {"interpolate_pos_encoding": True} if resizable else {}
+        with self.inference():
+            output = forward(pixel_values=torch.from_numpy(pixels).to(self.device), **options)
+        pooled = output if torch.is_tensor(output) else output.get("pooler_output")
+        if pooled is not None and use_pooler:
+            return pooled.flatten(1).float().cpu().numpy()
+        states = output.last_hidden_state.float().cpu().numpy()
+        return states.mean(axis=(2, 3)) if states.ndim == 4 else vit.pool(states)
+
+    @cached_property
+    def _model(self) -> tuple[Any, bool]:
+        with self.loading() as safely:
+            from transformers import AutoModel
+
+            model, report = AutoModel.from_pretrained(
+                self._folder,
+                use_safetensors=True,
+                dtype="float32",
+                output_loading_info=True,
+                **safely,
+            )
+        # transformers fills what a checkpoint lacks with random numbers.
+        missing = sorted(report["missing_keys"])
+        if needed := [name for name in missing if "pooler" not in name and "mask" not in name]:
+            raise ValueError(f"its weights lack {needed[0]}")
+        if hasattr(model.config, "mask_ratio"):  # A masked autoencoder hides patches at random.
+            model.config.mask_ratio = 0.0
+        model.to(self.device).eval()
+        pooled_as_onnx = self._config.get("model_type") in vit.LAYOUTS
+        use_pooler = not pooled_as_onnx and not any("pooler" in name for name in missing)
+        return getattr(model, "get_image_features", model.forward), use_pooler

@@ -1,0 +1,26 @@
+"""Keeps the Hugging Face libraries off the terminal."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    from huggingface_hub import utils
+
+    level, had_bars = logging.root.manager.disable, not utils.are_progress_bars_disabled()
+    with warnings.catch_warnings(action="ignore"):
+        logging.disable(logging.ERROR)
+        utils.disable_progress_bars()
+        try:
+            yield
+        finally:
+            logging.disable(level)
+            if had_bars:
+                utils.enable_progress_bars()
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__

@@ -1,0 +1,44 @@
+"""A checkpoint's tensors, read one at a time and without torch."""
+
+from pathlib import Path
+
+import numpy as np
+from safetensors import safe_open
+
+# An ONNX file holds at most 2 GB, and conversion needs several copies in memory.
+_MOST_BYTES = 1_500_000_000
+
+
+class Weights:
+    """Tensors by their name in the bare encoder, whatever head the checkpoint was saved with."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / "model.safetensors"
+        self._stored_names: dict[str, str] = {}
+        if self._path.is_file() and self._path.stat().st_size < _MOST_BYTES:
+            with safe_open(self._path, "numpy") as file:
+                self._stored_names = {
+                    _bare(name): name
+                    for name in file.keys()  # noqa: SIM118
+                    if file.get_slice(name).get_dtype() in ("F32", "F16")
+                }
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._stored_names
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name not in self:
+            raise ValueError(f"its weights lack {name}")
+        with safe_open(self._path, "numpy") as file:
+            return file.get_tensor(self._stored_names[name]).astype(np.float32, copy=False)
+
+    def affine(self, layer: str) -> tuple[np.ndarray, np.ndarray]:
+        weight, bias = self[f"{layer}.weight"], f"{layer}.bias"
+        return weight, self[bias] if bias in self else np.zeros(len(weight), np.float32)
+
+
+def _bare(name: str) -> str:
+    prefix, _, rest = name.partition(".")
+    if prefix in ("bert", "roberta", "distilbert", "mpnet", "vit", "dinov2"):
+        name = rest
+    return name.replace("Norm.gamma", "Norm.weight").replace("Norm.beta", "Norm.bias")

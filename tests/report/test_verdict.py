@@ -53,6 +53,12 @@ def test_advice_names_the_weak_class_only(make_report):
     assert "weakest on &#34;billing&#34;." in make_report().html()
 
 
+def test_a_weak_model_is_improved_before_it_is_used(make_report, make_assessment):
+    report = make_report(assessment=make_assessment(accuracy=0.5))
+    assert "Next: Label more rows" in str(report)
+    assert "Review the predictions before use" in report.html()
+
+
 def test_a_settled_test_is_not_asked_for_again(make_report, make_assessment):
     assert "fewlabel evaluate" not in make_report(assessment=make_assessment(basis="test")).html()
 

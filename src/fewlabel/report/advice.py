@@ -7,6 +7,7 @@ from fewlabel.report.verdict import Verdict
 from fewlabel.report.wording import counted, listed, shortened, whole_percent
 
 TRUSTED_CONFIDENCE = 0.9
+WEAK_ACCURACY = 0.7
 WEAK_RECALL_GAP = 0.1  # below the accuracy
 
 
@@ -27,6 +28,8 @@ def next_steps(facts: Facts, verdict: Verdict) -> list[Step]:
         steps = [test or _test_more(), _label_at_random(facts), _predict(facts)]
     elif verdict.case == "unused" and facts["input"]["unlabeled"] and facts["method"] != "auto":
         steps = [_try_pool(), test or _improve(facts), _predict(facts)]
+    elif _is_weak(facts):
+        steps = [_improve(facts), test, _predict(facts)]
     else:
         steps = [_predict(facts), test, _improve(facts)]
     return [step for step in steps if step]
@@ -111,13 +114,18 @@ def _predict(facts: Facts) -> Step:
     command = "fewlabel predict RUN DATA --out FILE"
     if facts["accuracy"]["estimate"] is None:
         reason = "Nothing yet says how often they are right, or whether the confidence holds."
-        return Step("Treat the predictions as a first draft", reason, command)
+        return Step("Treat the predictions as a first draft", f"{reason} For new rows:", command)
+    action = "Review the predictions before use" if _is_weak(facts) else "Use the predictions"
     reason = "New rows get a prediction and a confidence with:"
     for level in facts["acceptance"]:
-        if level["confidence"] == TRUSTED_CONFIDENCE:
+        if level["confidence"] == TRUSTED_CONFIDENCE and level["rows"]:
             reason = (
                 f"{level['rows']:,} of {counted(facts['input']['unlabeled'], 'unlabeled row')} "
                 f"got a confidence of {whole_percent(TRUSTED_CONFIDENCE)} or more. "
-                "Review the least sure first. For new rows:"
+                "Check the least sure first. For new rows:"
             )
-    return Step("Use the predictions", reason, command)
+    return Step(action, reason, command)
+
+
+def _is_weak(facts: Facts) -> bool:
+    return bool(facts["accuracy"]["estimate"] < WEAK_ACCURACY)

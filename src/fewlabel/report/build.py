@@ -7,7 +7,7 @@ from fewlabel.evaluation.assessment import Assessment, CandidateScore
 from fewlabel.report.examples import example_facts
 from fewlabel.report.facts import FORMAT, Facts, assessment_facts, estimate_facts, number
 from fewlabel.report.predictions import Predictions, acceptance_facts, class_facts
-from fewlabel.report.privacy import without_paths
+from fewlabel.report.privacy import short_name, without_paths
 from fewlabel.report.projection import map_facts
 from fewlabel.report.report import Report
 
@@ -38,7 +38,7 @@ def build_report(
     return Report(
         {
             "format": FORMAT,
-            "name": without_paths(name) if name else None,
+            "name": short_name(name) if name else None,
             "method": method,
             "baseline": baseline,
             **assessed,
@@ -49,7 +49,7 @@ def build_report(
                 "candidates": [_candidate_facts(candidate) for candidate in candidates],
             },
             "input": _input_facts(dataset, predictions),
-            "encoders": [without_paths(encoder) for encoder in encoders],
+            "encoders": [short_name(encoder) for encoder in encoders],
             "seed": int(seed),
             "notes": [without_paths(note) for note in notes],
             "classes": class_facts(dataset, predictions, shares),

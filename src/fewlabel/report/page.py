@@ -28,7 +28,7 @@ def render(facts: Facts) -> str:
             steps=next_steps(facts, verdict),
             names=[each["name"] for each in facts["classes"]],
             tags=charts.class_tags(facts),
-            scatter=scatter_of(facts["map"]) if facts["map"] else None,
+            scatter=scatter_of(facts),
         )
     )
 
@@ -52,6 +52,7 @@ def _templates() -> Environment:
         whole_span=lambda interval: wording.span(interval, wording.whole_percent),
         counted=wording.counted,
         shortened=wording.shortened,
+        visible=_visible,
         thousands="{:,}".format,
     )
     return environment

@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import PurePath
 
 _PATH = re.compile(
     r"""(?<![\w/\\.~])
@@ -12,8 +13,13 @@ _PATH = re.compile(
 )
 
 
+def short_name(name: str) -> str:
+    """The last part of an absolute path. Any other name, such as a hub model's, stays."""
+    return PurePath(name).name if PurePath(name).is_absolute() else without_paths(name)
+
+
 def without_paths(text: str) -> str:
-    """Cut each absolute path down to its last part."""
+    """Cut each absolute path in a sentence down to its last part."""
     # A class such as /Arts/Music looks like a path, but its root is no folder. os.path, unlike
     # Path, never raises on an odd name.
     return _PATH.sub(lambda path: "" if os.path.isdir(path["root"]) else path[0], text)  # noqa: PTH112

@@ -103,7 +103,7 @@ def _blob(spread: np.ndarray, class_count: int) -> np.ndarray:
     """Offsets small enough to keep a class's rows on its own share of the map."""
     deviation = spread.std(axis=0)
     standard = spread / np.where(deviation > 0, deviation, 1)
-    return 3 * np.tanh(standard / 3) * 0.36 / np.sqrt(class_count)
+    return 3 * np.tanh(standard / 3) * 0.4 / np.sqrt(class_count)
 
 
 def _unit_square(points: np.ndarray) -> np.ndarray:

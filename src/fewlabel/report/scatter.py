@@ -13,7 +13,9 @@ PALETTE = (
     *("#332288", "#999933", "#882255", "#888888"),
 )
 LAYERS = 4  # classes take turns, so that the last one drawn does not bury the rest
-MAX_NAMED_CLASSES = 14
+MIN_POINTS = 8
+MAX_BOXED_LABELS = 14
+MAX_NAME_LENGTH = 24
 
 
 @dataclass(frozen=True)
@@ -29,19 +31,26 @@ class Scatter:
     regions: list[Region]
     dots: list[tuple[str, str]]  # color and path
     marked: list[tuple[str, str]]
-    named: bool  # whether there is room for the classes' names
+    boxed: bool  # whether there is room for labels in boxes
+    named: bool  # and for the classes' full names in them
     width: int = WIDTH
     height: int = HEIGHT
 
 
-def scatter_of(points: Facts) -> Scatter:
+def scatter_of(facts: Facts) -> Scatter | None:
+    points = facts["map"]
+    if points is None or len(points["x"]) < MIN_POINTS:
+        return None
     size = np.array([WIDTH, HEIGHT])
     places = MARGIN + np.column_stack([points["x"], points["y"]]) * (size - 2 * MARGIN)
     classes, member = np.unique(points["predicted"], return_inverse=True)
     centers = np.stack([np.median(places[member == each], axis=0) for each in range(len(classes))])
-    named = len(classes) <= MAX_NAMED_CLASSES
+    boxed = len(classes) <= MAX_BOXED_LABELS
+    named = boxed and all(len(facts["classes"][i]["name"]) <= MAX_NAME_LENGTH for i in classes)
     colors = _colors(centers)
-    labels = 100 * _apart(centers, room=(170, 34) if named else (30, 24)) / size
+    # Among many classes a label is as large as its cluster, so it goes above it.
+    labels = _apart(centers, (170, 34)) if boxed else _apart(centers - (0, 18), (28, 20))
+    labels = 100 * labels / size
 
     def paths(chosen: np.ndarray) -> list[tuple[str, str]]:
         drawn = []
@@ -61,6 +70,7 @@ def scatter_of(points: Facts) -> Scatter:
         ],
         dots=[path for turn in range(LAYERS) for path in paths(~marked & (layer == turn))],
         marked=paths(marked),
+        boxed=boxed,
         named=named,
     )
 

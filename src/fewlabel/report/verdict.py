@@ -50,7 +50,7 @@ def _case(facts: Facts) -> str:
 
 
 def _words(case: str, facts: Facts) -> tuple[str, str]:
-    other = "a model trained on the labeled rows alone"
+    other = "one trained on the labeled rows alone"
     if facts["input"]["unlabeled"]:
         why_unused = f"The method {facts['method']} learned from the labeled rows alone"
     else:
@@ -75,7 +75,7 @@ def _words(case: str, facts: Facts) -> tuple[str, str]:
         ),
         "unknown": (
             "Cannot estimate whether the unlabeled rows helped",
-            f"The model is trained and can be used, but it could not be compared with {other}.",
+            f"This model can be used, but it could not be compared with {other}.",
         ),
         "unused": (
             "No unlabeled rows were used",

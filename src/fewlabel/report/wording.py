@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 
 def percent(share: float, decimals: int = 1) -> str:
-    text = f"{share:.{decimals}%}"
+    text = f"{share:z.{decimals}%}"
     # Rounding must not turn "nearly all" into "all", or "a few" into "none".
     step = 10.0**-decimals
     if 0 < share < 1 and float(text[:-1]) in (0, 100):

@@ -11,7 +11,6 @@ from fewlabel.data.dataset import ImageSource, Inputs
 from fewlabel.data.images import open_image
 from fewlabel.report.facts import Facts
 from fewlabel.report.predictions import Predictions
-from fewlabel.report.wording import shortened
 
 THUMBNAIL_SIDE = 96
 MAX_TEXT_LENGTH = 220
@@ -58,7 +57,7 @@ def _first_distinct(
 
 def _shown_form(inputs: Inputs, row: int) -> tuple[str, str | None]:
     if inputs.images is None:
-        return shortened(describe_row(inputs, row), MAX_TEXT_LENGTH), None
+        return describe_row(inputs, row, MAX_TEXT_LENGTH), None
     source = inputs.images[row]
     return source.name if isinstance(source, Path) else "", _thumbnail(source)
 

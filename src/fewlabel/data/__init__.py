@@ -1,0 +1,29 @@
+"""Files, frames and arrays in; one Dataset type out. All input checks live here."""
+
+from fewlabel.data.dataset import UNKNOWN_CLASS, UNLABELED, Column, Dataset, Inputs, Schema
+from fewlabel.data.from_files import dataset_from_source, inputs_from_source, labels_from_source
+from fewlabel.data.from_python import dataset_from_python, inputs_from_python
+from fewlabel.data.rows import describe_row, row_fingerprints
+from fewlabel.data.source import Source, read_source
+from fewlabel.data.writing import Written, check_writable, write_rows
+
+__all__ = [
+    "UNKNOWN_CLASS",
+    "UNLABELED",
+    "Column",
+    "Dataset",
+    "Inputs",
+    "Schema",
+    "Source",
+    "Written",
+    "check_writable",
+    "dataset_from_python",
+    "dataset_from_source",
+    "describe_row",
+    "inputs_from_python",
+    "inputs_from_source",
+    "labels_from_source",
+    "read_source",
+    "row_fingerprints",
+    "write_rows",
+]

@@ -12,9 +12,10 @@ from scipy import sparse
 from fewlabel.core.stored import stored
 
 UNLABELED = -1
+UNKNOWN_CLASS = -2  # in a test file, a class that the model never saw
 
 Kind = Literal["text", "text-pair", "image", "table", "array"]
-Role = Literal["text", "image", "number", "category", "date"]
+Role = Literal["text", "image", "number", "category", "date", "vector"]
 ImageSource = Path | bytes | np.ndarray | Image.Image | None
 
 
@@ -23,6 +24,9 @@ ImageSource = Path | bytes | np.ndarray | Image.Image | None
 class Column:
     name: str
     role: Role
+    # How the training file spelled this column. It settles what new rows alone leave open.
+    unit: str = field(default="", compare=False)
+    spelling: str = field(default="", compare=False)  # a decimal mark, or an order of dates
 
 
 @stored("schema")
@@ -34,6 +38,11 @@ class Schema:
     columns: list[Column] = field(default_factory=list)
     width: int = 0  # of an array
     label: str = "label"
+    named: bool = True  # False if the input had no column names, as in a list of texts
+    # Every column but the label, ignored ones too, for new rows that come without names.
+    given: list[str] = field(default_factory=list, compare=False)
+    separator: str = field(default="", compare=False)  # of the training file
+    pixel_range: list[float] = field(default_factory=list)  # of image arrays on an unusual scale
 
 
 @dataclass(frozen=True)

@@ -88,16 +88,32 @@ def _from_array(pixels: np.ndarray) -> Image.Image:
     if pixels.ndim == 3 and pixels.shape[2] == 1:
         pixels = pixels[:, :, 0]
     if pixels.dtype != np.uint8:
-        pixels = to_uint8(pixels, float(np.nanmin(pixels)), float(np.nanmax(pixels)))
+        pixels = to_uint8(pixels, *_usual_range(*_extremes([pixels])))
     return Image.fromarray(np.ascontiguousarray(pixels))
 
 
+def _extremes(arrays: list[np.ndarray]) -> tuple[float, float]:
+    finite = (array[np.isfinite(array)] for array in arrays)
+    ends = np.array([(values.min(), values.max()) for values in finite if values.size] or [(0, 0)])
+    return float(ends.min()), float(ends.max())
+
+
+def _usual_range(low: float, high: float) -> tuple[float, float]:
+    usual = ((0, 1), (0, 255), (0, 65535), (-1, 1))
+    return next(((start, end) for start, end in usual if start <= low and high <= end), (low, high))
+
+
+def unusual_range(arrays: list[np.ndarray]) -> list[float]:
+    """The range of arrays that run neither to 1 nor to about 255, and otherwise nothing.
+
+    One such image alone does not show its scale, so the model has to remember it.
+    """
+    low, high = _extremes([a for a in arrays if a.dtype.kind in "iuf" and a.dtype != np.uint8])
+    return [] if low >= 0 and (high <= 1 or 64 < high <= 255) else [min(low, 0.0), high]
+
+
 def to_uint8(pixels: np.ndarray, low: float, high: float) -> np.ndarray:
-    """Map values to 0..255, from the usual range that holds `low` and `high`."""
-    if low >= 0 and high <= 65535:
-        low, high = 0, next(top for top in (1, 255, 65535) if high <= top)
-    elif low >= -1 and high <= 1:
-        low, high = -1, 1
+    """Map `low` to 0 and `high` to 255."""
     scaled = (pixels.astype(np.float32) - low) * (255 / ((high - low) or 1))
     return np.nan_to_num(scaled).clip(0, 255).round().astype(np.uint8)
 

@@ -1,0 +1,98 @@
+"""Cells of any type as Python values, as text, and in a form that ignores spelling."""
+
+import datetime
+import json
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+TEXT = pd.StringDtype("pyarrow")
+
+# How a missing number or date is written. In other columns these are ordinary text.
+GAP_SPELLINGS = frozenset(
+    {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "?", "na", "n/a", "n.a.", "<na>", "nan"}
+    | {"nat", "null", "none", "nil", "missing", "unknown", "\\n", "#n/a", "#div/0!", "#value!"}
+    | {"#ref!", "#name?", "#num!", "#null!"}
+)
+
+_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
+
+
+def python_values(cells: pd.Series) -> list[Any]:
+    """The cells as Python objects, with None for a gap."""
+    if isinstance(cells.dtype, pd.ArrowDtype):
+        return pa.array(cells.array).to_pylist()
+    values = cells.to_numpy(dtype=object, copy=True)
+    values[cells.isna().to_numpy()] = None
+    return values.tolist()
+
+
+def object_cells(values: Sequence[Any]) -> pd.Series:
+    """A column that holds these very objects, where pandas would convert or unpack them."""
+    return pd.Series(np.fromiter(values, dtype=object, count=len(values)), dtype=object)
+
+
+def holds_text(cells: pd.Series) -> bool:
+    return cells.dtype != object and pd.api.types.is_string_dtype(cells.dtype)
+
+
+def as_text(cells: pd.Series) -> pd.Series:
+    """The cells as a CSV file would hold them, with "" for a gap."""
+    if holds_text(cells):
+        return cells.astype(TEXT).fillna("")
+    return pd.Series([cell_text(value) for value in python_values(cells)], dtype=TEXT)
+
+
+def cell_text(value: Any) -> str:
+    if isinstance(value, str):
+        # Half an emoji, as a cut JSON string leaves, cannot be encoded.
+        return value if value.isascii() else value.encode(errors="replace").decode()
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, float | np.floating) and np.isnan(value):
+        return ""
+    if value is None or isinstance(value, bytes):
+        return ""
+    if isinstance(value, datetime.datetime):
+        return value.isoformat(sep=" ").removesuffix(" 00:00:00")
+    if isinstance(value, dict) and "bytes" in value:
+        return cell_text(value.get("path"))
+    if isinstance(value, dict | list | tuple):
+        return cell_text(json.dumps(value, ensure_ascii=False, default=cell_text))
+    return str(value)
+
+
+def tidy(text: pd.Series) -> pd.Series:
+    """Trimmed and in lower case, with full-width digits and no-break spaces made plain."""
+    return text.str.normalize("NFKC").str.strip().str.lower()
+
+
+def matches(text: pd.Series, pattern: str) -> np.ndarray:
+    return text.str.fullmatch(f"(?:{pattern})").to_numpy(dtype=bool)
+
+
+def spelling_key(text: str) -> str:
+    """Equal for `Spam`, `spam ` and `spam.`, and for `1` and `1.0`, but not for `a` and `A`."""
+    key = " ".join(unicodedata.normalize("NFKC", text).split())
+    if whole := _WHOLE_NUMBER.fullmatch(key):
+        return whole[1]
+    key = key.removesuffix(".") or key
+    return key if len(key) == 1 else key.casefold()
+
+
+def map_distinct(text: pd.Series, function: Callable[[str], Any]) -> np.ndarray:
+    """Apply `function` to every cell, calling it once for each distinct value."""
+    codes, distinct = pd.factorize(text)
+    return object_cells([function(value) for value in distinct.tolist()]).to_numpy()[codes]
+
+
+def spread(cells: pd.Series, size: int = 1000) -> pd.Series:
+    """A sample from all over the column, since files are often sorted."""
+    if len(cells) > size:
+        cells = cells.iloc[np.sort(np.random.default_rng(0).choice(len(cells), size, False))]
+    return cells.reset_index(drop=True)

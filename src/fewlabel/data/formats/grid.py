@@ -1,0 +1,135 @@
+"""Finds the table in a grid of cells, among titles, empty rows and totals."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fewlabel.core.errors import FewLabelError
+from fewlabel.data.cells import cell_text, spelling_key
+from fewlabel.data.sheet import Sheet, check_names
+from fewlabel.data.wording import counted
+
+Row = Sequence[Any]
+
+HEAD_ROWS = 100  # that decide where the header is and what separates cells
+_USUAL_NAMES = {"label", "text"}
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+_UNIT = re.compile(r"[(\[]\D*\d?[)\]]")
+
+
+def sheet_from_grid(
+    rows: list[Row], path: Path, make_column: Callable[[Sequence[Any]], pd.Series], separator: str
+) -> Sheet:
+    kept = [index for index, row in enumerate(rows) if not all(map(_is_blank, row))]
+    if not kept:
+        raise FewLabelError(f"{path} is empty. Save or export it again.")
+    start = _find_header(rows, kept[:HEAD_ROWS])
+    header, body = rows[kept[start]], kept[start + 1 :]
+    notes = [f"Skipped {counted(start, 'row')} above the header of {path}."] if start else []
+    if body and (empty := body[-1] - kept[start] - len(body)):
+        notes.append(f"Skipped {counted(empty, 'empty row')} in {path}.")
+    if len(body) > 2 and _is_units(rows[body[0]], rows[body[1]]):
+        notes.append(f"Skipped the units in row {body.pop(0) + 1} of {path}.")
+    if len(body) > 2 and _is_totals(rows[body[-1]], rows[body[-2]]):
+        notes.append(f"Skipped the totals in row {body.pop() + 1} of {path}.")
+
+    names = [cell_text(cell) for cell in header]
+    check_names([name for name in names if name.strip()], str(path))
+    cells = zip(*(_fitted(rows[index], index, header, path) for index in body), strict=True)
+    columns = {
+        name if name.strip() else f"Unnamed: {position}": make_column(column)
+        for position, (name, column) in enumerate(zip(names, cells, strict=False))
+        if name.strip() or not all(map(_is_blank, column))
+    }
+    numbers = [index + 1 for index in body]
+    frame = pd.DataFrame(columns)
+    return Sheet(frame, str(path), numbers, base=path.parent, separator=separator, notes=notes)
+
+
+def usual_width(rows: Sequence[Row]) -> tuple[int, int]:
+    """The commonest number of cells in a row, and how many rows have it."""
+    widths = Counter(len(row) for row in rows if row)
+    return max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
+
+
+def has_usual_name(row: Row) -> bool:
+    return any(spelling_key(cell_text(cell)) in _USUAL_NAMES for cell in row)
+
+
+def _is_blank(cell: Any) -> bool:
+    return cell is None or (isinstance(cell, str) and not cell.strip())
+
+
+def _filled(row: Row) -> list[int]:
+    return [position for position, cell in enumerate(row) if not _is_blank(cell)]
+
+
+def _find_header(rows: list[Row], kept: list[int]) -> int:
+    """The position in `kept` of the first row that names the columns that hold data."""
+    head = [rows[index] for index in kept]
+    width, _ = usual_width(head)
+    fills = Counter(position for row in head for position in _filled(row))
+    used = sorted(position for position, count in fills.items() if count > len(head) / 2)
+    is_wide = any(len(row) == width and len(_filled(row)) > 1 for row in head)
+
+    def could_be_header(row: Row) -> bool:
+        filled = _filled(row)
+        if len(filled) > 1 and has_usual_name(row):
+            return True
+        # A stored index leaves the first column without a name.
+        return len(filled) > is_wide and set(used[1:]) <= set(filled)
+
+    candidates = [position for position, row in enumerate(head[:20]) if could_be_header(row)]
+    if not candidates or (has_usual_name(head[0]) and not is_wide):
+        return 0
+    for position in candidates:
+        # Export details can be as wide as a narrow table, but an empty row sets them off.
+        is_set_off = position == candidates[0] or kept[position] - kept[position - 1] > 1
+        if is_set_off and has_usual_name(head[position]):
+            return position
+    return candidates[0]
+
+
+def _is_number(cell: Any) -> bool:
+    return re.fullmatch(r"\W*\d[\d\W]*", cell_text(cell)) is not None
+
+
+def _is_units(row: Row, below: Row) -> bool:
+    filled = _filled(row)
+    return (
+        len(row) == len(below)
+        and all(_UNIT.fullmatch(cell_text(row[position]).strip()) for position in filled)
+        and any(_is_number(below[position]) for position in filled)
+    )
+
+
+def _is_totals(row: Row, above: Row) -> bool:
+    first, *rest = (row[position] for position in _filled(row))
+    return (
+        _TOTAL.fullmatch(cell_text(first).strip()) is not None
+        and all(map(_is_number, rest))
+        # Where it is like any other row, "total" may be a text or a category.
+        and (_is_number(above[_filled(above)[0]]) or 0 < len(rest) < len(_filled(above)) - 1)
+    )
+
+
+def _fitted(row: Row, index: int, header: Row, path: Path) -> Row:
+    """The row at the header's width. Only blank cells may be added or cut."""
+    width = len(header)
+    if len(row) == width:
+        return row
+    if all(map(_is_blank, [*row[width:], *header[len(row) :]])):
+        return [*row, *[""] * width][:width]
+    cure = (
+        "Put double quotes around a cell that holds the separator."
+        if len(row) > width
+        else "Give every row all its separators, even where cells are blank."
+    )
+    raise FewLabelError(
+        f"{path}, row {index + 1} has {counted(len(row), 'cell')}, but the header has {width}. "
+        + cure
+    )

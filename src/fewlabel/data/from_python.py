@@ -1,0 +1,195 @@
+"""Datasets and new rows from lists, arrays and DataFrames."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from fewlabel.core.errors import FewLabelError
+from fewlabel.data.cells import as_text, object_cells, python_values, spread, tidy
+from fewlabel.data.dataset import Column, Dataset, Inputs, Schema
+from fewlabel.data.groups import number_groups
+from fewlabel.data.images import unusual_range
+from fewlabel.data.inputs import read_inputs
+from fewlabel.data.labels import Labels, labels_from_python
+from fewlabel.data.roles import are_image_names, is_image
+from fewlabel.data.selection import infer_schema
+from fewlabel.data.sheet import Sheet, check_names
+from fewlabel.data.summary import summarize
+
+Matrix = np.ndarray | sparse.csr_array
+
+_ACCEPTED = "Give a list of texts, text pairs or images, a DataFrame, or an array of numbers."
+
+
+def dataset_from_python(X: Any, y: Any, *, groups: Any = None) -> Dataset:
+    X = _unwrapped(X)
+    rows = _read(X)
+    size = len(rows) if isinstance(rows, Sheet) else rows.shape[0]
+    labels = labels_from_python(y, size)
+    label = y.name if isinstance(getattr(y, "name", None), str) and y.name else "label"
+    ignored: list[str] = []
+    if isinstance(rows, Sheet):
+        schema, ignored = _infer(X, rows, labels)
+        given = [name.strip() for name in rows.columns]
+        inputs = _read_sheet(rows, replace(schema, label=label, given=given))
+    else:
+        inputs = Inputs(Schema("array", width=rows.shape[1], label=label), size, array=rows)
+    if groups is not None:
+        groups = number_groups([object_cells(list(groups))])
+        if len(groups) != size:
+            raise FewLabelError(
+                f"groups has {len(groups):,} values for {size:,} rows. Give one for each row."
+            )
+    notes = [*summarize(inputs, labels), *ignored, *labels.notes]
+    return Dataset(inputs, labels.indices, labels.classes, groups, notes)
+
+
+def inputs_from_python(X: Any, schema: Schema) -> Inputs:
+    rows = _read(_unwrapped(X))
+    if isinstance(rows, Sheet):
+        return _read_sheet(rows, schema)
+    if schema.kind == "array":
+        _check_width(rows.shape[1], [schema.width])
+        return Inputs(schema, rows.shape[0], array=rows)
+    if schema.kind != "table":
+        raise FewLabelError(
+            f"The model was fitted on {schema.kind} input, but X holds rows of numbers. Give a "
+            "list of texts, text pairs or images like those that it was fitted on, even for one."
+        )
+    dense = rows if isinstance(rows, np.ndarray) else rows.toarray()
+    return _read_sheet(_sheet(pd.DataFrame(dense), named=False), schema)
+
+
+def _read_sheet(sheet: Sheet, schema: Schema) -> Inputs:
+    """Columns without names stand for the model's in order, with or without the ignored ones."""
+    if not sheet.named and schema.kind != "array":
+        used = [column.name for column in schema.columns]
+        width = len(sheet.columns)
+        _check_width(width, [len(used), len(schema.given)])
+        names = used if width == len(used) else schema.given
+        sheet = replace(sheet, frame=sheet.frame.set_axis(names, axis=1))
+        for column in schema.columns:
+            if column.role == "text" and is_image(_first(sheet.frame[column.name])):
+                raise FewLabelError(
+                    "The model was fitted on texts, but X holds images. Give texts."
+                )
+    return read_inputs([sheet], schema)
+
+
+def _check_width(width: int, allowed: list[int]) -> None:
+    if width not in allowed:
+        raise FewLabelError(
+            f"X has {width} features, but FewLabelClassifier is expecting {allowed[0]} features "
+            "as input. Give rows like those that it was fitted on."
+        )
+
+
+def _unwrapped(X: Any) -> Any:
+    """X as a DataFrame, a NumPy or sparse array, or a list."""
+    if hasattr(X, "to_pandas"):  # polars, pyarrow, Hugging Face datasets
+        X = X.to_pandas()
+    if isinstance(X, pd.DataFrame) or sparse.issparse(X):
+        return X
+    if isinstance(X, str | bytes | os.PathLike):
+        raise FewLabelError(
+            "X is a single text or path, but must hold rows. Put one row in a list. To use a "
+            "file, read it with pandas first, or run the fewlabel command."
+        )
+    if isinstance(X, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        return python_values(pd.Series(X))
+    if hasattr(X, "__array__"):
+        X = np.asarray(X)
+        if X.dtype.names:
+            return pd.DataFrame(X)
+        return list(X) if X.ndim > 2 or (X.ndim == 1 and X.dtype.kind in "OUT") else X
+    if isinstance(X, Sequence):
+        return list(X)
+    raise FewLabelError(f"X cannot be a {type(X).__name__}. {_ACCEPTED}")
+
+
+def _read(X: Any) -> Sheet | Matrix:
+    if isinstance(X, pd.DataFrame):
+        named = list(X.columns) != list(range(X.shape[1]))
+        if X.empty or (not named and all(dtype.kind in "iufbc" for dtype in X.dtypes)):
+            return _checked_matrix(X)
+        return _sheet(X, named)
+    if isinstance(X, list) and X:
+        cells = object_cells(X)
+        first = _first(cells)
+        if isinstance(first, str) or is_image(first):
+            return _sheet(cells.to_frame(), named=False)
+        if isinstance(first, Mapping):
+            return _sheet(pd.DataFrame(X, dtype=object), named=True)
+        if isinstance(first, list | tuple | np.ndarray):
+            if len({len(row) if hasattr(row, "__len__") else -1 for row in X}) > 1:
+                raise FewLabelError("The rows of X differ in length. Give each as many values.")
+            if len(first) and isinstance(first[0], list):
+                return _read([np.asarray(image) for image in X])
+            if getattr(first, "dtype", np.dtype(object)).kind in "OUT":
+                X = np.array(X, dtype=object)
+        elif first is None or not np.isscalar(first):
+            if first is None:
+                return _sheet(cells.to_frame(), named=False)
+            raise FewLabelError(f"X cannot hold a {type(first).__name__} as a row. {_ACCEPTED}")
+    if isinstance(X, np.ndarray) and X.ndim == 2 and X.size and X.dtype.kind in "OUT":
+        if any(isinstance(value, str) or hasattr(value, "year") for value in X.flat):
+            return _sheet(pd.DataFrame(X, dtype=object), named=False)
+        X = np.where(pd.isna(X), np.nan, X)
+    return _checked_matrix(X)
+
+
+def _first(cells: pd.Series) -> Any:
+    return next(iter(python_values(cells.dropna().iloc[:1])), None)
+
+
+def _sheet(frame: pd.DataFrame, named: bool) -> Sheet:
+    names = [(str(name).strip() and str(name)) or f"Unnamed: {i}" for i, name in enumerate(frame)]
+    check_names(names, "X")
+    frame = frame.set_axis(names, axis=1).reset_index(drop=True)
+    return Sheet(frame, "X", range(len(frame)), named=named)
+
+
+def _checked_matrix(X: Any) -> Matrix:
+    from sklearn.utils.validation import check_array
+
+    try:
+        X = check_array(
+            X.tocsr() if sparse.issparse(X) else X,
+            accept_sparse="csr",
+            dtype=(np.float64, np.float32),
+            ensure_all_finite="allow-nan",
+            input_name="X",
+        )
+    except ValueError as error:
+        raise FewLabelError(str(error)) from None
+    return sparse.csr_array(X) if sparse.issparse(X) else X
+
+
+def _infer(X: Any, sheet: Sheet, labels: Labels) -> tuple[Schema, list[str]]:
+    """A plain list says by its form what it holds. Anything else is inferred like a file."""
+    firsts = [_first(cells) for _, cells in sheet.frame.items()]
+    if isinstance(X, list) and not sheet.named:
+        if len(firsts) == 1:
+            return _list_schema(sheet.frame.iloc[:, 0]), []
+        if len(firsts) == 2 and all(isinstance(first, str) for first in firsts):
+            columns = [Column("text", "text"), Column("text_pair", "text")]
+            return Schema("text-pair", columns, named=False), []
+    cure = "To use columns as they are, pass them as a list of texts or an array of numbers."
+    return infer_schema([sheet], labels, [], cure)
+
+
+def _list_schema(cells: pd.Series) -> Schema:
+    first = _first(cells)
+    if first is None:
+        raise FewLabelError(f"Every row of X is missing. {_ACCEPTED}")
+    if isinstance(first, str) and not are_image_names(tidy(as_text(spread(cells.dropna())))):
+        return Schema("text", [Column("text", "text")], named=False)
+    arrays = [np.asarray(cell) for cell in cells if getattr(cell, "ndim", 0)]
+    return Schema(
+        "image", [Column("image", "image")], named=False, pixel_range=unusual_range(arrays)
+    )

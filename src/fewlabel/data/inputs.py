@@ -1,0 +1,92 @@
+"""Reads rows by a schema. Training rows and new rows take this same path."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from fewlabel.core.errors import FewLabelError
+from fewlabel.data.columns import (
+    finds_images,
+    read_categories,
+    read_images,
+    read_texts,
+    read_vectors,
+)
+from fewlabel.data.dataset import Column, ImageSource, Inputs, Schema
+from fewlabel.data.dates import read_dates
+from fewlabel.data.images import to_uint8
+from fewlabel.data.matching import match_columns
+from fewlabel.data.numeric import read_numbers
+from fewlabel.data.sheet import Sheet
+from fewlabel.data.wording import quoted
+
+Match = tuple[Sheet, str, Column]
+
+
+def read_inputs(sheets: Sequence[Sheet], schema: Schema) -> Inputs:
+    size = sum(map(len, sheets))
+    if schema.kind == "array":
+        return Inputs(schema, size, array=_joined([_read_array(s, schema) for s in sheets]))
+    texts, table, images = {}, {}, None
+    by_sheet = [_matches(sheet, schema) for sheet in sheets]
+    for column, *pieces in zip(schema.columns, *by_sheet, strict=True):
+        if column.role == "text":
+            texts[column.name] = [t for sheet, name, _ in pieces for t in read_texts(sheet, name)]
+        elif column.role == "image":
+            images = [image for sheet, name, _ in pieces for image in _images(sheet, name, schema)]
+        else:
+            values = _joined([_read_table_column(*piece) for piece in pieces])
+            table[column.name] = pd.Series(values, dtype=values.dtype)
+    return Inputs(schema, size, texts, images, pd.DataFrame(table) if table else None)
+
+
+def _matches(sheet: Sheet, schema: Schema) -> list[Match]:
+    # The training file's spelling says nothing about a file from another program.
+    is_alike = sheet.separator == schema.separator
+    return [
+        (sheet, name, column if is_alike else replace(column, spelling=""))
+        for name, column in match_columns(sheet, schema)
+    ]
+
+
+def _joined(pieces: list[np.ndarray]) -> np.ndarray:
+    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+
+
+def _read_table_column(sheet: Sheet, name: str, column: Column) -> np.ndarray:
+    if column.role == "category":
+        return read_categories(sheet, name)
+    return (read_dates if column.role == "date" else read_numbers)(sheet, name, column)
+
+
+def _read_array(sheet: Sheet, schema: Schema) -> np.ndarray:
+    blocks = [
+        read_vectors(sheet, name)
+        if column.role == "vector"
+        else read_numbers(sheet, name, column)[:, None]
+        for _, name, column in _matches(sheet, schema)
+    ]
+    width = sum(block.shape[1] for block in blocks)
+    if width != schema.width:
+        raise FewLabelError(
+            f"{sheet.name} has {width:,} numbers in a row, but the model takes {schema.width:,}. "
+            "Give rows like those that it was fitted on, with no other columns of numbers."
+        )
+    return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
+
+
+def _images(sheet: Sheet, name: str, schema: Schema) -> list[ImageSource]:
+    images = read_images(sheet, name)
+    if not finds_images(sheet, name):
+        raise FewLabelError(
+            f"None of the images in column {quoted(name)} of {sheet.name} is on this disk. Give "
+            f"paths that are absolute or start from {sheet.base.absolute()}. URLs are not fetched."
+        )
+    if not schema.pixel_range:
+        return images
+    return [
+        to_uint8(image, *schema.pixel_range) if isinstance(image, np.ndarray) else image
+        for image in images
+    ]

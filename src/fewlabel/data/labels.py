@@ -1,0 +1,202 @@
+"""Turns labels into classes. Files are read forgivingly, and Python values exactly."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fewlabel.core.errors import FewLabelError
+from fewlabel.data.cells import (
+    as_text,
+    cell_text,
+    map_distinct,
+    object_cells,
+    python_values,
+    spelling_key,
+)
+from fewlabel.data.dataset import UNKNOWN_CLASS, UNLABELED
+from fewlabel.data.limits import MAX_CLASSES
+from fewlabel.data.numeric import plain_numbers
+from fewlabel.data.sheet import Sheet
+from fewlabel.data.wording import counted, listed, quoted
+
+# What people write for "no label", but what can also be a class.
+_MARKERS = frozenset(
+    {"-1", "?", "??", "???", "-", "--", "na", "n/a", "n.a", "#n/a", "<na>", "nan", "null", "none"}
+    | {"\\n", "unknown", "unlabeled", "unlabelled", "tbd"}
+)
+
+
+@dataclass(frozen=True)
+class Labels:
+    indices: np.ndarray
+    classes: np.ndarray
+    notes: list[str]
+
+    @cached_property
+    def keys(self) -> np.ndarray:
+        return np.array([spelling_key(cell_text(name)) for name in self.classes], dtype=object)
+
+
+def labels_from_column(sheet: Sheet, name: str, unlabeled_value: str | None) -> Labels:
+    cells, where = sheet.frame[name], f"Column {quoted(name)} of {sheet.name}"
+    text = as_text(cells)
+    keys = _keys(text, unlabeled_value)
+    labeled = keys != ""
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    for spelling, count in Counter(text[labeled].tolist()).items():
+        spellings[spelling_key(spelling)][spelling] = count
+
+    notes = []
+    # A subfolder's name is always a class.
+    markers = [next(iter(spellings[key])) for key in spellings if key in _MARKERS and sheet.named]
+    if markers and unlabeled_value is None:
+        option = f"--unlabeled-value={markers[0].strip()!r}"
+        if labeled.all():
+            raise FewLabelError(
+                f"{where} has no blank cells but holds {listed(markers)}, which could be a class "
+                f"or mean no label. Pass {option} if it means no label, or --unlabeled-value='' "
+                "if it is a class."
+            )
+        notes.append(f"Took {listed(markers)} as a class. If it means no label, pass {option}.")
+
+    given = python_values(cells[labeled])
+    if any(isinstance(value, list | dict | bytes) for value in given):
+        raise FewLabelError(f"{where} holds lists or objects. Give each row at most one class.")
+    numbers = plain_numbers(as_text(object_cells(list(spellings))))
+    if numbers is not None and len(numbers) > max(20, len(given) / 2) and (numbers % 1).any():
+        raise _continuous(where)
+    names = _class_names(spellings, given)
+    for key, counts in spellings.items():
+        if len(counts) > 1 and isinstance(names[key], str):
+            notes.append(f"Took the labels {listed(counts)} as one class, {quoted(names[key])}.")
+    cure = "Fill in a few for each class" if sheet.named else "Put a few in a subfolder per class"
+    where = where if sheet.named else sheet.name
+    return _indexed([names[key] for key in keys[labeled]], labeled, notes, where, cure)
+
+
+def labels_by_classes(
+    sheet: Sheet, name: str, classes: np.ndarray, unlabeled_value: str | None
+) -> np.ndarray:
+    """Match a test file's labels to known classes."""
+    exact = {cell_text(value): index for index, value in enumerate(classes)}
+    known = {spelling_key(text): index for text, index in exact.items()}
+    blanks = {"", spelling_key(unlabeled_value or "")}
+
+    def index_of(text: str) -> int:
+        key = spelling_key(text)
+        return UNLABELED if key in blanks else exact.get(text, known.get(key, UNKNOWN_CLASS))
+
+    return map_distinct(as_text(sheet.frame[name]), index_of).astype(np.int64)
+
+
+def labels_from_python(y: Any, size: int) -> Labels:
+    from sklearn.utils.validation import column_or_1d
+
+    if y is None:
+        raise FewLabelError(
+            "FewLabelClassifier requires y to be passed, but the target y is None. "
+            "Give a label for each row, with None where there is none."
+        )
+    # NumPy would make [1, None] floats, and ["a", nan] the texts "a" and "nan".
+    y = y.to_pandas() if hasattr(y, "to_pandas") else y
+    is_numpy = isinstance(getattr(y, "dtype", None), np.dtype)
+    try:
+        array = column_or_1d(np.asarray(y, dtype=None if is_numpy else object), warn=True)
+    except ValueError as error:
+        raise FewLabelError(f"{error} Give one label for each row.") from None
+    if len(array) != size:
+        raise FewLabelError(
+            f"X and y have inconsistent numbers of samples: {size:,} and {len(array):,}. "
+            "Give a label for each row, with None where there is none."
+        )
+    values = [
+        v.item() if isinstance(v, np.generic) else v
+        for v in python_values(pd.Series(array, dtype=object))
+    ]
+    present = _checked({_hashable(value) for value in values} - {None, ""})
+    notes = []
+    if -1 in present and len(present) == 2 and not any(isinstance(v, str) for v in present):
+        notes.append("Took -1 as a class, since only one other is labeled. None means no label.")
+    else:
+        present.discard(-1)
+    if len({isinstance(value, str) for value in present}) > 1:
+        raise FewLabelError(
+            f"y mixes texts and numbers: {listed(sorted(present, key=str))}. Use one or the other."
+        )
+    labeled = np.array([value in present for value in values], dtype=bool)
+    given = [value for value in values if value in present]
+    labels = _indexed(given, labeled, notes, "y", "Label a few rows of each class")
+    if array.dtype.kind in "iuf":
+        return Labels(labels.indices, labels.classes.astype(array.dtype), notes)
+    return labels
+
+
+def _keys(text: pd.Series, unlabeled_value: str | None) -> np.ndarray:
+    keys = map_distinct(text, spelling_key)
+    keys[keys == spelling_key(unlabeled_value or "")] = ""
+    return keys
+
+
+def _class_names(spellings: dict[str, Counter[str]], given: list[Any]) -> dict[str, Any]:
+    """Each class as a value of the column's type, or in its commonest spelling."""
+    types = set(map(type, given))
+    if types == {bool}:
+        return {key: key == "true" for key in spellings}
+    if types <= {int, float} and all(key.lstrip("-").isdigit() for key in spellings):
+        return {key: int(key) for key in spellings}
+    names = {}
+    for key, counts in spellings.items():
+        trimmed: Counter[str] = Counter()
+        for spelling, count in counts.items():
+            trimmed[spelling.strip()] += count
+        names[key] = trimmed.most_common(1)[0][0]
+    return names
+
+
+def _hashable(value: Any) -> Any:
+    if value is None or isinstance(value, str | Real):
+        return None if isinstance(value, str) and not value.strip() else value
+    raise FewLabelError(
+        f"Unknown label type: y holds a {type(value).__name__}. "
+        "Give each row one text, whole number or boolean, or None."
+    )
+
+
+def _checked(present: set[Any]) -> set[Any]:
+    if any(isinstance(value, float) and not value.is_integer() for value in present):
+        raise _continuous("y")
+    return present
+
+
+def _continuous(where: str) -> FewLabelError:
+    return FewLabelError(
+        f"Unknown label type: continuous. {where} holds measurements, and fewlabel predicts "
+        "classes. Group the values into a few classes first."
+    )
+
+
+def _indexed(
+    given: list[Any], labeled: np.ndarray, notes: list[str], where: str, cure: str
+) -> Labels:
+    classes = sorted(set(given))
+    if not classes:
+        raise FewLabelError(f"{where} has no labels. {cure}.")
+    if len(classes) == 1:
+        raise FewLabelError(
+            f"{where} has only one class, {quoted(classes[0])}, in "
+            f"{counted(len(given), 'sample')}. At least two classes are needed. {cure}."
+        )
+    if len(classes) > MAX_CLASSES:
+        raise FewLabelError(
+            f"{where} has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. "
+            "Check that these are the labels, or merge rare classes."
+        )
+    positions = {name: index for index, name in enumerate(classes)}
+    indices = np.full(len(labeled), UNLABELED, dtype=np.int64)
+    indices[labeled] = [positions[value] for value in given]
+    return Labels(indices, np.array(classes), notes)

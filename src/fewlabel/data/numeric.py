@@ -1,0 +1,130 @@
+"""Numbers as people write them: decimal commas, thousands marks, units and words for a gap."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fewlabel.data.cells import GAP_SPELLINGS, as_text, matches, tidy
+from fewlabel.data.dataset import Column
+from fewlabel.data.sheet import Sheet
+
+_EXPONENT = r"(?:e[-+]?[0-9]+)?"
+_BY_DECIMAL_MARK = {
+    mark: rf"[-+]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{thousands} '][0-9]{{3}})+)"
+    rf"(?:[{mark}][0-9]*)?|[{mark}][0-9]+){_EXPONENT}"
+    for mark, thousands in ((".", ","), (",", "."))
+}
+_AMBIGUOUS = r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"
+_CURRENCY = "[$€£¥₹]"
+_UNIT = re.compile(
+    rf"[-+]?({_CURRENCY}) ?[-+]?[\d.,' ]+|[-+]?[\d.,' ]*\d ?([^\d\s.,][^\d\s]{{0,7}})"
+)
+_TYPED = {"integer", "floating", "mixed-integer-float", "decimal", "boolean"}
+
+
+def typed_numbers(cells: pd.Series) -> np.ndarray | None:
+    """The values, if the column holds numbers and not their spellings."""
+    if cells.dtype.kind == "m":
+        cells = cells.dt.total_seconds()
+    if cells.dtype.kind in "iufb" or (
+        cells.dtype == object and pd.api.types.infer_dtype(cells) in _TYPED
+    ):
+        return cells.to_numpy(dtype=np.float64, na_value=np.nan)
+    return None
+
+
+def plain_numbers(text: pd.Series) -> np.ndarray | None:
+    """The values, if every cell is blank or a number as programs write it."""
+    array = pa.array(text.array)
+    try:
+        values = pc.cast(pc.if_else(pc.equal(array, ""), None, array), pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    return values.to_numpy(zero_copy_only=False)
+
+
+def find_unit(tidied: pd.Series) -> str:
+    """The currency sign or unit that most of these cells carry, if they carry just one."""
+    found = [match[1] or match[2] for match in map(_UNIT.fullmatch, tidied.tolist()) if match]
+    return found[0] if len(found) > len(tidied) / 2 and len(set(found)) == 1 else ""
+
+
+def bare(tidied: pd.Series, unit: str) -> pd.Series:
+    """Without the unit, and with true and false as 1 and 0."""
+    text = tidied.mask(tidied == "true", "1").mask(tidied == "false", "0")
+    if unit:
+        text = text.str.replace(unit, "", n=1, regex=False).str.strip()
+    text = text.str.replace("\N{MINUS SIGN}", "-")
+    return text.str.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+
+
+def look_like_numbers(text: pd.Series) -> np.ndarray:
+    return matches(text, "|".join([*_BY_DECIMAL_MARK.values(), "[-+]?inf(?:inity)?"]))
+
+
+def decimal_mark(text: pd.Series, sheet: Sheet) -> str:
+    """The mark that the column shows, or else the rest of its file. It is "" if neither does."""
+    points, commas = _votes(text)
+    if points or commas:
+        return "." if points >= commas else ","
+    points, commas = _votes(sheet.first_cells)
+    return "" if bool(points) == bool(commas) else "." if points else ","
+
+
+def _votes(text: pd.Series) -> tuple[int, int]:
+    """How many cells are numbers only with a decimal point, and only with a decimal comma."""
+    point, comma = (matches(text, pattern) for pattern in _BY_DECIMAL_MARK.values())
+    return int((point & ~comma).sum()), int((comma & ~point).sum())
+
+
+def read_numbers(sheet: Sheet, name: str, column: Column) -> np.ndarray:
+    cells = sheet.frame[name]
+    values = typed_numbers(cells)
+    if values is None:
+        text = as_text(cells)
+        values = plain_numbers(text)
+        if values is None or matches(text, _AMBIGUOUS).any():
+            values = _read_spelled(sheet, name, column, text)
+    if (infinite := np.isinf(values)).any():
+        problem = "is not a finite number. Correct it, or leave the cell blank."
+        raise sheet.cell_error(int(infinite.argmax()), name, problem)
+    return values
+
+
+def _read_spelled(sheet: Sheet, name: str, column: Column, text: pd.Series) -> np.ndarray:
+    cells = sheet.frame[name]
+    # In a workbook or JSON, true numbers can stand among spelled ones.
+    is_typed = np.zeros(len(cells), bool)
+    if cells.dtype == object:
+        is_typed = np.array([isinstance(cell, float) for cell in cells], bool)
+    text = tidy(text)
+    text = bare(text.mask(text.isin(GAP_SPELLINGS) | is_typed, ""), column.unit)
+    mark = decimal_mark(text, sheet) or column.spelling or _assumed_mark(sheet, name, text)
+    if (wrong := ~matches(text, _BY_DECIMAL_MARK[mark] + "|")).any():
+        row = int(wrong.argmax())
+        problem = "is not a number, though the column holds numbers"
+        if matches(text.iloc[[row]], "|".join(_BY_DECIMAL_MARK.values()))[0]:
+            problem = f"does not use the decimal mark {mark!r} of the other numbers"
+        raise sheet.cell_error(row, name, f"{problem}. Correct it, or leave the cell blank.")
+    text = text.str.replace("[, ']" if mark == "." else "[. ']", "", regex=True)
+    text = text.str.replace(",", ".").mask(text == "", "nan")
+    values = np.array(pc.cast(pa.array(text.array), pa.float64()))
+    values[is_typed] = cells[is_typed].tolist()
+    return values
+
+
+def _assumed_mark(sheet: Sheet, name: str, text: pd.Series) -> str:
+    """Spreadsheets separate cells by commas only where the decimal mark is a point."""
+    mark = "," if sheet.separator == ";" else "."
+    doubtful = matches(text, _AMBIGUOUS) & ~text.str.contains(mark, regex=False).to_numpy(bool)
+    if sheet.separator != "," and doubtful.any():
+        raise sheet.cell_error(
+            int(doubtful.argmax()),
+            name,
+            "is ambiguous: its mark could set off decimals or thousands. Remove thousands marks, "
+            "or write decimals with another number of digits, such as 1.2340.",
+        )
+    return mark

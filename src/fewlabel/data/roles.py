@@ -1,0 +1,94 @@
+"""Decides from its cells what a column holds."""
+
+import os
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from fewlabel.data import dates, numeric
+from fewlabel.data.cells import (
+    GAP_SPELLINGS,
+    as_text,
+    holds_text,
+    matches,
+    python_values,
+    spread,
+    tidy,
+)
+from fewlabel.data.dataset import Column
+from fewlabel.data.images import IMAGE_SUFFIXES
+from fewlabel.data.sheet import Sheet
+
+_IMAGE_NAME = rf".*\.(?:{'|'.join(sorted(suffix[1:] for suffix in IMAGE_SUFFIXES))})"
+_WITHOUT_SPACES = "[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]"  # Thai, Japanese and Chinese
+
+
+def infer_column(sheet: Sheet, name: str) -> Column | None:
+    """The column's role and spelling, or None if it is empty."""
+    cells, title = sheet.frame[name], name.strip()
+    cells = cells[cells != ""] if holds_text(cells) else cells
+    sample = spread(cells.dropna())
+    if sample.empty:
+        return None
+    if sample.dtype.kind == "M":
+        return Column(title, "date")
+    if numeric.typed_numbers(sample) is not None:
+        return Column(title, "number")
+    if not holds_text(sample):
+        values = python_values(sample.iloc[:100])
+        if np.mean([is_image(value) for value in values]) > 0.5:
+            return Column(title, "image")
+        if all(map(is_vector, values)) and len({len(value) for value in values}) == 1:
+            return Column(title, "vector")
+    text = as_text(sample)
+    if numeric.plain_numbers(text) is not None and not text.str.contains(".", regex=False).any():
+        return Column(title, "number")
+    text = tidy(text)
+    text = text[~text.isin(GAP_SPELLINGS)]
+    return None if text.empty else _infer_from_text(sheet, title, text)
+
+
+def is_image(value: Any) -> bool:
+    if isinstance(value, dict):
+        return "bytes" in value or set(value) == {"path"}
+    return isinstance(value, bytes | bytearray | os.PathLike | Image.Image) or (
+        getattr(value, "ndim", 0) in (2, 3)
+    )
+
+
+def is_vector(value: Any) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.ndim == 1 and value.size > 0 and value.dtype.kind in "iufb"
+    return (
+        isinstance(value, list | tuple)
+        and len(value) > 0
+        and all(item is None or isinstance(item, int | float | np.number) for item in value)
+    )
+
+
+def are_image_names(tidied: pd.Series) -> bool:
+    return matches(tidied, _IMAGE_NAME).mean() >= 0.9
+
+
+def _infer_from_text(sheet: Sheet, name: str, text: pd.Series) -> Column:
+    unit = numeric.find_unit(text)
+    bare = numeric.bare(text, unit)
+    is_number = numeric.look_like_numbers(bare)
+    # A few words among many different numbers are typing errors, and get a message. Among a
+    # few numbers, as in 2, 3, "5 or more", they are categories.
+    if is_number.all() or (is_number.mean() >= 0.9 and bare[is_number].nunique() > 10):
+        return Column(name, "number", unit, numeric.decimal_mark(bare, sheet))
+    if dates.are_dates(text):
+        return Column(name, "date", spelling=dates.date_order(text, sheet))
+    if are_image_names(text):
+        return Column(name, "image")
+    return Column(name, "text" if _is_free_text(text) else "category")
+
+
+def _is_free_text(text: pd.Series) -> bool:
+    words = 1 + text.str.count(r"\s+").mean() + text.str.count(_WITHOUT_SPACES).mean() / 2
+    distinct = text.nunique()
+    is_varied = distinct > len(text) / 2 or distinct > 100
+    return words >= 7 or (is_varied and (words >= 3 or text.str.len().mean() >= 40))

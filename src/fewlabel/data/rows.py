@@ -1,0 +1,75 @@
+"""Recognizes and describes single rows."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from fewlabel.data.cells import cell_text
+from fewlabel.data.dataset import Inputs
+from fewlabel.data.images import image_fingerprint
+from fewlabel.data.wording import shortened
+
+_CELLS_AT_ONCE = 1_000_000
+_MOST_VALUES = 12
+
+
+def row_fingerprints(inputs: Inputs) -> np.ndarray:
+    """A uint64 for each row, equal for equal rows of any Inputs with the same schema."""
+    parts = [_hash(np.array(texts, dtype=object)) for texts in inputs.texts.values()]
+    if inputs.images is not None:
+        digests = b"".join(image_fingerprint(image)[:8] for image in inputs.images)
+        parts.append(np.frombuffer(digests, dtype=np.uint64))
+    if inputs.table is not None:
+        for _, cells in inputs.table.items():
+            parts.append(_hash((cells.fillna("") if cells.dtype.kind == "O" else cells).to_numpy()))
+    if inputs.array is not None:
+        step = max(1, _CELLS_AT_ONCE * len(inputs) // max(1, inputs.array.size))
+        blocks = (inputs.array[start : start + step] for start in range(0, len(inputs), step))
+        parts.append(np.concatenate([np.empty(0, np.uint64), *map(_hash_rows, blocks)]))
+    fingerprints = np.zeros(len(inputs), dtype=np.uint64)
+    for part in parts:
+        fingerprints = _hash(fingerprints) ^ part
+    return fingerprints
+
+
+def describe_row(inputs: Inputs, row: int, length: int = 300) -> str:
+    """The row on one line of at most `length` characters."""
+    share = max(40, length // max(1, len(inputs.texts)) - 3)
+    pieces = [shortened(" ".join(texts[row].split()), share) for texts in inputs.texts.values()]
+    if inputs.images is not None:
+        image = inputs.images[row]
+        pieces.insert(0, "/".join(image.parts[-2:]) if isinstance(image, Path) else f"image {row}")
+    if inputs.table is not None:
+        cells = inputs.table.iloc[row].dropna().iloc[:_MOST_VALUES]
+        pieces.append(", ".join(f"{name}: {_short(value)}" for name, value in cells.items()))
+    if inputs.array is not None:
+        values = inputs.array[[row]]
+        if isinstance(values, np.ndarray):
+            shown = [f"{value:.3g}" for value in values[0, : _MOST_VALUES + 1]]
+        else:
+            shown = [f"{i}: {v:.3g}" for i, v in zip(values.indices, values.data, strict=True)]
+        ending = ", ..." if len(shown) > _MOST_VALUES else ""
+        pieces.append(f"[{', '.join(shown[:_MOST_VALUES])}{ending}]")
+    return shortened(" | ".join(filter(None, pieces)), length) or "(empty)"
+
+
+def _short(value: object) -> str:
+    return f"{value:.8g}" if isinstance(value, float) else cell_text(value)
+
+
+def _hash(values: np.ndarray) -> np.ndarray:
+    if values.dtype.kind == "f":  # Zero and NaN each have more than one pattern of bits.
+        values = np.where(np.isnan(values), np.nan, values.astype(np.float64) + 0.0)
+    return pd.util.hash_array(values, categorize=False)
+
+
+def _hash_rows(block: np.ndarray | sparse.csr_array) -> np.ndarray:
+    """Sums over the cells that are not zero, so that dense and sparse rows agree."""
+    rows = sparse.csr_array(block, copy=True)
+    rows.sum_duplicates()
+    rows.eliminate_zeros()
+    cells = _hash(_hash(rows.data) + rows.indices.astype(np.uint64))
+    sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(cells)])
+    return np.diff(sums[rows.indptr])

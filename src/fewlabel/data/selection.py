@@ -1,0 +1,194 @@
+"""Chooses the columns to learn from, and with them the kind of input."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from fewlabel.core.errors import FewLabelError
+from fewlabel.data.cells import (
+    GAP_SPELLINGS,
+    as_text,
+    holds_text,
+    map_distinct,
+    python_values,
+    spelling_key,
+    spread,
+)
+from fewlabel.data.columns import finds_images
+from fewlabel.data.dataset import UNLABELED, Column, Kind, Schema
+from fewlabel.data.identifiers import is_identifier
+from fewlabel.data.labels import Labels
+from fewlabel.data.numeric import plain_numbers, typed_numbers
+from fewlabel.data.roles import infer_column
+from fewlabel.data.sheet import Sheet
+from fewlabel.data.wording import listed, quoted
+from fewlabel.data.writing import OWN_PREFIX
+
+_OUTPUTS = ("prediction", "confidence", "novel")
+_SHORTEST_EMBEDDING = 16  # Beside other columns, shorter lists are boxes or coordinates.
+
+
+def infer_schema(
+    sheets: Sequence[Sheet], labels: Labels, reserved: Sequence[str], cure: str
+) -> tuple[Schema, list[str]]:
+    """The schema of all usable columns but the `reserved` ones, and notes on the others."""
+    first = sheets[0]
+    ignored: dict[str, list[str]] = defaultdict(list)
+    own = own_outputs(first)
+    columns = []
+    for name in (name for name in first.columns if name not in reserved):
+        column = _infer(sheets, name)
+        if name in own:
+            ignored["written by an earlier run"].append(name)
+        elif column is None:
+            ignored["empty"].append(name)
+        elif reason := _reason_to_ignore(sheets, name, column, labels):
+            ignored[reason].append(name)
+        else:
+            columns.append(column)
+
+    if (labels.indices[: len(first)] != UNLABELED).all():
+        # Such a column is filled only where the label is. If all are, the files name them apart.
+        shared = [c for c in columns if c.role == "image" or all(s.find(c.name) for s in sheets)]
+        if shared:
+            columns = _keep(columns, shared, ignored["missing from the unlabeled rows"])
+    if images := [column for column in columns if column.role == "image"]:
+        columns = _keep(columns, images[:1], ignored["the images are the input"])
+    elif vectors := [column for column in columns if column.role == "vector"]:
+        embeddings = [c for c in vectors if _length(first, c) >= _SHORTEST_EMBEDDING]
+        others = [column for column in columns if column.role != "vector"]
+        reason = "short lists" if others and not embeddings else "the vectors are the input"
+        columns = _keep(columns, embeddings or others or vectors, ignored[reason])
+
+    reasons = [f"{listed(names)} ({reason})" for reason, names in ignored.items() if names]
+    if not columns:
+        why = f": it ignored {'; '.join(reasons)}" if reasons else ""
+        raise FewLabelError(f"fewlabel found no column to learn from in {first.name}{why}. {cure}")
+    return _schema(columns, first), [f"Ignored {reason}." for reason in reasons]
+
+
+def schema_of_named(sheets: Sequence[Sheet], names: Sequence[str]) -> Schema:
+    """The schema of just the columns that the user named."""
+    columns = [_infer(sheets, name) or Column(name.strip(), "number") for name in names]
+    roles = [column.role for column in columns]
+    if roles.count("image") > 1:
+        raise FewLabelError("Only one column of images can be used. Name just one with --input.")
+    if "vector" in roles and set(roles) != {"vector"}:
+        vector = columns[roles.index("vector")]
+        raise FewLabelError(
+            f"The vectors in column {quoted(vector.name)} cannot be combined with other columns. "
+            "Name either them or the others with --input."
+        )
+    return _schema(columns, sheets[0])
+
+
+def own_outputs(sheet: Sheet) -> set[str]:
+    """The columns that fewlabel added to this file in an earlier run."""
+    pattern = re.compile(rf"({OWN_PREFIX})?({'|'.join(_OUTPUTS)})(_\d+)?")
+    found = {name: m[2] for name in sheet.columns if (m := pattern.fullmatch(spelling_key(name)))}
+    return set(found) if set(found.values()) == set(_OUTPUTS) else set()
+
+
+def _schema(columns: list[Column], sheet: Sheet) -> Schema:
+    if len(columns) == 1 and columns[0].role == "category":
+        columns = [replace(columns[0], role="text")]
+    roles = [column.role for column in columns]
+    kind: Kind = "table"
+    if "image" in roles:
+        kind = "image"
+    elif "vector" in roles:
+        width = sum(_length(sheet, column) for column in columns)
+        return Schema("array", columns, width)
+    elif roles == ["text"]:
+        kind = "text"
+    elif roles == ["text", "text"]:
+        kind = "text-pair"
+    return Schema(kind, columns, named=sheet.named, separator=sheet.separator)
+
+
+def _holders(sheets: Sequence[Sheet], name: str) -> list[tuple[Sheet, str]]:
+    return [(sheet, found) for sheet in sheets if (found := sheet.find(name)) is not None]
+
+
+def _infer(sheets: Sequence[Sheet], name: str) -> Column | None:
+    """The role in the longest file that fills the column, with the first file's spelling."""
+    holders = sorted(_holders(sheets, name), key=lambda holder: -len(holder[0]))
+    found = [(sheet, c) for sheet, own in holders if (c := infer_column(sheet, own)) is not None]
+    if not found:
+        return None
+    column = found[0][1]
+    if column.role in ("number", "date"):
+        column = next((c for _, c in found if c.role in ("text", "category")), column)
+    alike = [(sheet, c) for sheet, c in found if c.role == column.role]
+    spelling = next((c.spelling for sheet, c in alike if sheet is sheets[0]), "")
+    unit = max(c.unit for _, c in alike)
+    return Column(name.strip(), column.role, unit, spelling)
+
+
+def _keep(columns: list[Column], kept: list[Column], ignored: list[str]) -> list[Column]:
+    names = {column.name for column in kept}
+    ignored.extend(column.name for column in columns if column.name not in names)
+    return kept
+
+
+def _length(sheet: Sheet, column: Column) -> int:
+    cells = sheet.frame[sheet.require(column.name, "")].dropna()
+    return len(python_values(cells.iloc[:1])[0]) if len(cells) else 0
+
+
+def _reason_to_ignore(sheets: Sequence[Sheet], name: str, column: Column, labels: Labels) -> str:
+    holders = _holders(sheets, name)
+    if name in sheets[0].index_columns and column.role != "text":
+        return "the stored index"
+    if column.role == "image":
+        return "" if finds_images(sheets[0], name) else "names files that are not on this disk"
+    if column.role == "vector":
+        return ""
+    pieces = [sheet.frame[found] for sheet, found in holders]
+    if _is_nested(pieces[0]):
+        return "lists or objects"
+    longest = max(pieces, key=len)
+    if column.role != "date" and is_identifier(name, longest, column.role == "number"):
+        return "identifies rows"
+    values = np.concatenate([_comparable(piece, column) for piece in pieces])
+    filled = pd.notna(values)
+    indices = np.full(len(values), UNLABELED)
+    indices[: len(sheets[0])] = labels.indices[: len(sheets[0])]
+    labeled = indices != UNLABELED
+    if not labeled.all() and not filled[~labeled].any():
+        return "filled only where the label is"
+    # A gap can mean something, as in a column that holds only "x".
+    if filled.all() and (values == values[0]).all():
+        return "the same in every row"
+    # On a few labeled rows, a measurement can equal a class number by chance.
+    if column.role != "number" or labeled.all():
+        spelled = as_text(pieces[0][labeled[: len(sheets[0])]].iloc[:1000])
+        expected = labels.keys[indices[labeled][:1000]]
+        if (map_distinct(spelled, spelling_key) == expected).all():
+            return "a copy of the label"
+    return ""
+
+
+def _is_nested(cells: pd.Series) -> bool:
+    if holds_text(cells) or cells.dtype.kind != "O":
+        return False
+    values = python_values(spread(cells.dropna(), 20))
+    return bool(values) and all(isinstance(v, dict | list | tuple | np.ndarray) for v in values)
+
+
+def _comparable(cells: pd.Series, column: Column) -> np.ndarray:
+    """Values that are equal where the cells are, and missing where they are gaps."""
+    values = typed_numbers(cells)
+    if values is None:
+        text = as_text(cells)
+        values = plain_numbers(text)
+    if values is None:
+        codes, distinct = pd.factorize(text.str.strip())
+        gaps = GAP_SPELLINGS if column.role in ("number", "date") else {""}
+        hashes = pd.util.hash_array(distinct.to_numpy(dtype=object), categorize=False)
+        values = np.where(distinct.str.lower().isin(gaps), np.nan, hashes.astype(float))[codes]
+    return values

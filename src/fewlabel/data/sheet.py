@@ -1,0 +1,86 @@
+"""The rows of one file, folder or DataFrame, exactly as given."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from fewlabel.core.errors import FewLabelError
+from fewlabel.data.cells import as_text, object_cells, spelling_key, tidy
+from fewlabel.data.limits import MAX_COLUMNS
+from fewlabel.data.wording import listed, quoted
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    frame: pd.DataFrame  # with text for names and a default index
+    name: str
+    row_numbers: Sequence[int]  # as the user would count them
+    row_word: str = "row"
+    base: Path = Path()  # where relative image paths start
+    named: bool = True  # False if the column names are ours
+    separator: str = ""
+    index_columns: Sequence[str] = ()  # of a DataFrame that was stored in Parquet
+    parquet_metadata: dict[bytes, bytes] | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.frame.columns)
+
+    def find(self, name: str) -> str | None:
+        """The column that `name` means, whatever its letter case and spaces."""
+        key = spelling_key(name)
+        return self._by_key.get(key, self._by_key.get(key.swapcase()))
+
+    def require(self, name: str, cure: str) -> str:
+        found = self.find(name)
+        if found is None:
+            raise FewLabelError(
+                f"{self.name} has no column {quoted(name)}. "
+                f"Its columns are {listed(self.columns, 30)}. {cure}"
+            )
+        return found
+
+    def cells_or_blanks(self, name: str) -> pd.Series:
+        found = self.find(name)
+        return object_cells([None] * len(self)) if found is None else self.frame[found]
+
+    def cell_error(self, row: int, name: str, problem: str) -> FewLabelError:
+        value = as_text(self.frame[name].iloc[[row]]).iloc[0]
+        return FewLabelError(
+            f"{self.name}, {self.row_word} {self.row_numbers[row]}, column {quoted(name)}: "
+            f"{quoted(value)} {problem}"
+        )
+
+    @cached_property
+    def first_cells(self) -> pd.Series:
+        """Text from all columns, which may show how the file spells numbers and dates."""
+        head = self.frame.iloc[:200, :100].to_numpy(dtype=object).ravel()
+        short = [cell for cell in head if isinstance(cell, str) and len(cell) < 40]
+        return tidy(as_text(object_cells(short)))
+
+    @cached_property
+    def _by_key(self) -> dict[str, str]:
+        return {spelling_key(name): name for name in self.columns}
+
+
+def check_names(names: Sequence[str], where: str) -> None:
+    if len(names) > MAX_COLUMNS:
+        raise FewLabelError(
+            f"{where} has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}. Drop some, "
+            "or give the numbers as an array or as one column of lists."
+        )
+    seen = set()
+    for name in names:
+        if spelling_key(name) in seen:
+            raise FewLabelError(
+                f"{where} has more than one column named {quoted(name.strip())}. "
+                "Give each column its own name."
+            )
+        seen.add(spelling_key(name))

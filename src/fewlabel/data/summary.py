@@ -1,0 +1,33 @@
+"""Says in a few sentences what was understood of the input."""
+
+from collections import defaultdict
+
+from fewlabel.data.dataset import UNLABELED, Inputs
+from fewlabel.data.labels import Labels
+from fewlabel.data.wording import counted, listed
+
+_ROWS = {"text": "text", "text-pair": "text pair", "image": "image", "table": "table row"}
+_ROLES = {
+    "text": "Text",
+    "image": "Images",
+    "number": "Numbers",
+    "category": "Categories",
+    "date": "Dates",
+    "vector": "Vectors",
+}
+
+
+def summarize(inputs: Inputs, labels: Labels) -> list[str]:
+    schema = inputs.schema
+    rows = counted(len(inputs), _ROWS.get(schema.kind, "row"))
+    if schema.kind == "array":
+        rows += f" of {counted(schema.width, 'number')}"
+    labeled = int((labels.indices != UNLABELED).sum())
+    notes = [
+        f"Read {rows}: {labeled:,} labeled in {len(labels.classes):,} classes, "
+        f"{len(inputs) - labeled:,} unlabeled."
+    ]
+    by_role = defaultdict(list)
+    for column in schema.columns if schema.named else []:
+        by_role[_ROLES[column.role]].append(column.name)
+    return notes + [f"{role}: {listed(names)}." for role, names in by_role.items()]

@@ -1,0 +1,21 @@
+"""Pieces of the sentences in notes and errors."""
+
+from collections.abc import Iterable
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 3] + "..."
+
+
+def quoted(value: object) -> str:
+    return repr(shortened(str(value), 60))
+
+
+def listed(values: Iterable[object], most: int = 12) -> str:
+    items = list(values)
+    shown = ", ".join(quoted(item) for item in items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"

@@ -1,0 +1,87 @@
+"""Writes the user's rows back with columns added."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fewlabel.core.atomic import new_file
+from fewlabel.core.errors import FewLabelError
+from fewlabel.data.cells import object_cells, python_values, spelling_key, spread
+from fewlabel.data.formats import WRITERS
+from fewlabel.data.source import Source
+
+OWN_PREFIX = "fewlabel_"
+
+
+@dataclass(frozen=True)
+class Written:
+    path: Path
+    columns: dict[str, str]  # for each added column, its name in the file
+    notes: list[str]
+
+
+def check_writable(path: str | Path) -> None:
+    """Refuse a path that `write_rows` could not write, before any work is spent."""
+    path = Path(path)
+    if path.suffix.lower() not in WRITERS:
+        raise FewLabelError(
+            f"The format of {path} cannot be told from its name. "
+            f"End it in one of {', '.join(WRITERS)}."
+        )
+    if path.is_dir():
+        raise FewLabelError(f"{path} is a folder. Give the name of a file.")
+
+
+def write_rows(
+    source: Source, added: Mapping[str, np.ndarray | Sequence[Any]], path: str | Path
+) -> Written:
+    """Write the rows as given, then the `added` columns, in which None and NaN are blanks."""
+    path = Path(path)
+    check_writable(path)
+    taken = {spelling_key(name) for name in source.frame.columns}
+    names = {name: _free_name(name, taken) for name in added}
+    notes = [
+        f"The input already has a column {name!r}, so fewlabel's is named {final!r}."
+        for name, final in names.items()
+        if final != name
+    ]
+    if path.suffix.lower() != ".parquet":
+        notes += [
+            f"The bytes in column {name!r} are left out, since only Parquet can hold them."
+            for name, cells in source.frame.items()
+            if any(map(_has_bytes, python_values(spread(cells, 20))))
+        ]
+    ours = pd.DataFrame({names[name]: _plain(values) for name, values in added.items()})
+    if added and len(ours) != len(source):
+        raise ValueError(f"{len(ours)} values were given for {len(source)} rows")
+    sheet = replace(source.sheets[0], frame=pd.concat([source.frame, ours], axis=1))
+    if len(source.sheets) > 1:  # It describes the first file's index and types alone.
+        sheet = replace(sheet, parquet_metadata=None)
+    try:
+        with new_file(path) as draft:
+            notes += WRITERS[path.suffix.lower()](sheet, draft)
+    except OSError as error:
+        raise FewLabelError(
+            f"{path} cannot be written: {error.strerror or error}. "
+            "Check the folder's permissions and free space, or write somewhere else."
+        ) from None
+    return Written(path, names, notes)
+
+
+def _free_name(name: str, taken: set[str]) -> str:
+    numbered = (f"{OWN_PREFIX}{name}_{number}" for number in count(2))
+    candidates = chain([name, OWN_PREFIX + name], numbered)
+    return next(candidate for candidate in candidates if spelling_key(candidate) not in taken)
+
+
+def _has_bytes(value: Any) -> bool:
+    return isinstance(value.get("bytes") if isinstance(value, dict) else value, bytes)
+
+
+def _plain(values: np.ndarray | Sequence[Any]) -> pd.Series:
+    return object_cells([v.item() if isinstance(v, np.generic) else v for v in values])

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from fewlabel.data.wording import counted
 from fewlabel.report.facts import Facts
 from fewlabel.report.verdict import Verdict
-from fewlabel.report.wording import counted, listed, shortened, whole_percent
+from fewlabel.report.wording import joined, one_line, whole_percent
 
 TRUSTED_CONFIDENCE = 0.9
 WEAK_ACCURACY = 0.7
@@ -106,8 +107,8 @@ def _weakest(facts: Facts) -> str:
         for index, recall in enumerate(facts["recall"])
         if recall["estimate"] is not None and recall["estimate"] < bar
     )
-    names = [f'"{shortened(facts["classes"][index]["name"], 40)}"' for _, index in weak[:3]]
-    return f" So far the model looks weakest on {listed(names)}." if names else ""
+    names = [f'"{one_line(facts["classes"][index]["name"], 40)}"' for _, index in weak[:3]]
+    return f" So far the model looks weakest on {joined(names)}." if names else ""
 
 
 def _predict(facts: Facts) -> Step:

@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from fewlabel.core.progress import printable
+from fewlabel.data.wording import counted
 from fewlabel.report import charts, wording
 from fewlabel.report.advice import next_steps
 from fewlabel.report.facts import MAX_CLASSES_SHOWN, Facts
@@ -50,8 +51,8 @@ def _templates() -> Environment:
         percent=wording.percent,
         whole_percent=wording.whole_percent,
         whole_span=lambda interval: wording.span(interval, wording.whole_percent),
-        counted=wording.counted,
-        shortened=wording.shortened,
+        counted=counted,
+        one_line=wording.one_line,
         visible=_visible,
         thousands="{:,}".format,
     )

@@ -1,26 +1,28 @@
 """The report in a few lines of plain text."""
 
 from fewlabel.core.progress import printable
+from fewlabel.data.wording import counted
 from fewlabel.report.advice import next_steps
 from fewlabel.report.facts import Facts
 from fewlabel.report.verdict import Figure, verdict_of
-from fewlabel.report.wording import counted, shortened
+from fewlabel.report.wording import one_line
 
 
 def summary(facts: Facts) -> str:
     verdict, rows = verdict_of(facts), facts["input"]
     step = next_steps(facts, verdict)[0]
     figures = [verdict.accuracy, verdict.gain] if facts["baseline"] else [verdict.accuracy]
+    classes = counted(len(facts["classes"]), "class", "classes")
     sizes = f"{rows['labeled']:,} labeled and {counted(rows['unlabeled'], 'unlabeled row')}"
     entries = [
         *((figure.title, _with_interval(figure)) for figure in figures),
         ("Based on", verdict.evidence),
-        ("Model", f"{facts['method']}; {counted(len(facts['classes']), 'class')}, {sizes}"),
+        ("Model", f"{facts['method']}; {classes}, {sizes}"),
     ]
     lines = [
         f"{verdict.headline}.",
         *(f"  {title + ':':<23}{text}" for title, text in entries if text),
-        *(f"  Note: {shortened(note, 400)}" for note in facts["verdict"]["notes"]),
+        *(f"  Note: {one_line(note, 400)}" for note in facts["verdict"]["notes"]),
         f"Next: {step.action}" + (f": {step.command}" if step.command else "."),
     ]
     return printable("\n".join(lines))

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from fewlabel.data.wording import counted
 from fewlabel.report.facts import Facts
-from fewlabel.report.wording import counted, percent, points, span
+from fewlabel.report.wording import percent, points, span
 
 # A gain whose whole interval lies within this of zero is too small to be worth settling.
 NEGLIGIBLE_GAIN = 0.01

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
+from fewlabel.data.wording import shortened
+
 
 def percent(share: float, decimals: int = 1) -> str:
     text = f"{share:z.{decimals}%}"
@@ -25,16 +27,9 @@ def span(interval: Sequence[float], write: Callable[[float], str] = percent) -> 
     return f"{write(interval[0])} to {write(interval[1])}"
 
 
-def counted(count: int, noun: str) -> str:
-    ending = "" if count == 1 else "es" if noun.endswith("s") else "s"
-    return f"{count:,} {noun}{ending}"
-
-
-def listed(items: Sequence[str]) -> str:
+def joined(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
-def shortened(text: str, length: int) -> str:
-    """One line of at most `length` characters."""
-    text = " ".join(text.split())
-    return text if len(text) <= length else text[: length - 3].rstrip() + "..."
+def one_line(text: str, length: int) -> str:
+    return shortened(" ".join(text.split()), length)

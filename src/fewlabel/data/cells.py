@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 TEXT = pd.StringDtype("pyarrow")
 
@@ -73,7 +74,9 @@ def tidy(text: pd.Series) -> pd.Series:
 
 
 def matches(text: pd.Series, pattern: str) -> np.ndarray:
-    return text.str.fullmatch(f"(?:{pattern})").to_numpy(dtype=bool)
+    """Which cells match in whole. Arrow's RE2 takes linear time, and its \\w is ASCII."""
+    found = pc.match_substring_regex(pa.array(text.array), f"^(?:{pattern})$")
+    return found.to_numpy(zero_copy_only=False)
 
 
 def spelling_key(text: str) -> str:

@@ -105,7 +105,7 @@ def _arrow_vectors(cells: pd.Series) -> np.ndarray | None:
 def _python_vectors(sheet: Sheet, name: str) -> np.ndarray:
     values = python_values(sheet.frame[name])
     first = next((np.asarray(value) for value in values if value is not None), np.empty(0))
-    vectors = np.full((len(values), first.size), np.nan, _float_type(first))
+    vectors: np.ndarray = np.full((len(values), first.size), np.nan, _float_type(first))
     for row, value in enumerate(values):
         try:
             if value is not None:

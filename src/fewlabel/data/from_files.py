@@ -35,13 +35,14 @@ def dataset_from_source(
     if group is not None:
         reserved.append(first.require(group, "Name one of them with --group."))
         groups = number_groups([sheet.cells_or_blanks(group) for sheet in source.sheets])
+    ignored: list[str] = []
     if inputs:
         names = [first.require(name, "Name one of them with --input.") for name in inputs]
         if label_name in names:
             raise FewLabelError(
                 f"Column {quoted(label_name)} holds the labels. Leave it out of --input."
             )
-        schema, ignored = schema_of_named(source.sheets, list(dict.fromkeys(names))), []
+        schema = schema_of_named(source.sheets, list(dict.fromkeys(names)))
     else:
         cure = "Add one, or name a column to use as it is with --input."
         schema, ignored = infer_schema(source.sheets, labels, reserved, cure)

@@ -1,9 +1,10 @@
 """Datasets and new rows from lists, arrays and DataFrames."""
 
+import datetime
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,10 +19,10 @@ from fewlabel.data.inputs import read_inputs
 from fewlabel.data.labels import Labels, labels_from_python
 from fewlabel.data.roles import are_image_names, is_image
 from fewlabel.data.selection import infer_schema
-from fewlabel.data.sheet import Sheet, check_names
+from fewlabel.data.sheet import Sheet, check_names, column_name
 from fewlabel.data.summary import summarize
 
-Matrix = np.ndarray | sparse.csr_array
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 _ACCEPTED = "Give a list of texts, text pairs or images, a DataFrame, or an array of numbers."
 
@@ -119,28 +120,33 @@ def _read(X: Any) -> Sheet | Matrix:
             return _checked_matrix(X)
         return _sheet(X, named)
     if isinstance(X, list) and X:
-        cells = object_cells(X)
-        first = _first(cells)
-        if isinstance(first, str) or is_image(first):
-            return _sheet(cells.to_frame(), named=False)
-        if isinstance(first, Mapping):
-            return _sheet(pd.DataFrame(X, dtype=object), named=True)
-        if isinstance(first, list | tuple | np.ndarray):
-            if len({len(row) if hasattr(row, "__len__") else -1 for row in X}) > 1:
-                raise FewLabelError("The rows of X differ in length. Give each as many values.")
-            if len(first) and isinstance(first[0], list):
-                return _read([np.asarray(image) for image in X])
-            if getattr(first, "dtype", np.dtype(object)).kind in "OUT":
-                X = np.array(X, dtype=object)
-        elif first is None or not np.isscalar(first):
-            if first is None:
-                return _sheet(cells.to_frame(), named=False)
-            raise FewLabelError(f"X cannot hold a {type(first).__name__} as a row. {_ACCEPTED}")
+        return _read_list(X)
     if isinstance(X, np.ndarray) and X.ndim == 2 and X.size and X.dtype.kind in "OUT":
-        if any(isinstance(value, str) or hasattr(value, "year") for value in X.flat):
+        X = X.astype(object)
+        if any(isinstance(value, str | datetime.date) for value in X.flat):
             return _sheet(pd.DataFrame(X, dtype=object), named=False)
         X = np.where(pd.isna(X), np.nan, X)
     return _checked_matrix(X)
+
+
+def _read_list(X: list[Any]) -> Sheet | Matrix:
+    """The first row that is there says what all are."""
+    cells = object_cells(X)
+    first = _first(cells)
+    if first is None or isinstance(first, str) or is_image(first):
+        return _sheet(cells.to_frame(), named=False)
+    if isinstance(first, Mapping):
+        return _sheet(pd.DataFrame(X, dtype=object), named=True)
+    if np.isscalar(first):
+        return _checked_matrix(X)
+    if not isinstance(first, list | tuple) and not hasattr(first, "__array__"):
+        raise FewLabelError(f"X cannot hold a {type(first).__name__} as a row. {_ACCEPTED}")
+    if len(first) and isinstance(next(iter(first)), list):
+        return _read_list([np.asarray(image) for image in X])
+    if len({len(row) if isinstance(row, Sized) else -1 for row in X}) > 1:
+        raise FewLabelError("The rows of X differ in length. Give each as many values.")
+    is_numeric = not isinstance(first, list | tuple) and np.asarray(first).dtype.kind in "iufb"
+    return _read(np.array(X, dtype=None if is_numeric else object))
 
 
 def _first(cells: pd.Series) -> Any:
@@ -148,7 +154,7 @@ def _first(cells: pd.Series) -> Any:
 
 
 def _sheet(frame: pd.DataFrame, named: bool) -> Sheet:
-    names = [(str(name).strip() and str(name)) or f"Unnamed: {i}" for i, name in enumerate(frame)]
+    names = [column_name(str(name), position) for position, name in enumerate(frame.columns)]
     check_names(names, "X")
     frame = frame.set_axis(names, axis=1).reset_index(drop=True)
     return Sheet(frame, "X", range(len(frame)), named=named)

@@ -46,8 +46,9 @@ def is_identifier(name: str, cells: pd.Series, is_number: bool) -> bool:
         distinct = text.nunique() / len(text)
         if is_number:  # spelled with marks or units, as measurements are
             return has_id_name(name) and _name_says_id(name, distinct)
-        if text.str.count(" ").mean() >= 3:
-            return False
+        spaces = text.str.count(" ").mean()
+        if spaces >= 3 or (spaces >= 0.5 and matches(text, r"[^0-9.]*").mean() > 0.5):
+            return False  # Words are a text, even in a column named "ticket".
         return (
             _name_says_id(name, distinct)
             or matches(text, _UUID).mean() >= 0.9

@@ -46,7 +46,7 @@ def image_fingerprint(source: ImageSource) -> bytes:
     try:
         if isinstance(source, Path) and source.is_file():
             with source.open("rb") as file:
-                digest = hashlib.file_digest(file, "sha256")  # type: ignore[assignment]
+                digest = hashlib.file_digest(file, "sha256")
         elif isinstance(source, bytes):
             digest.update(source)
         elif isinstance(source, np.ndarray):
@@ -88,7 +88,7 @@ def _from_array(pixels: np.ndarray) -> Image.Image:
     if pixels.ndim == 3 and pixels.shape[2] == 1:
         pixels = pixels[:, :, 0]
     if pixels.dtype != np.uint8:
-        pixels = to_uint8(pixels, *_usual_range(*_extremes([pixels])))
+        pixels = _to_uint8(pixels, *_usual_range(*_extremes([pixels])))
     return Image.fromarray(np.ascontiguousarray(pixels))
 
 
@@ -112,7 +112,13 @@ def unusual_range(arrays: list[np.ndarray]) -> list[float]:
     return [] if low >= 0 and (high <= 1 or 64 < high <= 255) else [min(low, 0.0), high]
 
 
-def to_uint8(pixels: np.ndarray, low: float, high: float) -> np.ndarray:
+def rescaled(pixels: np.ndarray, low: float, high: float) -> np.ndarray:
+    """Map a remembered range to 0..255, unless these are evidently ordinary 8-bit pixels."""
+    is_ordinary = pixels.dtype == np.uint8 and not (low == 0 and pixels.max() <= 2 * high <= 255)
+    return pixels if is_ordinary else _to_uint8(pixels, low, high)
+
+
+def _to_uint8(pixels: np.ndarray, low: float, high: float) -> np.ndarray:
     """Map `low` to 0 and `high` to 255."""
     scaled = (pixels.astype(np.float32) - low) * (255 / ((high - low) or 1))
     return np.nan_to_num(scaled).clip(0, 255).round().astype(np.uint8)
@@ -120,7 +126,7 @@ def to_uint8(pixels: np.ndarray, low: float, high: float) -> np.ndarray:
 
 def _to_rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I;16"):  # Pillow's own conversion clips these at 255.
-        image = Image.fromarray(to_uint8(np.asarray(image), 0, 65535))
+        image = Image.fromarray(_to_uint8(np.asarray(image), 0, 65535))
     elif image.mode in ("I", "F"):
         image = _from_array(np.asarray(image))
     if image.has_transparency_data:

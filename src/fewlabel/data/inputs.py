@@ -16,11 +16,11 @@ from fewlabel.data.columns import (
 )
 from fewlabel.data.dataset import Column, ImageSource, Inputs, Schema
 from fewlabel.data.dates import read_dates
-from fewlabel.data.images import to_uint8
+from fewlabel.data.images import rescaled
 from fewlabel.data.matching import match_columns
 from fewlabel.data.numeric import read_numbers
 from fewlabel.data.sheet import Sheet
-from fewlabel.data.wording import quoted
+from fewlabel.data.wording import counted, quoted
 
 Match = tuple[Sheet, str, Column]
 
@@ -71,8 +71,8 @@ def _read_array(sheet: Sheet, schema: Schema) -> np.ndarray:
     width = sum(block.shape[1] for block in blocks)
     if width != schema.width:
         raise FewLabelError(
-            f"{sheet.name} has {width:,} numbers in a row, but the model takes {schema.width:,}. "
-            "Give rows like those that it was fitted on, with no other columns of numbers."
+            f"{sheet.name} has {counted(width, 'number')} in a row, but the model takes "
+            f"{schema.width:,}. Give rows like those that it was fitted on."
         )
     return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
 
@@ -87,6 +87,6 @@ def _images(sheet: Sheet, name: str, schema: Schema) -> list[ImageSource]:
     if not schema.pixel_range:
         return images
     return [
-        to_uint8(image, *schema.pixel_range) if isinstance(image, np.ndarray) else image
+        rescaled(image, *schema.pixel_range) if isinstance(image, np.ndarray) else image
         for image in images
     ]

@@ -114,10 +114,8 @@ def labels_from_python(y: Any, size: int) -> Labels:
             f"X and y have inconsistent numbers of samples: {size:,} and {len(array):,}. "
             "Give a label for each row, with None where there is none."
         )
-    values = [
-        v.item() if isinstance(v, np.generic) else v
-        for v in python_values(pd.Series(array, dtype=object))
-    ]
+    values = python_values(object_cells(array.tolist()))
+    values = [value.item() if isinstance(value, np.generic) else value for value in values]
     present = _checked({_hashable(value) for value in values} - {None, ""})
     notes = []
     if -1 in present and len(present) == 2 and not any(isinstance(v, str) for v in present):

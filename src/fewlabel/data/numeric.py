@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewlabel.data.cells import GAP_SPELLINGS, as_text, matches, tidy
+from fewlabel.data.cells import GAP_SPELLINGS, as_text, matches, spread, tidy
 from fewlabel.data.dataset import Column
 from fewlabel.data.sheet import Sheet
 
@@ -101,7 +101,10 @@ def _read_spelled(sheet: Sheet, name: str, column: Column, text: pd.Series) -> n
     if cells.dtype == object:
         is_typed = np.array([isinstance(cell, float) for cell in cells], bool)
     text = tidy(text)
-    text = bare(text.mask(text.isin(GAP_SPELLINGS) | is_typed, ""), column.unit)
+    text = text.mask(text.isin(GAP_SPELLINGS) | is_typed, "")
+    # A spreadsheet adds a currency sign as mere formatting. Another unit could change the scale.
+    found = find_unit(spread(text[text != ""]))
+    text = bare(text, column.unit or (found if re.fullmatch(_CURRENCY, found) else ""))
     mark = decimal_mark(text, sheet) or column.spelling or _assumed_mark(sheet, name, text)
     if (wrong := ~matches(text, _BY_DECIMAL_MARK[mark] + "|")).any():
         row = int(wrong.argmax())

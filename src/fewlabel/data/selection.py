@@ -29,6 +29,7 @@ from fewlabel.data.wording import listed, quoted
 from fewlabel.data.writing import OWN_PREFIX
 
 _OUTPUTS = ("prediction", "confidence", "novel")
+_NO_FILES = "no such images on this disk; relative paths start from the data's own folder"
 _SHORTEST_EMBEDDING = 16  # Beside other columns, shorter lists are boxes or coordinates.
 
 
@@ -145,7 +146,7 @@ def _reason_to_ignore(sheets: Sequence[Sheet], name: str, column: Column, labels
     if name in sheets[0].index_columns and column.role != "text":
         return "the stored index"
     if column.role == "image":
-        return "" if finds_images(sheets[0], name) else "names files that are not on this disk"
+        return "" if finds_images(sheets[0], name) else _NO_FILES
     if column.role == "vector":
         return ""
     pieces = [sheet.frame[found] for sheet, found in holders]
@@ -159,7 +160,7 @@ def _reason_to_ignore(sheets: Sequence[Sheet], name: str, column: Column, labels
     indices = np.full(len(values), UNLABELED)
     indices[: len(sheets[0])] = labels.indices[: len(sheets[0])]
     labeled = indices != UNLABELED
-    if not labeled.all() and not filled[~labeled].any():
+    if _follows_labels(filled, labeled):
         return "filled only where the label is"
     # A gap can mean something, as in a column that holds only "x".
     if filled.all() and (values == values[0]).all():
@@ -171,6 +172,12 @@ def _reason_to_ignore(sheets: Sequence[Sheet], name: str, column: Column, labels
         if (map_distinct(spelled, spelling_key) == expected).all():
             return "a copy of the label"
     return ""
+
+
+def _follows_labels(filled: np.ndarray, labeled: np.ndarray) -> bool:
+    """Whether only labeled rows are filled, and too many others are blank for that to be chance."""
+    chance = min((~filled).mean() ** (~labeled).sum(), labeled.mean() ** filled.sum())
+    return not filled[~labeled].any() and chance < 0.1
 
 
 def _is_nested(cells: pd.Series) -> bool:

@@ -70,6 +70,11 @@ class Sheet:
         return {spelling_key(name): name for name in self.columns}
 
 
+def column_name(given: str, position: int) -> str:
+    """A column without a name gets the one that pandas would give it."""
+    return given if given.strip() else f"Unnamed: {position}"
+
+
 def check_names(names: Sequence[str], where: str) -> None:
     if len(names) > MAX_COLUMNS:
         raise FewLabelError(

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from fewlabel.core.errors import FewLabelError
-from fewlabel.data.cells import object_cells, python_values, spelling_key
+from fewlabel.data.cells import object_cells, python_values
 from fewlabel.data.formats import READERS, folder
 from fewlabel.data.sheet import Sheet
 
@@ -44,11 +44,13 @@ class Source:
         """All rows with the user's own columns, which are blank where a file lacks them."""
         if len(self.sheets) == 1:
             return self.sheets[0].frame
-        names: dict[str, str] = {}
-        for sheet in self.sheets:
-            for name in sheet.columns:
-                names.setdefault(spelling_key(name), name)
-        return pd.DataFrame({name: self._joined(name) for name in names.values()})
+        names = [
+            name
+            for position, sheet in enumerate(self.sheets)
+            for name in sheet.columns
+            if all(earlier.find(name) is None for earlier in self.sheets[:position])
+        ]
+        return pd.DataFrame({name: self._joined(name) for name in names})
 
     def _joined(self, name: str) -> pd.Series:
         pieces = [sheet.cells_or_blanks(name) for sheet in self.sheets]

@@ -24,8 +24,8 @@ def read(folder: Path) -> Sheet:
             f"The folder {folder} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))}). "
             "For texts or a table, give the path of the file itself."
         )
-    columns = {"path": [file.as_posix() for file in images], "label": list(map(_label, images))}
-    frame = pd.DataFrame({name: object_cells(values) for name, values in columns.items()})
+    paths, labels = [file.as_posix() for file in images], [_label(file) for file in images]
+    frame = pd.DataFrame({"path": object_cells(paths), "label": object_cells(labels)})
     skipped = f"Skipped {counted(len(strays), 'other file')} in {folder}: {listed(strays, 3)}."
     numbers = range(1, len(images) + 1)
     notes = [skipped] if strays else []

@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 
 from fewlabel.core.errors import FewLabelError
-from fewlabel.data.cells import cell_text, spelling_key
-from fewlabel.data.sheet import Sheet, check_names
+from fewlabel.data.cells import GAP_SPELLINGS, cell_text, spelling_key
+from fewlabel.data.sheet import Sheet, check_names, column_name
 from fewlabel.data.wording import counted
 
 Row = Sequence[Any]
@@ -18,7 +18,7 @@ Row = Sequence[Any]
 HEAD_ROWS = 100  # that decide where the header is and what separates cells
 _USUAL_NAMES = {"label", "text"}
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
-_UNIT = re.compile(r"[(\[]\D*\d?[)\]]")
+_UNIT = re.compile(r"[(\[].{1,20}[)\]]|\D{1,10}[23]?")
 
 
 def sheet_from_grid(
@@ -32,7 +32,7 @@ def sheet_from_grid(
     notes = [f"Skipped {counted(start, 'row')} above the header of {path}."] if start else []
     if body and (empty := body[-1] - kept[start] - len(body)):
         notes.append(f"Skipped {counted(empty, 'empty row')} in {path}.")
-    if len(body) > 2 and _is_units(rows[body[0]], rows[body[1]]):
+    if len(body) > 3 and _is_units(rows[body[0]], [rows[index] for index in body[1:4]]):
         notes.append(f"Skipped the units in row {body.pop(0) + 1} of {path}.")
     if len(body) > 2 and _is_totals(rows[body[-1]], rows[body[-2]]):
         notes.append(f"Skipped the totals in row {body.pop() + 1} of {path}.")
@@ -41,7 +41,7 @@ def sheet_from_grid(
     check_names([name for name in names if name.strip()], str(path))
     cells = zip(*(_fitted(rows[index], index, header, path) for index in body), strict=True)
     columns = {
-        name if name.strip() else f"Unnamed: {position}": make_column(column)
+        column_name(name, position): make_column(column)
         for position, (name, column) in enumerate(zip(names, cells, strict=False))
         if name.strip() or not all(map(_is_blank, column))
     }
@@ -98,12 +98,14 @@ def _is_number(cell: Any) -> bool:
     return re.fullmatch(r"\W*\d[\d\W]*", cell_text(cell)) is not None
 
 
-def _is_units(row: Row, below: Row) -> bool:
-    filled = _filled(row)
+def _is_units(row: Row, below: list[Row]) -> bool:
+    """Whether the row holds nothing but short words above numbers."""
+    words = {position: cell_text(row[position]).strip().lower() for position in _filled(row)}
     return (
-        len(row) == len(below)
-        and all(_UNIT.fullmatch(cell_text(row[position]).strip()) for position in filled)
-        and any(_is_number(below[position]) for position in filled)
+        all(len(other) == len(row) for other in below)
+        and all(map(_UNIT.fullmatch, words.values()))
+        and not GAP_SPELLINGS.issuperset(words.values())
+        and all(_is_number(other[position]) for other in below for position in words)
     )
 
 

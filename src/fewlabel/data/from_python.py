@@ -135,7 +135,7 @@ def _read_list(X: list[Any]) -> Sheet | Matrix:
     first = _first(cells)
     if first is None or isinstance(first, str) or is_image(first):
         return _sheet(cells.to_frame(), named=False)
-    if isinstance(first, Mapping):
+    if all(isinstance(row, Mapping) for row in X):
         return _sheet(pd.DataFrame(X, dtype=object), named=True)
     if np.isscalar(first):
         return _checked_matrix(X)
@@ -171,7 +171,7 @@ def _checked_matrix(X: Any) -> Matrix:
             ensure_all_finite="allow-nan",
             input_name="X",
         )
-    except ValueError as error:
+    except (ValueError, OverflowError) as error:
         raise FewLabelError(str(error)) from None
     return sparse.csr_array(X) if sparse.issparse(X) else X
 

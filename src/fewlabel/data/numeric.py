@@ -1,6 +1,7 @@
 """Numbers as people write them: decimal commas, thousands marks, units and words for a gap."""
 
 import re
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -32,7 +33,8 @@ def typed_numbers(cells: pd.Series) -> np.ndarray | None:
     if cells.dtype.kind in "iufb" or (
         cells.dtype == object and pd.api.types.infer_dtype(cells) in _TYPED
     ):
-        return cells.to_numpy(dtype=np.float64, na_value=np.nan)
+        with suppress(OverflowError):  # Such an integer is then reported as any bad cell is.
+            return cells.to_numpy(dtype=np.float64, na_value=np.nan)
     return None
 
 
@@ -44,6 +46,14 @@ def plain_numbers(text: pd.Series) -> np.ndarray | None:
     except pa.ArrowInvalid:
         return None
     return values.to_numpy(zero_copy_only=False)
+
+
+def plain_mark(text: pd.Series) -> str | None:
+    """For plain numbers "." if they show it, "" if they are whole, and None if all is in doubt."""
+    has_point = text.str.contains(".", regex=False).to_numpy(bool)
+    if not has_point.any():
+        return ""
+    return "." if (has_point & ~matches(text, _AMBIGUOUS)).any() else None
 
 
 def find_unit(tidied: pd.Series) -> str:
@@ -86,7 +96,7 @@ def read_numbers(sheet: Sheet, name: str, column: Column) -> np.ndarray:
     if values is None:
         text = as_text(cells)
         values = plain_numbers(text)
-        if values is None or matches(text, _AMBIGUOUS).any():
+        if values is None or plain_mark(text) is None:
             values = _read_spelled(sheet, name, column, text)
     if (infinite := np.isinf(values)).any():
         problem = "is not a finite number. Correct it, or leave the cell blank."

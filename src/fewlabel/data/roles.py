@@ -43,8 +43,8 @@ def infer_column(sheet: Sheet, name: str) -> Column | None:
         if all(map(is_vector, values)) and len({len(value) for value in values}) == 1:
             return Column(title, "vector")
     text = as_text(sample)
-    if numeric.plain_numbers(text) is not None and not text.str.contains(".", regex=False).any():
-        return Column(title, "number")
+    if numeric.plain_numbers(text) is not None and (mark := numeric.plain_mark(text)) is not None:
+        return Column(title, "number", spelling=mark)
     text = tidy(text)
     text = text[~text.isin(GAP_SPELLINGS)]
     return None if text.empty else _infer_from_text(sheet, title, text)

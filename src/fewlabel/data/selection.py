@@ -23,7 +23,7 @@ from fewlabel.data.dataset import UNLABELED, Column, Kind, Schema
 from fewlabel.data.identifiers import is_identifier
 from fewlabel.data.labels import Labels
 from fewlabel.data.numeric import plain_numbers, typed_numbers
-from fewlabel.data.roles import infer_column
+from fewlabel.data.roles import infer_column, is_vector
 from fewlabel.data.sheet import Sheet
 from fewlabel.data.wording import listed, quoted
 from fewlabel.data.writing import OWN_PREFIX
@@ -138,7 +138,7 @@ def _keep(columns: list[Column], kept: list[Column], ignored: list[str]) -> list
 
 def _length(sheet: Sheet, column: Column) -> int:
     cells = sheet.frame[sheet.require(column.name, "")].dropna()
-    return len(python_values(cells.iloc[:1])[0]) if len(cells) else 0
+    return next((len(v) for v in python_values(cells.iloc[:100]) if is_vector(v)), 0)
 
 
 def _reason_to_ignore(sheets: Sequence[Sheet], name: str, column: Column, labels: Labels) -> str:

@@ -9,7 +9,7 @@ DEFAULT_IMAGE_MODEL = "facebook/dinov2-small:168"
 _SAMPLE_ROWS = 200
 _SAMPLE_CHARACTERS = 300
 # The English model is faster and better on English, so a few foreign rows do not outweigh it.
-_FOREIGN_SHARE = 0.2
+_FOREIGN_SHARE = 0.25
 # A name or a short phrase fits some other language a little better by chance.
 _CLEAR_LEAD = 10.0
 

@@ -32,9 +32,9 @@ class Graph:
         )
         return output
 
-    def linear(self, x: str, layer: Affine) -> str:
+    def linear(self, x: str, layer: Affine, exact: bool = False) -> str:
         weight, bias = layer
-        if not self._int8:
+        if exact or not self._int8:
             return self.op("Add", self.op("MatMul", x, weight.T), bias)
         weight_scales = np.maximum(np.abs(weight).max(axis=1) / 127, np.float32(1e-30))
         integers = np.rint(weight / weight_scales[:, None]).astype(np.int8)
@@ -54,8 +54,8 @@ class Graph:
         mixed = self.op("MultiHeadAttention", *split, "", "", bias, num_heads=heads)
         return self.linear(self.op("Flatten", mixed, axis=2), output)
 
-    def feed_forward(self, x: str, up: Affine, down: Affine) -> str:
-        return self.linear(self.op("Gelu", self.linear(x, up)), down)
+    def feed_forward(self, x: str, up: Affine, down: Affine, exact_down: bool = False) -> str:
+        return self.linear(self.op("Gelu", self.linear(x, up)), down, exact_down)
 
     def serialize(self, output: str, input_rank: int) -> bytes:
         describe = helper.make_tensor_value_info

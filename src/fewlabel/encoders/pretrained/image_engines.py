@@ -90,7 +90,8 @@ class TorchImage(_ImageEngine, TorchModel):
     def __init__(self, folder: Path, side: int) -> None:
         _ImageEngine.__init__(self, folder, side)
         TorchModel.__init__(self)
-        self._rows_per_batch = 64 if self.device == "cuda" else 8
+        # On a CPU, larger batches gain little and would change the last digits.
+        self._rows_per_batch = 64 if self.device == "cuda" else 1
 
     def _embed(self, pixels: np.ndarray) -> np.ndarray:
         import torch

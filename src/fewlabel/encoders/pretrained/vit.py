@@ -44,7 +44,9 @@ def build(config: dict[str, Any], weights: Weights, side: int, int8: bool) -> by
         x = graph.op("Add", x, graph.attention(y, shape, layers, config["num_attention_heads"]))
         last = _scaled(weights.affine(block + down), weights, f"{block}layer_scale2.lambda1")
         y = graph.norm(x, weights.affine(block + second_norm), epsilon)
-        x = graph.op("Add", x, graph.feed_forward(y, weights.affine(block + up), last))
+        # The first block makes a few huge activations, beside which int8 loses all others.
+        y = graph.feed_forward(y, weights.affine(block + up), last, exact_down=index == 0)
+        x = graph.op("Add", x, y)
     x = graph.norm(x, weights.affine("layernorm"), epsilon)
     return graph.serialize(graph.op("Reshape", x, shape), input_rank=4)
 

@@ -37,6 +37,7 @@ def used(dataset):
         ("x", [f"scan {row}.pdf" for row in ROWS]),
         ("x", [f"{row}.png" for row in ROWS]),
         ("x", ["same"] * SIZE),
+        ("x", ["checked"] + [None] * (SIZE - 1)),
         ("x", [None] * SIZE),
         ("x", [label and f"looked sure {row % 3}" for row, label in enumerate(LABELS)]),
         ("x", ["a"] * 100 + ["b"] * 100),

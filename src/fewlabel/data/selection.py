@@ -160,7 +160,8 @@ def _reason_to_ignore(sheets: Sequence[Sheet], name: str, column: Column, labels
     indices = np.full(len(values), UNLABELED)
     indices[: len(sheets[0])] = labels.indices[: len(sheets[0])]
     labeled = indices != UNLABELED
-    if _follows_labels(filled, labeled):
+    # One or two unlabeled rows may lack a value by chance.
+    if (~labeled).sum() > 2 and not filled[~labeled].any():
         return "filled only where the label is"
     # A gap can mean something, as in a column that holds only "x".
     if filled.all() and (values == values[0]).all():
@@ -172,12 +173,6 @@ def _reason_to_ignore(sheets: Sequence[Sheet], name: str, column: Column, labels
         if (map_distinct(spelled, spelling_key) == expected).all():
             return "a copy of the label"
     return ""
-
-
-def _follows_labels(filled: np.ndarray, labeled: np.ndarray) -> bool:
-    """Whether only labeled rows are filled, and too many others are blank for that to be chance."""
-    chance = min((~filled).mean() ** (~labeled).sum(), labeled.mean() ** filled.sum())
-    return not filled[~labeled].any() and chance < 0.1
 
 
 def _is_nested(cells: pd.Series) -> bool:

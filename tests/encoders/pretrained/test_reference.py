@@ -33,7 +33,8 @@ def requests(tmp_path, monkeypatch):
 
 
 def test_a_bundled_model_outlives_its_folder_and_moves(folder, texts, tmp_path, monkeypatch):
-    (folder / "training_args.bin").write_bytes(b"not needed")
+    for name in ("private.txt", "private.json", "private.bin"):
+        (folder / name).write_text("[]")
     model = text_model(str(folder))
     expected = model.encode(texts)
     tree, _ = flatten(model.bundle(tmp_path / "saved"))
@@ -44,7 +45,7 @@ def test_a_bundled_model_outlives_its_folder_and_moves(folder, texts, tmp_path, 
     loaded = rebuild(tree, {}).located(moved)
     np.testing.assert_array_equal(loaded.encode(texts), expected)
     assert loaded.label == model.label
-    assert not list(moved.rglob("*.bin"))
+    assert not list(moved.rglob("private.*"))
 
 
 def test_a_folder_is_known_by_its_content(folder, tiny_text):

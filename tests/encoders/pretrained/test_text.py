@@ -47,6 +47,7 @@ def test_plain_encoders_match_sentence_transformers(tiny_text, texts, architectu
     np.testing.assert_allclose(vectors, peer(folder, 150).encode(texts + ODD_TEXTS), atol=2e-5)
 
 
+@pytest.mark.filterwarnings("ignore:Importing from")
 @pytest.mark.usefixtures("float32")
 @pytest.mark.parametrize(
     ("pooling", "dense", "engine"),

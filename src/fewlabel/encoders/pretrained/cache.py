@@ -15,7 +15,7 @@ from fewlabel.core.atomic import new_file
 from fewlabel.core.errors import FewLabelError
 
 # Raise this whenever the same model and row would give another vector.
-_VERSION = 1
+_VERSION = 2
 _KEYS_PER_QUERY = 500
 _LOCK_WAIT_SECONDS = 120
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")

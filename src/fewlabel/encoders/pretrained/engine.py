@@ -53,7 +53,7 @@ def encode_rows(
             vectors[row] = vector
     if vectors is None:
         ((_, batch),) = engine.batches([blank])
-        return np.full((len(rows), np.size(engine.run(batch))), np.nan, np.float32)
+        return np.full((len(rows), np.asarray(engine.run(batch)).size), np.nan, np.float32)
     repeats = np.flatnonzero(sources != np.arange(len(rows)))
     vectors[repeats] = vectors[sources[repeats]]
     return vectors

@@ -11,12 +11,26 @@ from fewlabel.core.errors import FewLabelError
 Sort = Literal["text", "image"]
 
 OFFLINE_ENCODER = {"text": "--encoder tfidf", "image": "--encoder pixels"}
-SETTINGS = ["*.json", "*.txt", "*.model", "*.codes", "*.jinja"]
+# By name, so that data which lies beside a model is never copied with it.
+SETTINGS = [
+    "*config.json",
+    "*config_sentence_transformers.json",
+    "*modules.json",
+    "*.safetensors.index.json",
+    "*tokenizer.json",
+    "*tokens*.json",
+    "*vocab.*",
+    "*merges.txt",
+    "*bpe.codes",
+    "*.model",
+    "*chat_template.jinja",
+]
 WEIGHTS = ["model.safetensors", "model-*.safetensors", "*/model.safetensors"]
 # Other runtimes' exports, training checkpoints and version control.
 IGNORED = ["onnx/*", "openvino/*", "coreml/*", "checkpoint-*", ".*"]
 
 _VOCABULARIES = ["tokenizer.json", "vocab.*", "*.model"]
+_TRUSTED_CODE = ("sentence_transformers.", "torch.nn.")
 _WEIGHTLESS_MODULES = ("Pooling", "Normalize", "Dropout", "Router", "Asym")
 
 
@@ -61,12 +75,11 @@ def image_settings(folder: Path) -> dict[str, Any]:
 
 def check_settings(folder: Path, name: str, sort: Sort) -> None:
     """Refuse a model of the wrong sort, or one that asks for code or files from elsewhere."""
-    cure = f"Name a {sort} model, or use {OFFLINE_ENCODER[sort]}."
-    if sort == "image":
-        cure = f"Name a Hugging Face vision model, or use {OFFLINE_ENCODER[sort]}."
-    names = model_files(folder)
-    if "config.json" not in names and "modules.json" not in names:
+    wanted = "sentence-transformers" if sort == "text" else "Hugging Face vision"
+    cure = f"Name a {wanted} model, or use {OFFLINE_ENCODER[sort]}."
+    if not any((folder / file).is_file() for file in ("config.json", "modules.json")):
         raise FewLabelError(f"{name} is not a model: it has no config.json. {cure}")
+    names = model_files(folder)
     if _reaches_outside(folder, names):
         raise FewLabelError(
             f"{name} needs code or files from outside its folder or the libraries, "
@@ -74,6 +87,8 @@ def check_settings(folder: Path, name: str, sort: Sort) -> None:
         )
     if sort == "text" and not any(_matches(Path(file).name, _VOCABULARIES) for file in names):
         raise FewLabelError(f"{name} is not a text model: it has no tokenizer. {cure}")
+    if "pretrained_cfg" in read_settings(folder / "config.json"):
+        raise FewLabelError(f"{name} is in timm's format, which fewlabel does not read. {cure}")
     if sort == "image" and not image_settings(folder).keys() & {"size", "image_mean"}:
         raise FewLabelError(
             f"{name} is not an image model: it has no preprocessor_config.json for images. {cure}"
@@ -83,10 +98,9 @@ def check_settings(folder: Path, name: str, sort: Sort) -> None:
 def check_weights(folder: Path, name: str) -> None:
     """Refuse a model unless all of its weights are there, as safetensors."""
     listed = modules(folder) or [("Transformer", folder)]
-    weighted = {path for kind, path in listed if kind not in _WEIGHTLESS_MODULES}
-    weighted |= {pickled.parent for _, path in listed for pickled in path.glob("*/*_model.bin")
-                 if not _matches(pickled.relative_to(folder).as_posix(), IGNORED)}  # fmt: skip
-    for path in weighted:
+    for _, path in list(listed):
+        listed += [(kind.rpartition(".")[2], path / part) for part, kind in _routes(path).items()]
+    for path in (path for kind, path in listed if kind not in _WEIGHTLESS_MODULES):
         shards = read_settings(path / "model.safetensors.index.json").get("weight_map", {})
         for file in set(shards.values()) or {"model.safetensors"}:
             if not (_matches(file, WEIGHTS) and "/" not in file and (path / file).is_file()):
@@ -97,26 +111,25 @@ def check_weights(folder: Path, name: str) -> None:
                 )
 
 
+def _routes(folder: Path) -> dict[str, str]:
+    """The class of each part of a router module, by its subfolder."""
+    settings = read_settings(folder / "router_config.json") or read_settings(folder / "config.json")
+    return settings.get("types", {})
+
+
 def _reaches_outside(folder: Path, names: list[str]) -> bool:
-    classes, paths = [], []
-    for name in names:
-        file = Path(name).name
-        if file == "adapter_config.json":  # It names a base model somewhere else.
+    parts = [(module["path"], module["type"]) for module in read_settings(folder / "modules.json")]
+    for name in (name for name in names if name.endswith("config.json")):
+        settings = read_settings(folder / name)
+        if settings.get("tokenizer_name_or_path") or name.endswith("adapter_config.json"):
             return True
-        if file == "modules.json":
-            classes += [module["type"] for module in read_settings(folder / name)]
-            paths += [module["path"] for module in read_settings(folder / name)]
-        elif file.endswith("config.json"):
-            settings = read_settings(folder / name)
-            if settings.get("tokenizer_name_or_path"):
-                return True
-            routes = settings.get("types", {})
-            classes += [*routes.values(), settings.get("activation_function") or ""]
-            paths += routes
-    foreign = (name for name in classes if "." in name)
+        parts += settings.get("types", {}).items()
+        if "." in (activation := settings.get("activation_function") or ""):
+            parts.append(("", activation))
     return any(
-        not name.startswith(("sentence_transformers.", "torch.nn.")) for name in foreign
-    ) or (any(Path(path).anchor or ".." in Path(path).parts for path in paths))
+        Path(path).anchor or ".." in Path(path).parts or not kind.startswith(_TRUSTED_CODE)
+        for path, kind in parts
+    )
 
 
 def _matches(name: str, patterns: list[str]) -> bool:

@@ -9,7 +9,8 @@ Affine = tuple[np.ndarray, np.ndarray]  # a weight and a bias
 
 _RUNTIME_DOMAIN = "com.microsoft"
 _RUNTIME_OPERATORS = {"Gelu", "MatMulIntegerToFloat", "MultiHeadAttention"}
-_ZERO = np.array(128, np.uint8)
+# The byte that stands for zero. GELU's output is hardly ever far below it.
+_CENTERED_ZERO, _GELU_ZERO = 128, 24
 
 
 class Graph:
@@ -32,14 +33,16 @@ class Graph:
         )
         return output
 
-    def linear(self, x: str, layer: Affine, exact: bool = False) -> str:
+    def linear(self, x: str, layer: Affine, zero: int = _CENTERED_ZERO, exact: bool = False) -> str:
         weight, bias = layer
         if exact or not self._int8:
             return self.op("Add", self.op("MatMul", x, weight.T), bias)
         weight_scales = np.maximum(np.abs(weight).max(axis=1) / 127, np.float32(1e-30))
         integers = np.rint(weight / weight_scales[:, None]).astype(np.int8)
-        tokens, scales = self._quantize(x)
-        product = self.op("MatMulIntegerToFloat", tokens, integers.T, scales, weight_scales, _ZERO)
+        tokens, scales = self._quantize(x, zero)
+        product = self.op(
+            "MatMulIntegerToFloat", tokens, integers.T, scales, weight_scales, np.uint8(zero)
+        )
         return self.op("Add", product, bias)
 
     def norm(self, x: str, layer: Affine, epsilon: float) -> str:
@@ -54,8 +57,9 @@ class Graph:
         mixed = self.op("MultiHeadAttention", *split, "", "", bias, num_heads=heads)
         return self.linear(self.op("Flatten", mixed, axis=2), output)
 
-    def feed_forward(self, x: str, up: Affine, down: Affine, exact_down: bool = False) -> str:
-        return self.linear(self.op("Gelu", self.linear(x, up)), down, exact_down)
+    def feed_forward(self, x: str, up: Affine, down: Affine, exact: bool = False) -> str:
+        wide = self.op("Gelu", self.linear(x, up, exact=exact))
+        return self.linear(wide, down, _GELU_ZERO, exact)
 
     def serialize(self, output: str, input_rank: int) -> bytes:
         describe = helper.make_tensor_value_info
@@ -65,15 +69,16 @@ class Graph:
         model = helper.make_model(self._graph, opset_imports=opsets, ir_version=9)
         return model.SerializeToString()
 
-    def _quantize(self, x: str) -> tuple[str, str]:
+    def _quantize(self, x: str, zero: int) -> tuple[str, str]:
         # Each token gets its own scale. The runtime's dynamic quantization has one for the
         # whole batch, which is coarser and makes a row's vector depend on its neighbors.
         if x not in self._quantized:
             highest = self.op("ReduceMax", x, [1], keepdims=0)
             lowest = self.op("ReduceMin", x, [1], keepdims=0)
-            reach = self.op("Max", highest, self.op("Neg", lowest), np.float32(1e-30))
-            scales = self.op("Div", reach, np.float32(127))
-            zeros = self.op("Expand", _ZERO, self.op("Shape", scales))
+            upward = self.op("Div", highest, np.float32(255 - zero))
+            downward = self.op("Div", lowest, np.float32(-zero))
+            scales = self.op("Max", upward, downward, np.float32(1e-30))
+            zeros = self.op("Expand", np.uint8(zero), self.op("Shape", scales))
             tokens = self.op("QuantizeLinear", x, scales, zeros, axis=0)
             self._quantized[x] = tokens, self.op("Unsqueeze", scales, [1])
         return self._quantized[x]

@@ -56,12 +56,16 @@ def _downloaded(name: str, sort: Sort, revision: str | None) -> Path | None:
 
 def _modules_are_known(folder: Path) -> bool:
     """A download by plain transformers leaves out the files that say how to pool."""
-    known_absent = folder.parents[1] / ".no_exist" / folder.name / "modules.json"
-    return (folder / "modules.json").exists() or known_absent.exists()
+    return (folder / "modules.json").exists() or _no_modules_mark(folder).exists()
+
+
+def _no_modules_mark(folder: Path) -> Path:
+    """Where the hub's cache records that a revision has no such file."""
+    return folder.parents[1] / ".no_exist" / folder.name / "modules.json"
 
 
 def _download(name: str, sort: Sort, revision: str) -> Path:
-    from huggingface_hub import errors, hf_hub_download, model_info, snapshot_download
+    from huggingface_hub import model_info, snapshot_download
 
     def fetch(patterns: list[str]) -> Path:
         return Path(
@@ -72,9 +76,11 @@ def _download(name: str, sort: Sort, revision: str) -> Path:
 
     # Unlike a download, this fails at once when there is no network.
     model_info(name, revision=revision, timeout=_ANSWER_SECONDS)
-    files.check_settings(fetch(files.SETTINGS), name, sort)
-    with suppress(errors.EntryNotFoundError):  # The client records that the file is absent.
-        hf_hub_download(name, "modules.json", revision=revision)
+    folder = fetch(files.SETTINGS)
+    files.check_settings(folder, name, sort)
+    if not _modules_are_known(folder):
+        _no_modules_mark(folder).parent.mkdir(parents=True, exist_ok=True)
+        _no_modules_mark(folder).touch()
     notice(f"Downloading {name}")
     folder = fetch(files.WEIGHTS)
     files.check_weights(folder, name)

@@ -56,7 +56,7 @@ class _ImageEngine:
         image = image.resize((self._side, self._side), self._resample)
         if self._config.get("num_channels") == 1:
             image = image.convert("L")
-        channels = np.ascontiguousarray(np.atleast_3d(image).transpose(2, 0, 1))
+        channels = np.ascontiguousarray(np.atleast_3d(np.asarray(image)).transpose(2, 0, 1))
         return channels * self._gain - self._offset
 
 

@@ -45,7 +45,7 @@ def build(config: dict[str, Any], weights: Weights, side: int, int8: bool) -> by
         last = _scaled(weights.affine(block + down), weights, f"{block}layer_scale2.lambda1")
         y = graph.norm(x, weights.affine(block + second_norm), epsilon)
         # The first block makes a few huge activations, beside which int8 loses all others.
-        y = graph.feed_forward(y, weights.affine(block + up), last, exact_down=index == 0)
+        y = graph.feed_forward(y, weights.affine(block + up), last, exact=index == 0)
         x = graph.op("Add", x, y)
     x = graph.norm(x, weights.affine("layernorm"), epsilon)
     return graph.serialize(graph.op("Reshape", x, shape), input_rank=4)

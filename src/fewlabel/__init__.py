@@ -1,3 +1,20 @@
 """Semi-supervised classification of texts, images and tables, with an honest verdict."""
 
+from typing import TYPE_CHECKING, Any
+
+from fewlabel.core.errors import FewLabelError
+
+if TYPE_CHECKING:
+    from fewlabel.estimators.classifier import FewLabelClassifier, load
+
 __version__ = "0.1.0"
+__all__ = ["FewLabelClassifier", "FewLabelError", "load"]
+
+
+def __getattr__(name: str) -> Any:
+    # scikit-learn takes a second to import, which `fewlabel --help` should not wait for.
+    if name in __all__:
+        from fewlabel.estimators import classifier
+
+        return getattr(classifier, name)
+    raise AttributeError(f"module 'fewlabel' has no attribute {name!r}")

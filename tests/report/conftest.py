@@ -64,6 +64,7 @@ def make_report():
             "notes": [],
             "seed": 0,
         }
-        return build_report(**arguments | changes)
+        arguments |= changes
+        return build_report(**arguments | {"vectors": arguments["vectors"].__getitem__})
 
     return make

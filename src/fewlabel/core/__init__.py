@@ -1,1 +1,1 @@
-"""What every layer needs: errors, progress, safe writes and the stored form of objects."""
+"""What every layer needs: errors, progress, safe writes, stored forms and matrix helpers."""

@@ -2,9 +2,11 @@
 
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from fewlabel.core.errors import FewLabelError
 
 
 def _beside(path: Path, purpose: str) -> Path:
@@ -25,14 +27,29 @@ def new_file(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def new_folder(path: Path) -> Iterator[Path]:
-    """Yield an empty folder. It replaces `path` once the block ends without an error."""
+def new_folder(path: Path, owned: Collection[str]) -> Iterator[Path]:
+    """Yield an empty folder. It replaces `path` once the block ends without an error.
+
+    Whatever else than the `owned` names the user kept in `path` is there afterward too.
+    """
     path = path.resolve()
+    if Path.cwd().is_relative_to(path):
+        raise FewLabelError(
+            f"{path} cannot be replaced while you work inside it. Name a folder within it, or "
+            "run the command from outside."
+        )
     draft, earlier = _beside(path, "draft"), _beside(path, "earlier")
     draft.mkdir(parents=True)
     try:
         yield draft
         if path.exists():
+            shutil.copytree(
+                path,
+                draft,
+                symlinks=True,
+                ignore=lambda folder, names: owned if Path(folder) == path else (),
+                dirs_exist_ok=True,
+            )
             path.rename(earlier)
         draft.rename(path)
     finally:

@@ -27,45 +27,56 @@ def stored(tag: str) -> Callable[[type[T]], type[T]]:
 
 
 def flatten(root: Any) -> tuple[Any, dict[str, np.ndarray]]:
-    """Split an object into a JSON tree and the arrays that the tree names."""
+    """Split an object into a JSON tree and the arrays that the tree names.
+
+    An object or array that is used in several places is stored once, and stays shared.
+    """
+    objects: list[dict[str, Any]] = []
     arrays: dict[str, np.ndarray] = {}
-    names: dict[int, str] = {}
+    seen: dict[int, dict[str, Any]] = {}
 
     def visit(value: Any) -> Any:
+        if id(value) in seen:
+            return seen[id(value)]
         if isinstance(value, np.ndarray):
-            # Several methods share one large array of pool vectors.
-            name = names.setdefault(id(value), str(len(names)))
-            arrays[name] = value
-            return {"array": name}
+            name = str(len(arrays))
+            arrays[name] = np.ascontiguousarray(value)
+            return seen.setdefault(id(value), {"array": name})
+        if type(value) in _TAGS:
+            names = [field.name for field in dataclasses.fields(value) if field.init]
+            fields = {name: visit(getattr(value, name)) for name in names}
+            objects.append({"type": _TAGS[type(value)], "fields": fields})
+            return seen.setdefault(id(value), {"object": len(objects) - 1})
         if isinstance(value, np.generic):
             return value.item()
         if isinstance(value, list | tuple):
             return [visit(item) for item in value]
         if isinstance(value, dict):
             return {"dict": {key: visit(item) for key, item in value.items()}}
-        if type(value) in _TAGS:
-            fields = [field.name for field in dataclasses.fields(value) if field.init]
-            return {
-                "type": _TAGS[type(value)],
-                "fields": {name: visit(getattr(value, name)) for name in fields},
-            }
         if value is None or isinstance(value, str | int | float):
             return value
         raise TypeError(f"{type(value).__name__} has no stored form")
 
-    tree = visit(root)
-    return tree, {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+    return {"root": visit(root), "objects": objects}, arrays
 
 
 def rebuild(tree: Any, arrays: dict[str, np.ndarray]) -> Any:
     """Undo `flatten`. Tuples come back as lists."""
-    if isinstance(tree, list):
-        return [rebuild(item, arrays) for item in tree]
-    if not isinstance(tree, dict):
-        return tree
-    if "array" in tree:
-        return arrays[tree["array"]]
-    if "dict" in tree:
-        return {key: rebuild(item, arrays) for key, item in tree["dict"].items()}
-    fields = {name: rebuild(item, arrays) for name, item in tree["fields"].items()}
-    return _CLASSES[tree["type"]](**fields)
+    objects: list[Any] = []
+
+    def visit(node: Any) -> Any:
+        match node:
+            case list():
+                return [visit(item) for item in node]
+            case {"array": name}:
+                return arrays[name]
+            case {"object": index}:
+                return objects[index]
+            case {"dict": items}:
+                return {key: visit(item) for key, item in items.items()}
+        return node
+
+    for entry in tree["objects"]:
+        fields = {name: visit(node) for name, node in entry["fields"].items()}
+        objects.append(_CLASSES[entry["type"]](**fields))
+    return visit(tree["root"])

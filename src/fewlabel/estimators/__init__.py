@@ -1,0 +1,1 @@
+"""Fitting a whole model, and saving and loading it."""

@@ -1,0 +1,1 @@
+"""Folds, class shares, intervals and the verdict."""

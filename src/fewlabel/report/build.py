@@ -1,5 +1,7 @@
 """Gathers the facts of one fit."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from fewlabel.data.dataset import Dataset
@@ -20,7 +22,7 @@ def build_report(
     encoders: list[str],
     dataset: Dataset,
     probabilities: np.ndarray,
-    vectors: np.ndarray,
+    vectors: Callable[[np.ndarray], np.ndarray],
     shares: np.ndarray,
     assessment: Assessment,
     candidates: list[CandidateScore],
@@ -30,8 +32,8 @@ def build_report(
     """Make the report of a fit.
 
     `probabilities` holds the model's calibrated prediction for every row, or NaN for a row that
-    could not be read. `shares` are the estimated class shares of the pool. `baseline` is None
-    when no unlabeled rows were used.
+    could not be read. `vectors` gives the features of the rows that it is asked for. `shares` are
+    the estimated class shares of the pool. `baseline` is None when no unlabeled rows were used.
     """
     predictions = Predictions.of(probabilities, dataset.labels)
     assessed = assessment_facts(assessment, baseline, len(dataset.classes))

@@ -4,6 +4,8 @@ Two classes get a linear projection. With more, any flat view piles them on top 
 the classes are laid out first and each row is placed among them by its probabilities.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from fewlabel.report.facts import Facts
@@ -13,12 +15,14 @@ MAX_POINTS = 2500
 MAX_LABELED_POINTS = 400
 
 
-def map_facts(vectors: np.ndarray, predictions: Predictions, seed: int) -> Facts | None:
+def map_facts(
+    vectors: Callable[[np.ndarray], np.ndarray], predictions: Predictions, seed: int
+) -> Facts | None:
     """Positions run from 0 to 1. None when there is nothing to tell apart."""
     rng = np.random.default_rng(seed)
     rows, labeled = _sample(predictions, rng)
     classes, member = np.unique(predictions.predicted[rows], return_inverse=True)
-    features = np.nan_to_num(np.asarray(vectors[rows], dtype=np.float32), posinf=0, neginf=0)
+    features = np.nan_to_num(np.asarray(vectors(rows), dtype=np.float32), posinf=0, neginf=0)
     if features.size == 0 or (features == features[0]).all():
         return None
     features /= np.abs(features).max()  # so that squares cannot overflow

@@ -1,0 +1,155 @@
+"""The commands. Each imports the library when it runs, so that --help is instant."""
+
+import dataclasses
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from fewlabel import __version__
+from fewlabel.core.errors import FewLabelError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+RunFolder = Annotated[Path, Argument(metavar="RUN", help="The folder that `fit` wrote.")]
+UnlabeledValue = Annotated[
+    str | None,
+    Option(metavar="TEXT", help="A label that means no label, such as -1. '' says none does."),
+]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"fewlabel {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Classify texts, images or table rows from a few labels, and learn whether the rest helped."""
+
+
+@app.command()
+def fit(
+    data: Annotated[
+        Path,
+        Argument(
+            metavar="DATA", help="A CSV, TSV, JSON Lines, Parquet or xlsx file, or an image folder."
+        ),
+    ],
+    out: Annotated[Path, Option(metavar="RUN", help="The folder to write.")],
+    label: Annotated[
+        str, Option(metavar="COL", help="The column of labels. A blank means unlabeled.")
+    ] = "label",
+    inputs: Annotated[
+        list[str] | None,
+        Option(
+            "--input", metavar="COL", help="A column to learn from; repeatable. Default: inferred."
+        ),
+    ] = None,
+    unlabeled: Annotated[
+        Path | None, Option(metavar="PATH", help="A second file or folder of unlabeled rows.")
+    ] = None,
+    test: Annotated[
+        Path | None,
+        Option(metavar="PATH", help="Labeled rows to base the verdict on. Never trained on."),
+    ] = None,
+    method: Annotated[str, Option(metavar="NAME", help="See `fewlabel methods`.")] = "auto",
+    encoder: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="A Hugging Face model or its folder, tfidf, pixels or embeddings; repeatable.",
+        ),
+    ] = None,
+    changes: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="A setting of the method; repeatable."),
+    ] = None,
+    effort: Annotated[
+        str,
+        Option(metavar="fast|full", help="fast keeps to frozen features. At present so does full."),
+    ] = "full",
+    time_limit: Annotated[
+        float | None, Option(metavar="SECONDS", help="Leave out candidates that would take longer.")
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", help="The same seed gives the same result.")] = 0,
+    unlabeled_value: UnlabeledValue = None,
+    group: Annotated[
+        str | None,
+        Option(metavar="COL", help="Rows with the same value here are held out together."),
+    ] = None,
+) -> None:
+    """Fit a model, label every row, and report whether the unlabeled rows helped."""
+    from fewlabel.data import dataset_from_source, read_source
+    from fewlabel.estimators.settings import Settings
+    from fewlabel.methods import method_named
+    from fewlabel.runs.evaluate import TestSet
+    from fewlabel.runs.fit import check_replaceable, fit_run
+
+    chosen = method_named(method)
+    for change in changes or []:
+        key, equals, text = change.partition("=")
+        if not equals:
+            raise FewLabelError(f"--set takes KEY=VALUE, not {change!r}. See `fewlabel methods`.")
+        chosen.set_from_text(key.strip(), text.strip())
+    settings = Settings.checked(chosen, encoder, effort, time_limit, seed)
+    check_replaceable(out)
+
+    source = read_source(data)
+    if unlabeled is not None:
+        source = source.extend(read_source(unlabeled))
+    dataset = dataset_from_source(
+        source, label=label, inputs=inputs, group=group, unlabeled_value=unlabeled_value
+    )
+    test_set = None
+    if test is not None:
+        test_set = TestSet.read(test, dataset.inputs.schema, dataset.classes, unlabeled_value)
+    run = fit_run(source, dataset, settings, out, test_set)
+    typer.echo(f"\n{run.report}\nPredictions: {run.predictions}\nReport: {out / 'report.html'}")
+
+
+@app.command()
+def predict(
+    run: RunFolder,
+    data: Annotated[Path, Argument(metavar="DATA", help="A file or folder of new rows.")],
+    out: Annotated[
+        Path, Option(metavar="FILE", help="The file to write; its extension sets the format.")
+    ],
+) -> None:
+    """Add a prediction, a confidence and a novelty flag to new rows."""
+    from fewlabel.data.wording import counted
+    from fewlabel.runs.predict import predict_file
+
+    typer.echo(f"Wrote {counted(predict_file(run, data, out), 'prediction')} to {out}")
+
+
+@app.command()
+def evaluate(
+    run: RunFolder,
+    test: Annotated[Path, Argument(metavar="TEST", help="Labeled rows that were not trained on.")],
+    unlabeled_value: UnlabeledValue = None,
+) -> None:
+    """Measure the model and its baseline on a labeled file, and rewrite the report."""
+    from fewlabel.runs.evaluate import evaluate_run
+
+    typer.echo(f"{evaluate_run(run, test, unlabeled_value)}\nReport: {run / 'report.html'}")
+
+
+@app.command()
+def methods() -> None:
+    """List every method, what it suits, and its settings."""
+    from fewlabel.methods import METHODS
+
+    for name, method in METHODS.items():
+        uses = "learns from unlabeled rows" if method.uses_pool else "labels only"
+        typer.echo(f"{typer.style(name, bold=True)} ({uses})\n  {method.suits}")
+        for spec in dataclasses.fields(method):
+            typer.echo(f"    {f'{spec.name}={spec.default}':<20}{spec.metadata['meaning']}")
+        typer.echo()
+    typer.echo("Choose one with `fewlabel fit --method NAME --set KEY=VALUE`.")

@@ -1,0 +1,55 @@
+"""Picks the encoders for an input."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fewlabel.core.errors import FewLabelError
+from fewlabel.data import Inputs
+from fewlabel.encoders import pretrained
+from fewlabel.encoders.array import ArrayEncoder
+from fewlabel.encoders.block import Encoder
+from fewlabel.encoders.image import ImageEncoder, Pixels
+from fewlabel.encoders.table import TableEncoder
+from fewlabel.encoders.text import TextEncoder, Tfidf
+
+_BUILT_IN = {"tfidf": "texts", "pixels": "images", "embeddings": "arrays"}
+
+
+def choose_encoders(inputs: Inputs, labeled: np.ndarray, names: Sequence[str]) -> list[Encoder]:
+    """The named encoders, and a default for each part of the rows that none of them covers."""
+    parts = {
+        "images": inputs.images is not None,
+        "texts": bool(inputs.texts),
+        "arrays": inputs.array is not None,
+    }
+    named: dict[str, list[str]] = {part: [] for part in parts}
+    for name in dict.fromkeys(names):
+        part = _BUILT_IN.get(name, "images" if parts["images"] else "texts")
+        if not parts[part]:
+            needs = part if name in _BUILT_IN else "texts or images"
+            raise FewLabelError(
+                f"The encoder {name} is for {needs}, and this input has none. Leave --encoder out."
+            )
+        named[part].append(name)
+
+    encoders: list[Encoder] = []
+    if parts["images"]:
+        encoders += map(_image_encoder, named["images"] or [pretrained.DEFAULT_IMAGE_MODEL])
+    if parts["texts"]:
+        texts = [text for column in inputs.texts.values() for text in column]
+        encoders += map(_text_encoder, named["texts"] or [pretrained.default_text_model(texts)])
+    if parts["arrays"]:
+        given = named["arrays"]
+        encoders.append(ArrayEncoder("embeddings") if given else ArrayEncoder.of(inputs, labeled))
+    if inputs.table is not None and len(inputs.table.columns):
+        encoders.append(TableEncoder.of(inputs, labeled))
+    return encoders
+
+
+def _image_encoder(name: str) -> ImageEncoder:
+    return ImageEncoder(Pixels() if name == "pixels" else pretrained.image_model(name))
+
+
+def _text_encoder(name: str) -> TextEncoder:
+    return TextEncoder(Tfidf() if name == "tfidf" else pretrained.text_model(name))

@@ -1,0 +1,101 @@
+"""Scalers: all that features learn from a set of rows. Their output has a length of about 1."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fewlabel.core.matrices import typical_length, unit_rows
+from fewlabel.core.stored import stored
+from fewlabel.encoders.block import Block
+
+_CLIP = 3.0  # standard deviations
+_MOST_TERMS = 30_000
+_MOST_TOPICS = 256
+
+
+@stored("embedding-scaler")
+@dataclass(frozen=True, eq=False)
+class EmbeddingScaler:
+    center: np.ndarray
+
+    def scale(self, values: Any) -> np.ndarray:
+        return unit_rows(values - self.center)
+
+
+@stored("column-scaler")
+@dataclass(frozen=True, eq=False)
+class ColumnScaler:
+    """Standard scores, clipped softly so that no outlier or rare value rules a distance."""
+
+    columns: np.ndarray  # those that vary
+    center: np.ndarray
+    spread: np.ndarray
+    length: float = 1.0
+
+    @classmethod
+    def fit(cls, values: np.ndarray, indicators: int) -> "ColumnScaler":
+        varies = np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)
+        columns = np.flatnonzero(varies)
+        kept = values[:, columns].astype(np.float64)
+        size = np.nanmax(np.abs(kept), axis=0)  # taken out, so that no square overflows
+        center, spread = (
+            size * average(kept / size, axis=0) for average in (np.nanmean, np.nanstd)
+        )
+        spread[columns >= values.shape[1] - indicators] = 1.0
+        scaler = cls(columns, center, spread)
+        return replace(scaler, length=typical_length(scaler.scale(values)))
+
+    def scale(self, values: Any) -> np.ndarray:
+        if len(self.columns) == 0:
+            return np.zeros((len(values), 1))
+        with np.errstate(over="ignore"):
+            scores = np.nan_to_num((values[:, self.columns] - self.center) / self.spread)
+        return scores / np.hypot(1, scores / _CLIP) / self.length
+
+
+@stored("count-scaler")
+@dataclass(frozen=True, eq=False)
+class CountScaler:
+    """TF-IDF of the most used columns, reduced to its leading singular directions."""
+
+    columns: np.ndarray
+    rarity: np.ndarray
+    topics: np.ndarray
+    center: np.ndarray
+
+    @classmethod
+    def fit(cls, counts: sparse.csr_array, seed: int) -> "CountScaler":
+        from sklearn.utils.extmath import randomized_svd
+
+        # Column 0 is added so that there is one even if all rows are empty.
+        used, uses = np.unique(np.append(counts.indices, 0), return_counts=True)
+        most_used = np.sort(np.argsort(-uses, kind="stable")[:_MOST_TERMS])
+        columns = used[most_used]
+        rarity = 1 + np.log((1 + counts.shape[0]) / (1 + uses[most_used]))
+        weighted = _tfidf(counts, columns, rarity).astype(np.float32)
+        rank = min(_MOST_TOPICS, *weighted.shape)
+        topics = randomized_svd(weighted, rank, n_iter=2, random_state=seed)[2].T
+        return cls(columns, rarity, topics, unit_rows(weighted @ topics).mean(axis=0))
+
+    def scale(self, values: Any) -> np.ndarray:
+        reduced = _tfidf(values, self.columns, self.rarity) @ self.topics
+        return unit_rows(unit_rows(reduced) - self.center)
+
+
+Scaler = EmbeddingScaler | ColumnScaler | CountScaler
+
+
+def fit_scaler(block: Block, seed: int) -> Scaler:
+    if not isinstance(block.values, np.ndarray):
+        return CountScaler.fit(block.values, seed)
+    if block.form == "columns":
+        return ColumnScaler.fit(block.values, block.indicators)
+    return EmbeddingScaler(block.values.mean(axis=0, dtype=np.float64))
+
+
+def _tfidf(counts: sparse.csr_array, columns: np.ndarray, rarity: np.ndarray) -> sparse.csr_array:
+    from sklearn.preprocessing import normalize
+
+    return normalize(counts[:, columns] @ sparse.diags_array(rarity))

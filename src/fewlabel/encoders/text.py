@@ -1,0 +1,71 @@
+"""Features of texts and text pairs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fewlabel.core.matrices import unit_rows
+from fewlabel.core.stored import stored
+from fewlabel.data import Inputs
+from fewlabel.encoders.block import Block
+from fewlabel.encoders.pretrained import TextModel
+
+_HASHED_TERMS = 2**20
+_MOST_CHARACTERS = 10_000
+
+
+@stored("tfidf")
+@dataclass(frozen=True)
+class Tfidf:
+    """Counts of words and their parts. Scaling adds the inverse document frequencies."""
+
+    label = "tfidf"
+
+    def encode(self, texts: list[str]) -> sparse.csr_array:
+        from sklearn.feature_extraction.text import HashingVectorizer
+
+        # Character n-grams match inflections and typos, and scripts that have no spaces.
+        counter = HashingVectorizer(
+            analyzer="char_wb",
+            ngram_range=(3, 5),
+            n_features=_HASHED_TERMS,
+            alternate_sign=False,
+            norm=None,
+            dtype=np.float32,
+        )
+        clipped = (text[:_MOST_CHARACTERS].encode(errors="replace") for text in texts)
+        return sparse.csr_array(counter.transform(clipped)).log1p()
+
+
+@stored("text-encoder")
+@dataclass(frozen=True)
+class TextEncoder:
+    model: TextModel | Tfidf
+
+    @property
+    def label(self) -> str:
+        return self.model.label
+
+    def encode(self, inputs: Inputs) -> list[Block]:
+        columns = list(inputs.texts.values())
+        if inputs.schema.kind != "text-pair":
+            joined = ["\n".join(filter(None, cells)) for cells in zip(*columns, strict=True)]
+            return [_block(self.label, [self._vectors(joined)])]
+        # The class may lie in what two texts say (subject and body) or in how they relate.
+        first, second = (self._vectors(column) for column in columns)
+        return [
+            _block(self.label, [first, second]),
+            _block(f"{self.label} differences", [abs(first - second), first * second]),
+        ]
+
+    def _vectors(self, texts: list[str]) -> Any:
+        vectors = self.model.encode(texts)
+        return unit_rows(vectors) if isinstance(vectors, np.ndarray) else vectors
+
+
+def _block(name: str, parts: list[Any]) -> Block:
+    if sparse.issparse(parts[0]):
+        return Block(name, "counts", sparse.hstack(parts, format="csr"))
+    return Block(name, "embedding", np.hstack(parts))

@@ -1,0 +1,86 @@
+"""Fits the candidates of a method and of its baseline, within a time limit."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewlabel.core import progress
+from fewlabel.encoders import Block, fit_views
+from fewlabel.estimators.cross_validation import Bench, Candidate, CrossValidation
+from fewlabel.methods import FeatureMethod, LabelsOnly, Method
+from fewlabel.methods.blends import BlendMethod
+from fewlabel.methods.geometry.space import Space
+
+
+@dataclass(frozen=True)
+class Lineup:
+    own: list[Candidate]
+    baseline: list[Candidate]  # empty if none of `own` uses the pool
+    benches: list[Bench]  # those on the pool if it was used, the view of all blocks first
+    notes: list[str]
+
+
+def fit_candidates(
+    method: Method,
+    blocks: Sequence[Block],
+    labeled: np.ndarray,
+    pool: np.ndarray,
+    validation: CrossValidation,
+    deadline: float,
+    seed: int,
+) -> Lineup:
+    wanted = _wanted(method, has_pool=len(pool) > 0)
+    rivals: dict[str, FeatureMethod] = {}
+    if len(pool) and any(candidate.uses_pool for candidate in wanted.values()):
+        # A blend's baseline is its own labels-only part.
+        rivals = {name: m for name, m in wanted.items() if not m.uses_pool} or LabelsOnly().chosen()
+
+    # Even scaling learns from rows, so whatever uses no pool gets views of its own.
+    benches = {False: _benches(blocks, labeled, validation, seed)}
+    benches[True] = (
+        _benches(blocks, np.r_[labeled, pool], validation, seed) if rivals else benches[False]
+    )
+    is_blend = isinstance(method, BlendMethod)
+    plan = [
+        (name, candidate, bench)
+        for name, candidate in (rivals | wanted).items()
+        for bench in benches[candidate.uses_pool][: None if is_blend or name in rivals else 1]
+    ]
+    required = {next(iter(wanted)), next(iter(rivals), None)}
+
+    fitted: dict[str, list[Candidate]] = {}
+    with progress.bar("Fitting", len(plan) * (1 + len(validation.splits))) as advance:
+        for name in rivals | wanted:
+            limit = math.inf if name in required else deadline
+            results = [b.fit(name, m, limit, advance) for other, m, b in plan if other == name]
+            if None not in results:
+                fitted[name] = [result for result in results if result]
+
+    own = [candidate for name in wanted for candidate in fitted.get(name, [])]
+    used_pool = bool(rivals) and any(candidate.uses_pool for candidate in own)
+    baseline = [candidate for name in rivals for candidate in fitted.get(name, []) if used_pool]
+    notes = []
+    if skipped := [name for name in rivals | wanted if name not in fitted]:
+        repeat = (
+            f" To repeat this fit, use --set candidates={','.join(fitted)}." if is_blend else ""
+        )
+        notes.append(f"The time limit left out {', '.join(skipped)}.{repeat}")
+    return Lineup(own, baseline, benches[used_pool], notes)
+
+
+def _wanted(method: Method, has_pool: bool) -> dict[str, FeatureMethod]:
+    if isinstance(method, FeatureMethod):
+        return {method.name: method}
+    assert isinstance(method, BlendMethod)
+    chosen = method.chosen()
+    return {name: m for name, m in chosen.items() if has_pool or not m.uses_pool} or chosen
+
+
+def _benches(
+    blocks: Sequence[Block], rows: np.ndarray, validation: CrossValidation, seed: int
+) -> list[Bench]:
+    part = [block.take(rows) for block in blocks]
+    views = fit_views(part, seed)
+    return [Bench(view, Space(view.vectors(part), seed), validation) for view in views]

@@ -1,0 +1,144 @@
+"""The scikit-learn estimator."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from fewlabel.core import progress
+from fewlabel.data import Inputs, dataset_from_python, inputs_from_python
+from fewlabel.estimators.fitting import fit_model, unreadable_notes
+from fewlabel.estimators.model import Model, Predictions
+from fewlabel.estimators.saving import load_model, save_model
+from fewlabel.estimators.settings import Settings
+from fewlabel.methods import Method
+
+
+class FewLabelClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier of texts, images or table rows that also learns from unlabeled ones.
+
+    Parameters
+    ----------
+    method : str or fewlabel.methods.Method
+        A name from `fewlabel methods`, or a method object with its settings.
+    encoder : str, path, list of them, or None
+        A Hugging Face model by name or folder, "tfidf", "pixels" or "embeddings".
+        None picks one to suit the input.
+    effort : "fast" or "full"
+        "fast" keeps to frozen features. At present "full" does the same.
+    time_limit : float or None
+        Seconds for the fit. Candidates that would not finish in time are left out.
+    random_state : int, RandomState or None
+        The same seed gives the same model.
+    verbose : bool
+        Show what was understood of the input, and progress bars.
+
+    Attributes
+    ----------
+    classes_ : the classes, sorted.
+    transduction_ : a class for every row given to `fit`; the given label where there was one.
+    label_distributions_ : the probabilities behind `transduction_`.
+    report_ : the verdict and its facts. Prints short; shows as a page in a notebook.
+    """
+
+    def __init__(
+        self,
+        method: str | Method = "auto",
+        *,
+        encoder: str | os.PathLike | Sequence[str | os.PathLike] | None = None,
+        effort: str = "full",
+        time_limit: float | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.method = method
+        self.encoder = encoder
+        self.effort = effort
+        self.time_limit = time_limit
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Learn from all rows. `y` is None, NaN or -1 where a row has no label.
+
+        Rows with the same value in `groups` are held out together when accuracy is estimated.
+        """
+        settings = Settings.checked(
+            self.method, self.encoder, self.effort, self.time_limit, self.random_state
+        )
+        with progress.shown() if self.verbose else nullcontext():
+            dataset = dataset_from_python(X, y, groups=groups)
+            fit = fit_model(dataset, settings)
+        _warn_of_unreadable(dataset.inputs, fit.predictions)
+        self._adopt(fit.model, settings)
+        labeled = fit.predictions.keeping(dataset.labels)
+        self.transduction_ = fit.model.named(labeled)
+        self.label_distributions_ = labeled.probabilities
+        self.report_ = fit.report
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class of each row, or None for a picture that cannot be read."""
+        predictions = self._predict(X)
+        return self.model_.named(predictions)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Calibrated probabilities, in the order of `classes_`."""
+        return self._predict(X).probabilities
+
+    def novelty(self, X: Any) -> np.ndarray:
+        """How unlike the rows of the fit each row is. Above 1, it counts as novel."""
+        return self._predict(X).novelty
+
+    def save(self, folder: str | os.PathLike) -> None:
+        """Write all that `predict` needs, for `fewlabel.load` and `fewlabel predict`."""
+        check_is_fitted(self)
+        save_model(self.model_, self.settings_, Path(folder))
+
+    def _predict(self, X: Any) -> Predictions:
+        check_is_fitted(self)
+        with progress.shown() if self.verbose else nullcontext():
+            inputs = inputs_from_python(X, self.model_.schema)
+            predictions = self.model_.predict(inputs)
+        _warn_of_unreadable(inputs, predictions)
+        return predictions
+
+    def _adopt(self, model: Model, settings: Settings) -> None:
+        self.model_, self.settings_, self.classes_ = model, settings, model.classes
+        schema = model.schema
+        self.n_features_in_ = schema.width if schema.kind == "array" else len(schema.given)
+        vars(self).pop("feature_names_in_", None)
+        if schema.named and schema.given:
+            self.feature_names_in_ = np.array(schema.given, dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+
+def load(folder: str | os.PathLike) -> FewLabelClassifier:
+    """Open a saved model, or the model of a run folder. No code from the folder is run."""
+    model, settings = load_model(Path(folder))
+    method = settings.method
+    classifier = FewLabelClassifier(
+        method.name if method == type(method)() else method,
+        encoder=settings.encoders or None,
+        effort=settings.effort,
+        time_limit=settings.time_limit,
+        random_state=settings.seed,
+    )
+    classifier._adopt(model, settings)
+    return classifier
+
+
+def _warn_of_unreadable(inputs: Inputs, predictions: Predictions) -> None:
+    for note in unreadable_notes(inputs, predictions.readable):
+        warnings.warn(note, stacklevel=3)

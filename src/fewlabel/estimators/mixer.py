@@ -1,0 +1,102 @@
+"""Calibrates candidates' scores and mixes them into one probability for each class."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import softmax
+
+from fewlabel.core.stored import stored
+from fewlabel.evaluation.shares import label_prior
+from fewlabel.methods.geometry.scorers import spread_of
+
+_MOST_ROWS = 2000
+# Held-out labels that the belief in equal weights is worth. It keeps luck from picking a winner.
+_PRIOR_LABELS = 4.0
+
+
+@stored("mixer")
+@dataclass(frozen=True, eq=False)
+class Mixer:
+    slopes: np.ndarray  # inverse temperatures, one for each candidate
+    weights: np.ndarray
+    prior: np.ndarray
+    sharpness: float  # a mixture is less sure than its members, and this undoes that
+
+    @classmethod
+    def fit(
+        cls,
+        scores: Sequence[np.ndarray],
+        truth: np.ndarray,
+        typical: Sequence[np.ndarray],
+        counts: np.ndarray,
+    ) -> "Mixer":
+        """Learn from each candidate's `scores` on held-out rows of class `truth`.
+
+        There may be no such rows. `typical` scores of any rows then still give each its scale.
+        """
+        every = slice(None, None, 1 + len(truth) // _MOST_ROWS)
+        scores, truth = [held[every] for held in scores], truth[every]
+        prior = label_prior(counts) + 1e-12
+        usual_slope = 0.2 + 0.5 * np.log(len(counts))
+        slopes = np.array(
+            [
+                _slope(held, truth, np.log(prior), usual_slope / spread_of(sample), 1.0)
+                for held, sample in zip(scores, typical, strict=True)
+            ]
+        )
+        members = _calibrated(scores, slopes, prior)
+        weights = _stacking_weights(np.array([p[np.arange(len(truth)), truth] for p in members]))
+        sharpness = _slope(_log_mixture(members, weights), truth, 0.0, 1.0, 0.3)
+        return cls(slopes, weights, prior, sharpness)
+
+    def probabilities(self, scores: Sequence[np.ndarray]) -> np.ndarray:
+        members = _calibrated(scores, self.slopes, self.prior)
+        return softmax(self.sharpness * _log_mixture(members, self.weights), axis=1)
+
+
+def _calibrated(
+    scores: Sequence[np.ndarray], slopes: np.ndarray, prior: np.ndarray
+) -> list[np.ndarray]:
+    pairs = zip(slopes, scores, strict=True)
+    return [_softmax(slope * member.astype(float) + np.log(prior)) for slope, member in pairs]
+
+
+def _softmax(scores: np.ndarray) -> np.ndarray:
+    return softmax(scores, axis=1) if len(scores) else scores
+
+
+def _log_mixture(members: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
+    return np.log(sum(w * member for w, member in zip(weights, members, strict=True)) + 1e-30)
+
+
+def _slope(
+    scores: np.ndarray, truth: np.ndarray, offset: np.ndarray | float, usual: float, doubt: float
+) -> float:
+    """The slope of softmax(slope * scores + offset), under a log-normal prior around `usual`.
+
+    The prior matters: ten held-out rows that are all right would ask for an infinite slope.
+    """
+    if len(truth) == 0:
+        return usual
+    scores = (scores - scores.max(axis=1, keepdims=True)).astype(np.float32)
+
+    def log_posterior(step: float) -> float:
+        logits = np.maximum(np.float32(usual * np.exp(doubt * step)) * scores, -60) + offset
+        evidence = logits[np.arange(len(truth)), truth] - np.log(np.exp(logits).sum(axis=1))
+        return float(evidence.sum() - step**2 / 2)
+
+    best = minimize_scalar(lambda s: -log_posterior(s), bounds=(-5, 5), options={"xatol": 0.02})
+    return float(usual * np.exp(doubt * best.x))
+
+
+def _stacking_weights(likelihoods: np.ndarray) -> np.ndarray:
+    """The mixture weights that best explain held-out labels, given each candidate's likelihoods."""
+    candidates, rows = likelihoods.shape
+    weights = np.full(candidates, 1 / candidates)
+    for _ in range(100):
+        credit = weights[:, None] * (likelihoods + 1e-30)
+        credit /= credit.sum(axis=0)
+        weights = (credit.sum(axis=1) + _PRIOR_LABELS / candidates) / (rows + _PRIOR_LABELS)
+    return weights

@@ -1,0 +1,113 @@
+"""A fitted model: all that prediction needs."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewlabel.core.matrices import one_hot
+from fewlabel.core.stored import stored
+from fewlabel.data import UNLABELED, Inputs, Schema
+from fewlabel.encoders import Block, Encoder, View, encode, readable_rows
+from fewlabel.estimators.mixer import Mixer
+from fewlabel.estimators.novelty import Novelty
+from fewlabel.methods.geometry.rows import Rows
+from fewlabel.methods.geometry.scorers import Scorer
+
+_ROWS_AT_ONCE = 5000
+
+
+class Viewed:
+    """Encoded rows, in whichever views are asked for."""
+
+    def __init__(self, blocks: Sequence[Block], ready: dict[View, Rows] | None = None) -> None:
+        self.blocks, self.ready = blocks, ready or {}
+
+    def __getitem__(self, view: View) -> Rows:
+        if view not in self.ready:
+            self.ready[view] = Rows(view.vectors(self.blocks))
+        return self.ready[view]
+
+
+@stored("blend")
+@dataclass(frozen=True, eq=False)
+class Blend:
+    views: list[View]
+    scorers: list[Scorer]
+    mixer: Mixer
+    unseen: float  # the chance that a row's class has no label, which no prediction can get right
+
+    def probabilities(self, rows: Viewed) -> np.ndarray:
+        members = zip(self.views, self.scorers, strict=True)
+        mixed = self.mixer.probabilities([scorer.scores(rows[view]) for view, scorer in members])
+        return (1 - self.unseen) * mixed + self.unseen / mixed.shape[1]
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """A row that could not be read has NaN in every array."""
+
+    probabilities: np.ndarray
+    baseline: np.ndarray  # the baseline's class, or the model's own if it has none
+    novelty: np.ndarray  # above 1 for a novel row
+
+    @classmethod
+    def blank(cls, rows: int, classes: int) -> "Predictions":
+        return cls(np.full((rows, classes), np.nan), np.full(rows, np.nan), np.full(rows, np.nan))
+
+    @property
+    def readable(self) -> np.ndarray:
+        return ~np.isnan(self.novelty)
+
+    @property
+    def indices(self) -> np.ndarray:
+        return self.probabilities.argmax(axis=1)
+
+    def keeping(self, labels: np.ndarray) -> "Predictions":
+        """With the labels that the user gave in place of the model's guesses, at confidence 1."""
+        probabilities, novelty = self.probabilities.copy(), self.novelty.copy()
+        given = np.flatnonzero((labels != UNLABELED) & self.readable)
+        probabilities[given] = one_hot(labels[given], probabilities.shape[1])
+        novelty[given] = 0
+        return Predictions(probabilities, self.baseline, novelty)
+
+
+@stored("model")
+@dataclass(frozen=True, eq=False)
+class Model:
+    schema: Schema
+    class_values: list
+    class_type: str  # NumPy's name for it
+    encoders: list[Encoder]
+    blend: Blend
+    baseline: Blend | None
+    novelty: Novelty
+    labeled_fingerprints: np.ndarray  # to notice test rows that were trained on
+
+    @property
+    def classes(self) -> np.ndarray:
+        return np.array(self.class_values, dtype=self.class_type)
+
+    def predict(self, inputs: Inputs) -> Predictions:
+        blocks = encode(self.encoders, inputs)
+        predictions = Predictions.blank(len(inputs), len(self.class_values))
+        for rows, viewed in in_batches(blocks, np.flatnonzero(readable_rows(blocks))):
+            self.fill(predictions, rows, viewed)
+        return predictions
+
+    def fill(self, predictions: Predictions, rows: np.ndarray, viewed: Viewed) -> None:
+        predictions.probabilities[rows] = own = self.blend.probabilities(viewed)
+        other = self.baseline.probabilities(viewed) if self.baseline else own
+        predictions.baseline[rows] = other.argmax(axis=1)
+        predictions.novelty[rows] = self.novelty.scores(viewed[self.novelty.view].vectors)
+
+    def named(self, predictions: Predictions) -> np.ndarray:
+        """The predicted classes themselves, with None for a row that could not be read."""
+        names, readable = self.classes[predictions.indices], predictions.readable
+        return names if readable.all() else np.where(readable, names.astype(object), None)
+
+
+def in_batches(blocks: Sequence[Block], rows: np.ndarray) -> Iterator[tuple[np.ndarray, Viewed]]:
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        batch = rows[start : start + _ROWS_AT_ONCE]
+        yield batch, Viewed([block.take(batch) for block in blocks])

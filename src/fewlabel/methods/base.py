@@ -1,0 +1,101 @@
+"""What every method is: named settings, and a way to fit."""
+
+import dataclasses
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from fewlabel.core.errors import FewLabelError
+from fewlabel.core.matrices import one_hot
+from fewlabel.methods.geometry.scorers import Scorer
+from fewlabel.methods.geometry.space import Space
+
+
+def setting(default: Any, meaning: str, low: float = 0, high: float = math.inf) -> Any:
+    """A field of a method. Its type is that of the default; numbers must lie within the bounds."""
+    return field(default=default, metadata={"meaning": meaning, "bounds": (low, high)})
+
+
+@dataclass
+class Method:
+    """The constructor only stores settings, so that scikit-learn can clone and tune a method."""
+
+    name: ClassVar[str]
+    suits: ClassVar[str]
+    uses_pool: ClassVar[bool]
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {spec.name: getattr(self, spec.name) for spec in dataclasses.fields(self)}
+
+    def set_params(self, **settings: Any) -> Self:
+        for key, value in settings.items():
+            self._spec(key)
+            setattr(self, key, value)
+        return self
+
+    def set_from_text(self, key: str, text: str) -> None:
+        spec = self._spec(key.replace("-", "_"))
+        try:
+            value = type(spec.default)(text)
+        except ValueError:
+            value = text  # for `check` to name what was expected
+        setattr(self, spec.name, value)
+
+    def check(self) -> None:
+        """Refuse settings of the wrong type or out of bounds."""
+        for spec in dataclasses.fields(self):
+            value, (low, high) = getattr(self, spec.name), spec.metadata["bounds"]
+            if isinstance(spec.default, str):
+                fits, expected = isinstance(value, str), "a text"
+            else:
+                whole = isinstance(spec.default, int)
+                fits = isinstance(value, Integral if whole else Real)
+                fits = fits and low <= value <= high and math.isfinite(value)
+                bounds = f"from {low:g} to {high:g}" if high < math.inf else f"of {low:g} or more"
+                expected = f"a {'whole ' if whole else ''}number {bounds}"
+            if not fits:
+                raise FewLabelError(
+                    f"The setting {spec.name} of {self.name} must be {expected}, not {value!r}."
+                )
+
+    def _spec(self, key: str) -> dataclasses.Field:
+        specs = {spec.name: spec for spec in dataclasses.fields(self)}
+        if key not in specs:
+            known = f"Its settings are {', '.join(specs)}." if specs else "It has none."
+            raise FewLabelError(f"The method {self.name} has no setting {key!r}. {known}")
+        return specs[key]
+
+
+@dataclass
+class FeatureMethod(Method, ABC):
+    """A method on frozen features. It treats classes as equally likely; priors come later."""
+
+    @abstractmethod
+    def fit(self, problem: "Problem") -> Scorer: ...
+
+
+class Problem:
+    """A space in which some rows have labels. Every class from 0 to the highest has one."""
+
+    def __init__(self, space: Space, labeled: np.ndarray, labels: np.ndarray) -> None:
+        self.space, self.labeled, self.labels = space, labeled, labels
+        self.counts = np.bincount(labels)
+        self.targets = one_hot(labels, len(self.counts))
+        self.rows = space.rows.take(labeled)
+        self._fitted: dict[str, Scorer] = {}
+
+    @cached_property
+    def balance(self) -> np.ndarray:
+        """A weight for each label that makes all classes weigh the same. Their mean is 1."""
+        return (self.counts.mean() / self.counts)[self.labels]
+
+    def fitted(self, method: FeatureMethod) -> Scorer:
+        """Fit a method once, however many others build on it."""
+        if (key := repr(method)) not in self._fitted:
+            self._fitted[key] = method.fit(self)
+        return self._fitted[key]

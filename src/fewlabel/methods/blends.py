@@ -1,0 +1,71 @@
+"""The methods that blend others."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from fewlabel.core.errors import FewLabelError
+from fewlabel.methods.base import FeatureMethod, Method, setting
+from fewlabel.methods.features.cluster import BROAD_SPREADING, Cluster
+from fewlabel.methods.features.ensemble import Ensemble
+from fewlabel.methods.features.label_propagation import LabelPropagation
+from fewlabel.methods.features.label_spreading import LabelSpreading
+from fewlabel.methods.features.linear import Linear
+from fewlabel.methods.features.poisson import Poisson
+from fewlabel.methods.features.self_training import SelfTraining
+from fewlabel.methods.features.svm import SVM
+from fewlabel.methods.features.trees import Trees
+
+# A time limit cuts these lists from the end. The baseline's come first, so it is never the weaker.
+_LABELS_ONLY: dict[str, FeatureMethod] = {
+    "linear": Linear(),
+    "svm": SVM(),
+    "trees": Trees(),
+    "ensemble": Ensemble(),
+}
+_WITH_POOL: dict[str, FeatureMethod] = {
+    "label-spreading-broad": BROAD_SPREADING,
+    "cluster": Cluster(),
+    "self-training": SelfTraining(),
+    "label-spreading": LabelSpreading(),
+    "cluster-free": Cluster(anchor=0.0, gamma=0.0, pool_worth=95.0),
+    "poisson": Poisson(),
+    "label-propagation": LabelPropagation(),
+}
+
+
+@dataclass
+class BlendMethod(Method):
+    offered: ClassVar[dict[str, FeatureMethod]]
+
+    candidates: str = setting("all", "names of the candidates to fit, joined by commas")
+
+    def chosen(self) -> dict[str, FeatureMethod]:
+        if self.candidates == "all":
+            return dict(self.offered)
+        names = {name.strip() for name in self.candidates.split(",")}
+        if unknown := sorted(names - set(self.offered)):
+            raise FewLabelError(
+                f"{self.name} has no candidate {unknown[0]!r}. "
+                f"Choose from {', '.join(self.offered)}."
+            )
+        return {name: method for name, method in self.offered.items() if name in names}
+
+    def check(self) -> None:
+        super().check()
+        self.chosen()
+
+
+@dataclass
+class LabelsOnly(BlendMethod):
+    name = "labels-only"
+    suits = "The baseline of auto: the best that the labels give without the unlabeled rows."
+    uses_pool = False
+    offered = _LABELS_ONLY
+
+
+@dataclass
+class Auto(BlendMethod):
+    name = "auto"
+    suits = "Any input. Blends the other methods by how well they predict held-out labels."
+    uses_pool = True
+    offered = _LABELS_ONLY | _WITH_POOL

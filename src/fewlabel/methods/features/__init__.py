@@ -1,0 +1,1 @@
+"""Methods on frozen features, one to a file."""

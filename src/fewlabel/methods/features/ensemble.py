@@ -1,0 +1,42 @@
+"""The mean of four unlike models: nearest neighbors, a linear model, trees and an SVM."""
+
+from dataclasses import dataclass
+
+from fewlabel.methods.base import FeatureMethod, Problem, setting
+from fewlabel.methods.features.linear import Linear
+from fewlabel.methods.features.svm import SVM
+from fewlabel.methods.features.trees import Trees
+from fewlabel.methods.geometry.neighbors import NeighborVote
+from fewlabel.methods.geometry.scorers import (
+    LogScorer,
+    Scorer,
+    SoftmaxScorer,
+    SumScorer,
+    VoteScorer,
+)
+
+# An SVM's scores estimate shares, so a lead of 0.5 is a clear call: odds of about 20 to 1.
+_SVM_SLOPE = 6.0
+
+
+@dataclass
+class Ensemble(FeatureMethod):
+    name = "ensemble"
+    suits = "Any input, when it is unclear which kind of model fits."
+    uses_pool = False
+
+    neighbors: int = setting(5, "labeled rows that vote in the kNN member", low=1)
+
+    def members(self, problem: Problem) -> list[Scorer]:
+        """Each gives class probabilities."""
+        vote = NeighborVote(None, problem.rows.vectors, self.neighbors)
+        return [
+            VoteScorer(vote, problem.targets),
+            SoftmaxScorer(problem.fitted(Linear())),
+            SoftmaxScorer(problem.fitted(Trees())),
+            SoftmaxScorer(SumScorer([problem.fitted(SVM())], [_SVM_SLOPE])),
+        ]
+
+    def fit(self, problem: Problem) -> LogScorer:
+        members = self.members(problem)
+        return LogScorer(SumScorer(members, [1 / len(members)] * len(members)), floor=1e-9)

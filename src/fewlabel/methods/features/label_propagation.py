@@ -1,0 +1,31 @@
+"""Label propagation (Zhu and Ghahramani, 2002): the harmonic function F_u = L_uu^-1 W_ul Y_l."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fewlabel.methods.features.on_graph import GraphMethod, on_nodes
+from fewlabel.methods.geometry.graph import Graph, conjugate_gradients
+from fewlabel.methods.geometry.scorers import Scorer, VoteScorer
+
+
+@dataclass
+class LabelPropagation(GraphMethod):
+    name = "label-propagation"
+    suits = "Connected classes with dozens of labels each, all of them right."
+
+    def solve(self, graph: Graph, labeled: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        # Solved for D^1/2 F, which makes the system symmetric and well scaled.
+        def laplacian(values: np.ndarray) -> np.ndarray:
+            result = values - graph.normalized @ values
+            result[labeled] = 0
+            return result
+
+        fixed = on_nodes(graph, labeled, targets) * graph.root_degrees
+        free = conjugate_gradients(laplacian, -laplacian(fixed), self.tolerance)
+        return (fixed + free) / graph.root_degrees
+
+    def scorer(self, voted: VoteScorer) -> Scorer:
+        # With few labels the function is nearly flat, and its level alone would pick one class
+        # everywhere. The paper's class mass normalization takes the level out.
+        return super().scorer(replace(voted, values=voted.values / voted.values.mean(axis=0)))

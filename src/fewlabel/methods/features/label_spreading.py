@@ -1,0 +1,22 @@
+"""Label spreading (Zhou et al., 2004): F = (1 - a) (I - a S)^-1 Y."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewlabel.methods.base import setting
+from fewlabel.methods.features.on_graph import GraphMethod, on_nodes
+from fewlabel.methods.geometry.graph import Graph
+
+
+@dataclass
+class LabelSpreading(GraphMethod):
+    name = "label-spreading"
+    suits = "Classes that form connected shapes; tolerates wrong labels."
+
+    alpha: float = setting(0.97, "share of a row's value that comes from neighbors", 0.01, 0.9999)
+
+    def solve(self, graph: Graph, labeled: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        # Each class gives out the same amount, or the one with most labels floods the rest.
+        sources = on_nodes(graph, labeled, targets / targets.sum(axis=0))
+        return (1 - self.alpha) * graph.diffuse(sources, self.alpha, self.tolerance)

@@ -1,0 +1,31 @@
+"""Logistic regression."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewlabel.methods.base import FeatureMethod, Problem, setting
+from fewlabel.methods.geometry.scorers import LinearScorer
+
+
+@dataclass
+class Linear(FeatureMethod):
+    name = "linear"
+    suits = "A quick, steady baseline on pretrained features."
+    uses_pool = False
+
+    penalty: float = setting(0.1, "strength of the L2 penalty", low=1e-6)
+
+    def fit(self, problem: Problem) -> LinearScorer:
+        from sklearn.linear_model import LogisticRegression
+
+        model = LogisticRegression(C=1 / self.penalty, max_iter=1000)
+        with warnings.catch_warnings():
+            # About as many classes as labels is normal here.
+            warnings.filterwarnings("ignore", "The number of unique classes")
+            model.fit(problem.rows.vectors, problem.labels, sample_weight=problem.balance)
+        weights, bias = model.coef_.T, model.intercept_
+        if len(problem.counts) == 2:
+            weights, bias = np.hstack([-weights, weights]) / 2, np.hstack([-bias, bias]) / 2
+        return LinearScorer(None, weights, bias)

@@ -1,0 +1,31 @@
+"""Poisson learning (Calder et al., 2020): labels are sources and sinks, L F = B."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewlabel.methods.base import setting
+from fewlabel.methods.features.on_graph import GraphMethod, on_nodes
+from fewlabel.methods.geometry.graph import Graph
+from fewlabel.methods.geometry.scorers import Scorer, VoteScorer
+
+
+def sources_of(targets: np.ndarray) -> np.ndarray:
+    """The rows of B, with all classes weighing the same. Each column sums to 0."""
+    return (targets - 1 / targets.shape[1]) / (targets @ targets.sum(axis=0))[:, None]
+
+
+@dataclass
+class Poisson(GraphMethod):
+    name = "poisson"
+    suits = "Connected classes of similar size, with as little as one label each."
+
+    # Without it there is no solution on a graph that falls into parts.
+    leak: float = setting(0.001, "share of the flow that is lost at each step", 1e-6, 0.5)
+
+    def solve(self, graph: Graph, labeled: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        sources = on_nodes(graph, labeled, sources_of(targets)) / graph.root_degrees
+        return graph.diffuse(sources, 1 - self.leak, self.tolerance) / graph.root_degrees
+
+    def scorer(self, voted: VoteScorer) -> Scorer:
+        return voted

@@ -1,0 +1,46 @@
+"""The least-squares support vector machine (Suykens and Vandewalle, 1999), one against all."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewlabel.core.stored import stored
+from fewlabel.methods.base import FeatureMethod, Problem, setting
+from fewlabel.methods.geometry.maps import GaussianKernel
+from fewlabel.methods.geometry.rows import Rows
+
+_MOST_LANDMARKS = 1500
+
+
+@stored("kernel-scorer")
+@dataclass(frozen=True, eq=False)
+class KernelScorer:
+    kernel: GaussianKernel
+    weights: np.ndarray
+
+    def scores(self, rows: Rows) -> np.ndarray:
+        # Not remembered by the rows: each fold has a kernel of its own, and they are large.
+        return self.kernel.apply(rows) @ self.weights
+
+
+@dataclass
+class SVM(FeatureMethod):
+    name = "svm"
+    suits = "Curved class boundaries, as in measurements and handwriting."
+    uses_pool = False
+
+    gamma: float = setting(0.5, "narrowness of the Gaussian kernel", low=1e-6)
+    penalty: float = setting(0.1, "strength of the ridge penalty", low=1e-6)
+
+    def fit(self, problem: Problem) -> KernelScorer:
+        order = np.random.default_rng(problem.space.seed).permutation(len(problem.labels))
+        landmarks = np.sort(order[:_MOST_LANDMARKS])
+        kernel = GaussianKernel(problem.rows.vectors[landmarks], self.gamma)
+        similarity = kernel.apply(Rows(problem.rows.vectors.astype(np.float64)))
+        weighted = similarity.T * problem.balance
+        # With every labeled row a landmark, these are the normal equations of the exact machine.
+        system = weighted @ similarity + self.penalty * similarity[landmarks]
+        system += 1e-8 * np.eye(len(landmarks))
+        targets = problem.targets - 1 / len(problem.counts)
+        weights = np.linalg.solve(system, weighted @ targets)
+        return KernelScorer(kernel, weights.astype(np.float32))

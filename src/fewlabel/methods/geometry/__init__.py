@@ -1,0 +1,1 @@
+"""What methods on features are built from: rows, maps of them, graphs and scorers."""

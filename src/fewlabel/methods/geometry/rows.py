@@ -1,0 +1,34 @@
+"""Vectors that remember what was computed from them."""
+
+from typing import Any, Protocol
+
+import numpy as np
+
+
+class Map(Protocol):
+    """A fitted function of single rows, such as a projection or a neighbor search."""
+
+    def apply(self, rows: "Rows") -> Any: ...
+
+
+class Rows:
+    """Many scorers share a few maps, so each map is applied to a set of rows only once."""
+
+    def __init__(self, vectors: np.ndarray) -> None:
+        self.vectors = vectors
+        self.mapped: dict[Map, Any] = {}
+
+    def __len__(self) -> int:
+        return len(self.vectors)
+
+    def through(self, map: Map | None) -> Any:
+        if map is None:
+            return self.vectors
+        if map not in self.mapped:
+            self.mapped[map] = map.apply(self)
+        return self.mapped[map]
+
+    def take(self, indices: np.ndarray) -> "Rows":
+        taken = Rows(self.vectors[indices])
+        taken.mapped = {map: values[indices] for map, values in list(self.mapped.items())}
+        return taken

@@ -1,0 +1,96 @@
+"""The rows that methods learn from, with the structures that need no labels."""
+
+import functools
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+
+import numpy as np
+
+from fewlabel.core.matrices import typical_length
+from fewlabel.methods.geometry.graph import Graph
+from fewlabel.methods.geometry.maps import Projection, kernel_features
+from fewlabel.methods.geometry.neighbors import NeighborVote, nearest
+from fewlabel.methods.geometry.rows import Rows
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_COMPONENTS = 256
+_GRAPH_COMPONENTS = 128
+_LANDMARKS = 400
+_LOCAL_SAMPLE = 1500
+
+
+def _shared(build: Callable[Concatenate["Space", P], T]) -> Callable[Concatenate["Space", P], T]:
+    """Build once for all methods, folds and threads."""
+
+    @functools.wraps(build)
+    def get(space: "Space", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        key = (build, args, tuple(kwargs.items()))
+        with space.lock:
+            if key not in space.built:
+                space.built[key] = build(space, *args, **kwargs)
+            return cast(T, space.built[key])
+
+    return get
+
+
+class Space:
+    def __init__(self, vectors: np.ndarray, seed: int) -> None:
+        self.rows = Rows(vectors.astype(np.float32))
+        self.seed = seed
+        self.built: dict[Any, Any] = {}
+        self.lock = threading.RLock()
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def sample(self, size: int) -> np.ndarray:
+        return np.sort(np.random.default_rng(self.seed).permutation(len(self))[:size])
+
+    @_shared
+    def components(self, gamma: float) -> Projection:
+        """Principal components: of the vectors if `gamma` is 0, else of their kernel features."""
+        source = None
+        if gamma:
+            source = kernel_features(self.rows.vectors[self.sample(_LANDMARKS)], gamma)
+        projection = Projection.principal(self.rows, source, _COMPONENTS, self.seed)
+        self.rows.through(projection)
+        return projection
+
+    @_shared
+    def graph(self, neighbors: int, whitening: float) -> tuple[Graph, NeighborVote]:
+        """The neighbor graph of the rows, and the vote that carries its values to any row."""
+        metric = self._metric(whitening)
+        points = self.rows.through(metric)
+        vote = NeighborVote(metric, points, neighbors)
+        found = nearest(points, points, neighbors + 1)
+        self.rows.mapped[vote] = vote.weights(*found)
+        return Graph.of_neighbors(*found), vote
+
+    @_shared
+    def smoothed(self, gamma: float, neighbors: int, whitening: float) -> tuple[np.ndarray, ...]:
+        """Components averaged with those of each row's neighbors, and their scatter matrix."""
+        features = self.rows.through(self.components(gamma))
+        _, vote = self.graph(neighbors, whitening)
+        features = (features + self.rows.through(vote) @ features) / 2
+        return features, (features.T @ features).astype(np.float64)
+
+    def _metric(self, whitening: float) -> Projection:
+        """Neighbors mostly share a class, so shrink the directions in which they differ."""
+        components = self.components(0.0)
+        leading = replace(components, matrix=components.matrix[:, :_GRAPH_COMPONENTS])
+        points = self.rows.through(components)[:, :_GRAPH_COMPONENTS]
+        matrix = np.eye(points.shape[1])
+        if whitening:
+            sample = points[self.sample(_LOCAL_SAMPLE)]
+            steps = sample[:, None] - points[nearest(points, sample, 11)[1]]
+            steps = steps.reshape(-1, points.shape[1]).astype(np.float64)
+            sizes, directions = np.linalg.eigh(steps.T @ steps)
+            matrix = directions * (sizes + 0.1 * sizes.mean() + 1e-9) ** (-whitening / 2)
+            matrix /= typical_length(points @ matrix)
+        on_sphere = np.linalg.norm(self.rows.vectors, axis=1).std() < 0.01
+        matrix = (leading.matrix @ matrix).astype(np.float32)
+        return replace(leading, matrix=matrix, to_sphere=bool(on_sphere))

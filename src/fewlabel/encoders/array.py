@@ -25,7 +25,7 @@ class ArrayEncoder:
         width = inputs.array.shape[1]
         if sparse.issparse(inputs.array):
             return cls("counts" if width > _WIDEST_MADE_DENSE else "columns")
-        lengths = np.linalg.norm(inputs.array[labeled], axis=1)
+        lengths = np.hypot.reduce(inputs.array[labeled], axis=1)
         is_embedding = width >= _NARROWEST_EMBEDDING and np.allclose(lengths, 1, atol=0.02)
         return cls("embeddings" if is_embedding else "columns")
 

@@ -12,7 +12,7 @@ from fewlabel.encoders.block import Block
 _COMMON_CATEGORIES = 50
 _MOST_CATEGORIES = 300
 _SPELLING_FEATURES = 16
-_DATE_PARTS = ("total_seconds", "month", "weekday", "hour")
+_DATE_PARTS = ("month", "weekday", "hour")
 
 
 @stored("table-encoder")
@@ -67,7 +67,9 @@ def _date_parts(cells: pd.Series) -> np.ndarray:
     noon = pd.Series(pd.to_datetime(["2000-01-01 12:00"]), name="date")
     encoder = DatetimeEncoder(resolution="hour", add_weekday=True).fit(noon)
     parts = encoder.transform(cells.rename("date"))
-    return parts[[f"date_{part}" for part in _DATE_PARTS]].to_numpy(np.float64)
+    # skrub's own count of seconds is a float32, which is only good to two minutes.
+    seconds = (cells.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    return np.c_[seconds, parts[[f"date_{part}" for part in _DATE_PARTS]].to_numpy(np.float64)]
 
 
 def _spelling(cells: pd.Series) -> np.ndarray:

@@ -8,7 +8,8 @@ import numpy as np
 
 from fewlabel.core import progress
 from fewlabel.encoders import Block, fit_views
-from fewlabel.estimators.cross_validation import Bench, Candidate, CrossValidation
+from fewlabel.estimators.bench import Bench, workers
+from fewlabel.estimators.cross_validation import Candidate, CrossValidation
 from fewlabel.methods import FeatureMethod, LabelsOnly, Method
 from fewlabel.methods.blends import BlendMethod
 from fewlabel.methods.geometry.space import Space
@@ -38,36 +39,39 @@ def fit_candidates(
         rivals = {name: m for name, m in wanted.items() if not m.uses_pool} or LabelsOnly().chosen()
 
     # Even scaling learns from rows, so whatever uses no pool gets views of its own.
-    benches = {False: _benches(blocks, labeled, validation, seed)}
-    benches[True] = (
-        _benches(blocks, np.r_[labeled, pool], validation, seed) if rivals else benches[False]
-    )
+    alone = _benches(blocks, labeled, validation, seed)
+    with_pool = _benches(blocks, np.r_[labeled, pool], validation, seed) if rivals else alone
     is_blend = isinstance(method, BlendMethod)
-    plan = [
-        (name, candidate, bench)
-        for name, candidate in (rivals | wanted).items()
-        for bench in benches[candidate.uses_pool][: None if is_blend or name in rivals else 1]
-    ]
-    required = {next(iter(wanted)), next(iter(rivals), None)}
-
-    fitted: dict[str, list[Candidate]] = {}
-    with progress.bar("Fitting", len(plan) * (1 + len(validation.splits))) as advance:
-        for name in rivals | wanted:
-            limit = math.inf if name in required else deadline
-            results = [b.fit(name, m, limit, advance) for other, m, b in plan if other == name]
-            if None not in results:
-                fitted[name] = [result for result in results if result]
+    plan = {}
+    for name, candidate in (rivals | wanted).items():
+        benches = with_pool if candidate.uses_pool else alone
+        plan[name] = candidate, benches if is_blend or name in rivals else benches[:1]
+    fitted = _fit_in_order(plan, {*list(wanted)[:1], *list(rivals)[:1]}, deadline)
 
     own = [candidate for name in wanted for candidate in fitted.get(name, [])]
     used_pool = bool(rivals) and any(candidate.uses_pool for candidate in own)
     baseline = [candidate for name in rivals for candidate in fitted.get(name, []) if used_pool]
     notes = []
-    if skipped := [name for name in rivals | wanted if name not in fitted]:
+    if skipped := [name for name in plan if name not in fitted]:
         repeat = (
             f" To repeat this fit, use --set candidates={','.join(fitted)}." if is_blend else ""
         )
         notes.append(f"The time limit left out {', '.join(skipped)}.{repeat}")
-    return Lineup(own, baseline, benches[used_pool], notes)
+    return Lineup(own, baseline, with_pool if used_pool else alone, notes)
+
+
+def _fit_in_order(
+    plan: dict[str, tuple[FeatureMethod, list[Bench]]], required: set[str], deadline: float
+) -> dict[str, list[Candidate]]:
+    fitted = {}
+    fits = sum(1 + len(bench.parts) for _, benches in plan.values() for bench in benches)
+    with workers() as executor, progress.bar("Fitting", fits) as advance:
+        for name, (method, benches) in plan.items():
+            limit = math.inf if name in required else deadline
+            results = [bench.fit(name, method, limit, executor, advance) for bench in benches]
+            if all(results):
+                fitted[name] = [result for result in results if result]
+    return fitted
 
 
 def _wanted(method: Method, has_pool: bool) -> dict[str, FeatureMethod]:

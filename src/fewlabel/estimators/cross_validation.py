@@ -1,7 +1,6 @@
-"""Fits candidates with labels held out, and scores blends of them without flattery."""
+"""Which labels are held out when, and how blends are scored without flattery."""
 
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +8,7 @@ import numpy as np
 from fewlabel.encoders import View
 from fewlabel.estimators.mixer import Mixer
 from fewlabel.evaluation.folds import NEVER_HELD_OUT
-from fewlabel.methods.base import FeatureMethod, Problem
 from fewlabel.methods.geometry.scorers import Scorer
-from fewlabel.methods.geometry.space import Space
 
 _FEWEST_CHECKED = 4
 
@@ -99,44 +96,3 @@ class CrossValidation:
             for c in candidates
         ]
         return scores, np.concatenate([self.labels[:0], *(self.labels[rows] for _, rows in parts)])
-
-
-class Bench:
-    """One view of the rows, on which any method can be fitted for every split.
-
-    The labeled rows come first in the space.
-    """
-
-    def __init__(self, view: View, space: Space, validation: CrossValidation) -> None:
-        self.view, self.space, self.validation = view, space, validation
-        labels = validation.labels
-        self.whole = Problem(space, np.arange(len(labels)), labels)
-        self.parts = []
-        for split in validation.splits:
-            classes, renumbered = np.unique(labels[split.train], return_inverse=True)
-            self.parts.append((classes, Problem(space, np.flatnonzero(split.train), renumbered)))
-
-    def fit(
-        self, name: str, method: FeatureMethod, deadline: float, advance: Callable[[int], None]
-    ) -> Candidate | None:
-        """Gives up, with None, once it is clear that the deadline would pass."""
-        if time.monotonic() > deadline:
-            return None
-        scorer = self.whole.fitted(method)
-        advance(1)
-        held_out, fit_seconds = [], 0.0
-        for split, (classes, problem) in zip(self.validation.splits, self.parts, strict=True):
-            start = time.monotonic()
-            if start + fit_seconds * (len(self.parts) - len(held_out)) > deadline:
-                return None
-            fitted = problem.fitted(method)
-            scores = fitted.scores(self.space.rows.take(np.flatnonzero(split.check)))
-            # A class that the fold has not seen ranks last.
-            padded = np.repeat(scores.min(axis=1)[:, None], len(self.whole.counts), axis=1)
-            padded[:, classes] = scores
-            held_out.append(padded)
-            fit_seconds = time.monotonic() - start
-            advance(1)
-        typical = scorer.scores(self.space.rows.take(self.space.sample(200)))
-        full_name = f"{name} ({self.view.name})" if self.view.name else name
-        return Candidate(full_name, method.uses_pool, self.view, scorer, typical, held_out)

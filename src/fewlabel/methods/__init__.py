@@ -8,7 +8,9 @@ from fewlabel.methods.features.ensemble import Ensemble
 from fewlabel.methods.features.label_propagation import LabelPropagation
 from fewlabel.methods.features.label_spreading import LabelSpreading
 from fewlabel.methods.features.linear import Linear
+from fewlabel.methods.features.metric_spreading import MetricSpreading
 from fewlabel.methods.features.poisson import Poisson
+from fewlabel.methods.features.principal_ridge import PrincipalRidge
 from fewlabel.methods.features.self_training import SelfTraining
 from fewlabel.methods.features.svm import SVM
 from fewlabel.methods.features.trees import Trees
@@ -27,6 +29,8 @@ METHODS: dict[str, type[Method]] = {
         LabelSpreading,
         Poisson,
         Cluster,
+        MetricSpreading,
+        PrincipalRidge,
     )
 }
 
@@ -50,7 +54,9 @@ __all__ = [
     "LabelsOnly",
     "Linear",
     "Method",
+    "MetricSpreading",
     "Poisson",
+    "PrincipalRidge",
     "SelfTraining",
     "Trees",
     "method_named",

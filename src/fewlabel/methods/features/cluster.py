@@ -17,8 +17,6 @@ from fewlabel.methods.geometry.scorers import (
     spread_of,
 )
 
-BROAD_SPREADING = LabelSpreading(neighbors=20, whitening=0.0)
-
 _GRAPH_WEIGHT = 1.4
 _SVM_WEIGHT = 0.6
 
@@ -34,14 +32,16 @@ class Cluster(FeatureMethod):
     steps: int = setting(6, "rounds of expectation and maximization", low=1)
     shrinkage: float = setting(0.3, "pull of the covariance toward a sphere", 0.001, 1)
     pool_worth: float = setting(45.0, "labels that a cluster counts as in its class's mean", 1e-6)
+    neighbors: int = setting(20, "edges from each row", 1, 1000)
+    whitening: float = setting(0.0, "as for label-spreading", high=1)
 
     def fit(self, problem: Problem) -> Scorer:
         space, labeled = problem.space, problem.labeled
-        shape = (BROAD_SPREADING.neighbors, BROAD_SPREADING.whitening)
+        shape = (self.neighbors, self.whitening)
         graph, vote = space.graph(*shape)
         features, scatter = space.smoothed(self.gamma, *shape)
-        first_guess = _first_guess(problem)
-        anchor = first_guess.scores(space.rows).astype(np.float32)
+        start = _first_guess(problem, LabelSpreading(*shape))
+        anchor = start.scores(space.rows).astype(np.float32)
         label_means = problem.targets.T @ features[labeled] / problem.counts[:, None]
         trust = (problem.counts / (problem.counts + self.pool_worth))[:, None]
 
@@ -62,12 +62,12 @@ class Cluster(FeatureMethod):
         # Features are half a row's own and half its neighbors', and so are linear scores of them.
         own = LinearScorer(space.components(self.gamma), weights, bias)
         neighbors = VoteScorer(vote, own.scores(space.rows))
-        return SumScorer([own, neighbors, first_guess], [0.5, 0.5, self.anchor])
+        return SumScorer([own, neighbors, start], [0.5, 0.5, self.anchor])
 
 
-def _first_guess(problem: Problem) -> Scorer:
+def _first_guess(problem: Problem, spreading: LabelSpreading) -> Scorer:
     """The graph follows the pool's shape; the SVM holds to the labels where the graph misleads."""
     svm = problem.fitted(SVM())
     sample = problem.space.rows.take(problem.space.sample(500))
     weights = [_GRAPH_WEIGHT, _SVM_WEIGHT / spread_of(svm.scores(sample))]
-    return SumScorer([problem.fitted(BROAD_SPREADING), svm], weights)
+    return SumScorer([problem.fitted(spreading), svm], weights)

@@ -1,12 +1,13 @@
 """Label propagation (Zhu and Ghahramani, 2002): the harmonic function F_u = L_uu^-1 W_ul Y_l."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from fewlabel.methods.features.on_graph import GraphMethod, on_nodes
 from fewlabel.methods.geometry.graph import Graph, conjugate_gradients
-from fewlabel.methods.geometry.scorers import Scorer, VoteScorer
+from fewlabel.methods.geometry.neighbors import NeighborVote
+from fewlabel.methods.geometry.scorers import Scorer
 
 
 @dataclass
@@ -25,7 +26,7 @@ class LabelPropagation(GraphMethod):
         free = conjugate_gradients(laplacian, -laplacian(fixed), self.tolerance)
         return (fixed + free) / graph.root_degrees
 
-    def scorer(self, voted: VoteScorer) -> Scorer:
+    def scorer(self, vote: NeighborVote, values: np.ndarray) -> Scorer:
         # With few labels the function is nearly flat, and its level alone would pick one class
         # everywhere. The paper's class mass normalization takes the level out.
-        return super().scorer(replace(voted, values=voted.values / voted.values.mean(axis=0)))
+        return super().scorer(vote, values / values.mean(axis=0))

@@ -1,6 +1,5 @@
 """Logistic regression."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,10 +20,7 @@ class Linear(FeatureMethod):
         from sklearn.linear_model import LogisticRegression
 
         model = LogisticRegression(C=1 / self.penalty, max_iter=1000)
-        with warnings.catch_warnings():
-            # About as many classes as labels is normal here.
-            warnings.filterwarnings("ignore", "The number of unique classes")
-            model.fit(problem.rows.vectors, problem.labels, sample_weight=problem.balance)
+        model.fit(problem.rows.vectors, problem.labels, sample_weight=problem.balance)
         weights, bias = model.coef_.T, model.intercept_
         if len(problem.counts) == 2:
             weights, bias = np.hstack([-weights, weights]) / 2, np.hstack([-bias, bias]) / 2

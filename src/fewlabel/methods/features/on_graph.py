@@ -7,7 +7,7 @@ import numpy as np
 
 from fewlabel.methods.base import FeatureMethod, Problem, setting
 from fewlabel.methods.geometry.graph import Graph
-from fewlabel.methods.geometry.neighbors import nearest
+from fewlabel.methods.geometry.neighbors import NeighborVote, nearest
 from fewlabel.methods.geometry.scorers import LogScorer, Scorer, VoteScorer
 
 
@@ -15,7 +15,7 @@ from fewlabel.methods.geometry.scorers import LogScorer, Scorer, VoteScorer
 class GraphMethod(FeatureMethod):
     uses_pool = True
 
-    neighbors: int = setting(10, "edges from each row", low=1, high=1000)
+    neighbors: int = setting(15, "edges from each row", low=1, high=1000)
     whitening: float = setting(
         1.0, "how far to shrink directions in which neighbors differ", high=1
     )
@@ -26,20 +26,22 @@ class GraphMethod(FeatureMethod):
         """A value for each node and class, given one-hot targets on the labeled nodes."""
 
     def fit(self, problem: Problem) -> Scorer:
-        graph, vote = problem.space.graph(self.neighbors, self.whitening)
+        return self.fit_on(problem, *problem.space.graph(self.neighbors, self.whitening))
+
+    def fit_on(self, problem: Problem, graph: Graph, vote: NeighborVote) -> Scorer:
         values = self.solve(graph, problem.labeled, problem.targets)
         # Nothing flows into a part of the graph that has no label: it takes the nearest one.
         unreached = np.flatnonzero(~values.any(axis=1))
         if len(unreached):
             closest = nearest(vote.points[problem.labeled], vote.points[unreached], 1)[1][:, 0]
             values[unreached] = values[problem.labeled[closest]]
-        return self.scorer(VoteScorer(vote, values))
+        return self.scorer(vote, values)
 
-    def scorer(self, voted: VoteScorer) -> Scorer:
-        """Values are taken as proportional to the classes' shares."""
-        amounts = np.maximum(voted.values, 0) + 1e-20
+    def scorer(self, vote: NeighborVote, values: np.ndarray) -> Scorer:
+        """Values are taken as proportional to the classes' chances."""
+        amounts = np.maximum(values, 0) + 1e-20
         shares = amounts / amounts.sum(axis=1, keepdims=True)
-        return LogScorer(VoteScorer(voted.vote, shares), floor=0.01 / shares.shape[1])
+        return LogScorer(VoteScorer(vote, shares), floor=0.01 / shares.shape[1])
 
 
 def on_nodes(graph: Graph, labeled: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 from fewlabel.methods.base import setting
 from fewlabel.methods.features.on_graph import GraphMethod, on_nodes
 from fewlabel.methods.geometry.graph import Graph
+from fewlabel.methods.geometry.neighbors import NeighborVote
 from fewlabel.methods.geometry.scorers import Scorer, VoteScorer
 
 
@@ -21,11 +22,11 @@ class Poisson(GraphMethod):
     suits = "Connected classes of similar size, with as little as one label each."
 
     # Without it there is no solution on a graph that falls into parts.
-    leak: float = setting(0.001, "share of the flow that is lost at each step", 1e-6, 0.5)
+    leak: float = setting(0.005, "share of the flow that is lost at each step", 1e-6, 0.5)
 
     def solve(self, graph: Graph, labeled: np.ndarray, targets: np.ndarray) -> np.ndarray:
         sources = on_nodes(graph, labeled, sources_of(targets)) / graph.root_degrees
         return graph.diffuse(sources, 1 - self.leak, self.tolerance) / graph.root_degrees
 
-    def scorer(self, voted: VoteScorer) -> Scorer:
-        return voted
+    def scorer(self, vote: NeighborVote, values: np.ndarray) -> Scorer:
+        return VoteScorer(vote, values)

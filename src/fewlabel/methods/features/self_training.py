@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewlabel.methods.base import FeatureMethod, Problem, setting
-from fewlabel.methods.features.linear import Linear
+from fewlabel.methods.features.svm import SVM
 from fewlabel.methods.geometry.discriminant import class_moments, discriminant
 from fewlabel.methods.geometry.scorers import LinearScorer, Scorer
 
@@ -22,7 +22,7 @@ class SelfTraining(FeatureMethod):
     shrinkage: float = setting(0.5, "pull of the covariance toward a sphere", 0.001, 1)
 
     def fit(self, problem: Problem) -> Scorer:
-        space, scorer = problem.space, problem.fitted(Linear())
+        space, scorer = problem.space, problem.fitted(SVM())
         components = space.components(0.0)
         for round in range(1, self.rounds + 1):
             scores = scorer.scores(space.rows)

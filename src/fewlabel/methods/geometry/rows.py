@@ -14,8 +14,8 @@ class Map(Protocol):
 class Rows:
     """Many scorers share a few maps, so each map is applied to a set of rows only once."""
 
-    def __init__(self, vectors: np.ndarray) -> None:
-        self.vectors = vectors
+    def __init__(self, vectors: np.ndarray, part_of: "tuple[Rows, np.ndarray] | None" = None):
+        self.vectors, self.part_of = vectors, part_of
         self.mapped: dict[Map, Any] = {}
 
     def __len__(self) -> int:
@@ -25,10 +25,12 @@ class Rows:
         if map is None:
             return self.vectors
         if map not in self.mapped:
-            self.mapped[map] = map.apply(self)
+            if self.part_of and map in self.part_of[0].mapped:
+                whole, indices = self.part_of
+                self.mapped[map] = whole.mapped[map][indices]
+            else:
+                self.mapped[map] = map.apply(self)
         return self.mapped[map]
 
     def take(self, indices: np.ndarray) -> "Rows":
-        taken = Rows(self.vectors[indices])
-        taken.mapped = {map: values[indices] for map, values in list(self.mapped.items())}
-        return taken
+        return Rows(self.vectors[indices], (self, indices))

@@ -3,7 +3,6 @@
 import functools
 import threading
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 import numpy as np
@@ -41,6 +40,7 @@ class Space:
     def __init__(self, vectors: np.ndarray, seed: int) -> None:
         self.rows = Rows(vectors.astype(np.float32))
         self.seed = seed
+        self.on_sphere = bool(np.linalg.norm(vectors, axis=1).std() < 0.01)
         self.built: dict[Any, Any] = {}
         self.lock = threading.RLock()
 
@@ -60,11 +60,30 @@ class Space:
         self.rows.through(projection)
         return projection
 
+    def leading_components(self) -> np.ndarray:
+        """As many as neighbors are searched in."""
+        return self.rows.through(self.components(0.0))[:, :_GRAPH_COMPONENTS]
+
     @_shared
     def graph(self, neighbors: int, whitening: float) -> tuple[Graph, NeighborVote]:
-        """The neighbor graph of the rows, and the vote that carries its values to any row."""
-        metric = self._metric(whitening)
-        points = self.rows.through(metric)
+        """Neighbors mostly share a class, so whitening shrinks the ways in which they differ."""
+        points = self.leading_components()
+        matrix = np.eye(points.shape[1])
+        if whitening:
+            sample = points[self.sample(_LOCAL_SAMPLE)]
+            steps = sample[:, None] - points[nearest(points, sample, 11)[1]]
+            steps = steps.reshape(-1, points.shape[1]).astype(np.float64)
+            sizes, directions = np.linalg.eigh(steps.T @ steps)
+            matrix = directions * (sizes + 0.1 * sizes.mean() + 1e-9) ** (-whitening / 2)
+        return self.graph_after(matrix, neighbors)
+
+    def graph_after(self, matrix: np.ndarray, neighbors: int) -> tuple[Graph, NeighborVote]:
+        """The graph of the leading components times `matrix`, and the vote that reads it."""
+        components = self.components(0.0)
+        matrix = matrix / typical_length(self.leading_components() @ matrix)
+        combined = (components.matrix[:, :_GRAPH_COMPONENTS] @ matrix).astype(np.float32)
+        metric = Projection(None, components.center, combined, self.on_sphere)
+        points = metric.apply(self.rows)
         vote = NeighborVote(metric, points, neighbors)
         found = nearest(points, points, neighbors + 1)
         self.rows.mapped[vote] = vote.weights(*found)
@@ -77,20 +96,3 @@ class Space:
         _, vote = self.graph(neighbors, whitening)
         features = (features + self.rows.through(vote) @ features) / 2
         return features, (features.T @ features).astype(np.float64)
-
-    def _metric(self, whitening: float) -> Projection:
-        """Neighbors mostly share a class, so shrink the directions in which they differ."""
-        components = self.components(0.0)
-        leading = replace(components, matrix=components.matrix[:, :_GRAPH_COMPONENTS])
-        points = self.rows.through(components)[:, :_GRAPH_COMPONENTS]
-        matrix = np.eye(points.shape[1])
-        if whitening:
-            sample = points[self.sample(_LOCAL_SAMPLE)]
-            steps = sample[:, None] - points[nearest(points, sample, 11)[1]]
-            steps = steps.reshape(-1, points.shape[1]).astype(np.float64)
-            sizes, directions = np.linalg.eigh(steps.T @ steps)
-            matrix = directions * (sizes + 0.1 * sizes.mean() + 1e-9) ** (-whitening / 2)
-            matrix /= typical_length(points @ matrix)
-        on_sphere = np.linalg.norm(self.rows.vectors, axis=1).std() < 0.01
-        matrix = (leading.matrix @ matrix).astype(np.float32)
-        return replace(leading, matrix=matrix, to_sphere=bool(on_sphere))

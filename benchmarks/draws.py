@@ -1,0 +1,47 @@
+"""The nine sets, and which of their rows get a label."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+SETS = (
+    *("ag_news", "dbpedia14", "sst2", "banking77"),
+    *("cifar10", "fashion_mnist"),
+    *("pendigits", "letter", "adult"),
+)
+SCHEMES = ("5-a-class", "100-at-random")
+_MOST_ROWS = {"text": (10_003, 3_080), "image": (4_000, 1_000), "table": (10_000, 3_000)}
+_TUNING_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Draw:
+    kind: str
+    pool: pd.DataFrame  # most of `label` is blank
+    test: pd.DataFrame
+
+
+def draw(folder: Path, scheme: str, seed: int, tuning: bool = False) -> Draw:
+    """With `tuning`, the end of the pool stands in for the test set, which is never opened."""
+    pool = pd.read_parquet(folder / "train.parquet")
+    kind = "text" if "text" in pool else "image" if "image" in pool else "table"
+    pool = _sample(pool, _MOST_ROWS[kind][0])
+    if tuning:
+        cut = int(len(pool) * (1 - _TUNING_SHARE))
+        pool, test = pool[:cut], pool[cut:]
+    else:
+        test = _sample(pd.read_parquet(folder / "test.parquet"), _MOST_ROWS[kind][1])
+
+    rng, truth = np.random.default_rng(seed), pool["label"].to_numpy(str)
+    given = np.zeros(len(pool), dtype=bool)
+    for name in np.unique(truth):
+        given[rng.permutation(np.flatnonzero(truth == name))[:5]] = True
+    if scheme == "100-at-random":
+        given = np.isin(np.arange(len(pool)), rng.choice(len(pool), 100, replace=False))
+    return Draw(kind, pool.assign(label=pool["label"].where(given)), test)
+
+
+def _sample(frame: pd.DataFrame, most: int) -> pd.DataFrame:
+    return frame.sample(min(most, len(frame)), random_state=0).reset_index(drop=True)

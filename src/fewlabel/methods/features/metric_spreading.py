@@ -1,0 +1,42 @@
+"""Label spreading on a graph whose distances are learned from the cluster method's guesses."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from fewlabel.methods.base import FeatureMethod, Problem, setting
+from fewlabel.methods.features.cluster import Cluster
+from fewlabel.methods.features.label_spreading import LabelSpreading
+from fewlabel.methods.geometry.discriminant import class_moments
+from fewlabel.methods.geometry.scorers import Scorer
+
+_LABEL_WEIGHT = 20  # against one guess
+_DIMENSIONS = 64
+
+
+@dataclass
+class MetricSpreading(FeatureMethod):
+    name = "metric-spreading"
+    suits = "Features that vary much in ways that have nothing to do with the class."
+    uses_pool = True
+
+    focus: float = setting(0.2, "how far to stretch directions in which classes differ", high=1)
+    neighbors: int = setting(LabelSpreading.neighbors, "edges from each row", 1, 1000)
+
+    def fit(self, problem: Problem) -> Scorer:
+        space = problem.space
+        memberships = softmax(problem.fitted(Cluster()).scores(space.rows), axis=1)
+        memberships[problem.labeled] = _LABEL_WEIGHT * problem.targets
+        points = space.leading_components()
+        scatter = (points.T * memberships.sum(axis=1)) @ points
+        means, within = class_moments(points, memberships, scatter)
+        between = np.atleast_2d(np.cov(means.T, aweights=memberships.sum(axis=0), bias=True))
+
+        sizes, directions = np.linalg.eigh(within)
+        whitened = directions / np.sqrt(np.maximum(sizes, 0) + 0.1 * abs(sizes.mean()) + 1e-9)
+        sizes, directions = np.linalg.eigh(whitened.T @ between @ whitened)
+        # The floor keeps some of every direction, since a class may have several parts.
+        stretch = (np.maximum(sizes, 0) + 0.05 * abs(sizes.mean()) + 1e-9) ** self.focus
+        matrix = (whitened @ directions * stretch)[:, -_DIMENSIONS:]
+        return LabelSpreading().fit_on(problem, *space.graph_after(matrix, self.neighbors))

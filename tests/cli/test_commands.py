@@ -1,0 +1,192 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from samples import blobs, hide, stripes, tickets
+
+from fewlabel import load
+from fewlabel.cli import main
+from fewlabel.methods import METHODS
+from fewlabel.report import Report
+
+FIT = "fit tickets.csv --encoder tfidf --out run"
+
+
+@pytest.fixture
+def fewlabel(tmp_path, monkeypatch, capsys):
+    """Runs a command among tickets.csv and test.csv. Gives its output, or its error if `fails`."""
+    monkeypatch.chdir(tmp_path)
+    frame, _ = tickets(90)
+    frame.insert(0, "id", [f"{row:03}" for row in range(len(frame))])
+    frame.to_csv("tickets.csv", index=False)
+    test, truth = tickets(30, seed=1)
+    test.assign(label=truth).to_csv("test.csv", index=False)
+
+    def run(command, fails=False):
+        monkeypatch.setattr(sys, "argv", ["fewlabel", *command.split()])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        printed = capsys.readouterr()
+        assert bool(stop.value.code) == fails, (stop.value.code, printed.err)
+        return stop.value.code if fails else printed.err + printed.out
+
+    return run
+
+
+def as_text(path):
+    return pd.read_csv(path, dtype=str, keep_default_na=False)
+
+
+def report():
+    return json.loads(Path("run/report.json").read_text())
+
+
+def files():
+    return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+
+def test_fit_writes_the_run_folder(fewlabel):
+    printed = fewlabel(FIT)
+    assert "12 labeled in 3 classes" in printed
+    assert printed.rstrip().endswith("report.html")
+    names = {path.name for path in Path("run").iterdir()}
+    assert names == {"model", "predictions.csv", "report.html", "report.json"}
+
+    rows = as_text("run/predictions.csv")
+    assert list(rows) == ["id", "text", "label", "prediction", "confidence", "novel"]
+    pd.testing.assert_frame_equal(rows.iloc[:, :3], as_text("tickets.csv"))
+    assert list(rows["prediction"]) == list(tickets(90)[1])
+    assert rows["confidence"].astype(float).between(1 / 3, 1).all()
+    assert set(rows["novel"]) <= {"true", "false"}
+
+    low, high = report()["accuracy"]["interval"]
+    assert low < report()["accuracy"]["estimate"] <= high <= 1
+    assert (report()["method"], report()["verdict"]["basis"]) == ("auto", "cross-validation")
+
+
+def test_predict_agrees_with_python(fewlabel):
+    fewlabel(FIT)
+    fewlabel("predict run test.csv --out new.jsonl")
+    rows = pd.read_json("new.jsonl", lines=True)
+    model = load("run")
+    assert list(rows["prediction"]) == list(model.predict(list(rows["text"])))
+    np.testing.assert_allclose(rows["confidence"], model.predict_proba(rows).max(axis=1), atol=1e-4)
+
+
+def test_evaluate_rewrites_the_report_as_fit_with_a_test_does(fewlabel):
+    fewlabel(FIT)
+    model = Path("run/model/arrays.safetensors").read_bytes()
+    assert "Test accuracy" in fewlabel("evaluate run test.csv")
+    evaluated = report()
+    assert (evaluated["verdict"]["basis"], evaluated["accuracy"]["estimate"]) == ("test", 1.0)
+    fewlabel(f"{FIT} --test test.csv")
+    assert report() == evaluated
+    assert Path("run/model/arrays.safetensors").read_bytes() == model
+
+
+def test_evaluate_counts_unknown_classes_as_wrong_and_notices_training_rows(fewlabel):
+    fewlabel(FIT)
+    rows = as_text("tickets.csv")
+    rows.loc[rows.index[rows["label"] == ""][:4], "label"] = "legal"
+    rows.to_csv("again.csv", index=False)
+    printed = fewlabel("evaluate run again.csv")
+    assert report()["accuracy"]["estimate"] == 12 / 16
+    assert "Counted as wrong: 4 test rows" in printed
+    assert "include 12 of the test rows" in printed
+
+
+def test_parquet_a_second_file_and_a_named_method(fewlabel):
+    vectors, truth = blobs(120)
+    frame = (
+        pd.DataFrame(vectors).add_prefix("x").assign(kind=hide(truth, 3), site=np.arange(120) % 30)
+    )
+    frame[:100].to_parquet("rows.parquet")
+    frame[100:].drop(columns="kind").to_csv("more.csv", index=False)
+    fewlabel(
+        "fit rows.parquet --unlabeled more.csv --label kind --unlabeled-value=-1 --group site "
+        "--method poisson --set neighbors=7 --effort fast --seed 3 --out run"
+    )
+    assert list(pd.read_parquet("run/predictions.parquet")["prediction"]) == list(truth)
+    assert load("run").method.neighbors == 7
+
+
+def test_a_folder_of_images_with_one_that_is_broken(fewlabel):
+    images, truth = stripes(20)
+    for row, image in enumerate(images):
+        folder = Path("pictures", ["rows", "columns"][truth[row]] if row < 4 else "unlabeled")
+        folder.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(folder / f"{row}.png")
+    Path("pictures/unlabeled/broken.png").write_text("not a picture")
+    assert "unlabeled/broken.png" in fewlabel("fit pictures --encoder pixels --out run")
+    rows = as_text("run/predictions.csv")
+    found = dict(zip((Path(path).stem for path in rows["path"]), rows["prediction"], strict=True))
+    assert found == {str(row): ["rows", "columns"][truth[row]] for row in range(20)} | {
+        "broken": ""
+    }
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fit missing.csv --out run", "no file or folder missing.csv"),
+        (f"{FIT} --label topic", "--label"),
+        (f"{FIT} --input body", "--input"),
+        (f"{FIT} --method magic", "Choose from"),
+        (f"{FIT} --method poisson --set neighbors=many", "whole number"),
+        (f"{FIT} --set depth=3", "no setting 'depth'"),
+        (f"{FIT} --set depth", "KEY=VALUE"),
+        (f"{FIT} --test missing.csv", "missing.csv"),
+        ("fit tickets.csv --encoder pixels --out run", "is for images"),
+        ("fit tickets.csv --out test.csv", "not a fewlabel run"),
+        ("fit tickets.csv --out .", "not a fewlabel run"),
+        ("fit tickets.csv --out test.csv/run", "test.csv"),
+        ("predict nowhere test.csv --out new.csv", "no fewlabel model"),
+    ],
+)
+def test_bad_input_gets_a_message_and_changes_nothing(fewlabel, command, message):
+    before = files()
+    assert message in fewlabel(command, fails=True)
+    assert files() == before
+
+
+def test_predict_does_not_overwrite_its_input(fewlabel):
+    fewlabel(FIT)
+    assert "never overwritten" in fewlabel("predict run test.csv --out test.csv", fails=True)
+
+
+def test_a_failed_fit_leaves_the_earlier_run_whole(fewlabel, monkeypatch):
+    def full_disk(*_):
+        raise OSError(28, "No space left on device")
+
+    fewlabel(FIT)
+    before = files()
+    monkeypatch.setattr(Report, "write", full_disk)
+    assert "No space left" in fewlabel(f"{FIT} --method linear", fails=True)
+    assert files() == before
+
+
+def test_a_refit_keeps_what_the_user_put_in_the_run(fewlabel):
+    fewlabel(FIT)
+    Path("run/notes.txt").write_text("mine")
+    fewlabel(f"{FIT} --method linear")
+    assert report()["method"] == "linear"
+    assert Path("run/notes.txt").read_text() == "mine"
+
+
+def test_methods_lists_all_with_their_settings(fewlabel):
+    printed = fewlabel("methods")
+    assert all(f"{name} (" in printed for name in METHODS)
+    assert "alpha=0.97" in printed
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "fewlabel", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"torch", "sklearn", "pandas", "numpy"}

@@ -1,0 +1,43 @@
+import pytest
+
+from fewlabel import FewLabelError
+from fewlabel.core.atomic import new_folder
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "run" / "mine").mkdir(parents=True)
+    for name in ("result", "stale", "mine/result"):
+        (tmp_path / "run" / name).write_text("old")
+    return tmp_path / "run"
+
+
+def contents(folder):
+    return {
+        p.relative_to(folder).as_posix(): p.read_text() for p in folder.rglob("*") if p.is_file()
+    }
+
+
+def test_owned_files_are_replaced_and_the_users_are_kept(folder):
+    with new_folder(folder, owned=("result", "stale")) as draft:
+        (draft / "result").write_text("new")
+    assert contents(folder.parent) == {"run/result": "new", "run/mine/result": "old"}
+
+
+def test_an_interruption_leaves_everything_as_it_was(folder):
+    before = contents(folder.parent)
+
+    def write():
+        with new_folder(folder, owned=("result",)) as draft:
+            (draft / "result").write_text("new")
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        write()
+    assert contents(folder.parent) == before
+
+
+def test_the_working_folder_is_not_pulled_from_under_the_shell(folder, monkeypatch):
+    monkeypatch.chdir(folder / "mine")
+    with pytest.raises(FewLabelError, match="inside it"), new_folder(folder, owned=()):
+        pass

@@ -1,0 +1,66 @@
+"""Small made-up problems."""
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import make_blobs, make_moons
+
+TOPICS = {
+    "billing": "invoice refund charge payment card receipt overcharged subscription price",
+    "login": "password account locked sign username reset access verification email",
+    "shipping": "parcel delivery courier tracking late package address warehouse arrived",
+}
+
+
+def hide(truth, per_class, seed=0):
+    """-1 in place of all but `per_class` labels of each class."""
+    rng, labels = np.random.default_rng(seed), np.full(len(truth), -1)
+    for value in np.unique(truth):
+        kept = rng.permutation(np.flatnonzero(truth == value))[:per_class]
+        labels[kept] = value
+    return labels
+
+
+def moons(rows=600, seed=0):
+    return make_moons(rows, noise=0.06, random_state=seed)
+
+
+def blobs(rows=300, classes=3, spread=1.0, width=6, seed=0):
+    return make_blobs(
+        rows, n_features=width, centers=classes, cluster_std=spread, random_state=seed
+    )
+
+
+def tickets(rows=150, per_class=4, seed=0):
+    """A frame with most of `label` blank, and the true labels."""
+    rng, names = np.random.default_rng(seed), list(TOPICS)
+    truth = np.arange(rows) % len(names)
+    texts = [
+        "please help with my " + " ".join(rng.choice(TOPICS[names[topic]].split(), 5))
+        for topic in truth
+    ]
+    labels = [names[label] if label >= 0 else None for label in hide(truth, per_class)]
+    return pd.DataFrame({"text": texts, "label": labels}), np.array(names)[truth]
+
+
+def stripes(rows=60, seed=0):
+    """Noisy pictures of horizontal (0) and vertical (1) stripes."""
+    rng, truth = np.random.default_rng(seed), np.arange(rows) % 2
+    pattern = np.tile((np.arange(32) // 8 % 2 * 150)[:, None], (1, 32))
+    images = [(pattern.T if kind else pattern) + rng.integers(0, 100, (32, 32)) for kind in truth]
+    return np.array(images, dtype=np.uint8), truth
+
+
+def orders(rows=200, seed=0):
+    """A table with every role of column, and its true labels."""
+    rng, truth = np.random.default_rng(seed), np.arange(rows) % 2
+    frame = pd.DataFrame(
+        {
+            "amount": (50 + 40 * truth + 8 * rng.normal(size=rows)).round(2),
+            "channel": np.where(rng.random(rows) < 0.1 + 0.8 * truth, "web", "store"),
+            "city": [f"Town {name}" for name in rng.integers(70, size=rows)],
+            "placed": pd.Timestamp("2024-01-01")
+            + pd.to_timedelta(rng.integers(90, size=rows) + 100 * truth, unit="D"),
+        }
+    )
+    frame.loc[rng.random(rows) < 0.1, "amount"] = np.nan
+    return frame, truth

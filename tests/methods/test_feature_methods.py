@@ -4,11 +4,11 @@ from samples import blobs, hide, moons
 from scipy.special import softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression
 from sklearn.tree import ExtraTreeClassifier
 
 from fewlabel import FewLabelClassifier, FewLabelError
-from fewlabel.methods import METHODS, SVM, Ensemble, Linear, Poisson, PrincipalRidge, Trees
+from fewlabel.methods import METHODS, SVM, Ensemble, Linear, Poisson, Trees
 from fewlabel.methods.base import Problem
 from fewlabel.methods.features.self_training import surest
 from fewlabel.methods.geometry.discriminant import class_moments, discriminant
@@ -38,13 +38,6 @@ def test_svm_is_kernel_ridge_regression(problem):
     peer.fit(problem.rows.vectors, targets, sample_weight=problem.balance)
     found = SVM().fit(problem).scores(problem.space.rows)
     np.testing.assert_allclose(found, peer.predict(problem.space.rows.vectors), atol=1e-3)
-
-
-def test_principal_ridge_without_lean_is_ridge_regression(problem):
-    vectors = problem.space.rows.vectors / np.sqrt(problem.space.rows.vectors.var(axis=0).sum())
-    peer = Ridge(alpha=0.3).fit(vectors[:31], problem.targets, sample_weight=problem.balance)
-    found = PrincipalRidge(lean=0).fit(problem).scores(problem.space.rows)
-    np.testing.assert_allclose(found + 1 / len(problem.counts), peer.predict(vectors), atol=1e-4)
 
 
 def test_stored_trees_vote_as_scikit_learns(problem):
@@ -117,7 +110,7 @@ def test_graphs_follow_shapes_that_labels_alone_miss(name):
     assert mean_accuracy(name, *moons(), 2) > 0.93
 
 
-@pytest.mark.parametrize("name", ["cluster", "self-training", "principal-ridge", "auto"])
+@pytest.mark.parametrize("name", ["cluster", "self-training", "metric-spreading", "auto"])
 def test_clusters_are_found_where_labels_alone_drown_in_noise(name):
     rng, truth = np.random.default_rng(0), np.arange(1000) % 2
     vectors = rng.normal(size=(1000, 60)) + 0.45 * truth[:, None]

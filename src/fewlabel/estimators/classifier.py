@@ -114,7 +114,7 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         self.model_, self.settings_, self.classes_ = model, settings, model.classes
         schema = model.schema
         self.n_features_in_ = schema.width if schema.kind == "array" else len(schema.given)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if schema.named and schema.given:
             self.feature_names_in_ = np.array(schema.given, dtype=object)
 

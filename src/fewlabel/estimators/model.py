@@ -104,7 +104,7 @@ class Model:
     def named(self, predictions: Predictions) -> np.ndarray:
         """The predicted classes themselves, with None for a row that could not be read."""
         names, readable = self.classes[predictions.indices], predictions.readable
-        return names if readable.all() else np.where(readable, names.astype(object), None)
+        return names if readable.all() else np.where(readable, names.astype(object), np.array(None))
 
 
 def in_batches(blocks: Sequence[Block], rows: np.ndarray) -> Iterator[tuple[np.ndarray, Viewed]]:

@@ -37,7 +37,7 @@ class Settings:
             raise FewLabelError("An encoder must be a name or a folder, or a list of them.")
         if effort not in EFFORTS:
             raise FewLabelError(f"The effort must be fast or full, not {effort!r}.")
-        if time_limit is not None and not (isinstance(time_limit, Real) and 0 < time_limit < 1e9):
+        if time_limit is not None and not (isinstance(time_limit, Real) and 0 < float(time_limit)):
             raise FewLabelError(f"The time limit must be seconds above 0, not {time_limit!r}.")
         if seed is None or isinstance(seed, np.random.RandomState):
             from sklearn.utils import check_random_state
@@ -47,7 +47,7 @@ class Settings:
             raise FewLabelError(
                 f"The seed must be a whole number from 0 to {_SEEDS - 1}, not {seed!r}."
             )
-        limit = None if time_limit is None else float(time_limit)
+        limit = None if time_limit in (None, np.inf) else float(time_limit)
         return cls(method, [os.fspath(name) for name in names], effort, limit, int(seed))
 
     def plain(self) -> dict[str, Any]:

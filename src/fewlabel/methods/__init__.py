@@ -10,7 +10,6 @@ from fewlabel.methods.features.label_spreading import LabelSpreading
 from fewlabel.methods.features.linear import Linear
 from fewlabel.methods.features.metric_spreading import MetricSpreading
 from fewlabel.methods.features.poisson import Poisson
-from fewlabel.methods.features.principal_ridge import PrincipalRidge
 from fewlabel.methods.features.self_training import SelfTraining
 from fewlabel.methods.features.svm import SVM
 from fewlabel.methods.features.trees import Trees
@@ -30,7 +29,6 @@ METHODS: dict[str, type[Method]] = {
         Poisson,
         Cluster,
         MetricSpreading,
-        PrincipalRidge,
     )
 }
 
@@ -56,7 +54,6 @@ __all__ = [
     "Method",
     "MetricSpreading",
     "Poisson",
-    "PrincipalRidge",
     "SelfTraining",
     "Trees",
     "method_named",

@@ -40,8 +40,9 @@ class Method:
 
     def set_from_text(self, key: str, text: str) -> None:
         spec = self._spec(key.replace("-", "_"))
+        parse: Any = type(spec.default)
         try:
-            value = type(spec.default)(text)
+            value = parse(text)
         except ValueError:
             value = text  # for `check` to name what was expected
         setattr(self, spec.name, value)

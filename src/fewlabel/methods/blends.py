@@ -12,7 +12,6 @@ from fewlabel.methods.features.label_spreading import LabelSpreading
 from fewlabel.methods.features.linear import Linear
 from fewlabel.methods.features.metric_spreading import MetricSpreading
 from fewlabel.methods.features.poisson import Poisson
-from fewlabel.methods.features.principal_ridge import PrincipalRidge
 from fewlabel.methods.features.self_training import SelfTraining
 from fewlabel.methods.features.svm import SVM
 from fewlabel.methods.features.trees import Trees
@@ -26,12 +25,10 @@ _LABELS_ONLY: dict[str, FeatureMethod] = {
 }
 _WITH_POOL: dict[str, FeatureMethod] = {
     "label-spreading-broad": LabelSpreading(Cluster.neighbors, Cluster.whitening),
-    "principal-ridge": PrincipalRidge(),
     "cluster": Cluster(),
     "metric-spreading": MetricSpreading(),
     "self-training": SelfTraining(),
     "label-spreading": LabelSpreading(),
-    "cluster-free": Cluster(anchor=0.0, gamma=0.0, pool_worth=95.0),
     "poisson": Poisson(),
     "label-propagation": LabelPropagation(),
 }

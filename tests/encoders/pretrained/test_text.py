@@ -137,3 +137,9 @@ def test_the_real_english_model(tmp_path, monkeypatch):
     assert (ours * theirs).sum(axis=1).min() > 0.98
     monkeypatch.setenv("FEWLABEL_CACHE", str(tmp_path / "another"))
     np.testing.assert_array_equal(model.encode(texts[1:2])[0], ours[1])
+
+
+def test_the_runtime_is_told_not_to_report_its_use(tiny_text, monkeypatch):
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "0")
+    text_model(str(tiny_text())).encode(["hello"])
+    assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"

@@ -1,5 +1,6 @@
 """A model on ONNX Runtime: converted once, in int8 if that keeps its vectors, and cached."""
 
+import os
 import platform
 import threading
 from collections.abc import Callable
@@ -83,8 +84,12 @@ def agreement(exact: np.ndarray, rounded: np.ndarray) -> float:
 
 
 def _start(graph: bytes) -> Forward:
+    # By default the runtime reports its use to its maker. The variable counts only before the
+    # first import, and the call covers a program that imported it earlier.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
+    onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     # One batch a thread scales better than threads within a batch, and always sums in one order.
     options.intra_op_num_threads = 1

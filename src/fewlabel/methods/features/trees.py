@@ -30,7 +30,7 @@ class Forest:
         vectors = rows.vectors.astype(np.float32, copy=False)
         row = np.repeat(np.arange(len(rows)), len(self.roots))
         node = np.tile(self.roots, len(rows))
-        is_branch = (self.children > np.arange(len(self.children))[:, None]).all(axis=1)
+        is_branch = self.children.min(axis=1) > np.arange(len(self.children))
         moving = np.flatnonzero(is_branch[node])
         while len(moving):
             at = node[moving]

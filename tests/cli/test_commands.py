@@ -154,9 +154,24 @@ def test_bad_input_gets_a_message_and_changes_nothing(fewlabel, command, message
     assert files() == before
 
 
-def test_predict_does_not_overwrite_its_input(fewlabel):
+def test_predict_overwrites_only_earlier_predictions(fewlabel):
     fewlabel(FIT)
-    assert "never overwritten" in fewlabel("predict run test.csv --out test.csv", fails=True)
+    fewlabel("predict run tickets.csv --out new.csv")
+    fewlabel("predict run test.csv --out new.csv")
+    assert len(as_text("new.csv")) == 30
+    for command in ("predict run new.csv --out new.csv", "predict run test.csv --out tickets.csv"):
+        assert "never overwritten" in fewlabel(command, fails=True)
+
+
+def test_a_refit_keeps_labels_that_were_typed_into_the_predictions(fewlabel):
+    fewlabel(FIT)
+    fewlabel("evaluate run test.csv")
+    assert "edited" not in fewlabel(FIT)
+    edited = as_text("run/predictions.csv").assign(label=tickets(90)[1])
+    edited.to_csv("run/predictions.csv", index=False)
+    assert "was edited" in fewlabel(FIT)
+    (kept,) = Path("run").glob("predictions-edited-*.csv")
+    pd.testing.assert_frame_equal(as_text(kept), edited)
 
 
 def test_a_failed_fit_leaves_the_earlier_run_whole(fewlabel, monkeypatch):

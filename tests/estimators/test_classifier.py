@@ -1,3 +1,6 @@
+import itertools
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fewlabel import FewLabelClassifier, FewLabelError
-from fewlabel.estimators import fitting
+from fewlabel.estimators import clock, training_rows
 from fewlabel.methods import Auto, LabelSpreading
 
 
@@ -39,6 +42,20 @@ def test_pipeline_clone_and_nested_settings():
     assert search.best_score_ > 0.9
     assert search.best_estimator_[-1].method == LabelSpreading(neighbors=4, alpha=0.5)
     assert pipeline[-1].method == LabelSpreading(alpha=0.5)
+
+
+def test_score_skips_rows_without_a_label(data, fitted):
+    vectors, labels = data
+    right = (fitted.predict(vectors) == labels)[labels >= 0]
+    assert fitted.score(vectors, labels) == right.mean() > 0.8
+
+
+def test_slow_encoding_is_announced_against_the_time_limit(monkeypatch, capsys):
+    ticks = itertools.count()
+    monkeypatch.setattr(clock, "time", SimpleNamespace(monotonic=lambda: next(ticks)))
+    vectors, truth = blobs(1000)
+    FewLabelClassifier("linear", time_limit=5, verbose=True).fit(vectors, hide(truth, 2))
+    assert "time limit cannot be kept: encoding the rows takes about 10" in capsys.readouterr().err
 
 
 def test_the_same_seed_gives_the_same_result(data, fitted):
@@ -75,7 +92,7 @@ def test_transduction_keeps_given_labels_and_agrees_with_predict():
 
 
 def test_rows_beyond_the_pool_limit_are_labeled_too(monkeypatch):
-    monkeypatch.setattr(fitting, "MOST_POOL_ROWS", 50)
+    monkeypatch.setattr(training_rows, "MOST_POOL_ROWS", 50)
     vectors, truth = blobs()
     np.testing.assert_array_equal(
         FewLabelClassifier().fit(vectors, hide(truth, 3)).transduction_, truth

@@ -1,15 +1,18 @@
 """The verdict must not flatter."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from samples import blobs, hide, moons
+from sklearn.datasets import make_blobs
 
 from fewlabel import FewLabelClassifier
-from fewlabel.data import inputs_from_python
+from fewlabel.data import dataset_from_python, inputs_from_python
 from fewlabel.encoders import Block
 from fewlabel.estimators.auto import fit_candidates
 from fewlabel.estimators.cross_validation import CrossValidation
 from fewlabel.estimators.mixer import Mixer
+from fewlabel.estimators.training_rows import TrainingRows
 from fewlabel.methods import Auto, Poisson
 
 
@@ -24,19 +27,18 @@ def test_the_baseline_is_exactly_what_labels_only_fits():
 
 
 def test_held_out_labels_reach_nothing_that_predicts_them(monkeypatch):
-    vectors, truth = blobs(200, spread=8.0)
-    folds, seen = np.arange(40) % 5, []
-    mix = Mixer.probabilities
+    vectors, truth = make_blobs([170, 20, 10], cluster_std=3.0, random_state=0)
+    folds, mix, seen = np.arange(40) % 5, Mixer.probabilities, []
     monkeypatch.setattr(Mixer, "probabilities", lambda *args: seen.append(mix(*args)) or seen[-1])
     for labels in (truth[:40], np.where(folds == 0, (truth[:40] + 1) % 3, truth[:40])):
+        rows = TrainingRows.of(dataset_from_python(vectors, [*labels, *[-1] * 160]), truth >= 0, 0)
         validation = CrossValidation(labels, folds)
-        rows = np.arange(40), np.arange(40, 200)
-        lineup = fit_candidates(
-            Auto(), [Block("x", "columns", vectors)], *rows, validation, np.inf, 0
-        )
-        validation.predictions(lineup.own)
-    np.testing.assert_array_equal(seen[0], seen[5])
-    assert not np.allclose(seen[1], seen[6])
+        blocks = [Block("x", "columns", vectors)]
+        lineup = fit_candidates(Auto(), blocks, rows, validation, np.inf, 0)
+        validation.predictions(lineup.own, pool_prior=True)
+    before, after = np.split(np.array([p for p in seen if len(p) == 8]), 2)
+    np.testing.assert_array_equal(before[0], after[0])
+    assert not np.allclose(before[1], after[1])
 
 
 def test_shuffled_labels_are_estimated_at_chance_and_get_low_confidence():
@@ -101,7 +103,35 @@ def test_the_mixer_recovers_true_probabilities_and_drops_a_useless_candidate():
     logits = 2 * rng.normal(size=(2000, 4))
     truth = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
     scores = [50 * logits, rng.normal(size=logits.shape)]
-    mixer = Mixer.fit(scores, truth, scores, np.full(4, 500))
+    mixer = Mixer.fit(scores, truth, scores, np.full(4, 500), trust=np.ones(2))
     exact = np.exp(logits) / np.exp(logits).sum(axis=1, keepdims=True)
     assert mixer.weights[0] > 0.95
     assert np.abs(mixer.probabilities(scores) - exact).mean() < 0.015
+
+
+def test_lopsided_labels_mislead_neither_the_model_nor_the_estimate():
+    rng, errors = np.random.default_rng(0), []
+    for _ in range(4):
+        truth = np.r_[np.repeat([0, 1], [60, 10]), rng.random(600) < 0.7]
+        vectors = rng.normal(size=(670, 4)) + truth[:, None]
+        model = FewLabelClassifier().fit(vectors, np.where(np.arange(670) < 70, truth, -1))
+        actual = (model.transduction_ == truth)[70:].mean()
+        errors.append(model.report_["accuracy"]["estimate"] - actual)
+        assert actual > 0.75
+        assert "far fewer labels" in str(model.report_)
+    assert abs(np.mean(errors)) < 0.08
+
+
+def test_a_ticket_that_is_sent_again_shares_a_fold():
+    rng = np.random.default_rng(0)
+    texts = [" ".join(f"w{word}" for word in rng.integers(5000, size=8)) for _ in range(40)]
+    copies = [*texts, *(text.upper() + " " for text in texts)]
+    frame = pd.DataFrame({"body": copies, "amount": rng.random(80)})
+    model = FewLabelClassifier(encoder="tfidf").fit(frame, np.arange(80) % 2)
+    assert model.report_["accuracy"]["estimate"] < 0.7
+
+
+def test_one_checkable_class_is_not_enough_for_an_estimate():
+    vectors, truth = blobs(classes=2)
+    labels = np.where(truth == 0, hide(truth, 30), hide(truth, 1))
+    assert FewLabelClassifier().fit(vectors, labels).report_["verdict"]["basis"] == "none"

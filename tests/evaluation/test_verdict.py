@@ -50,7 +50,7 @@ def test_rows_that_err_as_a_group_count_for_less():
     [([], range(20), "helped"), (range(20), [], "hurt"), (range(5), range(5, 12), "inconclusive")],
 )
 def test_outcomes(own, other, outcome):
-    validated = held_out().assess(wrong_on(own), wrong_on(other), disagreement=0.3)
+    validated = held_out().assess(wrong_on(own), wrong_on(other), np.arange(1000) < 300)
     tested = assess_on_test(TRUTH, wrong_on(own), wrong_on(other), 2, [])
     for assessment in (validated, tested):
         assert assessment.outcome == outcome
@@ -58,8 +58,9 @@ def test_outcomes(own, other, outcome):
 
 
 def test_the_gain_cannot_exceed_the_disagreement():
-    assessment = held_out().assess(wrong_on([]), wrong_on(range(20)), disagreement=0.02)
-    assert assessment.gain.estimate == assessment.gain.interval[1] == 0.02
+    assessment = held_out().assess(wrong_on([]), wrong_on(range(20)), np.arange(1000) < 20)
+    assert assessment.gain.estimate == 0.02
+    assert assessment.gain.interval[1] == wilson(0.02, 1000)[1]
     assert assessment.outcome == "inconclusive"
 
 

@@ -1,6 +1,7 @@
 """The commands. Each imports the library when it runs, so that --help is instant."""
 
 import dataclasses
+import time
 from pathlib import Path
 from typing import Annotated
 
@@ -86,7 +87,9 @@ def fit(
     ] = None,
 ) -> None:
     """Fit a model, label every row, and report whether the unlabeled rows helped."""
+    started = time.monotonic()  # before the imports, which count against a time limit
     from fewlabel.data import dataset_from_source, read_source
+    from fewlabel.estimators.clock import Clock
     from fewlabel.estimators.settings import Settings
     from fewlabel.methods import method_named
     from fewlabel.runs.evaluate import TestSet
@@ -110,8 +113,8 @@ def fit(
     test_set = None
     if test is not None:
         test_set = TestSet.read(test, dataset.inputs.schema, dataset.classes, unlabeled_value)
-    run = fit_run(source, dataset, settings, out, test_set)
-    typer.echo(f"\n{run.report}\nPredictions: {run.predictions}\nReport: {out / 'report.html'}")
+    run = fit_run(source, dataset, settings, Clock(settings.time_limit, started), out, test_set)
+    typer.echo(f"\n{run.report}\nPredictions: {run.predictions}\nReport: {run.page}")
 
 
 @app.command()
@@ -136,20 +139,24 @@ def evaluate(
     unlabeled_value: UnlabeledValue = None,
 ) -> None:
     """Measure the model and its baseline on a labeled file, and rewrite the report."""
+    from fewlabel.report.report import HTML_FILE
     from fewlabel.runs.evaluate import evaluate_run
 
-    typer.echo(f"{evaluate_run(run, test, unlabeled_value)}\nReport: {run / 'report.html'}")
+    typer.echo(f"{evaluate_run(run, test, unlabeled_value)}\nReport: {run / HTML_FILE}")
 
 
 @app.command()
 def methods() -> None:
     """List every method, what it suits, and its settings."""
     from fewlabel.methods import METHODS
+    from fewlabel.methods.blends import BlendMethod
 
     for name, method in METHODS.items():
         uses = "learns from unlabeled rows" if method.uses_pool else "labels only"
         typer.echo(f"{typer.style(name, bold=True)} ({uses})\n  {method.suits}")
         for spec in dataclasses.fields(method):
             typer.echo(f"    {f'{spec.name}={spec.default}':<20}{spec.metadata['meaning']}")
+        if issubclass(method, BlendMethod):
+            typer.echo(f"    {'':<20}{', '.join(method.offered)}")
         typer.echo()
     typer.echo("Choose one with `fewlabel fit --method NAME --set KEY=VALUE`.")

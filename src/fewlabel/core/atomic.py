@@ -39,7 +39,10 @@ def new_folder(path: Path, owned: Collection[str]) -> Iterator[Path]:
             "run the command from outside."
         )
     draft, earlier = _beside(path, "draft"), _beside(path, "earlier")
-    draft.mkdir(parents=True)
+    try:
+        draft.mkdir(parents=True)
+    except OSError as error:
+        raise FewLabelError(f"Cannot make {path}: {error.strerror}. Name another folder.") from None
     try:
         yield draft
         if path.exists():

@@ -15,4 +15,4 @@ def typical_length(matrix: np.ndarray) -> float:
 
 
 def one_hot(labels: np.ndarray, classes: int) -> np.ndarray:
-    return np.eye(classes, dtype=np.float32)[labels]
+    return (labels[:, None] == np.arange(classes)).astype(np.float32)

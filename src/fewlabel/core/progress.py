@@ -1,7 +1,7 @@
 """Progress bars and notices on standard error, silent unless a caller turns them on."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 from rich.console import Console
@@ -11,10 +11,18 @@ from rich.text import Text
 _console: ContextVar[Console | None] = ContextVar("console", default=None)
 
 
-@contextmanager
-def shown() -> Iterator[None]:
+def shown() -> AbstractContextManager[None]:
     """Show the bars and notices of everything that runs inside."""
-    token = _console.set(Console(stderr=True, soft_wrap=True))
+    return _sent_to(Console(stderr=True, soft_wrap=True))
+
+
+def hidden() -> AbstractContextManager[None]:
+    return _sent_to(None)
+
+
+@contextmanager
+def _sent_to(console: Console | None) -> Iterator[None]:
+    token = _console.set(console)
     try:
         yield
     finally:
@@ -26,9 +34,10 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 
-def notice(message: str) -> None:
+def notice(*messages: str) -> None:
     if console := _console.get():
-        console.print(Text(printable(message)))
+        for message in messages:
+            console.print(Text(printable(message)))
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from fewlabel.data.dataset import UNKNOWN_CLASS, UNLABELED, Column, Dataset, Inputs, Schema
 from fewlabel.data.from_files import dataset_from_source, inputs_from_source, labels_from_source
 from fewlabel.data.from_python import dataset_from_python, inputs_from_python
-from fewlabel.data.rows import describe_row, row_fingerprints
+from fewlabel.data.rows import content_fingerprints, describe_row, row_fingerprints
 from fewlabel.data.source import Source, read_source
 from fewlabel.data.writing import Written, check_writable, write_rows
 
@@ -17,6 +17,7 @@ __all__ = [
     "Source",
     "Written",
     "check_writable",
+    "content_fingerprints",
     "dataset_from_python",
     "dataset_from_source",
     "describe_row",

@@ -51,7 +51,10 @@ def dataset_from_python(X: Any, y: Any, *, groups: Any = None) -> Dataset:
 
 
 def inputs_from_python(X: Any, schema: Schema) -> Inputs:
-    rows = _read(_unwrapped(X))
+    X = _unwrapped(X)
+    if isinstance(X, list) and not X:
+        raise FewLabelError("X has no rows. Give at least one.")
+    rows = _read(X)
     if isinstance(rows, Sheet):
         return _read_sheet(rows, schema)
     if schema.kind == "array":

@@ -1,5 +1,6 @@
 """Recognizes and describes single rows."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from fewlabel.data.wording import shortened
 
 _CELLS_AT_ONCE = 1_000_000
 _MOST_VALUES = 12
+_TELLING_LENGTH = 20
 
 
 def row_fingerprints(inputs: Inputs) -> np.ndarray:
@@ -32,6 +34,19 @@ def row_fingerprints(inputs: Inputs) -> np.ndarray:
     for part in parts:
         fingerprints = _hash(fingerprints) ^ part
     return fingerprints
+
+
+def content_fingerprints(inputs: Inputs) -> np.ndarray:
+    """Equal for rows with the same picture or wording, as when a ticket is sent twice."""
+    if inputs.images is not None:
+        return row_fingerprints(replace(inputs, texts={}, table=None))
+    if not inputs.texts:
+        return row_fingerprints(inputs)
+    rows = zip(*inputs.texts.values(), strict=True)
+    wordings = [" ".join(" | ".join(texts).casefold().split()) for texts in rows]
+    # In a table, rows that share a word or two may be quite unrelated.
+    telling = [inputs.table is None or len(wording) >= _TELLING_LENGTH for wording in wordings]
+    return np.where(telling, _hash(np.array(wordings, dtype=object)), row_fingerprints(inputs))
 
 
 def describe_row(inputs: Inputs, row: int, length: int = 300) -> str:

@@ -96,6 +96,6 @@ def fit_scaler(block: Block, seed: int) -> Scaler:
 
 
 def _tfidf(counts: sparse.csr_array, columns: np.ndarray, rarity: np.ndarray) -> sparse.csr_array:
-    from sklearn.preprocessing import normalize
-
-    return normalize(counts[:, columns] @ sparse.diags_array(rarity))
+    weighted = counts[:, columns] @ sparse.diags_array(rarity)
+    lengths = np.sqrt(weighted.power(2).sum(axis=1))
+    return sparse.diags_array(1 / np.maximum(lengths, 1e-300)) @ weighted

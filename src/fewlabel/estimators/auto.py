@@ -10,6 +10,9 @@ from fewlabel.core import progress
 from fewlabel.encoders import Block, fit_views
 from fewlabel.estimators.bench import Bench, workers
 from fewlabel.estimators.cross_validation import Candidate, CrossValidation
+from fewlabel.estimators.model import Viewed
+from fewlabel.estimators.training_rows import TrainingRows
+from fewlabel.evaluation.shares import Shares
 from fewlabel.methods import FeatureMethod, LabelsOnly, Method
 from fewlabel.methods.blends import BlendMethod
 from fewlabel.methods.geometry.space import Space
@@ -22,25 +25,29 @@ class Lineup:
     benches: list[Bench]  # those on the pool if it was used, the view of all blocks first
     notes: list[str]
 
+    def uses_pool_prior(self, shares: Shares) -> bool:
+        """Only a model that learns from the pool may take its class shares from there."""
+        return bool(self.baseline) and not shares.from_labels
+
 
 def fit_candidates(
     method: Method,
     blocks: Sequence[Block],
-    labeled: np.ndarray,
-    pool: np.ndarray,
+    rows: TrainingRows,
     validation: CrossValidation,
     deadline: float,
     seed: int,
 ) -> Lineup:
-    wanted = _wanted(method, has_pool=len(pool) > 0)
+    wanted = _wanted(method, has_pool=len(rows.pool) > 0)
     rivals: dict[str, FeatureMethod] = {}
-    if len(pool) and any(candidate.uses_pool for candidate in wanted.values()):
+    if len(rows.pool) and any(candidate.uses_pool for candidate in wanted.values()):
         # A blend's baseline is its own labels-only part.
         rivals = {name: m for name, m in wanted.items() if not m.uses_pool} or LabelsOnly().chosen()
 
     # Even scaling learns from rows, so whatever uses no pool gets views of its own.
-    alone = _benches(blocks, labeled, validation, seed)
-    with_pool = _benches(blocks, np.r_[labeled, pool], validation, seed) if rivals else alone
+    alone = _benches(blocks, rows.labeled, rows.probe, validation, seed)
+    both = np.r_[rows.labeled, rows.pool]
+    with_pool = _benches(blocks, both, rows.probe, validation, seed) if rivals else alone
     is_blend = isinstance(method, BlendMethod)
     plan = {}
     for name, candidate in (rivals | wanted).items():
@@ -49,7 +56,7 @@ def fit_candidates(
     fitted = _fit_in_order(plan, {*list(wanted)[:1], *list(rivals)[:1]}, deadline)
 
     own = [candidate for name in wanted for candidate in fitted.get(name, [])]
-    used_pool = bool(rivals) and any(candidate.uses_pool for candidate in own)
+    used_pool = bool(rivals) and any(candidate.method.uses_pool for candidate in own)
     baseline = [candidate for name in rivals for candidate in fitted.get(name, []) if used_pool]
     notes = []
     if skipped := [name for name in plan if name not in fitted]:
@@ -83,8 +90,14 @@ def _wanted(method: Method, has_pool: bool) -> dict[str, FeatureMethod]:
 
 
 def _benches(
-    blocks: Sequence[Block], rows: np.ndarray, validation: CrossValidation, seed: int
+    blocks: Sequence[Block],
+    rows: np.ndarray,
+    probe: np.ndarray,
+    validation: CrossValidation,
+    seed: int,
 ) -> list[Bench]:
-    part = [block.take(rows) for block in blocks]
-    views = fit_views(part, seed)
-    return [Bench(view, Space(view.vectors(part), seed), validation) for view in views]
+    part, probed = [block.take(rows) for block in blocks], Viewed(blocks, probe)
+    return [
+        Bench(view, Space(view.vectors(part), seed), probed[view], validation)
+        for view in fit_views(part, seed)
+    ]

@@ -10,8 +10,10 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from fewlabel.encoders import View
-from fewlabel.estimators.cross_validation import Candidate, CrossValidation, Split
+from fewlabel.estimators.cross_validation import Candidate, CrossValidation, Split, SplitScores
 from fewlabel.methods.base import FeatureMethod, Problem
+from fewlabel.methods.geometry.rows import Rows
+from fewlabel.methods.geometry.scorers import Scorer
 from fewlabel.methods.geometry.space import Space
 
 
@@ -32,10 +34,10 @@ def workers() -> Iterator[Executor]:
 
 
 class Bench:
-    """The labeled rows come first in the space."""
+    """The labeled rows come first in the space. `probe` is a sample of the unlabeled rows."""
 
-    def __init__(self, view: View, space: Space, validation: CrossValidation) -> None:
-        self.view, self.space = view, space
+    def __init__(self, view: View, space: Space, probe: Rows, validation: CrossValidation) -> None:
+        self.view, self.space, self.probe = view, space, probe
         labels = validation.labels
         self.whole = Problem(space, np.arange(len(labels)), labels)
         self.parts = []
@@ -54,26 +56,34 @@ class Bench:
     ) -> Candidate | None:
         """Gives None if the deadline passes before every split has begun."""
 
-        def held_out(part: tuple[Split, np.ndarray, Problem]) -> np.ndarray | None:
+        def score(part: tuple[Split, np.ndarray, Problem]) -> SplitScores | None:
             split, classes, problem = part
             if time.monotonic() > deadline:
                 return None
-            scores = problem.fitted(method).scores(
-                self.space.rows.take(np.flatnonzero(split.check))
-            )
-            # A class that the split has not seen ranks last.
-            padded = np.repeat(scores.min(axis=1)[:, None], len(self.whole.counts), axis=1)
-            padded[:, classes] = scores
+            scorer = problem.fitted(method)
+            held_out = self.space.rows.take(np.flatnonzero(split.check))
+            probe = self.probe if len(split.folds) == 1 else None
+            scores = SplitScores(*(self._scores(scorer, classes, r) for r in (held_out, probe)))
             advance(1)
-            return padded
+            return scores
 
         if time.monotonic() > deadline:
             return None
         scorer = self.whole.fitted(method)  # first, since it builds what the splits share
+        on_pool = self._scores(scorer, np.arange(len(self.whole.counts)), self.probe)
         advance(1)
-        finished = [scores for scores in executor.map(held_out, self.parts) if scores is not None]
+        finished = [scores for scores in executor.map(score, self.parts) if scores]
         if len(finished) < len(self.parts):
             return None
         typical = scorer.scores(self.space.rows.take(self.space.sample(200)))
         full_name = f"{name} ({self.view.name})" if self.view.name else name
-        return Candidate(full_name, method.uses_pool, self.view, scorer, typical, finished)
+        return Candidate(full_name, method, self.view, scorer, typical, on_pool, finished)
+
+    def _scores(self, scorer: Scorer, classes: np.ndarray, rows: Rows | None) -> np.ndarray:
+        """A column for every class. One that the scorer has not seen ranks last."""
+        if not rows:
+            return np.empty((0, len(self.whole.counts)))
+        scores = scorer.scores(rows)
+        padded = np.repeat(scores.min(axis=1)[:, None], len(self.whole.counts), axis=1)
+        padded[:, classes] = scores
+        return padded

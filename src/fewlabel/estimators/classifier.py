@@ -8,13 +8,16 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from fewlabel.core import progress
+from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Inputs, dataset_from_python, inputs_from_python
-from fewlabel.estimators.fitting import fit_model, unreadable_notes
+from fewlabel.estimators.clock import Clock
+from fewlabel.estimators.fitting import fit_model
 from fewlabel.estimators.model import Model, Predictions
 from fewlabel.estimators.saving import load_model, save_model
 from fewlabel.estimators.settings import Settings
@@ -74,8 +77,9 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
             self.method, self.encoder, self.effort, self.time_limit, self.random_state
         )
         with progress.shown() if self.verbose else nullcontext():
+            clock = Clock(settings.time_limit)
             dataset = dataset_from_python(X, y, groups=groups)
-            fit = fit_model(dataset, settings)
+            fit = fit_model(dataset, settings, clock)
         _warn_of_unreadable(dataset.inputs, fit.predictions)
         self._adopt(fit.model, settings)
         labeled = fit.predictions.keeping(dataset.labels)
@@ -92,6 +96,17 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Calibrated probabilities, in the order of `classes_`."""
         return self._predict(X).probabilities
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy on the rows that have a label."""
+        predicted, given = self.predict(X), column_or_1d(np.asarray(y, dtype=object))
+        check_consistent_length(predicted, given, sample_weight)
+        marks = {"", -1}.difference(self.classes_.tolist())
+        labeled = np.array([not (pd.isna(label) or label in marks) for label in given])
+        if not labeled.any():
+            raise FewLabelError("y has no labels to score on. Give some rows with a label.")
+        weights = None if sample_weight is None else np.asarray(sample_weight)[labeled]
+        return float(np.average(predicted[labeled] == given[labeled], weights=weights))
 
     def novelty(self, X: Any) -> np.ndarray:
         """How unlike the rows of the fit each row is. Above 1, it counts as novel."""
@@ -140,5 +155,5 @@ def load(folder: str | os.PathLike) -> FewLabelClassifier:
 
 
 def _warn_of_unreadable(inputs: Inputs, predictions: Predictions) -> None:
-    for note in unreadable_notes(inputs, predictions.readable):
+    for note in predictions.notes(inputs):
         warnings.warn(note, stacklevel=3)

@@ -8,6 +8,7 @@ import numpy as np
 from fewlabel.encoders import View
 from fewlabel.estimators.mixer import Mixer
 from fewlabel.evaluation.folds import NEVER_HELD_OUT
+from fewlabel.methods import FeatureMethod
 from fewlabel.methods.geometry.scorers import Scorer
 
 _FEWEST_CHECKED = 4
@@ -23,13 +24,20 @@ class Split:
 
 
 @dataclass(frozen=True)
+class SplitScores:
+    held_out: np.ndarray  # for the rows to check
+    on_pool: np.ndarray  # for a sample of the unlabeled rows; empty for a pair of folds
+
+
+@dataclass(frozen=True)
 class Candidate:
     name: str
-    uses_pool: bool
+    method: FeatureMethod
     view: View
     scorer: Scorer  # fitted on all labels
-    typical: np.ndarray  # its scores for some rows
-    held_out: list[np.ndarray]  # for each split, its scores for the rows to check
+    typical: np.ndarray  # its scores for some of the rows that it learned from
+    on_pool: np.ndarray  # and for the sample of unlabeled rows
+    splits: list[SplitScores]
 
 
 class CrossValidation:
@@ -48,7 +56,8 @@ class CrossValidation:
         self.checked = np.zeros(len(labels), dtype=bool)
         for split in singles:
             self.checked |= split.check
-        self.is_possible = self.checked.sum() >= max(_FEWEST_CHECKED, len(labels) / 2)
+        enough = self.checked.sum() >= max(_FEWEST_CHECKED, len(labels) / 2)
+        self.is_possible = bool(enough) and len(np.unique(labels[self.checked])) > 1
         self.splits = singles + self._splits(pairs) if self.is_possible else []
 
     def _splits(self, held_out: list[set[int]]) -> list[Split]:
@@ -60,14 +69,19 @@ class CrossValidation:
                 splits.append(Split(frozenset(folds), train, check))
         return splits
 
-    def mixer(self, candidates: Sequence[Candidate]) -> Mixer:
-        """The blend for the final model, from every fold's predictions."""
+    def held_out(self, candidates: Sequence[Candidate]) -> tuple[list[np.ndarray], np.ndarray]:
+        """Each candidate's scores for all checked rows, and those rows' classes."""
         singles = [(i, split.check) for i, split in enumerate(self.splits) if len(split.folds) == 1]
-        scores, truth = self._gather(candidates, singles)
-        typical = scores if len(truth) else [candidate.typical for candidate in candidates]
-        return Mixer.fit(scores, truth, typical, self.counts)
+        return self._gather(candidates, singles)
 
-    def predictions(self, candidates: Sequence[Candidate]) -> np.ndarray:
+    def mixer(self, candidates: Sequence[Candidate], pool_prior: bool = False) -> Mixer:
+        """The blend for the final model, with the prior of the labels or of the pool."""
+        scores, truth = self.held_out(candidates)
+        typical = scores if len(truth) else [candidate.typical for candidate in candidates]
+        mixer = Mixer.fit(scores, truth, typical, self.counts, _trust(candidates))
+        return mixer.with_pool_prior([c.on_pool for c in candidates]) if pool_prior else mixer
+
+    def predictions(self, candidates: Sequence[Candidate], pool_prior: bool = False) -> np.ndarray:
         """The blend's class for each checked row."""
         predicted = np.zeros(len(self.labels), dtype=int)
         for index, split in enumerate(self.splits):
@@ -79,10 +93,12 @@ class CrossValidation:
                 if pair.folds > split.folds
             ]
             scores, truth = self._gather(candidates, inner)
-            own = [candidate.held_out[index] for candidate in candidates]
+            own = [candidate.splits[index].held_out for candidate in candidates]
             typical = [np.vstack(both) for both in zip(scores, own, strict=True)]
             counts = np.bincount(self.labels[split.train], minlength=len(self.counts))
-            mixer = Mixer.fit(scores, truth, typical, counts)
+            mixer = Mixer.fit(scores, truth, typical, counts, _trust(candidates))
+            if pool_prior:
+                mixer = mixer.with_pool_prior([c.splits[index].on_pool for c in candidates])
             predicted[split.check] = mixer.probabilities(own).argmax(axis=1)
         return predicted[self.checked]
 
@@ -92,7 +108,13 @@ class CrossValidation:
         """Each candidate's scores for the given rows of the given splits, and their classes."""
         none = np.empty((0, len(self.counts)))
         scores = [
-            np.vstack([none, *(c.held_out[i][rows[self.splits[i].check]] for i, rows in parts)])
+            np.vstack(
+                [none, *(c.splits[i].held_out[rows[self.splits[i].check]] for i, rows in parts)]
+            )
             for c in candidates
         ]
         return scores, np.concatenate([self.labels[:0], *(self.labels[rows] for _, rows in parts)])
+
+
+def _trust(candidates: Sequence[Candidate]) -> np.ndarray:
+    return np.array([candidate.method.trust for candidate in candidates])

@@ -1,19 +1,19 @@
 """Calibrates candidates' scores and mixes them into one probability for each class."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 
 from fewlabel.core.stored import stored
-from fewlabel.evaluation.shares import label_prior
+from fewlabel.evaluation.shares import label_prior, pool_prior
 from fewlabel.methods.geometry.scorers import spread_of
 
 _MOST_ROWS = 2000
-# Held-out labels that the belief in equal weights is worth. It keeps luck from picking a winner.
-_PRIOR_LABELS = 4.0
+# Held-out labels that the usual weights are worth. It keeps luck from picking a winner.
+_PRIOR_LABELS = 6.0
 
 
 @stored("mixer")
@@ -31,6 +31,7 @@ class Mixer:
         truth: np.ndarray,
         typical: Sequence[np.ndarray],
         counts: np.ndarray,
+        trust: np.ndarray,
     ) -> "Mixer":
         """Learn from each candidate's `scores` on held-out rows of class `truth`.
 
@@ -47,13 +48,20 @@ class Mixer:
             ]
         )
         members = _calibrated(scores, slopes, prior)
-        weights = _stacking_weights(np.array([p[np.arange(len(truth)), truth] for p in members]))
+        likelihoods = np.array([member[np.arange(len(truth)), truth] for member in members])
+        weights = _stacking_weights(likelihoods, trust / trust.sum())
         sharpness = _slope(_log_mixture(members, weights), truth, 0.0, 1.0, 0.3)
         return cls(slopes, weights, prior, sharpness)
 
+    def with_even_prior(self) -> "Mixer":
+        return replace(self, prior=np.full(len(self.prior), 1 / len(self.prior)))
+
+    def with_pool_prior(self, scores: Sequence[np.ndarray]) -> "Mixer":
+        return replace(self, prior=pool_prior(self.with_even_prior().probabilities(scores)))
+
     def probabilities(self, scores: Sequence[np.ndarray]) -> np.ndarray:
         members = _calibrated(scores, self.slopes, self.prior)
-        return softmax(self.sharpness * _log_mixture(members, self.weights), axis=1)
+        return _softmax(self.sharpness * _log_mixture(members, self.weights))
 
 
 def _calibrated(
@@ -91,12 +99,13 @@ def _slope(
     return float(usual * np.exp(doubt * best.x))
 
 
-def _stacking_weights(likelihoods: np.ndarray) -> np.ndarray:
+def _stacking_weights(likelihoods: np.ndarray, usual: np.ndarray) -> np.ndarray:
     """The mixture weights that best explain held-out labels, given each candidate's likelihoods."""
-    candidates, rows = likelihoods.shape
-    weights = np.full(candidates, 1 / candidates)
+    weights = usual
     for _ in range(100):
         credit = weights[:, None] * (likelihoods + 1e-30)
         credit /= credit.sum(axis=0)
-        weights = (credit.sum(axis=1) + _PRIOR_LABELS / candidates) / (rows + _PRIOR_LABELS)
+        weights = (credit.sum(axis=1) + _PRIOR_LABELS * usual) / (
+            likelihoods.shape[1] + _PRIOR_LABELS
+        )
     return weights

@@ -1,13 +1,15 @@
 """A fitted model: all that prediction needs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from fewlabel.core import progress
 from fewlabel.core.matrices import one_hot
 from fewlabel.core.stored import stored
-from fewlabel.data import UNLABELED, Inputs, Schema
+from fewlabel.data import UNLABELED, Inputs, Schema, describe_row
+from fewlabel.data.wording import counted, listed
 from fewlabel.encoders import Block, Encoder, View, encode, readable_rows
 from fewlabel.estimators.mixer import Mixer
 from fewlabel.estimators.novelty import Novelty
@@ -20,8 +22,9 @@ _ROWS_AT_ONCE = 5000
 class Viewed:
     """Encoded rows, in whichever views are asked for."""
 
-    def __init__(self, blocks: Sequence[Block], ready: dict[View, Rows] | None = None) -> None:
-        self.blocks, self.ready = blocks, ready or {}
+    def __init__(self, blocks: Sequence[Block], rows: np.ndarray) -> None:
+        self.blocks = [block.take(rows) for block in blocks]
+        self.ready: dict[View, Rows] = {}
 
     def __getitem__(self, view: View) -> Rows:
         if view not in self.ready:
@@ -63,6 +66,16 @@ class Predictions:
     def indices(self) -> np.ndarray:
         return self.probabilities.argmax(axis=1)
 
+    def notes(self, inputs: Inputs) -> list[str]:
+        """Names the rows that could not be read."""
+        names = [describe_row(inputs, int(row)) for row in np.flatnonzero(~self.readable)]
+        pictures = counted(len(names), "picture")
+        return (
+            [f"No prediction for {pictures} that could not be read: {listed(names)}."]
+            if names
+            else []
+        )
+
     def keeping(self, labels: np.ndarray) -> "Predictions":
         """With the labels that the user gave in place of the model's guesses, at confidence 1."""
         probabilities, novelty = self.probabilities.copy(), self.novelty.copy()
@@ -89,11 +102,18 @@ class Model:
         return np.array(self.class_values, dtype=self.class_type)
 
     def predict(self, inputs: Inputs) -> Predictions:
-        blocks = encode(self.encoders, inputs)
         predictions = Predictions.blank(len(inputs), len(self.class_values))
-        for rows, viewed in in_batches(blocks, np.flatnonzero(readable_rows(blocks))):
-            self.fill(predictions, rows, viewed)
+        self.fill_rest(predictions, encode(self.encoders, inputs))
         return predictions
+
+    def fill_rest(self, predictions: Predictions, blocks: Sequence[Block]) -> None:
+        """Predict the readable rows that are still blank."""
+        rows = np.flatnonzero(readable_rows(blocks) & ~predictions.readable)
+        with progress.bar("Labeling", len(rows)) as advance:
+            for start in range(0, len(rows), _ROWS_AT_ONCE):
+                batch = rows[start : start + _ROWS_AT_ONCE]
+                self.fill(predictions, batch, Viewed(blocks, batch))
+                advance(len(batch))
 
     def fill(self, predictions: Predictions, rows: np.ndarray, viewed: Viewed) -> None:
         predictions.probabilities[rows] = own = self.blend.probabilities(viewed)
@@ -105,9 +125,3 @@ class Model:
         """The predicted classes themselves, with None for a row that could not be read."""
         names, readable = self.classes[predictions.indices], predictions.readable
         return names if readable.all() else np.where(readable, names.astype(object), np.array(None))
-
-
-def in_batches(blocks: Sequence[Block], rows: np.ndarray) -> Iterator[tuple[np.ndarray, Viewed]]:
-    for start in range(0, len(rows), _ROWS_AT_ONCE):
-        batch = rows[start : start + _ROWS_AT_ONCE]
-        yield batch, Viewed([block.take(batch) for block in blocks])

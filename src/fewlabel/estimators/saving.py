@@ -18,6 +18,7 @@ from fewlabel.estimators.model import Model
 from fewlabel.estimators.settings import Settings
 
 FORMAT = 1
+MODEL_FOLDER = "model"  # within a run
 MANIFEST = "model.json"
 _ARRAYS = "arrays.safetensors"
 _FORMAT_KEY = "fewlabel_format"
@@ -55,8 +56,8 @@ def save_model(model: Model, settings: Settings, folder: Path) -> None:
 
 def load_model(folder: Path) -> tuple[Model, Settings]:
     """Open a model folder, or the model of a run folder. Also gives the settings of its fit."""
-    if (folder / "model" / MANIFEST).exists():
-        folder = folder / "model"
+    if (folder / MODEL_FOLDER / MANIFEST).exists():
+        folder = folder / MODEL_FOLDER
     if not (folder / MANIFEST).exists():
         raise FewLabelError(
             f"There is no fewlabel model in {folder}. Name the folder that a fit was written to."

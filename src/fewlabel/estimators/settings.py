@@ -37,7 +37,7 @@ class Settings:
             raise FewLabelError("An encoder must be a name or a folder, or a list of them.")
         if effort not in EFFORTS:
             raise FewLabelError(f"The effort must be fast or full, not {effort!r}.")
-        if time_limit is not None and not (isinstance(time_limit, Real) and 0 < float(time_limit)):
+        if time_limit is not None and not (isinstance(time_limit, Real) and float(time_limit) > 0):
             raise FewLabelError(f"The time limit must be seconds above 0, not {time_limit!r}.")
         if seed is None or isinstance(seed, np.random.RandomState):
             from sklearn.utils import check_random_state

@@ -1,12 +1,16 @@
-"""How common each class is: what the labels say, and what the pool says."""
+"""How common each class is: what the labels say, and what the pool says.
+
+Predictions given to this module are made as if all classes were equally common.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import chdtrc
 
-_MOST_ROWS = 5000
-_STEPS = (3, 1, 30)  # the estimate, then its cautious and its bold variant
+_CAUTIOUS_STEPS, _STEPS, _BOLD_STEPS = 1, 3, 30
+# A model of few labels misjudges even shares by up to this much (root mean square of their logs).
+_USUAL_ERROR = 0.5
 
 
 def label_prior(counts: np.ndarray) -> np.ndarray:
@@ -14,6 +18,13 @@ def label_prior(counts: np.ndarray) -> np.ndarray:
     even = np.full(len(counts), 1 / len(counts))
     trust = max(0.0, 1 - (len(counts) - 1) / max(_chi_square(counts, even), 1e-9))
     return trust * counts / counts.sum() + (1 - trust) * even
+
+
+def pool_prior(pool: np.ndarray) -> np.ndarray:
+    """The pool's shares, with as much of their unevenness as the model's errors cannot explain."""
+    logs = np.log(_pool_shares(pool, _STEPS))
+    trust = max(0.0, 1 - _USUAL_ERROR**2 / max(logs.var(), 1e-9))
+    return np.exp(trust * logs) / np.exp(trust * logs).sum()
 
 
 def is_quota(counts: np.ndarray) -> bool:
@@ -26,35 +37,63 @@ def unseen_share(counts: np.ndarray) -> float:
     return 0.0 if is_quota(counts) else float((counts == 1).sum() / counts.sum())
 
 
+def class_weights(shares: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """A weight for each row, so that rows of class `truth` stand for a pool of these shares."""
+    weights = shares[truth] / np.bincount(truth)[truth]
+    return weights / weights.sum()
+
+
 @dataclass(frozen=True)
 class Shares:
     estimate: np.ndarray
     variants: list[np.ndarray]  # other shares that the evidence allows
+    from_labels: bool = False  # they look like a random sample, which no model's errors touch
 
     @classmethod
-    def of_pool(cls, probabilities: np.ndarray, counts: np.ndarray) -> "Shares":
-        """From calibrated predictions for the unlabeled rows, and the labels' counts.
-
-        The mean prediction leans toward the prior. Expectation maximization (Saerens et al., 2002)
-        removes that lean but magnifies the model's errors, so the truth lies along its path.
-        """
+    def of_pool(
+        cls, pool: np.ndarray, held_out: np.ndarray, truth: np.ndarray, counts: np.ndarray
+    ) -> "Shares":
+        """From predictions for unlabeled rows, and for held-out rows of class `truth`."""
         given = counts / counts.sum()
-        if len(probabilities) == 0:
-            return cls(given, [])
-        sample = probabilities[:: 1 + len(probabilities) // _MOST_ROWS]
-        path = [label_prior(counts)]
-        likelihoods = sample / path[0]
-        for _ in range(max(_STEPS)):
-            in_pool = path[-1] * (likelihoods.T @ (1 / (likelihoods @ path[-1]))) / len(sample)
-            path.append(
-                (len(probabilities) * in_pool + counts) / (len(probabilities) + counts.sum())
-            )
-        estimate, *variants = (path[steps] for steps in _STEPS)
-        agreement = chdtrc(len(counts) - 1, _chi_square(counts, path[1]))
-        if not is_quota(counts) and agreement > 0.01:
-            # The labels may well be a random sample, which the model's errors do not touch.
-            return cls(given, [estimate])
-        return cls(estimate, variants)
+        if len(pool) == 0:
+            return cls(given, [], from_labels=True)
+        cautious, estimate, bold = (
+            _pool_shares(pool, steps) for steps in (_CAUTIOUS_STEPS, _STEPS, _BOLD_STEPS)
+        )
+        if is_quota(counts):
+            return cls(estimate, [cautious, bold])
+        if chdtrc(len(counts) - 1, _chi_square(counts, cautious)) > 0.05:
+            return cls(given, [estimate], from_labels=True)
+        # A weak model leans toward even shares, so it may differ from a random sample too.
+        if _could_be(given, pool, held_out, truth):
+            return cls(given, [cautious], from_labels=True)
+        return cls(estimate, [cautious, bold])
+
+
+def _pool_shares(pool: np.ndarray, steps: int) -> np.ndarray:
+    """Expectation maximization (Saerens et al., 2002).
+
+    The first step is the mean prediction, which leans toward even shares. More steps remove that
+    lean but magnify the model's errors, so the truth lies somewhere along the way.
+    """
+    shares = np.full(pool.shape[1], 1 / pool.shape[1])
+    for _ in range(steps):
+        expected_rows = shares * (pool.T @ (1 / (pool @ shares)))
+        shares = (expected_rows + 1) / (len(pool) + len(shares))
+    return shares
+
+
+def _could_be(
+    shares: np.ndarray, pool: np.ndarray, held_out: np.ndarray, truth: np.ndarray
+) -> bool:
+    """Weighted to the pool's true shares, held-out rows get the same mean prediction as it does."""
+    if len(truth) == 0:
+        return False
+    weights = class_weights(shares, truth)
+    variance = np.vstack([held_out, pool]).var(axis=0) * (weights @ weights + 1 / len(pool))
+    squares = (weights @ held_out - pool.mean(axis=0)) ** 2 / (variance + 1e-12)
+    freedom = len(squares) - 1
+    return bool(chdtrc(freedom, squares.mean() * freedom) > 0.1)
 
 
 def _chi_square(counts: np.ndarray, shares: np.ndarray) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 from fewlabel.data.wording import counted
 from fewlabel.evaluation.assessment import Assessment, Estimate
 from fewlabel.evaluation.intervals import paired, widened, wilson
-from fewlabel.evaluation.shares import Shares, unseen_share
+from fewlabel.evaluation.shares import Shares, class_weights, unseen_share
 
 # Folds share their training rows, so their errors are not independent (Bates et al., 2023).
 VARIANCE_INFLATION = 1.4
@@ -46,13 +46,13 @@ class HeldOut:
     shares: Shares
 
     def assess(
-        self, predicted: np.ndarray, baseline: np.ndarray | None, disagreement: float
+        self, predicted: np.ndarray, baseline: np.ndarray | None, differs: np.ndarray
     ) -> Assessment:
-        """`disagreement` is the share of the pool on which the final model and baseline differ."""
+        """`differs` marks the unlabeled rows on which the final model and baseline disagree."""
         baseline_accuracy = gain = Estimate()
         if baseline is not None:
             baseline_accuracy = self.accuracy(baseline)
-            gain = self._gain(predicted == self.truth, baseline == self.truth, disagreement)
+            gain = self._gain(predicted == self.truth, baseline == self.truth, differs)
         recall, confusions = _by_class(self.truth, predicted, len(self.counts))
         return Assessment(
             "cross-validation",
@@ -68,7 +68,7 @@ class HeldOut:
     def accuracy(self, predicted: np.ndarray) -> Estimate:
         right = (predicted == self.truth).astype(float)
         share, below, above = self._mean(right)
-        seen = 1 - unseen_share(self.counts)
+        seen = 1 - self._unseen
         estimate = seen * share
         interval = wilson(estimate, self._size(right) / seen)
         unchecked = self._unchecked_share()
@@ -78,9 +78,11 @@ class HeldOut:
         high += LEARNING_ALLOWANCE * max(0, seen - high)
         return Estimate(estimate, (max(0.0, low), min(1.0, high)))
 
-    def _gain(self, right: np.ndarray, baseline_right: np.ndarray, most: float) -> Estimate:
+    def _gain(self, right: np.ndarray, baseline_right: np.ndarray, differs: np.ndarray) -> Estimate:
+        disagreement = float(differs.mean())
+        most = wilson(disagreement, len(differs))[1]
         difference = right.astype(float) - baseline_right
-        weights, seen = self._weights(self.shares.estimate), 1 - unseen_share(self.counts)
+        weights, seen = self._weights, 1 - self._unseen
         wins, losses = (seen * weights @ (sign * difference > 0) for sign in (1, -1))
         gain, below, above = self._mean(difference)
         interval = paired(wins, losses, self._size(difference) / seen)
@@ -88,23 +90,30 @@ class HeldOut:
         low, high = widened(interval, seen * gain, below + unchecked, above + unchecked)
         # Two models cannot be further apart than they disagree. If the folds claim more, they
         # are wrong about the final models, and the interval moves with the estimate.
-        estimate = float(np.clip(seen * gain, -most, most))
+        estimate = float(np.clip(seen * gain, -disagreement, disagreement))
         shift = estimate - seen * gain
         return Estimate(estimate, (max(-most, low + shift), min(most, high + shift)))
 
-    def _weights(self, shares: np.ndarray) -> np.ndarray:
-        weights = shares[self.truth] / np.bincount(self.truth)[self.truth]
-        return weights / weights.sum()
+    @property
+    def _unseen(self) -> float:
+        return unseen_share(self.counts)
+
+    @property
+    def _weights(self) -> np.ndarray:
+        return class_weights(self.shares.estimate, self.truth)
 
     def _mean(self, values: np.ndarray) -> tuple[float, float, float]:
         """The weighted mean, and how far other plausible shares put it below and above."""
-        means = [self._weights(s) @ values for s in (self.shares.estimate, *self.shares.variants)]
+        means = [
+            class_weights(s, self.truth) @ values
+            for s in (self.shares.estimate, *self.shares.variants)
+        ]
         mean = float(np.clip(means[0], values.min(), values.max()))
         return mean, max(0.0, mean - min(means)), max(0.0, max(means) - mean)
 
     def _size(self, values: np.ndarray) -> float:
         """The number of independent, equally weighted rows that would say as much."""
-        weights = self._weights(self.shares.estimate)
+        weights = self._weights
         errors = weights * (values - weights @ values)
         by_unit, by_row = (np.bincount(self.units, errors) ** 2).sum(), (errors**2).sum()
         rows, units = 1 / (weights**2).sum(), 1 / (np.bincount(self.units, weights) ** 2).sum()
@@ -119,7 +128,7 @@ class HeldOut:
         """The part of the pool about which nothing is known. Single labels in a random sample
         are no such part: classes with two labels were checked with just one."""
         share = self.shares.estimate[self._unchecked()].sum()
-        return max(0.0, float(share) - unseen_share(self.counts))
+        return max(0.0, float(share) - self._unseen)
 
     def _notes(self) -> list[str]:
         notes = []
@@ -127,7 +136,7 @@ class HeldOut:
             notes.append(
                 f"{counted(unchecked, 'class', 'classes')} had no label to spare for checking."
             )
-        if (unseen := unseen_share(self.counts)) >= 0.01:
+        if (unseen := self._unseen) >= 0.01:
             notes.append(
                 f"Classes with a single label suggest that about {unseen:.0%} of the rows belong "
                 "to classes with none. The estimate counts those rows as errors."

@@ -76,6 +76,8 @@ class Method:
 class FeatureMethod(Method, ABC):
     """A method on frozen features. It treats classes as equally likely; priors come later."""
 
+    trust: ClassVar[float] = 1.0  # its weight in a blend before any held-out label is seen
+
     @abstractmethod
     def fit(self, problem: "Problem") -> Scorer: ...
 

@@ -22,7 +22,7 @@ def summary(facts: Facts) -> str:
     lines = [
         f"{verdict.headline}.",
         *(f"  {title + ':':<23}{text}" for title, text in entries if text),
-        *(f"  Note: {one_line(note, 400)}" for note in facts["verdict"]["notes"]),
+        *(f"  Note: {one_line(note, 400)}" for note in facts["verdict"]["notes"] + facts["notes"]),
         f"Next: {step.action}" + (f": {step.command}" if step.command else "."),
     ]
     return printable("\n".join(lines))

@@ -18,7 +18,6 @@ from fewlabel.data import (
     row_fingerprints,
 )
 from fewlabel.data.wording import counted
-from fewlabel.estimators.fitting import unreadable_notes
 from fewlabel.estimators.model import Model
 from fewlabel.estimators.saving import load_model
 from fewlabel.evaluation.assessment import Assessment
@@ -43,8 +42,7 @@ class TestSet:
                 f"No row of {path} is labeled with a class of the model. "
                 "Give a test file whose labels are spelled as in training."
             )
-        for note in source.notes:
-            progress.notice(note)
+        progress.notice(*source.notes)
         labeled = np.flatnonzero(truth != UNLABELED)
         blank = len(truth) - len(labeled)
         notes = [f"Left out {counted(blank, 'test row')} with no label."] if blank else []
@@ -55,7 +53,7 @@ class TestSet:
         read = predictions.readable
         if not read.any():
             raise FewLabelError("No test picture could be read. Check that the files exist.")
-        notes = self.notes + unreadable_notes(self.inputs, read)
+        notes = self.notes + predictions.notes(self.inputs)
         if unknown := int((self.truth[read] == UNKNOWN_CLASS).sum()):
             notes.append(
                 f"Counted as wrong: {counted(unknown, 'test row')} of a class that had no label."

@@ -1,27 +1,33 @@
 """Makes a run folder."""
 
+import hashlib
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from fewlabel.core import progress
 from fewlabel.core.atomic import new_folder
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Dataset, Source
+from fewlabel.estimators.clock import Clock
 from fewlabel.estimators.fitting import fit_model
-from fewlabel.estimators.saving import is_model, is_vacant, save_model
+from fewlabel.estimators.saving import MODEL_FOLDER, is_model, is_vacant, save_model
 from fewlabel.estimators.settings import Settings
 from fewlabel.report import Report
 from fewlabel.report.report import HTML_FILE, JSON_FILE
 from fewlabel.runs.evaluate import TestSet
 from fewlabel.runs.predict import write_predictions
 
-MODEL_FOLDER = "model"
-_OWNED = (MODEL_FOLDER, "predictions.csv", "predictions.parquet", HTML_FILE, JSON_FILE)
+_PREDICTIONS = ("predictions.csv", "predictions.parquet")
+_OWNED = (MODEL_FOLDER, *_PREDICTIONS, HTML_FILE, JSON_FILE)
+_CHECKSUM = "predictions_sha256"
 
 
 @dataclass(frozen=True)
 class Run:
     report: Report
     predictions: Path
+    page: Path
 
 
 def check_replaceable(out: Path) -> None:
@@ -33,17 +39,39 @@ def check_replaceable(out: Path) -> None:
 
 
 def fit_run(
-    source: Source, dataset: Dataset, settings: Settings, out: Path, test: TestSet | None = None
+    source: Source,
+    dataset: Dataset,
+    settings: Settings,
+    clock: Clock,
+    out: Path,
+    test: TestSet | None = None,
 ) -> Run:
     """Fit and write a run. An earlier run in `out` stays whole until the new one is."""
     check_replaceable(out)
     name = f"predictions{source.suffix}"
     # Entered first, so that a folder that cannot be written is known before the work is done.
     with new_folder(out, _OWNED) as draft:
-        fit = fit_model(dataset, settings, source.name)
+        fit = fit_model(dataset, settings, clock, source.name)
         report = fit.report.reassessed(test.assess(fit.model)) if test else fit.report
         save_model(fit.model, settings, draft / MODEL_FOLDER)
         write_predictions(source, fit.model, fit.predictions.keeping(dataset.labels), draft / name)
+        report.facts[_CHECKSUM] = _checksum(draft / name)
         report.write(draft)
         check_replaceable(out)
-    return Run(report, out / name)
+        _rescue_edited_predictions(out, draft)
+    return Run(report, out / name, out / HTML_FILE)
+
+
+def _rescue_edited_predictions(earlier: Path, draft: Path) -> None:
+    """People type new labels into that file, and a refit must not lose them."""
+    for path in filter(Path.is_file, (earlier / name for name in _PREDICTIONS)):
+        checksum = _checksum(path)
+        if checksum.encode() not in (earlier / JSON_FILE).read_bytes():
+            name = f"predictions-edited-{checksum[:8]}{path.suffix}"
+            shutil.copy2(path, draft / name)
+            progress.notice(f"{path} was edited, so it is kept as {name}.")
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -7,7 +7,7 @@ import numpy as np
 from fewlabel.core import progress
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Source, check_writable, inputs_from_source, read_source, write_rows
-from fewlabel.estimators.fitting import unreadable_notes
+from fewlabel.data.selection import own_outputs
 from fewlabel.estimators.model import Model, Predictions
 from fewlabel.estimators.saving import load_model
 
@@ -17,14 +17,23 @@ def predict_file(run: Path, data: Path, out: Path) -> int:
     check_writable(out)
     model, _ = load_model(run)
     source = read_source(data)
-    if out.exists() and out.samefile(data):
-        raise FewLabelError(f"{out} is the input, which is never overwritten. Name another --out.")
+    if out.exists() and (out.samefile(data) or not _is_earlier_output(out)):
+        raise FewLabelError(
+            f"{out} is the input or another file of yours, which is never overwritten. "
+            "Name another --out, or delete it first."
+        )
     inputs = inputs_from_source(source, model.schema)
     predictions = model.predict(inputs)
-    for note in source.notes + unreadable_notes(inputs, predictions.readable):
-        progress.notice(note)
+    progress.notice(*source.notes, *predictions.notes(inputs))
     write_predictions(source, model, predictions, out)
     return int(predictions.readable.sum())
+
+
+def _is_earlier_output(path: Path) -> bool:
+    try:
+        return bool(own_outputs(read_source(path).sheets[0]))
+    except FewLabelError:
+        return path.stat().st_size == 0
 
 
 def write_predictions(source: Source, model: Model, predictions: Predictions, path: Path) -> None:
@@ -33,5 +42,4 @@ def write_predictions(source: Source, model: Model, predictions: Predictions, pa
         "confidence": predictions.probabilities.max(axis=1).round(4),
         "novel": np.where(predictions.readable, predictions.novelty > 1, np.array(None)),
     }
-    for note in write_rows(source, added, path).notes:
-        progress.notice(note)
+    progress.notice(*write_rows(source, added, path).notes)

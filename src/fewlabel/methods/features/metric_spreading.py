@@ -20,6 +20,7 @@ class MetricSpreading(FeatureMethod):
     name = "metric-spreading"
     suits = "Features that vary much in ways that have nothing to do with the class."
     uses_pool = True
+    trust = 10.0  # It builds on the others, and on most sets it is the best of them.
 
     focus: float = setting(0.2, "how far to stretch directions in which classes differ", high=1)
     neighbors: int = setting(LabelSpreading.neighbors, "edges from each row", 1, 1000)

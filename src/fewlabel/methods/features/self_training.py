@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fewlabel.core.matrices import one_hot
 from fewlabel.methods.base import FeatureMethod, Problem, setting
 from fewlabel.methods.features.svm import SVM
 from fewlabel.methods.geometry.discriminant import class_moments, discriminant
@@ -30,7 +31,7 @@ class SelfTraining(FeatureMethod):
             if len(guessed) == 0:
                 continue
             weight = max(1, self.label_weight * len(guessed) / len(problem.labeled))
-            guesses = np.eye(scores.shape[1], dtype=np.float32)[scores[guessed].argmax(axis=1)]
+            guesses = one_hot(scores[guessed].argmax(axis=1), scores.shape[1])
             memberships = np.vstack([weight * problem.targets, guesses])
             features = space.rows.through(components)[np.r_[problem.labeled, guessed]]
             weighted = features * np.sqrt(memberships.sum(axis=1, keepdims=True))

@@ -10,6 +10,7 @@ from fewlabel.methods.geometry.maps import GaussianKernel
 from fewlabel.methods.geometry.rows import Rows
 
 _MOST_LANDMARKS = 1500
+_ROWS_AT_ONCE = 2000
 
 
 @stored("kernel-scorer")
@@ -36,11 +37,15 @@ class SVM(FeatureMethod):
         order = np.random.default_rng(problem.space.seed).permutation(len(problem.labels))
         landmarks = np.sort(order[:_MOST_LANDMARKS])
         kernel = GaussianKernel(problem.rows.vectors[landmarks], self.gamma)
-        similarity = kernel.apply(Rows(problem.rows.vectors.astype(np.float64)))
-        weighted = similarity.T * problem.balance
-        # With every labeled row a landmark, these are the normal equations of the exact machine.
-        system = weighted @ similarity + self.penalty * similarity[landmarks]
-        system += 1e-8 * np.eye(len(landmarks))
         targets = problem.targets - 1 / len(problem.counts)
-        weights = np.linalg.solve(system, weighted @ targets)
-        return KernelScorer(kernel, weights.astype(np.float32))
+        # With every labeled row a landmark, these are the normal equations of the exact machine.
+        system = self.penalty * kernel.apply(Rows(kernel.landmarks.astype(np.float64)))
+        system += 1e-8 * np.eye(len(landmarks))
+        moments = np.zeros((len(landmarks), len(problem.counts)))
+        for start in range(0, len(targets), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            similarity = kernel.apply(Rows(problem.rows.vectors[rows].astype(np.float64)))
+            weighted = similarity.T * problem.balance[rows]
+            system += weighted @ similarity
+            moments += weighted @ targets[rows]
+        return KernelScorer(kernel, np.linalg.solve(system, moments).astype(np.float32))

@@ -1,0 +1,66 @@
+"""The cross-validated assessment of a fit and of its candidates."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fewlabel.estimators.auto import Lineup
+from fewlabel.estimators.cross_validation import CrossValidation
+from fewlabel.estimators.model import Model, Predictions
+from fewlabel.estimators.training_rows import TrainingRows
+from fewlabel.evaluation.assessment import Assessment, CandidateScore, Estimate
+from fewlabel.evaluation.shares import Shares, is_quota
+from fewlabel.evaluation.verdict import HeldOut
+
+_NOTABLE_COPIES = 0.2
+
+
+def assess_fit(
+    model: Model,
+    predictions: Predictions,
+    lineup: Lineup,
+    validation: CrossValidation,
+    rows: TrainingRows,
+    shares: Shares,
+) -> tuple[Assessment, list[CandidateScore]]:
+    if validation.is_possible:
+        checked = validation.checked
+        held_out = HeldOut(
+            validation.labels[checked], rows.units[checked], validation.counts, shares
+        )
+        pool_prior = lineup.uses_pool_prior(shares)
+        assessment = held_out.assess(
+            validation.predictions(lineup.own, pool_prior),
+            validation.predictions(lineup.baseline) if lineup.baseline else None,
+            (predictions.indices != predictions.baseline)[rows.unlabeled],
+        )
+        assessment = replace(assessment, notes=assessment.notes + _notes(rows, held_out))
+        accuracies = [
+            held_out.accuracy(validation.predictions([c], pool_prior)) for c in lineup.own
+        ]
+    else:
+        note = (
+            "Too few labels can be held out for checking. Most classes need two or more labeled "
+            "rows that are neither duplicates nor of one group."
+        )
+        assessment, accuracies = Assessment("none", notes=[note]), [Estimate()] * len(lineup.own)
+    scored = zip(lineup.own, model.blend.mixer.weights, accuracies, strict=True)
+    return assessment, [
+        CandidateScore(c.name, c.method.uses_pool, float(w), a) for c, w, a in scored
+    ]
+
+
+def _notes(rows: TrainingRows, held_out: HeldOut) -> list[str]:
+    notes = []
+    given = held_out.counts / held_out.counts.sum()
+    if not is_quota(held_out.counts) and (held_out.shares.estimate > 2 * given).any():
+        notes.append(
+            "Some classes have far fewer labels than their share of the rows. "
+            "More labels for those would improve both the model and this estimate."
+        )
+    if (copies := rows.copies / np.maximum(len(rows.unlabeled), 1)) >= _NOTABLE_COPIES:
+        notes.append(
+            f"{copies:.0%} of the unlabeled rows are copies of labeled ones. The estimate and the "
+            "confidence are for rows that are not, so the model may do far better on the copies."
+        )
+    return notes

@@ -1,0 +1,51 @@
+"""Sorts a dataset's rows by the part that they play in a fit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewlabel.core.errors import FewLabelError
+from fewlabel.data import UNLABELED, Dataset, content_fingerprints, row_fingerprints
+from fewlabel.data.wording import listed
+from fewlabel.evaluation.folds import tie_together
+
+# Methods learn from a sample of a larger pool, since more rows add little. All rows get a label.
+MOST_POOL_ROWS = 20_000
+_MOST_POOL_SCORES = 2_000_000  # rows times classes
+
+
+@dataclass(frozen=True)
+class TrainingRows:
+    """Rows that could not be read are in none of these."""
+
+    labeled: np.ndarray
+    units: np.ndarray  # equal for labeled rows that must be held out together
+    fingerprints: np.ndarray  # of the labeled rows
+    unlabeled: np.ndarray
+    copies: int  # unlabeled rows that equal a labeled one
+    pool: np.ndarray  # the unlabeled rows to learn from
+    probe: np.ndarray  # a sample of the unlabeled rows, to estimate class shares on
+
+    @classmethod
+    def of(cls, dataset: Dataset, readable: np.ndarray, seed: int) -> "TrainingRows":
+        labeled = dataset.labeled[readable[dataset.labeled]]
+        if len(lost := np.delete(dataset.classes, dataset.labels[labeled])):
+            raise FewLabelError(
+                f"No labeled picture of {listed(lost)} could be read. "
+                "Check that the files exist and open, or label other pictures."
+            )
+        fingerprints = row_fingerprints(dataset.inputs)
+        keys = [fingerprints[labeled], content_fingerprints(dataset.inputs.take(labeled))]
+        if dataset.groups is not None:
+            keys.append(dataset.groups[labeled])
+
+        unlabeled = np.flatnonzero(readable & (dataset.labels == UNLABELED))
+        # Copies stay out of the pool: they would be each other's only neighbors.
+        new = unlabeled[~np.isin(fingerprints[unlabeled], keys[0])]
+        distinct = np.sort(new[np.unique(fingerprints[new], return_index=True)[1]])
+        most = min(MOST_POOL_ROWS, _MOST_POOL_SCORES // len(dataset.classes))
+        random = np.random.default_rng(seed)
+        pool = np.sort(random.permutation(distinct)[:most])
+        probe = random.permutation(unlabeled)[: min(most, 1000 + 25 * len(dataset.classes))]
+        copies = len(unlabeled) - len(new)
+        return cls(labeled, tie_together(*keys), keys[0], unlabeled, copies, pool, probe)

@@ -5,15 +5,15 @@ results file as it ends, and a rerun skips those that are there.
 """
 
 import argparse
-import json
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from draws import SCHEMES, SETS, draw
-from joblib import Parallel, delayed
+from results_file import FOLDER, measured
 from sklearn.linear_model import LogisticRegression
 from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
 
@@ -59,7 +59,7 @@ def measure(args: argparse.Namespace, name: str, scheme: str, seed: int) -> dict
         "seconds": seconds,
         "labels": int(y.notna().sum()),
         "auto": right.mean(),
-        "labels-only": (model.classes[predictions.baseline.astype(int)] == truth).mean(),
+        "labels-only": (model.named(model.baseline.predict(test)) == truth).mean(),
         "calibration_error": calibration_error(predictions.probabilities.max(axis=1), right),
         "accuracy": report["accuracy"],
         "verdict": report["verdict"],
@@ -141,23 +141,11 @@ def main() -> None:
     args = parser.parse_args()
 
     variant = ("default" if args.default_encoders else "named") + "-tuning" * args.tuning
-    results = args.results or Path(__file__).parent / "results" / f"accuracy-{variant}.jsonl"
-    results.parent.mkdir(exist_ok=True)
-    results.touch()
-    done = {
-        (fit["set"], fit["scheme"], fit["seed"]): fit
-        for fit in map(json.loads, results.read_text().splitlines())
-    }
+    results = args.results or FOLDER / f"accuracy-{variant}.jsonl"
     wanted = [
         (n, scheme, seed) for seed in args.seeds for scheme in args.schemes for n in args.sets
     ]
-    jobs = (delayed(measure)(args, *key) for key in wanted if key not in done)
-    for fit in Parallel(args.jobs, return_as="generator_unordered")(jobs):
-        done[fit["set"], fit["scheme"], fit["seed"]] = fit
-        with results.open("a") as file:
-            file.write(json.dumps(fit) + "\n")
-
-    fits = pd.DataFrame([done[key] for key in wanted])
+    fits = measured(partial(measure, args), wanted, results, args.jobs)
     if "peers" in fits:
         print_headline(fits.dropna(subset="peers"))
     for scheme, part in fits.groupby("scheme"):

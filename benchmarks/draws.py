@@ -35,11 +35,12 @@ def draw(folder: Path, scheme: str, seed: int, tuning: bool = False) -> Draw:
         test = _sample(pd.read_parquet(folder / "test.parquet"), _MOST_ROWS[kind][1])
 
     rng, truth = np.random.default_rng(seed), pool["label"].to_numpy(str)
+    count, _, how = scheme.partition("-")
     given = np.zeros(len(pool), dtype=bool)
     for name in np.unique(truth):
-        given[rng.permutation(np.flatnonzero(truth == name))[:5]] = True
-    if scheme == "100-at-random":
-        given = np.isin(np.arange(len(pool)), rng.choice(len(pool), 100, replace=False))
+        given[rng.permutation(np.flatnonzero(truth == name))[: int(count)]] = True
+    if how == "at-random":
+        given = np.isin(np.arange(len(pool)), rng.choice(len(pool), int(count), replace=False))
     return Draw(kind, pool.assign(label=pool["label"].where(given)), test)
 
 

@@ -11,7 +11,7 @@ from samples import blobs, hide, stripes, tickets
 
 from fewlabel import load
 from fewlabel.cli import main
-from fewlabel.methods import METHODS
+from fewlabel.methods.catalog import all_methods
 from fewlabel.report import Report
 
 FIT = "fit tickets.csv --encoder tfidf --out run"
@@ -195,7 +195,7 @@ def test_a_refit_keeps_what_the_user_put_in_the_run(fewlabel):
 
 def test_methods_lists_all_with_their_settings(fewlabel):
     printed = fewlabel("methods")
-    assert all(f"{name} (" in printed for name in METHODS)
+    assert all(f"{name} (" in printed for name in all_methods())
     assert "alpha=0.97" in printed
 
 
@@ -205,3 +205,54 @@ def test_help_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"torch", "sklearn", "pandas", "numpy"}
+
+
+TRAIN = "fit tickets.csv --method fixmatch --network lstm-8-8 --set batch_size=4 --set steps=60"
+
+
+def test_a_killed_training_resumes_to_the_same_model(fewlabel):
+    # The child saves at every chance, and is killed in the midst of its second training.
+    script = """
+import os, signal
+from fewlabel.cli import main
+from fewlabel.training import learner, loop
+loop.CHECKPOINT_SECONDS, loop._CHECKPOINT_SHARE, advance = 0, 1e9, learner.Learner.advance
+def advance_or_die(self):
+    if self.objective.name == "fixmatch" and self.done == 35:
+        os.kill(os.getpid(), signal.SIGKILL)
+    advance(self)
+learner.Learner.advance = advance_or_die
+main()
+"""
+    command = [sys.executable, "-c", script, *TRAIN.split(), "--out", "run"]
+    assert subprocess.run(command, capture_output=True).returncode == -9
+    assert "other rows or settings" in fewlabel(f"{TRAIN} --out run --resume --seed 1", fails=True)
+    assert "Resuming fixmatch after step 30 of 60" in fewlabel(f"{TRAIN} --out run --resume")
+    fewlabel(f"{TRAIN} --out unbroken")
+    for name in ("model/arrays.safetensors", "predictions.csv", "report.json"):
+        assert Path("run", name).read_bytes() == Path("unbroken", name).read_bytes()
+    assert len(list(Path("run").iterdir())) == 4
+
+
+def test_a_trained_method_gets_its_verdict_from_a_test_file(fewlabel):
+    assert "mask rate" in fewlabel(f"{TRAIN} --set steps=5 --out run --test test.csv")
+    assert (report()["baseline"], report()["verdict"]["basis"]) == ("supervised", "test")
+    fewlabel("predict run test.csv --out new.csv")
+    rows = as_text("new.csv")
+    assert (rows["prediction"] == rows["label"]).mean() == report()["accuracy"]["estimate"]
+
+
+def test_settings_win_over_a_recipe_wherever_it_stands(fewlabel):
+    fewlabel(f"{TRAIN} --set steps=2 --set flip=No --set recipe=paper --out run")
+    method = load("run").method
+    assert (method.steps, method.flip, method.optimizer) == (2, False, "sgd")
+    assert "Choose from paper" in fewlabel(f"{TRAIN} --set recipe=best --out run", fails=True)
+
+
+def test_a_run_can_be_distilled(fewlabel):
+    fewlabel(FIT)
+    printed = fewlabel(
+        "fit tickets.csv --method distillation --set teacher=run --network head --encoder tfidf "
+        "--set steps=50 --out small"
+    )
+    assert "agrees with its teacher on 100.0%" in printed

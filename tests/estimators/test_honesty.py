@@ -22,7 +22,7 @@ def test_the_baseline_is_exactly_what_labels_only_fits():
     alone = FewLabelClassifier("labels-only").fit(vectors, labels)
     for method in (Auto(), Poisson()):
         model = FewLabelClassifier(method).fit(vectors, labels).model_
-        baseline = model.predict(inputs_from_python(vectors, model.schema)).baseline
+        baseline = model.baseline.predict(inputs_from_python(vectors, model.schema)).indices
         np.testing.assert_array_equal(baseline, alone.predict(vectors))
 
 

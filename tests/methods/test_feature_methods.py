@@ -8,13 +8,15 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import ExtraTreeClassifier
 
 from fewlabel import FewLabelClassifier, FewLabelError
-from fewlabel.methods import METHODS, SVM, Ensemble, Linear, Poisson, Trees
+from fewlabel.methods import SVM, Ensemble, Linear, Poisson, TrainedMethod, Trees
 from fewlabel.methods.base import Problem
+from fewlabel.methods.catalog import all_methods
 from fewlabel.methods.features.self_training import surest
 from fewlabel.methods.geometry.discriminant import class_moments, discriminant
 from fewlabel.methods.geometry.rows import Rows
 from fewlabel.methods.geometry.space import Space
 
+METHODS = {name: m for name, m in all_methods().items() if not issubclass(m, TrainedMethod)}
 LABELS_ONLY = [name for name, method in METHODS.items() if not method.uses_pool]
 
 

@@ -65,6 +65,8 @@ def make_report():
             "seed": 0,
         }
         arguments |= changes
-        return build_report(**arguments | {"vectors": arguments["vectors"].__getitem__})
+        return build_report(
+            **{"curves": []} | arguments | {"vectors": arguments["vectors"].__getitem__}
+        )
 
     return make

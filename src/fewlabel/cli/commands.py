@@ -1,6 +1,5 @@
 """The commands. Each imports the library when it runs, so that --help is instant."""
 
-import dataclasses
 import time
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +8,6 @@ import typer
 from typer import Argument, Option
 
 from fewlabel import __version__
-from fewlabel.core.errors import FewLabelError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -68,18 +66,32 @@ def fit(
             help="A Hugging Face model or its folder, tfidf, pixels or embeddings; repeatable.",
         ),
     ] = None,
+    network: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="For a trained method: such as mlp, wrn-28-2, lstm or a Hugging Face model.",
+        ),
+    ] = None,
     changes: Annotated[
         list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="A setting of the method; repeatable."),
+        Option(
+            "--set",
+            metavar="KEY=VALUE",
+            help="A setting of the method, or recipe=NAME; repeatable.",
+        ),
     ] = None,
     effort: Annotated[
         str,
         Option(metavar="fast|full", help="fast keeps to frozen features. At present so does full."),
     ] = "full",
     time_limit: Annotated[
-        float | None, Option(metavar="SECONDS", help="Leave out candidates that would take longer.")
+        float | None, Option(metavar="SECONDS", help="Fit fewer candidates or steps to keep it.")
     ] = None,
     seed: Annotated[int, Option(metavar="N", help="The same seed gives the same result.")] = 0,
+    resume: Annotated[
+        bool, Option("--resume", help="Go on with the training that was stopped in this RUN.")
+    ] = False,
     unlabeled_value: UnlabeledValue = None,
     group: Annotated[
         str | None,
@@ -91,17 +103,12 @@ def fit(
     from fewlabel.data import dataset_from_source, read_source
     from fewlabel.estimators.clock import Clock
     from fewlabel.estimators.settings import Settings
-    from fewlabel.methods import method_named
+    from fewlabel.methods.catalog import method_from_text
     from fewlabel.runs.evaluate import TestSet
     from fewlabel.runs.fit import check_replaceable, fit_run
 
-    chosen = method_named(method)
-    for change in changes or []:
-        key, equals, text = change.partition("=")
-        if not equals:
-            raise FewLabelError(f"--set takes KEY=VALUE, not {change!r}. See `fewlabel methods`.")
-        chosen.set_from_text(key.strip(), text.strip())
-    settings = Settings.checked(chosen, encoder, effort, time_limit, seed)
+    chosen = method_from_text(method, changes or [])
+    settings = Settings.checked(chosen, network, encoder, effort, time_limit, seed)
     check_replaceable(out)
 
     source = read_source(data)
@@ -113,7 +120,8 @@ def fit(
     test_set = None
     if test is not None:
         test_set = TestSet.read(test, dataset.inputs.schema, dataset.classes, unlabeled_value)
-    run = fit_run(source, dataset, settings, Clock(settings.time_limit, started), out, test_set)
+    clock = Clock(settings.time_limit, started)
+    run = fit_run(source, dataset, settings, clock, out, test_set, resume)
     typer.echo(f"\n{run.report}\nPredictions: {run.predictions}\nReport: {run.page}")
 
 
@@ -148,15 +156,6 @@ def evaluate(
 @app.command()
 def methods() -> None:
     """List every method, what it suits, and its settings."""
-    from fewlabel.methods import METHODS
-    from fewlabel.methods.blends import BlendMethod
+    from fewlabel.cli.listing import method_list
 
-    for name, method in METHODS.items():
-        uses = "learns from unlabeled rows" if method.uses_pool else "labels only"
-        typer.echo(f"{typer.style(name, bold=True)} ({uses})\n  {method.suits}")
-        for spec in dataclasses.fields(method):
-            typer.echo(f"    {f'{spec.name}={spec.default}':<20}{spec.metadata['meaning']}")
-        if issubclass(method, BlendMethod):
-            typer.echo(f"    {'':<20}{', '.join(method.offered)}")
-        typer.echo()
-    typer.echo("Choose one with `fewlabel fit --method NAME --set KEY=VALUE`.")
+    typer.echo(method_list())

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+PADDING = -1  # fills up rows of token numbers
+
 
 def unit_rows(matrix: np.ndarray) -> np.ndarray:
     """Scale each row to length 1. A row of zeros stays as it is."""

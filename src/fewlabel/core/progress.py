@@ -41,18 +41,19 @@ def notice(*messages: str) -> None:
 
 
 @contextmanager
-def bar(description: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Yield a function that advances a bar by a number of steps."""
+def bar(description: str, total: int) -> Iterator[Callable[..., None]]:
+    """Yield a function that advances a bar by a number of steps, and may give it a status."""
     console = _console.get()
     if console is None or total == 0:
-        yield lambda steps: None
+        yield lambda steps, status="": None
         return
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         TaskProgressColumn(),
         TimeElapsedColumn(),
+        TextColumn("{task.fields[status]}", markup=False),
     )
     with Progress(*columns, console=console) as display:
-        task = display.add_task(description, total=total)
-        yield lambda steps: display.advance(task, steps)
+        task = display.add_task(description, total=total, status="")
+        yield lambda steps, status="": display.update(task, advance=steps, status=status)

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 T = TypeVar("T")
+Adapt = Callable[[Any], Any]
 
 _CLASSES: dict[str, type] = {}
 _TAGS: dict[type, str] = {}
@@ -26,10 +27,15 @@ def stored(tag: str) -> Callable[[type[T]], type[T]]:
     return register
 
 
-def flatten(root: Any) -> tuple[Any, dict[str, np.ndarray]]:
+def _as_it_is(value: Any) -> Any:
+    return value
+
+
+def flatten(root: Any, adapt: Adapt = _as_it_is) -> tuple[Any, dict[str, np.ndarray]]:
     """Split an object into a JSON tree and the arrays that the tree names.
 
     An object or array that is used in several places is stored once, and stays shared.
+    `adapt` may put another object of its class in the place of each.
     """
     objects: list[dict[str, Any]] = []
     arrays: dict[str, np.ndarray] = {}
@@ -40,11 +46,12 @@ def flatten(root: Any) -> tuple[Any, dict[str, np.ndarray]]:
             return seen[id(value)]
         if isinstance(value, np.ndarray):
             name = str(len(arrays))
-            arrays[name] = np.ascontiguousarray(value)
+            arrays[name] = np.asarray(value, order="C")
             return seen.setdefault(id(value), {"array": name})
         if type(value) in _TAGS:
             names = [field.name for field in dataclasses.fields(value) if field.init]
-            fields = {name: visit(getattr(value, name)) for name in names}
+            adapted = adapt(value)
+            fields = {name: visit(getattr(adapted, name)) for name in names}
             objects.append({"type": _TAGS[type(value)], "fields": fields})
             return seen.setdefault(id(value), {"object": len(objects) - 1})
         if isinstance(value, np.generic):
@@ -60,7 +67,7 @@ def flatten(root: Any) -> tuple[Any, dict[str, np.ndarray]]:
     return {"root": visit(root), "objects": objects}, arrays
 
 
-def rebuild(tree: Any, arrays: dict[str, np.ndarray]) -> Any:
+def rebuild(tree: Any, arrays: dict[str, np.ndarray], adapt: Adapt = _as_it_is) -> Any:
     """Undo `flatten`. Tuples come back as lists."""
     objects: list[Any] = []
 
@@ -78,5 +85,5 @@ def rebuild(tree: Any, arrays: dict[str, np.ndarray]) -> Any:
 
     for entry in tree["objects"]:
         fields = {name: visit(node) for name, node in entry["fields"].items()}
-        objects.append(_CLASSES[entry["type"]](**fields))
+        objects.append(adapt(_CLASSES[entry["type"]](**fields)))
     return visit(tree["root"])

@@ -84,7 +84,16 @@ class CountScaler:
         return unit_rows(unit_rows(reduced) - self.center)
 
 
-Scaler = EmbeddingScaler | ColumnScaler | CountScaler
+@stored("unscaled")
+@dataclass(frozen=True, eq=False)
+class Unscaled:
+    """For a network's class scores."""
+
+    def scale(self, values: Any) -> np.ndarray:
+        return values
+
+
+Scaler = EmbeddingScaler | ColumnScaler | CountScaler | Unscaled
 
 
 def fit_scaler(block: Block, seed: int) -> Scaler:

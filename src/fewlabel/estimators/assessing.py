@@ -6,7 +6,7 @@ import numpy as np
 
 from fewlabel.estimators.auto import Lineup
 from fewlabel.estimators.cross_validation import CrossValidation
-from fewlabel.estimators.model import Model, Predictions
+from fewlabel.estimators.model import Model
 from fewlabel.estimators.training_rows import TrainingRows
 from fewlabel.evaluation.assessment import Assessment, CandidateScore, Estimate
 from fewlabel.evaluation.shares import Shares, is_quota
@@ -17,12 +17,13 @@ _NOTABLE_COPIES = 0.2
 
 def assess_fit(
     model: Model,
-    predictions: Predictions,
+    differs: np.ndarray,
     lineup: Lineup,
     validation: CrossValidation,
     rows: TrainingRows,
     shares: Shares,
 ) -> tuple[Assessment, list[CandidateScore]]:
+    """`differs` marks the unlabeled rows on which the model and its baseline disagree."""
     if validation.is_possible:
         checked = validation.checked
         held_out = HeldOut(
@@ -32,7 +33,7 @@ def assess_fit(
         assessment = held_out.assess(
             validation.predictions(lineup.own, pool_prior),
             validation.predictions(lineup.baseline) if lineup.baseline else None,
-            (predictions.indices != predictions.baseline)[rows.unlabeled],
+            differs,
         )
         assessment = replace(assessment, notes=assessment.notes + _notes(rows, held_out))
         accuracies = [

@@ -18,6 +18,7 @@ from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Inputs, dataset_from_python, inputs_from_python
 from fewlabel.estimators.clock import Clock
 from fewlabel.estimators.fitting import fit_model
+from fewlabel.estimators.job import Job
 from fewlabel.estimators.model import Model, Predictions
 from fewlabel.estimators.saving import load_model, save_model
 from fewlabel.estimators.settings import Settings
@@ -31,13 +32,20 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
     ----------
     method : str or fewlabel.methods.Method
         A name from `fewlabel methods`, or a method object with its settings.
+    network : str, path, torch.nn.Module or None
+        For a trained method: a built-in network, a Hugging Face model, or your own module, of
+        which a copy is trained. None picks one to suit the input.
     encoder : str, path, list of them, or None
         A Hugging Face model by name or folder, "tfidf", "pixels" or "embeddings".
         None picks one to suit the input.
     effort : "fast" or "full"
         "fast" keeps to frozen features. At present "full" does the same.
     time_limit : float or None
-        Seconds for the fit. Candidates that would not finish in time are left out.
+        Seconds for the fit. Candidates are left out, or training is cut short, to keep it.
+    checkpoints : str, path or None
+        A folder in which a trained method keeps its progress until the fit ends.
+    resume : bool
+        Go on from those checkpoints.
     random_state : int, RandomState or None
         The same seed gives the same model.
     verbose : bool
@@ -55,16 +63,22 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         self,
         method: str | Method = "auto",
         *,
+        network: Any = None,
         encoder: str | os.PathLike | Sequence[str | os.PathLike] | None = None,
         effort: str = "full",
         time_limit: float | None = None,
+        checkpoints: str | os.PathLike | None = None,
+        resume: bool = False,
         random_state: int | np.random.RandomState | None = 0,
         verbose: bool = False,
     ) -> None:
         self.method = method
+        self.network = network
         self.encoder = encoder
         self.effort = effort
         self.time_limit = time_limit
+        self.checkpoints = checkpoints
+        self.resume = resume
         self.random_state = random_state
         self.verbose = verbose
 
@@ -74,12 +88,16 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         Rows with the same value in `groups` are held out together when accuracy is estimated.
         """
         settings = Settings.checked(
-            self.method, self.encoder, self.effort, self.time_limit, self.random_state
+            self.method, self.network, self.encoder, self.effort, self.time_limit, self.random_state
         )
+        if self.resume and self.checkpoints is None:
+            raise FewLabelError("resume needs the folder of the stopped fit, as checkpoints.")
+        folder = None if self.checkpoints is None else Path(self.checkpoints)
+        job = Job(settings, Clock(settings.time_limit), X, folder, self.resume)
         with progress.shown() if self.verbose else nullcontext():
-            clock = Clock(settings.time_limit)
             dataset = dataset_from_python(X, y, groups=groups)
-            fit = fit_model(dataset, settings, clock)
+            fit = fit_model(dataset, job)
+        fit.discard_checkpoints()
         _warn_of_unreadable(dataset.inputs, fit.predictions)
         self._adopt(fit.model, settings)
         labeled = fit.predictions.keeping(dataset.labels)
@@ -139,12 +157,16 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
 
-def load(folder: str | os.PathLike) -> FewLabelClassifier:
-    """Open a saved model, or the model of a run folder. No code from the folder is run."""
-    model, settings = load_model(Path(folder))
+def load(folder: str | os.PathLike, network: Any = None) -> FewLabelClassifier:
+    """Open a saved model, or the model of a run folder. No code from the folder is run.
+
+    A model that was trained with your own torch module needs that module again, as `network`.
+    """
+    model, settings = load_model(Path(folder), network)
     method = settings.method
     classifier = FewLabelClassifier(
         method.name if method == type(method)() else method,
+        network=settings.network or network,
         encoder=settings.encoders or None,
         effort=settings.effort,
         time_limit=settings.time_limit,

@@ -51,12 +51,11 @@ class Predictions:
     """A row that could not be read has NaN in every array."""
 
     probabilities: np.ndarray
-    baseline: np.ndarray  # the baseline's class, or the model's own if it has none
     novelty: np.ndarray  # above 1 for a novel row
 
     @classmethod
     def blank(cls, rows: int, classes: int) -> "Predictions":
-        return cls(np.full((rows, classes), np.nan), np.full(rows, np.nan), np.full(rows, np.nan))
+        return cls(np.full((rows, classes), np.nan), np.full(rows, np.nan))
 
     @property
     def readable(self) -> np.ndarray:
@@ -82,7 +81,7 @@ class Predictions:
         given = np.flatnonzero((labels != UNLABELED) & self.readable)
         probabilities[given] = one_hot(labels[given], probabilities.shape[1])
         novelty[given] = 0
-        return Predictions(probabilities, self.baseline, novelty)
+        return Predictions(probabilities, novelty)
 
 
 @stored("model")
@@ -93,9 +92,9 @@ class Model:
     class_type: str  # NumPy's name for it
     encoders: list[Encoder]
     blend: Blend
-    baseline: Blend | None
     novelty: Novelty
     labeled_fingerprints: np.ndarray  # to notice test rows that were trained on
+    baseline: "Model | None" = None  # what the same labels give without the unlabeled rows
 
     @property
     def classes(self) -> np.ndarray:
@@ -116,9 +115,7 @@ class Model:
                 advance(len(batch))
 
     def fill(self, predictions: Predictions, rows: np.ndarray, viewed: Viewed) -> None:
-        predictions.probabilities[rows] = own = self.blend.probabilities(viewed)
-        other = self.baseline.probabilities(viewed) if self.baseline else own
-        predictions.baseline[rows] = other.argmax(axis=1)
+        predictions.probabilities[rows] = self.blend.probabilities(viewed)
         predictions.novelty[rows] = self.novelty.scores(viewed[self.novelty.view].vectors)
 
     def named(self, predictions: Predictions) -> np.ndarray:

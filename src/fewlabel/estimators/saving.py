@@ -2,8 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +14,9 @@ from fewlabel.core.stored import flatten, rebuild
 from fewlabel.encoders.pretrained.reference import ModelReference
 from fewlabel.estimators.model import Model
 from fewlabel.estimators.settings import Settings
+from fewlabel.methods import blends  # noqa: F401  These two declare what a model may hold.
+from fewlabel.networks import trained  # noqa: F401
+from fewlabel.networks.blueprint import OWN, Blueprint
 
 FORMAT = 1
 MODEL_FOLDER = "model"  # within a run
@@ -41,7 +42,9 @@ def save_model(model: Model, settings: Settings, folder: Path) -> None:
             f"{folder} exists and is not a fewlabel model, so it is left alone. Name a new folder."
         )
     with new_folder(folder, owned=(MANIFEST, _ARRAYS, "encoders")) as draft:
-        tree, arrays = flatten(_with_references(model, lambda found: found.bundle(draft)))
+        tree, arrays = flatten(
+            model, lambda part: part.bundle(draft) if isinstance(part, ModelReference) else part
+        )
         content = safetensors.numpy.save(arrays)
         manifest = {
             _FORMAT_KEY: FORMAT,
@@ -54,8 +57,22 @@ def save_model(model: Model, settings: Settings, folder: Path) -> None:
         (draft / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", "utf-8")
 
 
-def load_model(folder: Path) -> tuple[Model, Settings]:
-    """Open a model folder, or the model of a run folder. Also gives the settings of its fit."""
+def load_model(folder: Path, network: Any = None) -> tuple[Model, Settings]:
+    """Open a model folder, or the model of a run folder. Also gives the settings of its fit.
+
+    `network` is the user's torch module, if the model was trained with one.
+    """
+
+    def completed(part: Any) -> Any:
+        if isinstance(part, Blueprint) and part.name == OWN:
+            if network is None:
+                raise FewLabelError(
+                    f"The model in {folder} was trained with a torch module of your own, whose "
+                    "code is never saved. Open it with fewlabel.load(folder, network=module)."
+                )
+            part.module = network
+        return part.located(folder) if isinstance(part, ModelReference) else part
+
     if (folder / MODEL_FOLDER / MANIFEST).exists():
         folder = folder / MODEL_FOLDER
     if not (folder / MANIFEST).exists():
@@ -72,9 +89,8 @@ def load_model(folder: Path) -> tuple[Model, Settings]:
         content = _read_inside(folder, _ARRAYS)
         if hashlib.sha256(content).hexdigest() != manifest["arrays_sha256"]:
             raise ValueError("the arrays do not match their checksum")
-        model = rebuild(manifest["model"], safetensors.numpy.load(content))
-        settings = Settings.from_plain(manifest["settings"])
-        return _with_references(model, lambda found: found.located(folder)), settings
+        model = rebuild(manifest["model"], safetensors.numpy.load(content), completed)
+        return model, Settings.from_plain(manifest["settings"])
     except FewLabelError:
         raise
     except Exception as error:
@@ -88,11 +104,3 @@ def _read_inside(folder: Path, name: str) -> bytes:
     if not path.is_relative_to(folder.resolve()):
         raise ValueError(f"{name} links to a file outside the folder")
     return path.read_bytes()
-
-
-def _with_references(model: Model, change: Callable[[ModelReference], ModelReference]) -> Model:
-    def changed(encoder: Any) -> Any:
-        is_pretrained = isinstance(getattr(encoder, "model", None), ModelReference)
-        return replace(encoder, model=change(encoder.model)) if is_pretrained else encoder
-
-    return replace(model, encoders=[changed(encoder) for encoder in model.encoders])

@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 
 from fewlabel.core.errors import FewLabelError
-from fewlabel.methods import Method, method_named
+from fewlabel.methods.base import FeatureMethod, Method
+from fewlabel.methods.blends import BlendMethod
+from fewlabel.methods.catalog import method_named
 
 EFFORTS = ("fast", "full")
 _SEEDS = 2**32
@@ -23,10 +25,15 @@ class Settings:
     effort: str
     time_limit: float | None
     seed: int
+    network: Any = None  # a name, a folder or a torch module
+
+    @property
+    def trains_a_network(self) -> bool:
+        return not isinstance(self.method, FeatureMethod | BlendMethod)
 
     @classmethod
     def checked(
-        cls, method: Any, encoder: Any, effort: Any, time_limit: Any, seed: Any
+        cls, method: Any, network: Any, encoder: Any, effort: Any, time_limit: Any, seed: Any
     ) -> "Settings":
         method = method if isinstance(method, Method) else method_named(method)
         method.check()
@@ -48,18 +55,26 @@ class Settings:
                 f"The seed must be a whole number from 0 to {_SEEDS - 1}, not {seed!r}."
             )
         limit = None if time_limit in (None, np.inf) else float(time_limit)
-        return cls(method, [os.fspath(name) for name in names], effort, limit, int(seed))
+        settings = cls(
+            method, [os.fspath(name) for name in names], effort, limit, int(seed), network
+        )
+        if network is not None and not settings.trains_a_network:
+            raise FewLabelError(
+                f"The method {method.name} trains no network. Leave the network out, or name a "
+                "trained method, such as fixmatch or vat."
+            )
+        if not (isinstance(network, str | os.PathLike | None) or hasattr(network, "state_dict")):
+            raise FewLabelError("A network must be a name, a folder or a torch.nn.Module.")
+        return settings
 
     def plain(self) -> dict[str, Any]:
-        """As JSON can hold them, without the path of an encoder's folder."""
+        """As JSON can hold them: without paths, and without functions or other objects."""
+        settings = self.method.get_params().items()
         return {
             "method": self.method.name,
-            "method_settings": {
-                k: np.asarray(v).item() for k, v in self.method.get_params().items()
-            },
-            "encoders": [
-                Path(name).name if Path(name).is_dir() else name for name in self.encoders
-            ],
+            "method_settings": {key: _plain(value) for key, value in settings},
+            "network": _plain(self.network),
+            "encoders": [_plain(name) for name in self.encoders],
             "effort": self.effort,
             "time_limit": self.time_limit,
             "seed": self.seed,
@@ -68,4 +83,11 @@ class Settings:
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Settings":
         method = method_named(plain["method"]).set_params(**plain["method_settings"])
-        return cls(method, plain["encoders"], plain["effort"], plain["time_limit"], plain["seed"])
+        names = ("encoders", "effort", "time_limit", "seed", "network")
+        return cls(method, *(plain[name] for name in names))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, str | os.PathLike):
+        return Path(value).name if os.path.exists(value) else os.fspath(value)  # noqa: PTH110
+    return np.asarray(value).item() if isinstance(value, Real | np.bool_) else None

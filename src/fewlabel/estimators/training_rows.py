@@ -9,7 +9,7 @@ from fewlabel.data import UNLABELED, Dataset, content_fingerprints, row_fingerpr
 from fewlabel.data.wording import listed
 from fewlabel.evaluation.folds import tie_together
 
-# Methods learn from a sample of a larger pool, since more rows add little. All rows get a label.
+# Methods on features learn from a sample of a larger pool, since more rows add little.
 MOST_POOL_ROWS = 20_000
 _MOST_POOL_SCORES = 2_000_000  # rows times classes
 
@@ -27,7 +27,9 @@ class TrainingRows:
     probe: np.ndarray  # a sample of the unlabeled rows, to estimate class shares on
 
     @classmethod
-    def of(cls, dataset: Dataset, readable: np.ndarray, seed: int) -> "TrainingRows":
+    def of(
+        cls, dataset: Dataset, readable: np.ndarray, seed: int, whole_pool: bool = False
+    ) -> "TrainingRows":
         labeled = dataset.labeled[readable[dataset.labeled]]
         if len(lost := np.delete(dataset.classes, dataset.labels[labeled])):
             raise FewLabelError(
@@ -45,7 +47,7 @@ class TrainingRows:
         distinct = np.sort(new[np.unique(fingerprints[new], return_index=True)[1]])
         most = min(MOST_POOL_ROWS, _MOST_POOL_SCORES // len(dataset.classes))
         random = np.random.default_rng(seed)
-        pool = np.sort(random.permutation(distinct)[:most])
+        pool = np.sort(random.permutation(distinct)[: None if whole_pool else most])
         probe = random.permutation(unlabeled)[: min(most, 1000 + 25 * len(dataset.classes))]
         copies = len(unlabeled) - len(new)
         return cls(labeled, tie_together(*keys), keys[0], unlabeled, copies, pool, probe)

@@ -1,24 +1,19 @@
 """What every method is: named settings, and a way to fit."""
 
 import dataclasses
-import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.matrices import one_hot
+from fewlabel.core.settings import rule_of
 from fewlabel.methods.geometry.scorers import Scorer
 from fewlabel.methods.geometry.space import Space
-
-
-def setting(default: Any, meaning: str, low: float = 0, high: float = math.inf) -> Any:
-    """A field of a method. Its type is that of the default; numbers must lie within the bounds."""
-    return field(default=default, metadata={"meaning": meaning, "bounds": (low, high)})
+from fewlabel.methods.recipes import recipe_settings
 
 
 @dataclass
@@ -40,34 +35,30 @@ class Method:
 
     def set_from_text(self, key: str, text: str) -> None:
         spec = self._spec(key.replace("-", "_"))
-        parse: Any = type(spec.default)
-        try:
-            value = parse(text)
-        except ValueError:
-            value = text  # for `check` to name what was expected
-        setattr(self, spec.name, value)
+        setattr(self, spec.name, rule_of(spec).parsed(text))
+
+    @classmethod
+    def from_recipe(cls, recipe: str, **settings: Any) -> Self:
+        """With the settings of a published set-up, and then those given."""
+        return cls().set_params(**recipe_settings(cls.name, recipe) | settings)
 
     def check(self) -> None:
         """Refuse settings of the wrong type or out of bounds."""
         for spec in dataclasses.fields(self):
-            value, (low, high) = getattr(self, spec.name), spec.metadata["bounds"]
-            if isinstance(spec.default, str):
-                fits, expected = isinstance(value, str), "a text"
-            else:
-                whole = isinstance(spec.default, int)
-                fits = isinstance(value, Integral if whole else Real)
-                fits = fits and low <= value <= high and math.isfinite(value)
-                bounds = f"from {low:g} to {high:g}" if high < math.inf else f"of {low:g} or more"
-                expected = f"a {'whole ' if whole else ''}number {bounds}"
-            if not fits:
+            if not rule_of(spec).allows(value := getattr(self, spec.name)):
                 raise FewLabelError(
-                    f"The setting {spec.name} of {self.name} must be {expected}, not {value!r}."
+                    f"The setting {spec.name} of {self.name} must be {rule_of(spec).expected}, "
+                    f"not {value!r}."
                 )
+
+    def __sklearn_clone__(self) -> Self:
+        # scikit-learn's own would turn a fitted teacher into an unfitted one.
+        return dataclasses.replace(self)
 
     def _spec(self, key: str) -> dataclasses.Field:
         specs = {spec.name: spec for spec in dataclasses.fields(self)}
         if key not in specs:
-            known = f"Its settings are {', '.join(specs)}." if specs else "It has none."
+            known = f"Its settings are {', '.join(sorted(specs))}." if specs else "It has none."
             raise FewLabelError(f"The method {self.name} has no setting {key!r}. {known}")
         return specs[key]
 

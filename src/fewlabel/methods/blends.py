@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from fewlabel.core.errors import FewLabelError
-from fewlabel.methods.base import FeatureMethod, Method, setting
+from fewlabel.core.settings import setting
+from fewlabel.methods.base import FeatureMethod, Method
 from fewlabel.methods.features.cluster import Cluster
 from fewlabel.methods.features.ensemble import Ensemble
 from fewlabel.methods.features.label_propagation import LabelPropagation

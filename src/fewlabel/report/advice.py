@@ -24,7 +24,7 @@ def next_steps(facts: Facts, verdict: Verdict) -> list[Step]:
     if verdict.case == "hurt":
         steps = [_drop_pool(facts), test, _improve(facts)]
     elif facts["accuracy"]["estimate"] is None:
-        steps = [_label_each_class(), test, _predict(facts)]
+        steps = [None if facts["training"] else _label_each_class(), test, _predict(facts)]
     elif verdict.case == "open":
         steps = [test or _test_more(), _label_at_random(facts), _predict(facts)]
     elif verdict.case == "unused" and facts["input"]["unlabeled"] and facts["method"] != "auto":

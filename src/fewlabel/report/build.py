@@ -26,6 +26,7 @@ def build_report(
     shares: np.ndarray,
     assessment: Assessment,
     candidates: list[CandidateScore],
+    curves: list[Facts],
     notes: list[str],
     seed: int,
 ) -> Report:
@@ -50,6 +51,7 @@ def build_report(
                 "baseline_accuracy": dict(assessed["baseline_accuracy"]),
                 "candidates": [_candidate_facts(candidate) for candidate in candidates],
             },
+            "training": curves,
             "input": _input_facts(dataset, predictions),
             "encoders": [short_name(encoder) for encoder in encoders],
             "seed": int(seed),

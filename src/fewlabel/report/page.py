@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from fewlabel.core.progress import printable
 from fewlabel.data.wording import counted
-from fewlabel.report import charts, wording
+from fewlabel.report import charts, curves, wording
 from fewlabel.report.advice import next_steps
 from fewlabel.report.facts import MAX_CLASSES_SHOWN, Facts
 from fewlabel.report.scatter import scatter_of
@@ -46,7 +46,7 @@ def _templates() -> Environment:
         auto_reload=False,
         optimized=False,  # each template is rendered once, so folding constants only costs time
     )
-    environment.globals.update(charts=charts, max_classes=MAX_CLASSES_SHOWN)
+    environment.globals.update(charts=charts, curves=curves, max_classes=MAX_CLASSES_SHOWN)
     environment.filters.update(
         percent=wording.percent,
         whole_percent=wording.whole_percent,

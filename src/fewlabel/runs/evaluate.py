@@ -63,7 +63,7 @@ class TestSet:
                 f"The labeled training rows include {seen:,} of the test rows, "
                 "which flatters the accuracy."
             )
-        baseline = predictions.baseline[read] if model.baseline else None
+        baseline = model.baseline.predict(self.inputs).indices[read] if model.baseline else None
         return assess_on_test(
             self.truth[read], predictions.indices[read], baseline, len(model.classes), notes
         )

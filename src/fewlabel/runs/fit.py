@@ -11,6 +11,7 @@ from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Dataset, Source
 from fewlabel.estimators.clock import Clock
 from fewlabel.estimators.fitting import fit_model
+from fewlabel.estimators.job import Job
 from fewlabel.estimators.saving import MODEL_FOLDER, is_model, is_vacant, save_model
 from fewlabel.estimators.settings import Settings
 from fewlabel.report import Report
@@ -19,7 +20,8 @@ from fewlabel.runs.evaluate import TestSet
 from fewlabel.runs.predict import write_predictions
 
 _PREDICTIONS = ("predictions.csv", "predictions.parquet")
-_OWNED = (MODEL_FOLDER, *_PREDICTIONS, HTML_FILE, JSON_FILE)
+_CHECKPOINTS = "fit-checkpoints"  # there only until a fit ends
+_OWNED = (MODEL_FOLDER, _CHECKPOINTS, *_PREDICTIONS, HTML_FILE, JSON_FILE)
 _CHECKSUM = "predictions_sha256"
 
 
@@ -31,7 +33,8 @@ class Run:
 
 
 def check_replaceable(out: Path) -> None:
-    if not is_vacant(out) and not (is_model(out / MODEL_FOLDER) and (out / JSON_FILE).is_file()):
+    is_run = is_model(out / MODEL_FOLDER) and (out / JSON_FILE).is_file()
+    if not (is_vacant(out) or is_run or list(out.glob("*")) == [out / _CHECKPOINTS]):
         raise FewLabelError(
             f"{out} exists and is not a fewlabel run, so it is left alone. "
             "Name a new folder with --out."
@@ -45,13 +48,15 @@ def fit_run(
     clock: Clock,
     out: Path,
     test: TestSet | None = None,
+    resume: bool = False,
 ) -> Run:
     """Fit and write a run. An earlier run in `out` stays whole until the new one is."""
     check_replaceable(out)
     name = f"predictions{source.suffix}"
     # Entered first, so that a folder that cannot be written is known before the work is done.
     with new_folder(out, _OWNED) as draft:
-        fit = fit_model(dataset, settings, clock, source.name)
+        job = Job(settings, clock, source, out / _CHECKPOINTS, resume, has_test=test is not None)
+        fit = fit_model(dataset, job, source.name)
         report = fit.report.reassessed(test.assess(fit.model)) if test else fit.report
         save_model(fit.model, settings, draft / MODEL_FOLDER)
         write_predictions(source, fit.model, fit.predictions.keeping(dataset.labels), draft / name)

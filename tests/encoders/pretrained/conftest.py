@@ -1,19 +1,11 @@
-"""Tiny random models of each architecture, and a cache of its own for every test."""
+"""A cache of its own for every test, and rows to encode."""
 
 import string
-from functools import cache
 
 import numpy as np
 import pytest
 
 from fewlabel.encoders.pretrained import converted, image, text
-
-WIDTHS = {
-    "hidden_size": 32,
-    "num_hidden_layers": 2,
-    "num_attention_heads": 2,
-    "intermediate_size": 64,
-}
 
 
 @pytest.fixture(autouse=True)
@@ -34,74 +26,6 @@ def restart(tmp_path, monkeypatch):
 def float32(monkeypatch):
     """Make int8 fail its check."""
     monkeypatch.setattr(converted, "LEAST_COSINE", 2.0)
-
-
-def _save_shaken(head, config, folder):
-    """Fresh models have zero biases and unit norms, which would hide a swapped or lost one."""
-    import torch
-
-    torch.manual_seed(0)
-    model = getattr(head, "from_config", head)(config)
-    with torch.no_grad():
-        for parameter in model.parameters():
-            parameter += 0.1 * torch.randn_like(parameter)
-    model.save_pretrained(folder)
-
-
-@pytest.fixture(scope="session")
-def tiny_text(tmp_path_factory):
-    """A function from an architecture to a model's folder. Each letter is a token."""
-
-    @cache
-    def make(architecture="bert", head="AutoModel"):
-        import transformers
-
-        folder = tmp_path_factory.mktemp(architecture)
-        letters = list(string.ascii_lowercase)
-        tokens = ["[UNK]", "[PAD]", "[CLS]", "[SEP]", "[MASK]", *letters]
-        tokens += [f"##{letter}" for letter in letters]
-        vocabulary = {token: index for index, token in enumerate(tokens)}
-        transformers.BertTokenizer(vocab=vocabulary).save_pretrained(folder)
-        extra = {"distilbert": {"hidden_dim": 64}, "electra": {"embedding_size": 16}}
-        config = transformers.AutoConfig.for_model(
-            architecture,
-            vocab_size=len(tokens),
-            max_position_embeddings=200,
-            pad_token_id=1,
-            **WIDTHS,
-            **extra.get(architecture, {}),
-        )
-        _save_shaken(getattr(transformers, head), config, folder)
-        return folder
-
-    return make
-
-
-@pytest.fixture(scope="session")
-def tiny_image(tmp_path_factory):
-    """A function from an architecture to the folder of a model for 32 pixels a side."""
-
-    @cache
-    def make(architecture="dinov2", head="AutoModel"):
-        import transformers
-
-        folder = tmp_path_factory.mktemp(architecture)
-        tower = {**WIDTHS, "image_size": 32, "patch_size": 8}
-        towers = {"vision_config": tower, "text_config": {**WIDTHS, "vocab_size": 10}}
-        settings = {
-            "clip": towers,
-            "siglip": towers,
-            "resnet": {"embedding_size": 8, "hidden_sizes": [8, 16], "depths": [1, 1]},
-        }.get(architecture, tower)
-        config = transformers.AutoConfig.for_model(architecture, **settings)
-        _save_shaken(getattr(transformers, head), config, folder)
-        (folder / "preprocessor_config.json").write_text(
-            '{"image_processor_type": "ViTImageProcessor", "size": {"height": 32, "width": 32},'
-            '"resample": 2, "image_mean": [0.4, 0.5, 0.6], "image_std": [0.2, 0.3, 0.25]}'
-        )
-        return folder
-
-    return make
 
 
 @pytest.fixture

@@ -33,18 +33,19 @@ class TorchModel:
         with torch.inference_mode(), torch.autocast(self.device, enabled=self.device == "cuda"):
             yield
 
-    @contextmanager
-    def loading(self) -> Iterator[dict[str, Any]]:
-        """Yield the arguments that make `from_pretrained` safe and local."""
-        import torch
-        from transformers.utils import logging
 
-        had_bars = logging.is_progress_bar_enabled()
-        # Loading draws random numbers for unused heads, which must not disturb the user's seed.
-        with quietly(), torch.random.fork_rng(devices=[]):
-            logging.disable_progress_bar()
-            try:
-                yield {"trust_remote_code": False, "local_files_only": True}
-            finally:
-                if had_bars:
-                    logging.enable_progress_bar()
+@contextmanager
+def loading() -> Iterator[dict[str, Any]]:
+    """Yield the arguments that make `from_pretrained` safe and local."""
+    import torch
+    from transformers.utils import logging
+
+    had_bars = logging.is_progress_bar_enabled()
+    # Loading draws random numbers for unused heads, which must not disturb the user's seed.
+    with quietly(), torch.random.fork_rng(devices=[]):
+        logging.disable_progress_bar()
+        try:
+            yield {"trust_remote_code": False, "local_files_only": True}
+        finally:
+            if had_bars:
+                logging.enable_progress_bar()

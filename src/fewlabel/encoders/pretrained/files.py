@@ -6,6 +6,8 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from fewlabel.core.errors import FewLabelError
 
 Sort = Literal["text", "image"]
@@ -71,6 +73,21 @@ def modules(folder: Path) -> list[tuple[str, Path]]:
 def image_settings(folder: Path) -> dict[str, Any]:
     nested = read_settings(folder / "processor_config.json").get("image_processor")
     return nested or read_settings(folder / "preprocessor_config.json")
+
+
+def pixel_scaling(folder: Path) -> tuple[np.ndarray, np.ndarray]:
+    """A model takes bytes times the first, less the second. Both have a row for each channel."""
+    settings = image_settings(folder)
+    scale = settings.get("rescale_factor", 1 / 255) if settings.get("do_rescale", True) else 1
+    mean, spread = 0, 1
+    if settings.get("do_normalize", True):
+        mean, spread = settings.get("image_mean", 0.5), settings.get("image_std", 0.5)
+    gain, offset = (np.divide(value, spread).reshape(-1, 1, 1) for value in (scale, mean))
+    return gain.astype(np.float32), offset.astype(np.float32)
+
+
+def transformer_folder(folder: Path) -> Path:
+    return next((path for _, path in modules(folder)), folder)
 
 
 def check_settings(folder: Path, name: str, sort: Sort) -> None:

@@ -1,6 +1,5 @@
 """The two ways to run an image model: the fast one for ViT and DINOv2, and torch for all."""
 
-import inspect
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +13,7 @@ from fewlabel.data.images import open_image
 from fewlabel.encoders.pretrained import vit
 from fewlabel.encoders.pretrained.converted import TOKENS_PER_BATCH, ConvertedModel, Forward
 from fewlabel.encoders.pretrained.device import TorchModel
-from fewlabel.encoders.pretrained.files import image_settings, read_settings
+from fewlabel.encoders.pretrained.files import image_settings, pixel_scaling, read_settings
 from fewlabel.encoders.pretrained.weights import Weights
 
 
@@ -27,12 +26,7 @@ class _ImageEngine:
         self._rows_per_batch = 1
         settings = image_settings(folder)
         self._resample = Image.Resampling(settings.get("resample", Image.Resampling.BICUBIC))
-        scale = settings.get("rescale_factor", 1 / 255) if settings.get("do_rescale", True) else 1
-        mean, spread = 0, 1
-        if settings.get("do_normalize", True):
-            mean, spread = settings.get("image_mean", 0.5), settings.get("image_std", 0.5)
-        self._gain = (scale / np.reshape(spread, (-1, 1, 1))).astype(np.float32)
-        self._offset = np.divide(mean, spread).reshape(-1, 1, 1).astype(np.float32)
+        self._gain, self._offset = pixel_scaling(folder)
 
     def batches(self, rows: list[ImageSource]) -> Iterator[tuple[Sequence[int], list[ImageSource]]]:
         for start in range(0, len(rows), self._rows_per_batch):
@@ -96,36 +90,12 @@ class TorchImage(_ImageEngine, TorchModel):
     def _embed(self, pixels: np.ndarray) -> np.ndarray:
         import torch
 
-        forward, use_pooler = self._model
-        resizable = "interpolate_pos_encoding" in inspect.signature(forward).parameters
-        options = {"interpolate_pos_encoding": True} if resizable else {}
+        tower = self._tower
         with self.inference():
-            output = forward(pixel_values=torch.from_numpy(pixels).to(self.device), **options)
-        pooled = output if torch.is_tensor(output) else output.get("pooler_output")
-        if pooled is not None and use_pooler:
-            return pooled.flatten(1).float().cpu().numpy()
-        states = output.last_hidden_state.float().cpu().numpy()
-        return states.mean(axis=(2, 3)) if states.ndim == 4 else vit.pool(states)
+            return tower(torch.from_numpy(pixels).to(self.device)).float().cpu().numpy()
 
     @cached_property
-    def _model(self) -> tuple[Any, bool]:
-        with self.loading() as safely:
-            from transformers import AutoModel
+    def _tower(self) -> Any:
+        from fewlabel.encoders.pretrained.towers import VisionTower
 
-            model, report = AutoModel.from_pretrained(
-                self._folder,
-                use_safetensors=True,
-                dtype="float32",
-                output_loading_info=True,
-                **safely,
-            )
-        # transformers fills what a checkpoint lacks with random numbers.
-        missing = sorted(report["missing_keys"])
-        if needed := [name for name in missing if "pooler" not in name and "mask" not in name]:
-            raise ValueError(f"its weights lack {needed[0]}")
-        if hasattr(model.config, "mask_ratio"):  # A masked autoencoder hides patches at random.
-            model.config.mask_ratio = 0.0
-        model.to(self.device).eval()
-        pooled_as_onnx = self._config.get("model_type") in vit.LAYOUTS
-        use_pooler = not pooled_as_onnx and not any("pooler" in name for name in missing)
-        return getattr(model, "get_image_features", model.forward), use_pooler
+        return VisionTower(self._folder).to(self.device).eval()

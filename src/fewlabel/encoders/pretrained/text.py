@@ -13,7 +13,7 @@ from fewlabel.core.stored import stored
 from fewlabel.encoders.pretrained import bert
 from fewlabel.encoders.pretrained.device import has_gpu
 from fewlabel.encoders.pretrained.engine import Engine, encode_rows
-from fewlabel.encoders.pretrained.files import modules, read_settings
+from fewlabel.encoders.pretrained.files import read_settings, transformer_folder
 from fewlabel.encoders.pretrained.reference import ModelReference
 from fewlabel.encoders.pretrained.text_engines import OnnxText, TorchText
 
@@ -38,7 +38,7 @@ class TextModel(ModelReference):
 
     @staticmethod
     def _choose_size(path: Path, name: str, asked: int | None) -> int:
-        path = next((folder for _, folder in modules(path)), path)
+        path = transformer_folder(path)
         config = read_settings(path / "config.json")
         positions = config.get("max_position_embeddings") or 0
         most = positions - bert.first_position(config) if positions > 0 else 1 << 20

@@ -12,7 +12,7 @@ from tokenizers import Tokenizer
 
 from fewlabel.encoders.pretrained import bert
 from fewlabel.encoders.pretrained.converted import TOKENS_PER_BATCH, ConvertedModel, Forward
-from fewlabel.encoders.pretrained.device import TorchModel
+from fewlabel.encoders.pretrained.device import TorchModel, loading
 from fewlabel.encoders.pretrained.files import modules, read_settings
 from fewlabel.encoders.pretrained.weights import Weights
 
@@ -142,7 +142,7 @@ class TorchText(TorchModel):
 
     @cached_property
     def _model(self) -> Any:
-        with self.loading() as safely:
+        with loading() as safely:
             from sentence_transformers import SentenceTransformer
 
             weights = {"use_safetensors": True, "dtype": "float32"}

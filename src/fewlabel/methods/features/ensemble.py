@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from fewlabel.methods.base import FeatureMethod, Problem, setting
+from fewlabel.core.settings import setting
+from fewlabel.methods.base import FeatureMethod, Problem
 from fewlabel.methods.features.linear import Linear
 from fewlabel.methods.features.svm import SVM
 from fewlabel.methods.features.trees import Trees

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewlabel.methods.base import FeatureMethod, Problem, setting
+from fewlabel.core.settings import setting
+from fewlabel.methods.base import FeatureMethod, Problem
 from fewlabel.methods.geometry.scorers import LinearScorer
 
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from fewlabel.methods.base import FeatureMethod, Problem, setting
+from fewlabel.core.settings import setting
+from fewlabel.methods.base import FeatureMethod, Problem
 from fewlabel.methods.features.cluster import Cluster
 from fewlabel.methods.features.label_spreading import LabelSpreading
 from fewlabel.methods.geometry.discriminant import class_moments

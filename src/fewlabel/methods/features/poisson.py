@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewlabel.methods.base import setting
+from fewlabel.core.settings import setting
 from fewlabel.methods.features.on_graph import GraphMethod, on_nodes
 from fewlabel.methods.geometry.graph import Graph
 from fewlabel.methods.geometry.neighbors import NeighborVote

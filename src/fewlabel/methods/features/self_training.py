@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewlabel.core.matrices import one_hot
-from fewlabel.methods.base import FeatureMethod, Problem, setting
+from fewlabel.core.settings import setting
+from fewlabel.methods.base import FeatureMethod, Problem
 from fewlabel.methods.features.svm import SVM
 from fewlabel.methods.geometry.discriminant import class_moments, discriminant
 from fewlabel.methods.geometry.scorers import LinearScorer, Scorer

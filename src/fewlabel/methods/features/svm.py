@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fewlabel.core.settings import setting
 from fewlabel.core.stored import stored
-from fewlabel.methods.base import FeatureMethod, Problem, setting
+from fewlabel.methods.base import FeatureMethod, Problem
 from fewlabel.methods.geometry.maps import GaussianKernel
 from fewlabel.methods.geometry.rows import Rows
 

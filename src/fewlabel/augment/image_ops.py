@@ -1,0 +1,197 @@
+"""The operations of RandAugment and CTAugment, on floats from 0 to 1 of shape (n, c, h, w).
+
+Each takes an amount for every picture, of shape (n, 1, 1, 1).
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+GRAY = 0.5
+
+
+def identity(images: Tensor, amount: Tensor) -> Tensor:
+    return images
+
+
+def autocontrast(images: Tensor, amount: Tensor) -> Tensor:
+    low, high = images.amin((2, 3), keepdim=True), images.amax((2, 3), keepdim=True)
+    flat = high == low
+    return (images - low.masked_fill(flat, 0)) / (high - low).masked_fill(flat, 1)
+
+
+def equalize(images: Tensor, amount: Tensor) -> Tensor:
+    """Pillow's rule, so that recipes carry over."""
+    levels = _levels(images).flatten(2).long()
+    counts = images.new_zeros(*levels.shape[:2], 256)
+    counts.scatter_add_(2, levels, images.new_ones(1).expand(levels.shape))
+    brightest = counts.gather(2, levels.amax(2, keepdim=True))
+    step = ((levels.shape[2] - brightest) / 255).floor()
+    table = ((counts.cumsum(2) - counts + (step / 2).floor()) / step).floor().clamp(max=255)
+    table = torch.where(step > 0, table, torch.arange(256, device=images.device))
+    return (table / 255).gather(2, levels).view(images.shape)
+
+
+def brightness(images: Tensor, factor: Tensor) -> Tensor:
+    return images * factor
+
+
+def color(images: Tensor, factor: Tensor) -> Tensor:
+    return torch.lerp(_luminance(images), images, factor)
+
+
+def contrast(images: Tensor, factor: Tensor) -> Tensor:
+    return torch.lerp(_luminance(images).mean((2, 3), keepdim=True), images, factor)
+
+
+def sharpness(images: Tensor, factor: Tensor) -> Tensor:
+    rows = images[:, :, :-2] + images[:, :, 1:-1] + images[:, :, 2:]
+    box = rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]
+    smooth = images.clone()
+    smooth[:, :, 1:-1, 1:-1] = box.add_(images[:, :, 1:-1, 1:-1], alpha=4).div_(13)
+    return smooth.lerp_(images, factor)
+
+
+def blur(images: Tensor, factor: Tensor) -> Tensor:
+    blurred = functional.avg_pool2d(images, 5, 1, 2, count_include_pad=False)
+    return blurred.lerp_(images, factor)
+
+
+def invert(images: Tensor, share: Tensor) -> Tensor:
+    return torch.lerp(images, 1 - images, share)
+
+
+def posterize(images: Tensor, bits: Tensor) -> Tensor:
+    width = 2 ** (8 - bits.floor().clamp(max=8))
+    return _levels(images).div_(width).floor_().mul_(width / 255)
+
+
+def solarize(images: Tensor, threshold: Tensor) -> Tensor:
+    return torch.where(images < (threshold - 0.5) / 255, images, 1 - images)
+
+
+def cutout(images: Tensor, share: Tensor) -> Tensor:
+    """A gray square of that share of the side, at a random center."""
+    covered = []
+    for side in images.shape[2:]:
+        size = (share.view(-1, 1) * side).floor()
+        start = torch.randint(side, (len(images), 1), device=images.device) - (size / 2).floor()
+        places = torch.arange(side, device=images.device)
+        covered.append(((places >= start) & (places < start + size)).to(images.dtype))
+    square = covered[0][:, None, :, None] * covered[1][:, None, None, :]
+    return torch.lerp(images, images.new_full((), GRAY), square)
+
+
+def rotate(images: Tensor, degrees: Tensor) -> Tensor:
+    angle = degrees * (math.pi / 180)
+    return _warp(images, xx=angle.cos(), xy=-angle.sin(), yx=angle.sin(), yy=angle.cos())
+
+
+def shear_x(images: Tensor, slope: Tensor) -> Tensor:
+    return _warp(images, xy=slope)
+
+
+def shear_y(images: Tensor, slope: Tensor) -> Tensor:
+    return _warp(images, yx=slope)
+
+
+def translate_x(images: Tensor, share: Tensor) -> Tensor:
+    return _warp(images, x=share * images.shape[3])
+
+
+def translate_y(images: Tensor, share: Tensor) -> Tensor:
+    return _warp(images, y=share * images.shape[2])
+
+
+def rescale(images: Tensor, kept: Tensor) -> Tensor:
+    return _warp(images, xx=kept, yy=kept)
+
+
+def _warp(
+    images: Tensor,
+    *,
+    xx: Tensor | float = 1.0,
+    xy: Tensor | float = 0.0,
+    x: Tensor | float = 0.0,
+    yx: Tensor | float = 0.0,
+    yy: Tensor | float = 1.0,
+    y: Tensor | float = 0.0,
+) -> Tensor:
+    """Each pixel takes the one nearest to an affine map of its place, measured from the center."""
+    count, channels, height, width = images.shape
+    across = torch.arange(width, device=images.device) - (width - 1) / 2
+    down = torch.arange(height, device=images.device)[:, None] - (height - 1) / 2
+    # A gray frame of one pixel stands for all that lies outside.
+    columns = (xx * across + (xy * down + x + width / 2 + 1)).floor_().clamp_(0, width + 1)
+    rows = (yx * across + (yy * down + y + height / 2 + 1)).floor_().clamp_(0, height + 1)
+    places = torch.add(columns, rows, alpha=width + 2).long().view(count, 1, -1)
+    framed = functional.pad(images, (1, 1, 1, 1), value=GRAY).flatten(2)
+    return framed.gather(2, places.expand(-1, channels, -1)).view(images.shape)
+
+
+def _levels(images: Tensor) -> Tensor:
+    return (images * 255).round_().clamp_(0, 255)
+
+
+def _luminance(images: Tensor) -> Tensor:
+    if images.shape[1] == 1:
+        return images
+    red, green, blue = images.split(1, dim=1)
+    return (0.299 * red).add_(green, alpha=0.587).add_(blue, alpha=0.114)
+
+
+@dataclass(frozen=True)
+class Operation:
+    apply: Callable[[Tensor, Tensor], Tensor]
+    low: float = 0.0
+    high: float = 0.0
+    neutral: float = 0.0  # the amount that changes nothing
+
+
+# The ranges of FixMatch (Sohn et al., 2020).
+RANDAUGMENT = (
+    *(Operation(apply) for apply in (identity, autocontrast, equalize)),
+    *(Operation(apply, 0.05, 0.95, 1) for apply in (brightness, color, contrast, sharpness)),
+    Operation(posterize, 4, 9, 8),
+    Operation(solarize, 0, 256, 256),
+    Operation(rotate, -30, 30),
+    *(Operation(apply, -0.3, 0.3) for apply in (shear_x, shear_y, translate_x, translate_y)),
+)
+CTAUGMENT = (
+    *RANDAUGMENT,
+    *(Operation(apply, 0, 1, 1) for apply in (blur, sharpness)),
+    Operation(invert, 0, 1),
+    Operation(rescale, 0.5, 1, 1),
+    Operation(cutout, 0, 0.5),
+)
+
+
+def apply_each(
+    images: Tensor,
+    operations: tuple[Operation, ...],
+    choices: Tensor,
+    levels: Tensor,
+    strength: float = 1.0,
+) -> Tensor:
+    """Apply to each picture the operations in its row of `choices`, at `levels` from 0 to 1.
+
+    Both are on the CPU, so that a GPU is never waited for. `strength` scales every amount.
+    """
+    images = images.clone(memory_format=torch.contiguous_format)
+    low, high, neutral = torch.tensor([(o.low, o.high, o.neutral) for o in operations])[
+        choices.T
+    ].unbind(2)
+    amounts = torch.lerp(neutral, torch.lerp(low, high, levels.T), strength)
+    for chosen, amount in zip(choices.T, amounts, strict=True):
+        sizes = chosen.bincount(minlength=len(operations)).tolist()
+        order = chosen.argsort(stable=True)
+        groups = order.to(images.device).split(sizes)
+        parts = amount[order].to(images.device).view(-1, 1, 1, 1).split(sizes)
+        for operation, rows, part in zip(operations, groups, parts, strict=True):
+            if len(rows) and operation.apply is not identity:
+                images.index_copy_(0, rows, operation.apply(images.index_select(0, rows), part))
+    return images

@@ -1,0 +1,69 @@
+"""Views of token numbers, of shape (n, length), with -1 as padding."""
+
+from functools import partial
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from fewlabel.augment.base import Augmentation
+from fewlabel.core.matrices import PADDING
+
+_REPLACED = 0.7  # UDA's share of tokens
+
+
+def text_augmentation(
+    corpus: np.ndarray, special: Tensor, dropout: float, strength: float, noise: float
+) -> Augmentation:
+    """`special` marks the tokens of the vocabulary that are no words, and are never touched."""
+    weak = partial(drop_words, special=special, share=dropout)
+    return Augmentation(weak, TfidfReplacement(corpus, special, _REPLACED * strength), noise, noise)
+
+
+def drop_words(tokens: Tensor, special: Tensor, share: float) -> Tensor:
+    words = _are_words(tokens, special)
+    dropped = words & (torch.rand(tokens.shape, device=tokens.device) < share)
+    dropped &= (words & ~dropped).any(1, keepdim=True)  # never all of a text
+    return tokens.masked_fill(dropped, PADDING).gather(
+        1, dropped.byte().argsort(dim=1, stable=True)
+    )
+
+
+class TfidfReplacement:
+    """Swaps uninformative words for other such words, and spares keywords (Xie et al., 2020)."""
+
+    def __init__(self, corpus: np.ndarray, special: Tensor, share: float) -> None:
+        self.special, self.share = special, share
+        is_special = special.cpu().numpy()
+        rows, places = np.nonzero((corpus != PADDING) & ~is_special[corpus])
+        shape = (len(corpus), len(special))
+        counts = sparse.csr_array((np.ones(len(rows)), (rows, corpus[rows, places])), shape)
+        documents = (counts > 0).sum(axis=0)
+        rarity = np.log(len(corpus) / np.maximum(documents, 1))
+        totals = (1 / np.maximum(counts.sum(axis=1), 1)) @ counts * rarity
+        chances = (totals.max() - totals + 1e-9) * (documents > 0)
+        self.rarity, self.cumulative = (
+            torch.tensor(values, dtype=torch.float32, device=special.device)
+            for values in (rarity, chances.cumsum() / max(chances.sum(), 1e-30))
+        )
+
+    def chances(self, tokens: Tensor) -> Tensor:
+        words = _are_words(tokens, self.special)
+        length = words.sum(1, keepdim=True)
+        repeats = (tokens[:, :, None] == tokens[:, None, :]).sum(2)
+        scores = repeats / length.clamp(min=1) * self.rarity[tokens] * words
+        gaps = (scores.amax(1, keepdim=True) - scores) * words
+        return (self.share * length * gaps / gaps.sum(1, keepdim=True).clamp(min=1e-12)).clamp(
+            max=1
+        )
+
+    def __call__(self, tokens: Tensor) -> Tensor:
+        draws = torch.rand(2, *tokens.shape, device=tokens.device)
+        others = torch.searchsorted(self.cumulative, draws[0], right=True)
+        others = others.clamp(max=len(self.special) - 1)
+        return torch.where(draws[1] < self.chances(tokens), others, tokens)
+
+
+def _are_words(tokens: Tensor, special: Tensor) -> Tensor:
+    return (tokens != PADDING) & ~special[tokens]

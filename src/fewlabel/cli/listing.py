@@ -1,0 +1,43 @@
+"""The text of `fewlabel methods`."""
+
+import dataclasses
+from collections.abc import Iterable
+
+import typer
+
+from fewlabel.core.settings import rule_of
+from fewlabel.methods.blends import BlendMethod
+from fewlabel.methods.catalog import all_methods
+from fewlabel.methods.recipes import RECIPES
+from fewlabel.networks.blueprint import NAMES
+from fewlabel.training.objective import Objective
+
+_WIDTH = 32
+
+
+def method_list() -> str:
+    shared, lines = dataclasses.fields(Objective), []
+    for name, method in all_methods().items():
+        uses = "learns from unlabeled rows" if method.uses_pool else "labels only"
+        trained = ", trains a network" * issubclass(method, Objective)
+        lines += [f"{typer.style(name, bold=True)} ({uses}{trained})", f"  {method.suits}"]
+        lines += _settings(spec for spec in dataclasses.fields(method) if spec not in shared)
+        if issubclass(method, BlendMethod):
+            lines.append(f"    {'':<{_WIDTH}}{', '.join(method.offered)}")
+        if name in RECIPES:
+            lines.append(f"    {'recipe':<{_WIDTH}}published settings: {', '.join(RECIPES[name])}")
+        lines.append("")
+    lines += [typer.style("Settings of every method that trains a network", bold=True)]
+    lines += ["  auto is derived from the network and the data.", *_settings(shared), ""]
+    lines.append(f"Networks: {NAMES}, or a Hugging Face model.")
+    lines.append("Choose with `fewlabel fit --method NAME --network NAME --set KEY=VALUE`.")
+    return "\n".join(lines)
+
+
+def _settings(specs: Iterable[dataclasses.Field]) -> list[str]:
+    lines = []
+    for spec in specs:
+        rule, default = rule_of(spec), "auto" if spec.default is None else str(spec.default).lower()
+        choices = f" ({', '.join(rule.choices)})" if rule.choices else ""
+        lines.append(f"    {f'{spec.name}={default}':<{_WIDTH}}{rule.meaning}{choices}")
+    return lines

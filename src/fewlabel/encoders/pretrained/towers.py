@@ -1,0 +1,50 @@
+"""Hugging Face models as torch modules, for encoding and for fine-tuning."""
+
+import inspect
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from fewlabel.encoders.pretrained import vit
+from fewlabel.encoders.pretrained.device import loading
+
+
+def load_tower(folder: Path) -> tuple[Any, bool]:
+    """A model without its output layer, and whether its pooling layer has trained weights."""
+    with loading() as safely:
+        from transformers import AutoModel
+
+        model, report = AutoModel.from_pretrained(
+            folder, use_safetensors=True, dtype="float32", output_loading_info=True, **safely
+        )
+    # transformers fills what a checkpoint lacks with random numbers.
+    missing = sorted(report["missing_keys"])
+    if needed := [n for n in missing if not any(p in n for p in ("pooler", "mask", "decoder"))]:
+        raise ValueError(f"its weights lack {needed[0]}")
+    return model, not any("pooler" in name for name in missing)
+
+
+class VisionTower(nn.Module):
+    """Gives one vector for each picture."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.model, has_pooler = load_tower(folder)
+        if hasattr(self.model.config, "mask_ratio"):  # A masked autoencoder hides random patches.
+            self.model.config.mask_ratio = 0.0
+        self.use_pooler = has_pooler and self.model.config.model_type not in vit.LAYOUTS
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        run = getattr(self.model, "get_image_features", self.model.forward)
+        resizable = "interpolate_pos_encoding" in inspect.signature(run).parameters
+        options = {"interpolate_pos_encoding": True} if resizable else {}
+        output = run(pixel_values=pixels, **options)
+        pooled = output if torch.is_tensor(output) else output.get("pooler_output")
+        if pooled is not None and self.use_pooler:
+            return pooled.flatten(1)
+        states = output.last_hidden_state
+        if states.ndim == 4:
+            return states.mean((2, 3))
+        return torch.cat([states[:, 0], states[:, 1:].mean(1)], dim=1)

@@ -1,0 +1,143 @@
+"""The fit of a trained method, beside its supervised twin."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+
+import numpy as np
+from scipy.special import softmax
+
+from fewlabel.data import UNLABELED, Dataset
+from fewlabel.data.images import open_image
+from fewlabel.data.wording import counted
+from fewlabel.encoders import Block, View
+from fewlabel.encoders.scaling import Unscaled, fit_scaler
+from fewlabel.estimators.job import Job, Outcome
+from fewlabel.estimators.mixer import Mixer
+from fewlabel.estimators.model import Blend, Model, Predictions, Viewed
+from fewlabel.estimators.novelty import Novelty
+from fewlabel.estimators.teachers import Teacher
+from fewlabel.estimators.training_rows import TrainingRows
+from fewlabel.estimators.twins import Twins
+from fewlabel.evaluation.assessment import Assessment
+from fewlabel.evaluation.folds import assign_folds
+from fewlabel.evaluation.shares import Shares
+from fewlabel.evaluation.verdict import HeldOut
+from fewlabel.methods import Supervised, TrainedMethod
+from fewlabel.methods.geometry.scorers import LinearScorer
+from fewlabel.methods.geometry.space import Space
+from fewlabel.networks.trained import FEATURES, SCORES, TrainedNetwork
+
+PLENTY, PLENTY_A_CLASS = 300, 20  # labels, from which a fifth are kept back for the verdict
+_NOVELTY_ROWS = 2000
+
+
+def fit_network(dataset: Dataset, job: Job, fit: Callable[[Dataset, Job], Outcome]) -> Outcome:
+    """`fit` fits any method, since any may be a teacher."""
+    method, seed = job.settings.method, job.settings.seed
+    assert isinstance(method, TrainedMethod)
+    rows = TrainingRows.of(dataset, _readable(dataset), seed, whole_pool=True)
+    teacher = Teacher(method, job, fit)
+    kept_back = _kept_back(dataset, rows, method, job, may=not teacher.is_fitted_elsewhere)
+    held, trained = rows.labeled[kept_back], rows.labeled[~kept_back]
+    taught = replace(dataset, labels=dataset.labels.copy())
+    taught.labels[held] = UNLABELED
+
+    twins = Twins.of(taught, trained, rows.pool, method, job, teacher)
+    own, twin = twins.train()
+    model, predictions, blocks = _modeled(own, dataset, rows, twins.rows, held)
+    counts = np.bincount(dataset.labels[rows.labeled])
+    even = softmax(blocks[SCORES].values - np.log(counts), axis=1)
+    shares = Shares.of_pool(even[rows.probe], even[held], dataset.labels[held], counts)
+
+    compared = predictions
+    if twin is not None:
+        some = None if len(held) else trained  # Only a verdict needs its guesses for all rows.
+        baseline, compared, _ = _modeled(twin, dataset, rows, trained, held, only=some)
+        model = replace(model, baseline=baseline)
+    assessment = Assessment("none", notes=[_why_unchecked(method, teacher)])
+    if len(held):
+        assessment = HeldOut(dataset.labels[held], rows.units[kept_back], counts, shares).assess(
+            predictions.indices[held],
+            compared.indices[held] if twin else None,
+            (predictions.indices != compared.indices)[rows.unlabeled],
+        )
+    notes = twins.notes + teacher.notes(predictions.indices[twins.rows])
+    if len(held):
+        notes.append(
+            f"{counted(len(held), 'labeled row')} were kept out of training, for the verdict. "
+            "To train on them too, use --set holdout=false."
+        )
+    return Outcome(
+        model,
+        predictions,
+        Supervised.name,
+        lambda some: Viewed(blocks, some)[model.novelty.view].vectors,
+        shares,
+        assessment,
+        notes,
+        curves=[asdict(curve) for curve in twins.curves],
+        discard_checkpoints=twins.discard_checkpoints,
+    )
+
+
+def _readable(dataset: Dataset) -> np.ndarray:
+    if dataset.inputs.images is None:
+        return np.ones(len(dataset.inputs), dtype=bool)
+    return np.array([open_image(source, 1) is not None for source in dataset.inputs.images])
+
+
+def _kept_back(
+    dataset: Dataset, rows: TrainingRows, method: TrainedMethod, job: Job, may: bool
+) -> np.ndarray:
+    """A mask of the labeled rows: one fold, less the units that a class cannot do without."""
+    labels = dataset.labels[rows.labeled]
+    has_plenty = len(labels) >= max(PLENTY, PLENTY_A_CLASS * len(dataset.classes))
+    wanted = has_plenty and not job.has_test if method.holdout is None else method.holdout
+    kept = (assign_folds(labels, rows.units, job.settings.seed) == 0) & bool(wanted and may)
+    kept &= ~np.isin(rows.units, rows.units[~np.isin(labels, labels[~kept])])
+    return kept & (len(np.unique(labels[kept])) > 1)
+
+
+def _why_unchecked(method: TrainedMethod, teacher: Teacher) -> str:
+    if teacher.is_fitted_elsewhere:
+        return "The teacher may have seen any of the labels, so none can check the student."
+    if method.holdout is not None and not method.holdout:
+        return "All labels went into training, so none was left for checking."
+    return (
+        f"A network is trained only once, so labels are kept back for checking only if there are "
+        f"at least {PLENTY} of them, and {PLENTY_A_CLASS} a class."
+    )
+
+
+def _modeled(
+    network: TrainedNetwork,
+    dataset: Dataset,
+    rows: TrainingRows,
+    trained: np.ndarray,
+    held: np.ndarray,
+    only: np.ndarray | None = None,
+) -> tuple[Model, Predictions, Sequence[Block]]:
+    """The model of a network, with its predictions and blocks for all rows, or `only` for those."""
+    inputs, classes = dataset.inputs, len(dataset.classes)
+    if only is not None:
+        inputs, trained = inputs.take(only), np.arange(len(only))
+    blocks = network.encode(inputs)
+    usual = [block.take(trained[:: 1 + len(trained) // _NOVELTY_ROWS]) for block in blocks]
+    features = View("", [FEATURES], [fit_scaler(usual[FEATURES], seed=0)])
+    # The network has learned the class shares itself, so the mixer only sets a temperature.
+    scores = blocks[SCORES].values[held]
+    typical = [scores if len(held) else usual[SCORES].values]
+    mixer = Mixer.fit([scores], dataset.labels[held], typical, np.ones(classes), np.ones(1))
+    as_they_are = LinearScorer(None, np.eye(classes, dtype=np.float32), np.zeros(classes))
+    model = Model(
+        inputs.schema,
+        dataset.classes.tolist(),
+        dataset.classes.dtype.str,
+        [network],
+        Blend([View("", [SCORES], [Unscaled()])], [as_they_are], mixer, unseen=0.0),
+        Novelty.fit(features, Space(features.vectors(usual), seed=0)),
+        np.unique(rows.fingerprints),
+    )
+    predictions = Predictions.blank(len(inputs), classes)
+    model.fill_rest(predictions, blocks)
+    return model, predictions, blocks

@@ -1,0 +1,104 @@
+"""Turns a student's `teacher` setting into probabilities for the training rows."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fewlabel.core.errors import FewLabelError
+from fewlabel.data import Dataset, Inputs, Source, inputs_from_python, inputs_from_source
+from fewlabel.data.wording import listed
+from fewlabel.estimators.clock import Clock
+from fewlabel.estimators.job import Job, Outcome
+from fewlabel.estimators.saving import load_model
+from fewlabel.methods import Method, Supervised
+from fewlabel.methods.catalog import all_methods
+from fewlabel.networks.trained import SCORES, TrainedNetwork
+
+_TEACHERS_TIME = 0.5  # of a time limit
+
+
+@dataclass
+class Teacher:
+    """A method that is no student has none, and then this does nothing."""
+
+    student: Method
+    job: Job
+    fit: Callable[[Dataset, Job], Outcome]
+    probabilities: np.ndarray | None = None
+
+    @property
+    def given(self) -> Any:
+        return getattr(self.student, "teacher", Supervised.name)
+
+    @property
+    def is_fitted_elsewhere(self) -> bool:
+        return self._method is None
+
+    @property
+    def _method(self) -> Method | None:
+        if isinstance(self.given, str) and self.given in all_methods():
+            return all_methods()[self.given]()
+        return self.given if isinstance(self.given, Method) else None
+
+    def prepare(self, dataset: Dataset, rows: np.ndarray) -> None:
+        """Ask any teacher but the supervised twin, which is trained later anyway."""
+        if isinstance(self.given, str) and self.given == Supervised.name:
+            return
+        if (method := self._method) is not None:
+            method.check()
+            settings = replace(self.job.settings, method=method, network=None)
+            clock = Clock(max(_TEACHERS_TIME * self.job.clock.left, 1e-3))
+            job = Job(settings, clock, self.job.given, has_test=True)
+            self.probabilities = self.fit(dataset, job).predictions.probabilities[rows]
+        else:
+            self.probabilities = self._asked(dataset)[rows]
+        if not np.isfinite(self.probabilities).all():
+            raise FewLabelError("The teacher gave no probabilities for some rows. Check its input.")
+
+    def guesses(self, twin: Callable[[], TrainedNetwork], inputs: Inputs) -> np.ndarray:
+        if self.probabilities is None:
+            return np.exp(twin().encode(inputs)[SCORES].values)
+        return self.probabilities
+
+    def notes(self, predicted: np.ndarray) -> list[str]:
+        if self.probabilities is None:
+            return []
+        agreement = (self.probabilities.argmax(axis=1) == predicted).mean()
+        return [f"The student agrees with its teacher on {agreement:.1%} of the training rows."]
+
+    def _asked(self, dataset: Dataset) -> np.ndarray:
+        teacher, rows = self.given, self.job.given
+        if isinstance(teacher, str | os.PathLike) and Path(teacher).is_dir():
+            model, _ = load_model(Path(teacher))
+            read = inputs_from_source if isinstance(rows, Source) else inputs_from_python
+            classes, probabilities = (
+                model.classes,
+                model.predict(read(rows, model.schema)).probabilities,
+            )
+        elif hasattr(teacher, "predict_proba"):
+            probabilities = np.asarray(teacher.predict_proba(rows), dtype=float)
+            classes = getattr(teacher, "classes_", dataset.classes)
+        else:
+            raise FewLabelError(
+                f"The teacher {teacher!r} is neither a method, nor a run folder, nor an object "
+                "with predict_proba. See `fewlabel methods`."
+            )
+        theirs, ours = ([_spelled(name) for name in names] for names in (classes, dataset.classes))
+        if sorted(theirs) != sorted(ours) or probabilities.shape != (
+            len(dataset.inputs),
+            len(ours),
+        ):
+            raise FewLabelError(
+                f"The teacher's classes are {listed(theirs)}, but the labels' are {listed(ours)}. "
+                "Give a teacher with one probability for each, and label a row of each."
+            )
+        return probabilities[:, [theirs.index(name) for name in ours]]
+
+
+def _spelled(name: Any) -> str:
+    """A file's class "1" is Python's 1 and 1.0."""
+    return str(int(name) if isinstance(name, float) and name.is_integer() else name)

@@ -1,0 +1,144 @@
+"""Trains a method and its supervised twin, for equally many steps and within a time limit."""
+
+import hashlib
+import math
+import time
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from fewlabel import __version__
+from fewlabel.core import progress
+from fewlabel.data import Dataset, row_fingerprints
+from fewlabel.estimators.job import Job
+from fewlabel.estimators.teachers import Teacher
+from fewlabel.methods import Supervised, TrainedMethod
+from fewlabel.networks.blueprint import default_network
+from fewlabel.networks.trained import TrainedNetwork
+from fewlabel.training.checkpoints import Checkpoints
+from fewlabel.training.curves import Curve
+from fewlabel.training.trainer import Trainer
+
+_MOST_POOL_BYTES = 4 * 2**30
+_TRIAL_STEPS, _FEWEST_STEPS = 7, 20
+_TIMED_ROWS = 200
+_USED_SHARE, _REPORT_SECONDS = 0.9, 1.0
+
+
+@dataclass
+class Twins:
+    method: TrainedMethod
+    job: Job
+    teacher: Teacher
+    rows: np.ndarray  # those that the method learns from
+    all_rows: int
+    own: Trainer
+    twin: Trainer | None  # It never sees an unlabeled row, not even for scaling or a vocabulary.
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(
+        cls,
+        dataset: Dataset,
+        labeled: np.ndarray,
+        pool: np.ndarray,
+        method: TrainedMethod,
+        job: Job,
+        teacher: Teacher,
+    ) -> "Twins":
+        settings, inputs = job.settings, dataset.inputs.take(labeled)
+        network = settings.network
+        if network is None:
+            network = default_network(dataset.inputs, settings.encoders, method.prefers)
+        checkpoints = _checkpoints(dataset, job)
+        labels, classes = dataset.labels[labeled], len(dataset.classes)
+        shared = (labels, classes, network, settings.encoders, settings.seed, checkpoints)
+        alone = Trainer(inputs, *shared)
+        material = alone.material(method)
+        method.check_network(material.blueprint)
+
+        most, notes = _MOST_POOL_BYTES // material.rows[0].nbytes if method.needs_pool else 0, []
+        if 0 < most < len(pool):
+            notes.append(
+                f"The network learned from {most:,} unlabeled rows, as many as fit in 4 GB."
+            )
+        pool = np.sort(np.random.default_rng(settings.seed).permutation(pool)[:most])
+        rows = np.r_[labeled, pool]
+        own, twin = (
+            (Trainer(dataset.inputs.take(rows), *shared), alone) if len(pool) else (alone, None)
+        )
+        teacher.prepare(dataset, rows)
+        return cls(method, job, teacher, rows, len(dataset.inputs), own, twin, notes)
+
+    @property
+    def curves(self) -> list[Curve]:
+        return self.own.curves + (self.twin.curves if self.twin else [])
+
+    def discard_checkpoints(self) -> None:
+        if self.own.checkpoints:
+            self.own.checkpoints.discard()
+
+    def train(self) -> tuple[TrainedNetwork, TrainedNetwork | None]:
+        steps = self.own.filled(self.method).steps
+        if (affordable := self._affordable_steps()) < steps:
+            steps = int(affordable)
+            self.notes.append(
+                f"The time limit cut training to {steps:,} steps. "
+                f"To repeat this fit, use --set steps={steps}."
+            )
+        return self._train(replace(self.method, steps=steps), self.own, self.twin)
+
+    def _train(
+        self, method: TrainedMethod, own: Trainer, twin: Trainer | None
+    ) -> tuple[TrainedNetwork, TrainedNetwork | None]:
+        def supervised() -> TrainedNetwork:
+            return (twin or own).train(Supervised.twin_of(method), Supervised.name)
+
+        baseline = supervised() if twin else None
+        own.teacher = lambda: self.teacher.guesses(lambda: baseline or supervised(), own.inputs)
+        return method.train(own), baseline
+
+    def _affordable_steps(self) -> float:
+        """From a short trial. The choice is checkpointed, so that a resumed run keeps it."""
+        clock, checkpoints = self.job.clock, self.own.checkpoints
+        if clock.left == math.inf:
+            return math.inf
+        if checkpoints and (chosen := checkpoints.load("plan")):
+            return float(chosen[1]["steps"])
+        own, twin = (
+            t and replace(t, checkpoints=None, curves=[], step_seconds=[])
+            for t in (self.own, self.twin)
+        )
+        assert own is not None
+        with progress.hidden():
+            start, trial = time.monotonic(), self.method.trial(_TRIAL_STEPS)
+            network, _ = self._train(trial, own, twin)
+            per_step = sum(own.step_seconds + (twin.step_seconds if twin else []))
+            overhead = max(0, time.monotonic() - start - _TRIAL_STEPS * per_step)
+            some = np.arange(min(_TIMED_ROWS, len(own.inputs)))
+            network.encode(own.inputs.take(some[:1]))
+            start = time.monotonic()
+            network.encode(own.inputs.take(some))
+            labeling = (time.monotonic() - start) * self.all_rows / len(some)
+        spare = _USED_SHARE * clock.left - overhead - labeling - _REPORT_SECONDS
+        steps = max(_FEWEST_STEPS, int(spare / per_step))
+        if spare < _FEWEST_STEPS * per_step:
+            progress.notice(
+                f"The time limit cannot be kept: even {_FEWEST_STEPS} steps and labeling the rows "
+                f"take about {_FEWEST_STEPS * per_step + overhead + labeling:.0f} more seconds."
+            )
+        if checkpoints:
+            checkpoints.save("plan", ({}, {"steps": steps}))
+        return steps
+
+
+def _checkpoints(dataset: Dataset, job: Job) -> Checkpoints | None:
+    if job.checkpoints is None:
+        return None
+    settings = job.settings
+    about = (__version__, settings.plain(), str(settings.network), dataset.classes.tolist())
+    digest = hashlib.sha256(repr(about).encode())
+    digest.update(row_fingerprints(dataset.inputs).tobytes() + dataset.labels.tobytes())
+    checkpoints = Checkpoints(job.checkpoints, digest.hexdigest()[:16], job.resume)
+    checkpoints.announce()
+    return checkpoints

@@ -1,0 +1,1 @@
+"""Methods in which a student network learns from a fixed teacher."""

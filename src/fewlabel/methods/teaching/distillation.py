@@ -1,0 +1,41 @@
+"""Distillation (Hinton et al., 2015): a small network copies any fitted model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from fewlabel.core.settings import setting
+from fewlabel.methods.teaching.base import Student
+from fewlabel.methods.trained.losses import cross_entropy, divergence
+from fewlabel.networks.trained import TrainedNetwork
+from fewlabel.training.course import Guesses
+from fewlabel.training.objective import Terms
+from fewlabel.training.step import Step
+from fewlabel.training.trainer import Trainer
+
+
+@dataclass
+class Distillation(Student):
+    name = "distillation"
+    suits = "A model that is good but too slow. The student needs no pretrained encoder."
+    prefers = "small"
+
+    teacher: Any = setting(
+        "auto", "a method to fit, a run folder, or anything with predict_proba", kind=object
+    )
+    temperature: float = setting(1.0, "softens teacher and student alike", 0.01)
+    label_weight: float = setting(0.1, "of the labels, beside the teacher's guesses")
+
+    def train(self, trainer: Trainer) -> TrainedNetwork:
+        targets = softmax(np.log(trainer.teacher() + 1e-30) / self.temperature, axis=1)
+        return trainer.train(self, "student", guesses=Guesses(targets, np.arange(len(targets))))
+
+    def loss(self, step: Step) -> Terms:
+        labeled, unlabeled = step.logits(step.labeled_view(), step.weak(step.unlabeled))
+        copying = divergence(unlabeled / self.temperature, step.guesses).mean()
+        return {
+            "labeled": self.label_weight * cross_entropy(labeled, step.labels).mean(),
+            "teacher": self.temperature**2 * copying,
+        }

@@ -1,0 +1,92 @@
+"""Noisy Student (Xie et al., 2020): a noised student learns from a clean teacher."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from torch.nn import functional
+
+from fewlabel.core.errors import FewLabelError
+from fewlabel.core.matrices import one_hot
+from fewlabel.core.settings import setting
+from fewlabel.methods.teaching.base import Student
+from fewlabel.methods.trained.supervised import Supervised
+from fewlabel.networks.trained import TrainedNetwork
+from fewlabel.training.course import Guesses
+from fewlabel.training.objective import Terms
+from fewlabel.training.step import Step
+from fewlabel.training.trainer import Trainer
+
+
+@dataclass
+class NoisyStudent(Student):
+    name = "noisy-student"
+    suits = "Many labels and a far larger pool. Its student is also more robust."
+
+    teacher_network: Any = setting(None, "of a supervised teacher, if not the student's", kind=str)
+    rounds: int = setting(1, "students, each the teacher of the next", 1, 100)
+    soft: bool = setting(True, "learn the teacher's probabilities, not only its class")
+    threshold: float = setting(0.3, "confidence above which a guess counts", 0, 1)
+    balance: bool = setting(True, "give every class equally many guesses, its surest")
+    augment: bool = setting(True, "first noise: the student gets strong views")
+    student_dropout: float = setting(0.3, "second noise", 0, 0.95)
+    student_stochastic_depth: float = setting(0.2, "third noise, in residual networks", 0, 0.95)
+    smoothing: float = setting(0.1, "of the labels", 0, 1)
+
+    def train(self, trainer: Trainer) -> TrainedNetwork:
+        noised = replace(
+            self,
+            labeled_view="strong" if self.augment else self.labeled_view,
+            dropout=self.student_dropout,
+            stochastic_depth=self.student_stochastic_depth,
+        )
+        guesses = self._first_guesses(trainer)
+        for round in range(1, self.rounds + 1):
+            name = f"student {round}" if self.rounds > 1 else "student"
+            student = trainer.train(noised, name, guesses=self.chosen(guesses))
+            if round < self.rounds:
+                guesses = trainer.material(self).guesses_of(student)
+        return student
+
+    def trial(self, steps: int) -> Self:
+        return replace(super().trial(steps), threshold=0.0)  # Its teacher is sure of nothing yet.
+
+    def chosen(self, guesses: np.ndarray) -> Guesses:
+        confidence, classes = guesses.max(axis=1), guesses.argmax(axis=1)
+        order = np.argsort(-confidence, kind="stable")
+        rows = order[confidence[order] > self.threshold]
+        if len(rows) == 0:
+            raise FewLabelError(
+                f"The teacher's confidence never passes the threshold of {self.threshold:g}; its "
+                f"highest is {confidence.max():.2f}. Lower threshold, or train for more steps."
+            )
+        if self.balance:
+            groups = [rows[classes[rows] == found] for found in np.unique(classes[rows])]
+            # np.resize cuts off the least sure, or repeats a class that falls short.
+            rows = np.concatenate([np.resize(g, -(-len(rows) // len(groups))) for g in groups])
+        return Guesses(guesses if self.soft else one_hot(classes, guesses.shape[1]), rows)
+
+    def loss(self, step: Step) -> Terms:
+        view = step.strong if self.augment else step.weak
+        labeled, unlabeled = step.logits(step.labeled_view(), view(step.unlabeled))
+        ratio = len(unlabeled) / len(labeled)  # so that all rows weigh the same
+        return {
+            "labeled": functional.cross_entropy(
+                labeled, step.labels, label_smoothing=self.smoothing
+            ),
+            "pseudo-label": ratio * functional.cross_entropy(unlabeled, step.guesses),
+        }
+
+    def _first_guesses(self, trainer: Trainer) -> np.ndarray:
+        if self.teacher_network is None:
+            return trainer.teacher()
+        if self.teacher != Supervised.name:
+            raise FewLabelError("Set either teacher or teacher_network, not both.")
+        sizes = [trainer.parameters(self, network) for network in (self.teacher_network, None)]
+        if sizes[0] > sizes[1]:
+            raise FewLabelError(
+                f"A noisy student must be at least as large as its teacher, but has {sizes[1]:,} "
+                f"weights to its {sizes[0]:,}. Name a larger --network, or use distillation."
+            )
+        teacher = trainer.train(Supervised.twin_of(self), "teacher", self.teacher_network)
+        return trainer.material(self, self.teacher_network).guesses_of(teacher)

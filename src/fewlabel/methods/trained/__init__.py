@@ -1,0 +1,1 @@
+"""Methods that are a loss in the training loop."""

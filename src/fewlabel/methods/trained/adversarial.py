@@ -1,0 +1,58 @@
+"""Adversarial training (Goodfellow et al., 2015; Madry et al., 2018)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fewlabel.core.settings import setting
+from fewlabel.methods.trained.base import TrainedMethod
+from fewlabel.methods.trained.losses import cross_entropy
+from fewlabel.networks.base import Embedded
+from fewlabel.training.course import Course
+from fewlabel.training.objective import Memory, Terms
+from fewlabel.training.perturbations import fgsm, l2_attack, pgd
+from fewlabel.training.step import Step
+
+
+@dataclass
+class Adversarial(TrainedMethod):
+    name = "adversarial"
+    suits = "Robustness to small changes of the input. Also a regularizer, above all for text."
+    uses_pool = False
+
+    attack: str = setting("l2", "fgsm and pgd bound each value", choices=("l2", "fgsm", "pgd"))
+    radius: float = setting(0.1, "length of the change, as a share of the gap between classes")
+    epsilon: Any = setting(
+        None, "the bound itself, in place of radius; pixels run to 1", kind=float
+    )
+    attack_steps: int = setting(7, "of pgd", 1)
+    clean_share: float = setting(0.5, "of the loss that is on unchanged rows", 0, 1)
+
+    def memory(self, course: Course) -> Memory:
+        if self.epsilon is not None:
+            return {"epsilon": torch.tensor(float(self.epsilon))}
+        margin, values = course.margin()
+        return {
+            "epsilon": torch.tensor(
+                self.radius * margin / (1 if self.attack == "l2" else values**0.5)
+            )
+        }
+
+    def change(self, step: Step, view: Embedded) -> Tensor:
+        arguments = (lambda rows: step.logits(rows)[0], view, step.labels, step.memory.epsilon)
+        with step.network.frozen_batch_norm():
+            if self.attack == "l2":
+                return l2_attack(*arguments)
+            if self.attack == "fgsm":
+                return fgsm(*arguments, step.network.bounds)
+            return pgd(*arguments, step.network.bounds, self.attack_steps)
+
+    def loss(self, step: Step) -> Terms:
+        view = step.labeled_view()
+        clean, attacked = step.logits(view, view + self.change(step, view))
+        return {
+            "labeled": self.clean_share * cross_entropy(clean, step.labels).mean(),
+            "adversarial": (1 - self.clean_share) * cross_entropy(attacked, step.labels).mean(),
+        }

@@ -1,0 +1,67 @@
+"""What the trained methods share."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+from fewlabel.core.errors import FewLabelError
+from fewlabel.core.settings import setting
+from fewlabel.methods.base import Method
+from fewlabel.networks.blueprint import Blueprint, Preference
+from fewlabel.networks.trained import TrainedNetwork
+from fewlabel.training.objective import Objective
+from fewlabel.training.schedules import ramp
+from fewlabel.training.step import Step
+from fewlabel.training.trainer import Trainer
+
+
+@dataclass
+class TrainedMethod(Method, Objective):
+    """A method that trains a network. It never asks what kind of input the network takes."""
+
+    uses_pool = True
+    prefers: ClassVar[Preference] = "usual"  # which network it gets if none is named
+
+    @property
+    def needs_pool(self) -> bool:
+        return self.uses_pool or self.pretrain_steps > 0
+
+    def train(self, trainer: Trainer) -> TrainedNetwork:
+        return trainer.train(self, self.name)
+
+    def trial(self, steps: int) -> Self:
+        """A brief run whose steps take as long as the real ones."""
+        return replace(self, steps=steps, pretrain_steps=0)
+
+    def check_network(self, blueprint: Blueprint) -> None:
+        """Refuse a pairing that cannot work, before anything is trained."""
+
+    def check(self) -> None:
+        super().check()
+        for name in ("weak", "strong"):
+            if not (getattr(self, name) is None or callable(getattr(self, name))):
+                raise FewLabelError(f"The setting {name} takes a function, which needs Python.")
+
+
+@dataclass
+class Regularizer(TrainedMethod):
+    """A method that adds a term on unlabeled rows to the cross-entropy of the labels."""
+
+    weight: float = setting(1.0, "of the term on unlabeled rows")
+    ramp_up: float = setting(0.3, "share of the run over which that weight rises", 0, 1)
+
+    def ramped(self, step: Step) -> float:
+        return ramp(step.progress / self.ramp_up) if self.ramp_up else 1.0
+
+    def weighted(self, step: Step) -> float:
+        return self.weight * self.ramped(step)
+
+
+@dataclass
+class Consistency(Regularizer):
+    """Its term is a mean over the classes too, so its weight must grow with their number."""
+
+    weight: Any = setting(None, "of the squared difference; by default 3 a class", kind=float)
+
+    def weighted(self, step: Step) -> float:
+        weight = 3.0 * step.course.classes if self.weight is None else self.weight
+        return weight * self.ramped(step)

@@ -1,0 +1,21 @@
+"""Entropy minimization (Grandvalet and Bengio, 2004): be sure of every unlabeled row."""
+
+from dataclasses import dataclass
+
+from fewlabel.methods.trained.base import Regularizer
+from fewlabel.methods.trained.losses import cross_entropy, entropy
+from fewlabel.training.objective import Terms
+from fewlabel.training.step import Step
+
+
+@dataclass
+class EntMin(Regularizer):
+    name = "entmin"
+    suits = "Classes with empty space between them. Weak alone; see vat-entmin."
+
+    def loss(self, step: Step) -> Terms:
+        labeled, unlabeled = step.logits(step.labeled_view(), step.weak(step.unlabeled))
+        return {
+            "labeled": cross_entropy(labeled, step.labels).mean(),
+            "entropy": self.weighted(step) * entropy(unlabeled).mean(),
+        }

@@ -1,0 +1,51 @@
+"""FreeMatch (Wang et al., 2023): thresholds follow the network's own confidence."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from fewlabel.core.settings import setting
+from fewlabel.methods.trained.losses import normalized
+from fewlabel.methods.trained.matching import Matching
+from fewlabel.training.course import Course
+from fewlabel.training.objective import Memory, Terms
+from fewlabel.training.step import Step
+
+
+@dataclass
+class FreeMatch(Matching):
+    name = "freematch"
+    suits = "As fixmatch, with very few labels and no threshold to choose."
+
+    fairness: float = setting(0.001, "weight of the term that evens out the classes")
+
+    def memory(self, course: Course) -> Memory:
+        even = torch.full((course.classes,), 1 / course.classes)
+        return {"confidence": even[0].clone(), "mean_guess": even, "histogram": even.clone()}
+
+    def thresholds(self, step: Step) -> Tensor:
+        return step.memory.confidence * step.memory.mean_guess / step.memory.mean_guess.max()
+
+    def mask(self, step: Step, guesses: Tensor) -> Tensor:
+        confidence, classes = guesses.max(1)
+        self.track(step.memory.confidence, confidence.mean())
+        self.track(step.memory.mean_guess, guesses.mean(0))
+        self.track(step.memory.histogram, _winners(guesses).mean(0))
+        return confidence >= self.thresholds(step)[classes]
+
+    def more_terms(self, step: Step, strong: Tensor, mask: Tensor) -> Terms:
+        kept = mask.float()
+        usual = _ratio(step.memory.mean_guess, step.memory.histogram)
+        now = _ratio(kept @ strong.softmax(1), kept @ _winners(strong))
+        return {"fairness": self.fairness * (usual * (now + 1e-12).log()).sum() * mask.any()}
+
+
+def _winners(scores: Tensor) -> Tensor:
+    return functional.one_hot(scores.argmax(1), scores.shape[1]).float()
+
+
+def _ratio(probabilities: Tensor, histogram: Tensor) -> Tensor:
+    """A class that never wins gets 0."""
+    return normalized(probabilities * (histogram > 0) / histogram.clamp(min=1e-12))

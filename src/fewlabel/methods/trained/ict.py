@@ -1,0 +1,39 @@
+"""Interpolation consistency training (Verma et al., 2019)."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from fewlabel.core.settings import setting
+from fewlabel.methods.trained.base import Consistency
+from fewlabel.methods.trained.losses import cross_entropy, mixing_shares, squared_error
+from fewlabel.networks.base import Embedded
+from fewlabel.training.objective import Terms
+from fewlabel.training.step import Step
+
+
+@dataclass
+class ICT(Consistency):
+    name = "ict"
+    suits = "Rows that can be blended: a mix of two should get the mix of their predictions."
+    has_teacher = True
+
+    alpha: float = setting(1.0, "of the Beta distribution that mixes rows", 0.01)
+
+    def mixed(self, rows: Embedded, targets: Tensor) -> tuple[Embedded, Tensor]:
+        share = mixing_shares(self.alpha, 1, targets)  # one for the whole batch
+        partners = torch.randperm(len(rows), device=targets.device)
+        return rows.mixed(partners, share), targets[partners].lerp(targets, share)
+
+    def loss(self, step: Step) -> Terms:
+        view = step.weak(step.unlabeled)
+        with torch.no_grad():
+            (taught,) = step.logits(view, network=step.teacher)
+        labeled_rows, targets = self.mixed(step.labeled_view(), step.targets)
+        unlabeled_rows, guesses = self.mixed(view, taught.softmax(1))
+        labeled, unlabeled = step.logits(labeled_rows, unlabeled_rows)
+        return {
+            "labeled": cross_entropy(labeled, targets).mean(),
+            "consistency": self.weighted(step) * squared_error(unlabeled, guesses).mean(),
+        }

@@ -1,0 +1,28 @@
+"""Mean teacher (Tarvainen and Valpola, 2017): agree with an average of past weights."""
+
+from dataclasses import dataclass
+
+import torch
+
+from fewlabel.methods.trained.base import Consistency
+from fewlabel.methods.trained.losses import cross_entropy, squared_error
+from fewlabel.training.objective import Terms
+from fewlabel.training.step import Step
+
+
+@dataclass
+class MeanTeacher(Consistency):
+    name = "mean-teacher"
+    suits = "As pi-model, with steadier targets. Suits large pools."
+    has_teacher = True
+
+    def loss(self, step: Step) -> Terms:
+        labeled, unlabeled = step.logits(step.labeled_view(), step.weak(step.unlabeled))
+        with torch.no_grad():  # The teacher has its own augmentation, dropout and batch statistics.
+            view = step.weak(torch.cat([step.labeled, step.unlabeled]), step.teacher)
+            (taught,) = step.logits(view, network=step.teacher)
+        errors = squared_error(torch.cat([labeled, unlabeled]), taught.softmax(1))
+        return {
+            "labeled": cross_entropy(labeled, step.labels).mean(),
+            "consistency": self.weighted(step) * errors.mean(),
+        }

@@ -1,0 +1,48 @@
+"""MixMatch (Berthelot et al., 2019): guess, sharpen and mix."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from fewlabel.core.settings import setting
+from fewlabel.methods.trained.base import Consistency
+from fewlabel.methods.trained.losses import cross_entropy, mixing_shares, sharpened, squared_error
+from fewlabel.networks.base import Embedded
+from fewlabel.training.objective import Terms
+from fewlabel.training.step import Step
+
+
+@dataclass
+class MixMatch(Consistency):
+    name = "mixmatch"
+    suits = "Rows that can be blended, such as pictures or measurements."
+
+    alpha: float = setting(0.75, "of the Beta distribution that mixes rows", 0.01)
+    temperature: float = setting(0.5, "sharpens the guess", 0.01)
+    views: int = setting(2, "of each unlabeled row", 1, 64)
+
+    def ramped(self, step: Step) -> float:
+        return min(1.0, step.progress / self.ramp_up) if self.ramp_up else 1.0
+
+    def loss(self, step: Step) -> Terms:
+        views = [step.weak(step.unlabeled) for _ in range(self.views)]
+        with torch.no_grad(), step.network.frozen_batch_norm():
+            guesses = torch.stack(step.logits(*views)).softmax(2).mean(0)
+        guesses = sharpened(guesses, self.temperature).repeat(self.views, 1)
+        rows = Embedded.joined([step.labeled_view(), *views])
+        mixed, targets = mix_up(rows, torch.cat([step.targets, guesses]), self.alpha)
+        (logits,), count = step.logits(mixed), len(step.labels)
+        errors = squared_error(logits[count:], targets[count:])
+        return {
+            "labeled": cross_entropy(logits[:count], targets[:count]).mean(),
+            "consistency": self.weighted(step) * errors.mean(),
+        }
+
+
+def mix_up(rows: Embedded, targets: Tensor, alpha: float) -> tuple[Embedded, Tensor]:
+    """Each row stays at least half itself, so that a labeled one still counts as labeled."""
+    shares = mixing_shares(alpha, len(rows), targets)
+    shares = torch.maximum(shares, 1 - shares)
+    partners = torch.randperm(len(rows), device=targets.device)
+    return rows.mixed(partners, shares), targets[partners].lerp(targets, shares[:, None])

@@ -1,0 +1,26 @@
+"""The Pi-model (Laine and Aila, 2017): two noisy passes should agree."""
+
+from dataclasses import dataclass
+
+import torch
+
+from fewlabel.methods.trained.base import Consistency
+from fewlabel.methods.trained.losses import cross_entropy, squared_error
+from fewlabel.training.objective import Terms
+from fewlabel.training.step import Step
+
+
+@dataclass
+class PiModel(Consistency):
+    name = "pi-model"
+    suits = "Rows whose class survives noise. The simplest consistency method."
+
+    def loss(self, step: Step) -> Terms:
+        first, second = (
+            torch.cat(step.logits(step.labeled_view(), step.weak(step.unlabeled))) for _ in range(2)
+        )
+        return {
+            "labeled": cross_entropy(first[: len(step.labels)], step.labels).mean(),
+            # Neither pass is detached.
+            "consistency": self.weighted(step) * squared_error(first, second.softmax(1)).mean(),
+        }

@@ -1,0 +1,26 @@
+"""Pseudo-label (Lee, 2013), with the threshold of Oliver et al. (2018)."""
+
+from dataclasses import dataclass
+
+from fewlabel.core.settings import setting
+from fewlabel.methods.trained.base import Regularizer
+from fewlabel.methods.trained.losses import cross_entropy
+from fewlabel.training.objective import Terms
+from fewlabel.training.step import Step
+
+
+@dataclass
+class PseudoLabel(Regularizer):
+    name = "pseudo-label"
+    suits = "A network that is mostly right already: its early errors reinforce themselves."
+
+    threshold: float = setting(0.95, "confidence above which a guess counts", 0, 1)
+
+    def loss(self, step: Step) -> Terms:
+        labeled, unlabeled = step.logits(step.labeled_view(), step.weak(step.unlabeled))
+        confidence, guesses = unlabeled.detach().softmax(1).max(1)
+        guessed = step.masked_mean(cross_entropy(unlabeled, guesses), confidence > self.threshold)
+        return {
+            "labeled": cross_entropy(labeled, step.labels).mean(),
+            "pseudo-label": self.weighted(step) * guessed,
+        }

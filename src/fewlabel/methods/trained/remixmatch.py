@@ -1,0 +1,73 @@
+"""ReMixMatch (Berthelot et al., 2020): MixMatch with alignment, anchoring and CTAugment."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from fewlabel.augment.ctaugment import CTAugment
+from fewlabel.core.settings import setting
+from fewlabel.methods.trained.losses import aligned, cross_entropy, sharpened
+from fewlabel.methods.trained.mixmatch import MixMatch, mix_up
+from fewlabel.methods.trained.s4l import rotation_head, rotation_loss
+from fewlabel.networks.base import Embedded
+from fewlabel.training.course import Course
+from fewlabel.training.objective import Memory, Terms
+from fewlabel.training.step import Step
+
+_BATCHES_AVERAGED = 128
+
+
+@dataclass
+class ReMixMatch(MixMatch):
+    name = "remixmatch"
+    suits = "Images whose classes are as common in the pool as among the labels."
+
+    weight: float = setting(1.5, "of the term on mixed unlabeled rows")
+    views: int = setting(1, "strong views of each unlabeled row", 1, 64)
+    unmixed_weight: float = setting(0.5, "of the term on one unmixed strong view")
+    rotation_weight: float = setting(0.5, "pictures: of predicting a quarter turn")
+
+    def memory(self, course: Course) -> Memory:
+        memory: Memory = {
+            "recent": torch.full((_BATCHES_AVERAGED, course.classes), 1 / course.classes)
+        }
+        if course.augmentation.square_pictures:
+            memory["turns"] = rotation_head(course)
+            if self.strong is None and self.strength:
+                memory["policy"] = CTAugment(self.strength)
+        return memory
+
+    @torch.no_grad()
+    def guesses(self, step: Step) -> Tensor:
+        """From one weak view. The same pass teaches CTAugment what the network can bear."""
+        views, policy = [step.weak(step.unlabeled)], getattr(step.memory, "policy", None)
+        if policy:
+            probes, tried = policy.probe(step.labeled)
+            views.append(step.embedded(probes))
+        with step.network.frozen_batch_norm():
+            guesses, *probed = (logits.softmax(1) for logits in step.logits(*views))
+        if policy:
+            policy.update(tried, probed[0], step.targets)
+        usual = step.memory.recent.mean(0)
+        step.memory.recent[step.index % _BATCHES_AVERAGED] = guesses.mean(0)
+        return sharpened(aligned(guesses, step.course.label_shares, usual), self.temperature)
+
+    def loss(self, step: Step) -> Terms:
+        guesses, policy = self.guesses(step), getattr(step.memory, "policy", None)
+        strong = [step.strong(step.unlabeled, policy) for _ in range(self.views)]
+        rows = Embedded.joined([step.labeled_view(policy), step.weak(step.unlabeled), *strong])
+        targets = torch.cat([step.targets, guesses.repeat(1 + self.views, 1)])
+        mixed, targets = mix_up(rows, targets, self.alpha)
+        logits, unmixed = step.logits(mixed, strong[0])
+        errors, count = cross_entropy(logits, targets), len(step.labels)
+        terms = {
+            "labeled": errors[:count].mean(),
+            "unlabeled": self.weighted(step) * errors[count:].mean(),
+            "unmixed": self.unmixed_weight
+            * self.ramped(step)
+            * cross_entropy(unmixed, guesses).mean(),
+        }
+        if self.rotation_weight and hasattr(step.memory, "turns"):
+            terms["rotation"] = self.rotation_weight * rotation_loss(step, step.unlabeled)
+        return terms

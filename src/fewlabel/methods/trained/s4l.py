@@ -1,0 +1,74 @@
+"""S4L (Zhai et al., 2019): a second output layer predicts how a picture was turned."""
+
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+from fewlabel.augment.images import quarter_turns
+from fewlabel.core.errors import FewLabelError
+from fewlabel.core.settings import setting
+from fewlabel.methods.trained.base import Regularizer
+from fewlabel.methods.trained.losses import cross_entropy
+from fewlabel.networks.base import Embedded
+from fewlabel.networks.blueprint import Blueprint
+from fewlabel.networks.feeds import PictureFeed
+from fewlabel.training.course import Course
+from fewlabel.training.objective import Memory, Terms
+from fewlabel.training.step import Step
+
+
+@dataclass
+class S4L(Regularizer):
+    name = "s4l"
+    suits = "Pictures that have an upright."
+
+    ramp_up: float = setting(0.0, "share of the run over which that weight rises", 0, 1)
+    classify_turned: bool = setting(False, "learn classes from turned pictures too; not for digits")
+
+    def check_network(self, blueprint: Blueprint) -> None:
+        feed = blueprint.feed
+        if not (isinstance(feed, PictureFeed) and feed.height == feed.width):
+            raise FewLabelError(
+                f"s4l learns by turning square pictures, but {blueprint.label} does not get any "
+                "here. Use it on images with a network such as convnet-small, or choose vat."
+            )
+
+    def memory(self, course: Course) -> Memory:
+        return {"turns": rotation_head(course)}
+
+    def loss(self, step: Step) -> Terms:
+        every = self.classify_turned
+        labeled, labeled_turns = quarter_turns(step.labeled, every)
+        unlabeled, unlabeled_turns = quarter_turns(step.unlabeled, every)
+        views = [
+            step.weak(labeled),
+            step.weak(unlabeled),
+            *([] if every else [step.labeled_view()]),
+        ]
+        features = _features(step, *views)
+        logits = step.network.head(features[0] if every else features[2])
+        rotation = sum(
+            cross_entropy(step.memory.turns(part), turns).mean() / 2
+            for part, turns in zip(features, (labeled_turns, unlabeled_turns), strict=False)
+        )
+        return {
+            "labeled": cross_entropy(logits, step.labels.repeat(4 if every else 1)).mean(),
+            "rotation": self.weighted(step) * rotation,
+        }
+
+
+def rotation_head(course: Course) -> nn.Module:
+    return nn.Linear(course.network.width, 4)
+
+
+def rotation_loss(step: Step, pictures: Tensor) -> Tensor:
+    turned, turns = quarter_turns(pictures, every=False)
+    with step.network.frozen_batch_norm():
+        (features,) = _features(step, step.weak(turned))
+    return cross_entropy(step.memory.turns(features), turns).mean()
+
+
+def _features(step: Step, *views: Embedded) -> tuple[Tensor, ...]:
+    with step.halved():
+        features = step.network.features(Embedded.joined(views))
+    return features.float().split([len(view) for view in views])

@@ -1,0 +1,34 @@
+"""SoftMatch (Chen et al., 2023): unsure guesses count less, in place of not at all."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from fewlabel.methods.trained.losses import aligned
+from fewlabel.methods.trained.matching import Matching
+from fewlabel.training.course import Course
+from fewlabel.training.objective import Memory
+from fewlabel.training.step import Step
+
+
+@dataclass
+class SoftMatch(Matching):
+    name = "softmatch"
+    suits = "As fixmatch, where a threshold would leave most rows unused."
+
+    def memory(self, course: Course) -> Memory:
+        even = torch.full((course.classes,), 1 / course.classes)
+        return {"mean_guess": even, "mean": even[0].clone(), "variance": torch.tensor(1.0)}
+
+    def mask(self, step: Step, guesses: Tensor) -> Tensor:
+        # Alignment changes how much a guess counts, but not its class.
+        usual = self.track(step.memory.mean_guess, guesses.mean(0))
+        confidence = aligned(guesses, 1 / step.course.classes, usual).amax(1)
+        mean = self.track(step.memory.mean, confidence.mean())
+        variance = self.track(step.memory.variance, confidence.var())
+        return weights(confidence, mean, variance)
+
+
+def weights(confidence: Tensor, mean: Tensor, variance: Tensor) -> Tensor:
+    return (-(confidence - mean).clamp(max=0).square() / (variance / 2 + 1e-12)).exp()

@@ -1,0 +1,24 @@
+"""Cross-entropy on the labels alone."""
+
+from dataclasses import dataclass
+
+from fewlabel.methods.trained.base import TrainedMethod
+from fewlabel.methods.trained.losses import cross_entropy
+from fewlabel.training.objective import Objective, Terms
+from fewlabel.training.step import Step
+from fewlabel.training.trainer import shared_settings
+
+
+@dataclass
+class Supervised(TrainedMethod):
+    name = "supervised"
+    suits = "The baseline of every trained method: the same network, augmentation and steps."
+    uses_pool = False
+
+    @staticmethod
+    def twin_of(method: Objective) -> "Supervised":
+        return Supervised(**shared_settings(method, pretrain_steps=0))
+
+    def loss(self, step: Step) -> Terms:
+        (logits,) = step.logits(step.labeled_view())
+        return {"labeled": cross_entropy(logits, step.labels).mean()}

@@ -1,0 +1,44 @@
+"""Temporal ensembling (Laine and Aila, 2017): agree with the average of past predictions."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from fewlabel.core.settings import setting
+from fewlabel.methods.trained.base import Consistency
+from fewlabel.methods.trained.losses import cross_entropy, squared_error
+from fewlabel.training.course import Course
+from fewlabel.training.objective import Memory, Terms
+from fewlabel.training.step import Step
+
+
+@dataclass
+class TemporalEnsembling(Consistency):
+    name = "temporal-ensembling"
+    suits = "As pi-model in half the time, if the run passes over the pool many times."
+
+    momentum: float = setting(0.6, "of each row's average prediction", 0, 0.999)
+
+    def memory(self, course: Course) -> Memory:
+        rows = len(course.rows)
+        return {"sums": torch.zeros(rows, course.classes), "visits": torch.zeros(rows)}
+
+    def targets(self, step: Step, ids: Tensor) -> Tensor:
+        """Zero for a row that has not been seen. Visits are counted row by row."""
+        correction = 1 - self.momentum ** step.memory.visits[ids].clamp(min=1)
+        return step.memory.sums[ids] / correction[:, None]
+
+    def loss(self, step: Step) -> Terms:
+        memory, ids = step.memory, step.unlabeled_ids
+        labeled, unlabeled = step.logits(step.labeled_view(), step.weak(step.unlabeled))
+        errors = squared_error(unlabeled, self.targets(step, ids)) * (memory.visits[ids] > 0)
+        # A row that is in the batch twice is one visit, with the prediction of its first place.
+        first = (ids[:, None] == ids).byte().argmax(1)
+        guesses = unlabeled.detach().softmax(1)[first]
+        memory.sums[ids] = guesses.lerp(memory.sums[ids], self.momentum)
+        memory.visits[ids] += 1
+        return {
+            "labeled": cross_entropy(labeled, step.labels).mean(),
+            "consistency": self.weighted(step) * errors.mean(),
+        }

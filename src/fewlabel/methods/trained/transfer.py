@@ -1,0 +1,22 @@
+"""Fine-tuning: a pretrained network gets a new output layer, and all its layers are trained."""
+
+from dataclasses import dataclass
+
+from fewlabel.core.errors import FewLabelError
+from fewlabel.methods.trained.supervised import Supervised
+from fewlabel.networks.blueprint import OWN, PRETRAINED, Blueprint
+
+
+@dataclass
+class Transfer(Supervised):
+    name = "transfer"
+    suits = "Texts or images like those that a pretrained network has seen. Often hard to beat."
+    prefers = "pretrained"
+
+    def check_network(self, blueprint: Blueprint) -> None:
+        if blueprint.name not in (PRETRAINED, OWN):
+            raise FewLabelError(
+                f"transfer fine-tunes a pretrained network, but {blueprint.label} starts from "
+                "random weights. Name a Hugging Face text or vision model with --network, or use "
+                "the method supervised."
+            )

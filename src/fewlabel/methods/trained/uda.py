@@ -1,0 +1,46 @@
+"""Unsupervised data augmentation, with training signal annealing (Xie et al., 2020)."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from fewlabel.core.settings import setting
+from fewlabel.methods.trained.base import Regularizer
+from fewlabel.methods.trained.losses import cross_entropy, divergence
+from fewlabel.training.objective import Terms
+from fewlabel.training.step import Step
+
+_ANNEALING: dict[str, Callable[[float], float]] = {
+    "none": lambda progress: 1.0,
+    "linear": lambda progress: progress,
+    "log": lambda progress: 1 - math.exp(-5 * progress),
+    "exp": lambda progress: math.exp(5 * (progress - 1)),
+}
+
+
+@dataclass
+class UDA(Regularizer):
+    name = "uda"
+    suits = "Input with a strong augmentation that keeps the class."
+
+    threshold: float = setting(0.8, "confidence above which a guess counts", 0, 1)
+    temperature: float = setting(0.4, "sharpens the guess", 0.01)
+    tsa: str = setting("none", "skips labeled rows that are learned early", choices=(*_ANNEALING,))
+
+    def ceiling(self, progress: float, classes: int) -> float:
+        """Labeled rows whose class gets more probability than this are left out."""
+        share = _ANNEALING[self.tsa](progress)
+        return share + (1 - share) / classes
+
+    def loss(self, step: Step) -> Terms:
+        labeled, strong, weak = step.logits_and_guide(
+            step.labeled_view(), step.strong(step.unlabeled), guide=step.weak(step.unlabeled)
+        )
+        errors = cross_entropy(labeled, step.labels)
+        kept = (-errors.detach()).exp() <= self.ceiling(step.progress, step.course.classes)
+        is_sure = weak.softmax(1).amax(1) > self.threshold  # before sharpening
+        changes = divergence(strong, (weak / self.temperature).softmax(1))
+        return {
+            "labeled": (errors * kept).sum() / kept.sum().clamp(min=1),
+            "consistency": self.weighted(step) * step.masked_mean(changes, is_sure),
+        }

@@ -1,0 +1,57 @@
+"""Virtual adversarial training (Miyato et al., 2017 and 2018)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fewlabel.core.settings import setting
+from fewlabel.methods.trained.base import Regularizer
+from fewlabel.methods.trained.losses import cross_entropy, divergence
+from fewlabel.training.course import Course
+from fewlabel.training.objective import Memory, Terms
+from fewlabel.training.perturbations import most_sensitive, rewound
+from fewlabel.training.step import Step
+
+
+@dataclass
+class VAT(Regularizer):
+    name = "vat"
+    suits = "Any input, above all one with no good augmentation, such as a table."
+
+    radius: float = setting(0.15, "length of the change, as a share of the gap between classes")
+    epsilon: Any = setting(
+        None, "that length itself, in place of radius; pixels run to 1", kind=float
+    )
+    xi: Any = setting(None, "length of the probe; by default a tenth of the change's", kind=float)
+    iterations: int = setting(1, "of the search for the direction")
+
+    def memory(self, course: Course) -> Memory:
+        epsilon = self.radius * course.margin()[0] if self.epsilon is None else self.epsilon
+        # The paper's probe of 1e-6 is rounded away in float32.
+        xi = epsilon / 10 if self.xi is None else self.xi
+        return {"epsilon": torch.tensor(float(epsilon)), "xi": torch.tensor(float(xi))}
+
+    def smoothness(self, step: Step, keep_gradient: bool = False) -> tuple[Tensor, Tensor]:
+        """The divergence under the worst small change, and the logits without it."""
+        network, view = step.network, step.weak(step.unlabeled)
+        start = torch.randn_like(view.values)
+        # All passes share one dropout mask, and the first two are in full precision:
+        # other noise would swamp the probe.
+        with network.frozen_batch_norm():
+            with rewound(view), torch.set_grad_enabled(keep_gradient):
+                logits = network.classify(view)
+            guesses = logits.detach().softmax(1)
+            direction = most_sensitive(
+                network.classify, view, guesses, start, step.memory.xi, self.iterations
+            )
+            (changed,) = step.logits(view + step.memory.epsilon * direction)
+        return divergence(changed, guesses).mean(), logits
+
+    def loss(self, step: Step) -> Terms:
+        (labeled,) = step.logits(step.labeled_view())
+        return {
+            "labeled": cross_entropy(labeled, step.labels).mean(),
+            "smoothness": self.weighted(step) * self.smoothness(step)[0],
+        }

@@ -1,0 +1,26 @@
+"""Virtual adversarial training with entropy minimization (Miyato et al., 2018)."""
+
+from dataclasses import dataclass
+
+from fewlabel.core.settings import setting
+from fewlabel.methods.trained.losses import cross_entropy, entropy
+from fewlabel.methods.trained.vat import VAT
+from fewlabel.training.objective import Terms
+from fewlabel.training.step import Step
+
+
+@dataclass
+class VATEntMin(VAT):
+    name = "vat-entmin"
+    suits = "As vat, where the classes are well apart."
+
+    entropy_weight: float = setting(0.3, "of the entropy on unlabeled rows; rises like weight")
+
+    def loss(self, step: Step) -> Terms:
+        (labeled,) = step.logits(step.labeled_view())
+        smoothness, unlabeled = self.smoothness(step, keep_gradient=True)
+        return {
+            "labeled": cross_entropy(labeled, step.labels).mean(),
+            "smoothness": self.weighted(step) * smoothness,
+            "entropy": self.entropy_weight * self.ramped(step) * entropy(unlabeled).mean(),
+        }

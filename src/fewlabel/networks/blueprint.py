@@ -1,0 +1,216 @@
+"""From a network's name and the training rows to all that is needed to build it."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from fewlabel.core.errors import FewLabelError
+from fewlabel.core.stored import stored
+from fewlabel.data import Inputs
+from fewlabel.data.images import open_image
+from fewlabel.encoders import choose_encoders, pretrained
+from fewlabel.encoders.pretrained import ImageModel
+from fewlabel.encoders.pretrained.files import read_settings
+from fewlabel.networks.feeds import (
+    ColumnFeed,
+    Feed,
+    PictureFeed,
+    TokenFeed,
+    VectorFeed,
+    WordFeed,
+)
+
+Preference = Literal["usual", "pretrained", "small"]
+
+OWN, PRETRAINED = "own", "pretrained"
+NAMES = "mlp, head, convnet-small, convnet-13, wrn-D-W, efficientnet-b0 to -b7 or -l2, lstm"
+# Width, depth and pixels a side.
+EFFICIENTNETS = {
+    "b0": (1.0, 1.0, 224),
+    "b1": (1.0, 1.1, 240),
+    "b2": (1.1, 1.2, 260),
+    "b3": (1.2, 1.4, 300),
+    "b4": (1.4, 1.8, 380),
+    "b5": (1.6, 2.2, 456),
+    "b6": (1.8, 2.6, 528),
+    "b7": (2.0, 3.1, 600),
+    "l2": (4.3, 5.3, 800),
+}
+
+_BUILT_IN = re.compile(
+    r"head|mlp(-\d-[1-9]\d{0,3})?|lstm(-[1-9]\d{0,3}-[1-9]\d{0,3})?|convnet-(small|13)"
+    rf"|wrn-(?P<depth>\d\d)-([1-9]|1\d)|efficientnet-({'|'.join(EFFICIENTNETS)})",
+    re.ASCII,
+)
+_FAMILIES = ("head", "mlp", "lstm", "convnet", "wrn", "efficientnet")
+_USUAL_SIDE, _SMALLEST_SIDE, _LARGEST_SIDE = 32, 12, 1024
+_MOST_WHITENED = 40
+_USUAL_WORDS, _MOST_WORDS = 100, 2000
+_PICTURES_LOOKED_AT = 100
+
+
+@stored("blueprint")
+@dataclass(eq=False)
+class Blueprint:
+    name: str  # of a built-in network, or OWN or PRETRAINED
+    feed: Feed
+    classes: int
+    whitened: bool = False
+    image_model: ImageModel | None = None
+    module: Any = field(default=None, init=False)  # the user's, which is code and is never stored
+
+    def __post_init__(self) -> None:
+        if self.name not in (OWN, PRETRAINED):
+            _check_built_in(self.name)
+
+    @property
+    def family(self) -> str:
+        return self.name.partition("-")[0]
+
+    @property
+    def label(self) -> str:
+        if self.name == PRETRAINED:
+            return self.feed.model.label if isinstance(self.feed, TokenFeed) else self._image_label
+        return "your own network" if self.name == OWN else self.name
+
+    @property
+    def _image_label(self) -> str:
+        assert self.image_model is not None
+        return self.image_model.label
+
+
+def is_built_in(network: Any) -> bool:
+    """A name that only begins like one counts too, so that a typo is not looked for on the hub."""
+    return (
+        isinstance(network, str)
+        and re.split("[-:]", network)[0] in _FAMILIES
+        and "/" not in network
+        and (bool(_BUILT_IN.fullmatch(network)) or not Path(network).is_dir())
+    )
+
+
+def default_network(inputs: Inputs, encoders: Sequence[str], prefers: Preference) -> str:
+    """A pretrained model that is named as the encoder is the network, unless that must be small."""
+    named = [name for name in encoders if name not in ("tfidf", "pixels", "embeddings")]
+    if _is_only(inputs, "images"):
+        if prefers == "small" or not (named or prefers == "pretrained"):
+            return "convnet-small"
+        return named[0] if named else pretrained.DEFAULT_IMAGE_MODEL
+    if _is_only(inputs, "texts") and (named or not encoders):
+        if prefers == "small":
+            return "lstm"
+        texts = [text for column in inputs.texts.values() for text in column]
+        return named[0] if named else pretrained.default_text_model(texts)
+    return "mlp"
+
+
+def draw_blueprint(
+    network: Any,
+    inputs: Inputs,
+    labeled: int,
+    classes: int,
+    encoders: Sequence[str],
+    whitened: bool,
+    seed: int,
+) -> Blueprint:
+    """The first `labeled` rows of `inputs` alone decide the size of pictures, as for a baseline."""
+
+    def vectors() -> VectorFeed:
+        return VectorFeed.fit(inputs, choose_encoders(inputs, np.arange(labeled), encoders), seed)
+
+    if not isinstance(network, str | os.PathLike):
+        feed: Feed
+        if _is_only(inputs, "images"):
+            feed = _as_they_are(inputs, labeled)
+        else:
+            feed = ColumnFeed.fit(inputs) if ColumnFeed.suits(inputs) else vectors()
+        blueprint = Blueprint(OWN, feed, classes)
+        blueprint.module = network
+    elif not is_built_in(network):
+        blueprint = _pretrained(os.fspath(network), inputs, classes)
+    else:
+        name, _, size = str(network).partition(":")
+        _check_built_in(name)
+        if name.startswith(("mlp", "head")):
+            if size:
+                raise FewLabelError(f"The network {name} takes no size. Leave out :{size}.")
+            blueprint = Blueprint(name, vectors(), classes)
+        elif name.startswith("lstm"):
+            _require(name, inputs, "texts")
+            length = _size(name, size, 2, _MOST_WORDS) or _USUAL_WORDS
+            blueprint = Blueprint(name, WordFeed.fit(inputs, length), classes)
+        else:
+            _require(name, inputs, "images")
+            feed = _resized(name, size, _as_they_are(inputs, labeled))
+            blueprint = Blueprint(name, feed, classes, whitened and feed.width <= _MOST_WHITENED)
+    if whitened and not blueprint.whitened:
+        raise FewLabelError(
+            f"Whitening is for built-in networks on pictures of up to {_MOST_WHITENED} pixels a "
+            "side. Set whiten=false."
+        )
+    return blueprint
+
+
+def _check_built_in(name: str) -> None:
+    if not (match := _BUILT_IN.fullmatch(name)):
+        raise FewLabelError(
+            f"There is no network {name!r}. Choose from {NAMES}, or a Hugging Face model."
+        )
+    if match["depth"] and (int(match["depth"]) % 6 != 4 or int(match["depth"]) < 10):
+        raise FewLabelError(f"There is no {name}: the depth must be 10, 16, 22, 28 and so on.")
+
+
+def _pretrained(name: str, inputs: Inputs, classes: int) -> Blueprint:
+    if _is_only(inputs, "texts"):
+        return Blueprint(PRETRAINED, TokenFeed(pretrained.text_model(name)), classes)
+    _require(name, inputs, "images", "texts or images")
+    model = pretrained.image_model(name)
+    channels = read_settings(model.checked_folder() / "config.json").get("num_channels", 3)
+    return Blueprint(
+        PRETRAINED, PictureFeed(channels, model.size, model.size), classes, False, model
+    )
+
+
+def _is_only(inputs: Inputs, part: str) -> bool:
+    has_columns = inputs.array is not None or (inputs.table is not None and inputs.table.size > 0)
+    parts = {"images": inputs.images is not None, "texts": bool(inputs.texts), "": has_columns}
+    return [name for name, present in parts.items() if present] == [part]
+
+
+def _require(name: str, inputs: Inputs, part: str, takes: str = "") -> None:
+    if not _is_only(inputs, part):
+        raise FewLabelError(
+            f"The network {name} takes {takes or part} and nothing else, but this input is of the "
+            f"kind {inputs.schema.kind}. Choose columns with --input, or use --network mlp."
+        )
+
+
+def _size(name: str, text: str, least: int, most: int) -> int | None:
+    if text and not (re.fullmatch("[0-9]{1,9}", text) and least <= int(text) <= most):
+        raise FewLabelError(f"The size after {name}: must be from {least} to {most}, not {text}.")
+    return int(text) if text else None
+
+
+def _as_they_are(inputs: Inputs, labeled: int) -> PictureFeed:
+    sources = (inputs.images or [])[: labeled : 1 + labeled // _PICTURES_LOOKED_AT]
+    sizes, is_gray = [], True
+    for image in filter(None, map(open_image, sources)):
+        sizes.append((image.height, image.width))
+        is_gray = is_gray and not np.ptp(np.asarray(image), axis=2).any()
+    height, width = np.median(sizes, axis=0).astype(int).tolist()
+    return PictureFeed(1 if is_gray else 3, height, width)
+
+
+def _resized(name: str, size: str, own: PictureFeed) -> PictureFeed:
+    """Pictures are shrunk to what the network is made for, and enlarged only on request."""
+    least, most = _SMALLEST_SIDE, _USUAL_SIDE
+    if name.startswith("efficientnet"):
+        least, most = _USUAL_SIDE, EFFICIENTNETS[name[-2:]][2]
+    side = _size(name, size, least, _LARGEST_SIDE) or max(own.height, own.width, least)
+    side = side if size else min(side, most)
+    return PictureFeed(own.channels, side, side)

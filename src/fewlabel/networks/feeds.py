@@ -1,0 +1,201 @@
+"""Feeds: how rows become the array that a network takes."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from fewlabel.core.matrices import PADDING
+from fewlabel.core.stored import stored
+from fewlabel.data import Inputs
+from fewlabel.data.images import open_image
+from fewlabel.encoders import Encoder, View, encode, fit_views, readable_rows
+from fewlabel.encoders.pretrained import TextModel
+from fewlabel.encoders.pretrained.device import loading
+from fewlabel.encoders.pretrained.files import transformer_folder
+
+END, SEPARATOR, UNKNOWN = range(3)
+
+_MOST_WORDS = 10_000
+_MOST_CHARACTERS_PER_TOKEN = 64
+# Scripts that are written without spaces count a character as a word.
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\s!-/:-@\[-`{{-~{_UNSPACED}]+|[!?]")
+
+
+class Fed(NamedTuple):
+    rows: np.ndarray
+    readable: np.ndarray | bool = True
+
+
+@stored("picture-feed")
+@dataclass(frozen=True)
+class PictureFeed:
+    """Bytes of shape (n, channels, height, width). The whole picture is squeezed in."""
+
+    channels: int
+    height: int
+    width: int
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.channels, self.height, self.width
+
+    def read(self, inputs: Inputs) -> Fed:
+        rows = np.zeros((len(inputs), *self.shape), dtype=np.uint8)
+        readable = np.zeros(len(inputs), dtype=bool)
+        size = (self.width, self.height)
+        for row, source in enumerate(inputs.images or []):
+            if (image := open_image(source, size)) is not None:
+                image = image.resize(size, Image.Resampling.BICUBIC)
+                pixels = np.asarray(image.convert("L") if self.channels == 1 else image)
+                rows[row], readable[row] = np.atleast_3d(pixels).transpose(2, 0, 1), True
+        return Fed(rows, readable)
+
+
+@stored("vector-feed")
+@dataclass(frozen=True, eq=False)
+class VectorFeed:
+    """Frozen features, scaled so that a typical one has a spread of 1."""
+
+    encoders: list[Encoder]
+    view: View
+    width: int
+
+    @classmethod
+    def fit(cls, inputs: Inputs, encoders: list[Encoder], seed: int) -> "VectorFeed":
+        blocks = encode(encoders, inputs)
+        view = fit_views(blocks, seed)[0]
+        return cls(encoders, view, view.vectors([b.take(slice(1)) for b in blocks]).shape[1])
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.width,)
+
+    def read(self, inputs: Inputs) -> Fed:
+        blocks = encode(self.encoders, inputs)
+        vectors = np.nan_to_num(self.view.vectors(blocks) * np.sqrt(self.width))
+        return Fed(vectors.astype(np.float32), readable_rows(blocks))
+
+
+@stored("column-feed")
+@dataclass(frozen=True, eq=False)
+class ColumnFeed:
+    """Standard scores of all columns, in their order, for a user's own network."""
+
+    center: np.ndarray
+    spread: np.ndarray
+
+    @staticmethod
+    def suits(inputs: Inputs) -> bool:
+        return all(column.role in ("number", "vector") for column in inputs.schema.columns)
+
+    @classmethod
+    def fit(cls, inputs: Inputs) -> "ColumnFeed":
+        values = np.ma.masked_invalid(_numbers(inputs))
+        spread = values.std(axis=0).filled(0)
+        # A constant column gets the others' spread: a smaller one would blow up new values.
+        usual = np.median(spread[spread > 0]) if spread.any() else 1.0
+        return cls(values.mean(axis=0).filled(0), np.where(spread > 0, spread, usual))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.center.shape
+
+    def read(self, inputs: Inputs) -> Fed:
+        scores = (_numbers(inputs) - self.center) / self.spread
+        return Fed(np.nan_to_num(scores).astype(np.float32))
+
+
+@stored("word-feed")
+@dataclass(frozen=True, eq=False)
+class WordFeed:
+    """Numbers of lower-case words. Each text is cut to `length` and then given an end token."""
+
+    words: list[str]
+    length: int
+
+    @classmethod
+    def fit(cls, inputs: Inputs, length: int) -> "WordFeed":
+        counts = Counter(word for row in _words(inputs, length) for part in row for word in part)
+        common = [word for word, _ in counts.most_common(_MOST_WORDS)]
+        return cls(["<end>", "<separator>", "<unknown>", *common], length)
+
+    @property
+    def special(self) -> np.ndarray:
+        return np.arange(len(self.words)) < UNKNOWN
+
+    def read(self, inputs: Inputs) -> Fed:
+        numbers, rows = {word: number for number, word in enumerate(self.words)}, []
+        for parts in _words(inputs, self.length):
+            tokens = []
+            for part in parts:
+                tokens += [*(numbers.get(word, UNKNOWN) for word in part), SEPARATOR]
+            rows.append([*tokens[:-1], END])
+        return Fed(_padded(rows))
+
+
+@stored("token-feed")
+@dataclass(frozen=True, eq=False)
+class TokenFeed:
+    """The tokens of a pretrained model."""
+
+    model: TextModel
+
+    @cached_property
+    def tokenizer(self) -> Any:
+        with self.model.explained(self.model.name), loading() as safely:
+            from transformers import AutoTokenizer
+
+            folder = transformer_folder(self.model.checked_folder())
+            return AutoTokenizer.from_pretrained(folder, **safely)
+
+    @property
+    def special(self) -> np.ndarray:
+        return np.isin(np.arange(len(self.tokenizer)), self.tokenizer.all_special_ids)
+
+    def read(self, inputs: Inputs) -> Fed:
+        columns = _texts(inputs, self.model.size)
+        rows = self.tokenizer(*columns, truncation=True, max_length=self.model.size)["input_ids"]
+        # A tokenizer that adds no special tokens leaves an empty text with none at all.
+        return Fed(_padded([row or [0] for row in rows]))
+
+
+Feed = PictureFeed | VectorFeed | ColumnFeed | WordFeed | TokenFeed
+
+
+def _numbers(inputs: Inputs) -> np.ndarray:
+    parts = [] if inputs.table is None else [inputs.table.to_numpy(np.float64)]
+    if inputs.array is not None:
+        array = inputs.array
+        parts.append(array if isinstance(array, np.ndarray) else array.toarray())
+    return np.hstack(parts)
+
+
+def _texts(inputs: Inputs, tokens: int) -> list[list[str]]:
+    """One column, or two for a pair."""
+    columns = list(inputs.texts.values())
+    if inputs.schema.kind != "text-pair":
+        columns = [["\n".join(filter(None, cells)) for cells in zip(*columns, strict=True)]]
+    most = tokens * _MOST_CHARACTERS_PER_TOKEN
+    return [[text[:most].encode(errors="replace").decode() for text in texts] for texts in columns]
+
+
+def _words(inputs: Inputs, length: int) -> list[list[list[str]]]:
+    columns = _texts(inputs, length)
+    return [
+        [_WORD.findall(text.lower())[: length // len(columns)] for text in row]
+        for row in zip(*columns, strict=True)
+    ]
+
+
+def _padded(rows: Sequence[Sequence[int]]) -> np.ndarray:
+    padded = np.full((len(rows), max(map(len, rows))), PADDING, dtype=np.int32)
+    for place, row in zip(padded, rows, strict=True):
+        place[: len(row)] = row
+    return padded

@@ -1,0 +1,53 @@
+"""Runs trained networks in evaluation mode and full precision."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from fewlabel.core.errors import FewLabelError
+from fewlabel.core.matrices import PADDING
+from fewlabel.encoders.pretrained.device import has_gpu
+from fewlabel.encoders.pretrained.quiet import first_line
+from fewlabel.networks.base import Network, as_input
+from fewlabel.networks.blueprint import Blueprint
+from fewlabel.networks.build import build
+
+_VALUES_AT_ONCE, _TOKENS_AT_ONCE = 250_000, 4000
+
+
+def weights_of(network: Network) -> dict[str, np.ndarray]:
+    return {name: value.cpu().numpy().copy() for name, value in network.state_dict().items()}
+
+
+def restored(blueprint: Blueprint, weights: dict[str, np.ndarray]) -> Network:
+    with torch.random.fork_rng(devices=[]):
+        network = build(blueprint)
+    try:
+        network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+    except RuntimeError as error:
+        raise FewLabelError(
+            f"The saved weights do not fit {blueprint.label} ({first_line(error).rstrip(':')}). "
+            "Use the network that was trained, or fit again."
+        ) from error
+    return network.to("cuda" if has_gpu() else "cpu").eval()
+
+
+@torch.inference_mode()
+def outputs(networks: Sequence[Network], rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The last network's features, and the log of the networks' mean probabilities."""
+    order, at_once = np.arange(len(rows)), _VALUES_AT_ONCE
+    if rows.dtype.kind == "i":
+        order, at_once = (rows != PADDING).sum(axis=1).argsort(kind="stable"), _TOKENS_AT_ONCE
+    device = next(networks[0].parameters()).device
+    features, scores = [], []
+    for some in np.array_split(order, min(len(rows), 1 + rows.size // at_once)):
+        batch, logs = as_input(torch.from_numpy(rows[some]).to(device)), []
+        for network in networks:
+            last = network.features(network.embed(batch))
+            logs.append(network.head(last).log_softmax(1))
+        features.append(last.cpu())
+        scores.append((torch.stack(logs).logsumexp(0) - math.log(len(networks))).cpu())
+    back = order.argsort()
+    return torch.cat(features).numpy()[back], torch.cat(scores).numpy()[back]

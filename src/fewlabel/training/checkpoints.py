@@ -1,0 +1,79 @@
+"""Checkpoints: one safetensors file for each training, named after what it depends on."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from fewlabel.core import progress
+from fewlabel.core.atomic import new_file
+from fewlabel.core.errors import FewLabelError
+
+State = tuple[dict[str, Tensor], dict[str, Any]]  # tensors, and what JSON can hold
+
+
+@dataclass(frozen=True)
+class Checkpoints:
+    folder: Path
+    fit: str  # a hash of the rows and settings
+    resume: bool
+
+    def announce(self) -> None:
+        """Say what `resume` found, before any work is done."""
+        found = {path.name.partition("-")[0] for path in self.folder.glob("*-*.safetensors")}
+        if self.resume and found and self.fit not in found:
+            raise FewLabelError(
+                f"The checkpoints in {self.folder} are of other rows or settings. Repeat the "
+                "earlier command exactly, or leave out --resume to start afresh."
+            )
+        if self.resume and not found:
+            progress.notice("There is no checkpoint to resume, so training starts afresh.")
+        if not self.resume and self.fit in found:
+            progress.notice("Starting afresh. With --resume, the stopped fit would go on instead.")
+
+    def save(self, stage: str, state: State) -> None:
+        # Copies, since safetensors refuses tensors that share memory.
+        tensors = {
+            name: value.detach().cpu().contiguous().clone() for name, value in state[0].items()
+        }
+        facts = json.dumps(state[1])
+        content = safetensors.torch.save(
+            tensors, {"facts": facts, "sha256": _digest(tensors, facts)}
+        )
+        with new_file(self._path(stage)) as draft:
+            draft.write_bytes(content)
+
+    def load(self, stage: str) -> State | None:
+        path = self._path(stage)
+        if not (self.resume and path.exists()):
+            return None
+        try:
+            with safetensors.safe_open(path, "pt") as file:
+                about = file.metadata()
+            tensors = safetensors.torch.load(path.read_bytes())
+            if about["sha256"] == _digest(tensors, about["facts"]):
+                return tensors, json.loads(about["facts"])
+        except (safetensors.SafetensorError, KeyError, TypeError):
+            pass
+        progress.notice(f"The checkpoint {path} is damaged, so that training starts afresh.")
+        return None
+
+    def discard(self) -> None:
+        for path in self.folder.glob(f"{self.fit}-*.safetensors"):
+            path.unlink(missing_ok=True)
+
+    def _path(self, stage: str) -> Path:
+        return self.folder / f"{self.fit}-{stage.replace(' ', '-')}.safetensors"
+
+
+def _digest(tensors: dict[str, Tensor], facts: str) -> str:
+    digest = hashlib.sha256(facts.encode())
+    for name in sorted(tensors):
+        digest.update(name.encode())
+        digest.update(tensors[name].reshape(-1).view(torch.uint8).numpy())
+    return digest.hexdigest()

@@ -1,0 +1,143 @@
+"""All that changes while a network trains, and how one step changes it."""
+
+import copy
+from dataclasses import asdict
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from torch import Tensor, nn
+
+from fewlabel.networks.base import Network
+from fewlabel.networks.inference import weights_of
+from fewlabel.training.batches import Batches
+from fewlabel.training.checkpoints import State
+from fewlabel.training.course import Course
+from fewlabel.training.curves import Curve, Recorder
+from fewlabel.training.objective import Objective
+from fewlabel.training.step import Step
+
+
+class Learner:
+    def __init__(
+        self, objective: Objective, course: Course, accelerator: Accelerator, name: str, seed: int
+    ) -> None:
+        self.objective, self.course, self.accelerator = objective, course, accelerator
+        network = course.network.train()
+        self.average = copy.deepcopy(network).requires_grad_(False)
+        self.averaging = Averaging(self.average, network, buffers=not objective.has_teacher)
+        self.memory = nn.Module()
+        for key, value in objective.memory(course).items():
+            (self.memory.register_buffer if torch.is_tensor(value) else self.memory.add_module)(
+                key, value
+            )
+        self.memory.to(course.rows.device)
+        self.parts = nn.ModuleDict(
+            {"network": network, "average": self.average, "memory": self.memory}
+        )
+        self.trained = [weight for weight in self.parts.parameters() if weight.requires_grad]
+        self.optimizer = _optimizer(objective, network, self.memory)
+        self.peaks = [group["lr"] for group in self.optimizer.param_groups]
+
+        pool = course.guesses.rows if course.guesses else np.arange(len(course.rows))
+        self.batches = (
+            Batches(np.arange(len(course.labels)), objective.batch_size, (seed, 0)),
+            Batches(pool, objective.unlabeled_batch_size, (seed, 1)),
+        )
+        self.done = 0
+        self.snapshots: list[dict[str, np.ndarray]] = []
+        self.recorder = Recorder(Curve(name), objective)
+
+    def next_step(self) -> Step:
+        device = self.course.rows.device
+        ids = (torch.from_numpy(batches[self.done]).to(device) for batches in self.batches)
+        return Step(self.course, self.objective, self.average, self.memory, self.done, *ids)
+
+    def advance(self) -> None:
+        objective, step = self.objective, self.next_step()
+        for group, peak in zip(self.optimizer.param_groups, self.peaks, strict=True):
+            group["lr"] = peak * objective.rate(self.done)
+        terms = objective.loss(step)
+        self.optimizer.zero_grad()
+        self.accelerator.backward(sum(terms.values()))
+        if objective.clip:
+            self.accelerator.clip_grad_norm_(self.trained, objective.clip)
+        self.optimizer.step()
+        self.done += 1
+        self.averaging.update(decay=min(1 - 1 / self.done, objective.ema))
+        self.recorder.add(terms, step.mask_rate)
+        if self.done in objective.snapshot_steps():
+            self.snapshots.append(weights_of(self.average))
+            if not all(np.isfinite(weight).all() for weight in self.snapshots[-1].values()):
+                self.recorder.read(self.done)
+                raise self.recorder.diverged("a weight", self.done + 1)
+
+    def state(self) -> State:
+        tensors = {f"parts/{name}": value for name, value in self.parts.state_dict().items()}
+        for number, moments in self.optimizer.state_dict()["state"].items():
+            tensors |= {f"optimizer/{number}/{name}": value for name, value in moments.items()}
+        for number, weights in enumerate(self.snapshots):
+            tensors |= {f"snapshot/{number}/{k}": torch.from_numpy(v) for k, v in weights.items()}
+        tensors["random/cpu"] = torch.get_rng_state()
+        if self.course.rows.is_cuda:
+            tensors["random/cuda"] = torch.cuda.get_rng_state()
+        return tensors, {"done": self.done, "curve": asdict(self.recorder.curve)}
+
+    def restore(self, state: State) -> None:
+        tensors, facts = state
+        self.parts.load_state_dict(_within(tensors, "parts"))
+        moments = _numbered(_within(tensors, "optimizer"))
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
+        for weight, kept in self.optimizer.state.items():
+            for name in [name for name, value in kept.items() if value.ndim]:
+                # The fused optimizer takes for granted that these are laid out like the weight.
+                kept[name] = torch.empty_like(weight).copy_(kept[name])
+        self.snapshots = [
+            {name: value.numpy() for name, value in weights.items()}
+            for weights in _numbered(_within(tensors, "snapshot")).values()
+        ]
+        torch.set_rng_state(tensors["random/cpu"])
+        if self.course.rows.is_cuda and "random/cuda" in tensors:
+            torch.cuda.set_rng_state(tensors["random/cuda"])
+        self.done, self.recorder.curve = facts["done"], Curve(**facts["curve"])
+
+
+class Averaging:
+    """Moves a copy of a network toward it."""
+
+    def __init__(self, average: nn.Module, network: nn.Module, buffers: bool) -> None:
+        weights = zip(average.parameters(), network.parameters(), strict=True)
+        pairs = [(mean, weight) for mean, weight in weights if weight.requires_grad]
+        if buffers:
+            kept = zip(average.buffers(), network.buffers(), strict=True)
+            pairs += [(mean, value) for mean, value in kept if value.is_floating_point()]
+        self.means, self.values = map(list, zip(*pairs, strict=True))
+
+    @torch.no_grad()
+    def update(self, decay: float) -> None:
+        torch._foreach_lerp_(self.means, self.values, 1 - decay)
+
+
+def _optimizer(settings: Objective, network: Network, memory: nn.Module) -> torch.optim.Optimizer:
+    fresh = {*network.head.parameters(), *memory.parameters()}
+    groups: dict[tuple[float, float], list[Tensor]] = {}
+    for weight in (*network.parameters(), *memory.parameters()):
+        if weight.requires_grad:
+            rate = settings.learning_rate * (network.head_rate if weight in fresh else 1)
+            groups.setdefault((rate, settings.weight_decay * (weight.ndim > 1)), []).append(weight)
+    listed = [
+        {"params": w, "lr": rate, "weight_decay": decay} for (rate, decay), w in groups.items()
+    ]
+    if settings.optimizer == "sgd":
+        return torch.optim.SGD(listed, momentum=0.9, nesterov=True, foreach=True)
+    return torch.optim.AdamW(listed, fused=True)
+
+
+def _within(tensors: dict[str, Tensor], group: str) -> dict[str, Tensor]:
+    prefix = f"{group}/"
+    return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
+
+
+def _numbered(tensors: dict[str, Tensor]) -> dict[int, dict[str, Tensor]]:
+    numbers = sorted({int(name.partition("/")[0]) for name in tensors})
+    return {number: _within(tensors, str(number)) for number in numbers}

@@ -1,0 +1,38 @@
+"""The loop."""
+
+import statistics
+import time
+from collections import deque
+
+from fewlabel.core import progress
+from fewlabel.training.checkpoints import Checkpoints
+from fewlabel.training.learner import Learner
+
+CHECKPOINT_SECONDS = 5.0
+_CHECKPOINT_SHARE = 0.03  # the most of a run's time that goes into saving
+_STEPS_PER_READING = 10
+
+
+def run(learner: Learner, checkpoints: Checkpoints | None) -> float:
+    """Train to the end, from a checkpoint if there is one. Gives the seconds of a typical step."""
+    name, steps = learner.recorder.curve.name, learner.objective.steps
+    if checkpoints and (state := checkpoints.load(name)):
+        learner.restore(state)
+        progress.notice(f"Resuming {name} after step {learner.done:,} of {steps:,}.")
+    seconds: deque[float] = deque(maxlen=100)
+    next_save = time.monotonic() + CHECKPOINT_SECONDS
+    with progress.bar(f"Training {name}", steps) as advance:
+        advance(learner.done)
+        while learner.done < steps:
+            count = min(_STEPS_PER_READING, steps - learner.done)
+            for _ in range(count):
+                start = time.monotonic()
+                learner.advance()
+                seconds.append(time.monotonic() - start)
+            advance(count, learner.recorder.read(learner.done))
+            now = time.monotonic()
+            if checkpoints and (now >= next_save or learner.done == steps):
+                checkpoints.save(name, learner.state())
+                pause = (time.monotonic() - now) / _CHECKPOINT_SHARE
+                next_save = time.monotonic() + max(CHECKPOINT_SECONDS, pause)
+    return statistics.median(seconds or [0.0])

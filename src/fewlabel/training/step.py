@@ -1,0 +1,99 @@
+"""One step, as a method's loss sees it."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from fewlabel.augment.base import Change
+from fewlabel.networks.base import Embedded, Network, as_input
+from fewlabel.training.course import Course
+from fewlabel.training.objective import Objective
+
+
+@dataclass
+class Step:
+    course: Course
+    settings: Objective
+    teacher: Network  # the average of the network's weights so far, in training mode
+    memory: Any  # has the entries of the method's `memory` as attributes
+    index: int
+    labeled_ids: Tensor
+    unlabeled_ids: Tensor
+    mask_rate: Tensor | None = field(default=None, init=False)
+
+    @property
+    def network(self) -> Network:
+        return self.course.network
+
+    @property
+    def progress(self) -> float:
+        return self.index / self.settings.steps
+
+    @cached_property
+    def labeled(self) -> Tensor:
+        return as_input(self.course.rows[self.labeled_ids])
+
+    @cached_property
+    def unlabeled(self) -> Tensor:
+        return as_input(self.course.rows[self.unlabeled_ids])
+
+    @cached_property
+    def labels(self) -> Tensor:
+        return self.course.labels[self.labeled_ids]
+
+    @property
+    def targets(self) -> Tensor:
+        return functional.one_hot(self.labels, self.course.classes).float()
+
+    @property
+    def guesses(self) -> Tensor:
+        """A fixed teacher's targets for the unlabeled rows."""
+        return self.course.guessed_targets[self.unlabeled_ids]
+
+    def weak(self, rows: Tensor, network: Network | None = None) -> Embedded:
+        """A fresh weak view, embedded by the network that is trained unless another is given."""
+        augmentation = self.course.augmentation
+        return self.embedded(augmentation.weak(rows), augmentation.noise, network)
+
+    def strong(self, rows: Tensor, change: Change | None = None) -> Embedded:
+        augmentation = self.course.augmentation
+        changed = (change or augmentation.strong)(augmentation.weak(rows))
+        return self.embedded(changed, augmentation.strong_noise)
+
+    def labeled_view(self, change: Change | None = None) -> Embedded:
+        """The labeled rows, augmented just as the supervised twin sees them."""
+        is_strong = self.settings.labeled_view == "strong"
+        return self.strong(self.labeled, change) if is_strong else self.weak(self.labeled)
+
+    def embedded(self, rows: Tensor, noise: float = 0, network: Network | None = None) -> Embedded:
+        view = (network or self.network).embed(rows)
+        return view + view.masked(noise * torch.randn_like(view.values)) if noise else view
+
+    def halved(self) -> torch.autocast:
+        """Only the network's own passes run in bfloat16, never augmentation or losses."""
+        enabled = self.settings.precision == "bfloat16"
+        return torch.autocast(self.course.rows.device.type, torch.bfloat16, enabled)
+
+    def logits(self, *views: Embedded, network: Network | None = None) -> tuple[Tensor, ...]:
+        """One pass for all views, so that they share their batch statistics."""
+        with self.halved():
+            logits = (network or self.network).classify(Embedded.joined(views))
+        return logits.float().split([len(view) for view in views])
+
+    def logits_and_guide(self, *views: Embedded, guide: Embedded) -> tuple[Tensor, ...]:
+        """As `logits`, with those of `guide` last and detached."""
+        if self.network.batch_norms():
+            *logits, guiding = self.logits(*views, guide)
+            return *logits, guiding.detach()
+        with torch.no_grad():  # With no statistics to share, this saves a backward pass.
+            (guiding,) = self.logits(guide)
+        return *self.logits(*views), guiding
+
+    def masked_mean(self, losses: Tensor, mask: Tensor) -> Tensor:
+        """Divides by the whole batch, so an empty mask gives 0. The mask rate is reported."""
+        self.mask_rate = mask.detach().float().mean()
+        return (losses * mask).mean()

@@ -1,0 +1,130 @@
+"""Trains networks on one set of rows, as often as a method asks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+
+from fewlabel.core.errors import FewLabelError
+from fewlabel.data import Inputs
+from fewlabel.networks.base import Network
+from fewlabel.networks.blueprint import Blueprint, draw_blueprint
+from fewlabel.networks.build import build
+from fewlabel.networks.feeds import WordFeed
+from fewlabel.networks.lstm import WordLSTM
+from fewlabel.networks.trained import TrainedNetwork
+from fewlabel.training import loop
+from fewlabel.training.checkpoints import Checkpoints
+from fewlabel.training.course import Course, Guesses, augmentation_for
+from fewlabel.training.curves import Curve
+from fewlabel.training.defaults import AnObjective, with_defaults
+from fewlabel.training.language_model import LanguageModel, start_from_vectors
+from fewlabel.training.learner import Learner
+from fewlabel.training.objective import Objective
+
+
+def shared_settings(objective: Objective, **changes: Any) -> dict[str, Any]:
+    return {spec.name: getattr(objective, spec.name) for spec in fields(Objective)} | changes
+
+
+@dataclass(frozen=True)
+class Material:
+    """The training rows as one network takes them."""
+
+    blueprint: Blueprint
+    rows: np.ndarray
+
+    def guesses_of(self, teacher: TrainedNetwork) -> np.ndarray:
+        """In evaluation mode and without augmentation."""
+        return np.exp(teacher.outputs(self.rows)[1])
+
+
+@dataclass
+class Trainer:
+    inputs: Inputs  # the labeled rows first
+    labels: np.ndarray
+    classes: int
+    network: Any  # a name, a folder or a torch module
+    encoders: Sequence[str] = ()
+    seed: int = 0
+    checkpoints: Checkpoints | None = None
+    teacher: Any = None  # for a student, a function that gives probabilities for `inputs`
+    curves: list[Curve] = field(default_factory=list)
+    step_seconds: list[float] = field(default_factory=list)  # one for each training
+    _materials: dict[Any, Material] = field(default_factory=dict)
+
+    @cached_property
+    def accelerator(self) -> Accelerator:
+        return Accelerator(cpu=not torch.cuda.is_available())
+
+    def material(self, settings: Objective, network: Any = None) -> Material:
+        network = self.network if network is None else network
+        if network not in self._materials:
+            sizes = (len(self.labels), self.classes)
+            blueprint = draw_blueprint(
+                network, self.inputs, *sizes, self.encoders, settings.whiten, self.seed
+            )
+            self._materials[network] = Material(blueprint, blueprint.feed.read(self.inputs).rows)
+        return self._materials[network]
+
+    def filled(self, objective: AnObjective, network: Any = None) -> AnObjective:
+        blueprint = self.material(objective, network).blueprint
+        return with_defaults(objective, blueprint, len(self.labels), self.accelerator.device)
+
+    def parameters(self, settings: Objective, network: Any = None) -> int:
+        with torch.random.fork_rng(devices=[]):
+            built = build(self.material(settings, network).blueprint)
+        return sum(weight.numel() for weight in built.parameters())
+
+    def train(
+        self, objective: Objective, name: str, network: Any = None, guesses: Guesses | None = None
+    ) -> TrainedNetwork:
+        """`name` must differ from that of any other training of this fit."""
+        with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+            learner = self.learner(objective, name, network, guesses)
+            self.step_seconds.append(loop.run(learner, self.checkpoints))
+        self.curves.append(learner.recorder.curve)
+        return TrainedNetwork(self.material(objective, network).blueprint, learner.snapshots)
+
+    def learner(
+        self, objective: Objective, name: str, network: Any = None, guesses: Guesses | None = None
+    ) -> Learner:
+        """A fresh network, ready for its first step. This seeds torch."""
+        material, objective = self.material(objective, network), self.filled(objective, network)
+        blueprint, device = material.blueprint, self.accelerator.device
+        torch.manual_seed(self.seed)
+        built = build(blueprint, objective.dropout, objective.stochastic_depth)
+        rows = torch.from_numpy(material.rows)
+        built.adapt(rows)
+        course = Course(
+            built.to(device),
+            augmentation_for(blueprint.feed, material.rows, objective, device),
+            rows.to(device),
+            torch.tensor(self.labels, dtype=torch.long, device=device),
+            self.classes,
+            guesses,
+        )
+        if objective.word_vectors or objective.pretrain_steps:
+            self._give_head_start(built, blueprint, objective, course, name)
+        return Learner(objective, course, self.accelerator, name, self.seed)
+
+    def _give_head_start(
+        self, network: Network, blueprint: Blueprint, settings: Objective, course: Course, name: str
+    ) -> None:
+        if not (isinstance(network, WordLSTM) and isinstance(blueprint.feed, WordFeed)):
+            raise FewLabelError(
+                f"word_vectors and pretrain_steps are for the network lstm, not {blueprint.label}."
+            )
+        if settings.word_vectors:
+            start_from_vectors(network, blueprint.feed, Path(settings.word_vectors))
+        if settings.pretrain_steps:
+            objective = LanguageModel(**shared_settings(settings, steps=settings.pretrain_steps))
+            name = f"language model of {name}"
+            learner = Learner(objective, course, self.accelerator, name, self.seed)
+            loop.run(learner, self.checkpoints)
+            self.curves.append(learner.recorder.curve)

@@ -1,0 +1,149 @@
+import numpy as np
+import pytest
+import torch
+from learners import close, learner, trainer
+
+from fewlabel import FewLabelError
+from fewlabel.data import dataset_from_python
+from fewlabel.encoders.pretrained import image_model
+from fewlabel.methods import Supervised
+from fewlabel.networks.base import Embedded
+from fewlabel.networks.blueprint import Blueprint, default_network, draw_blueprint
+from fewlabel.networks.build import build
+from fewlabel.networks.feeds import END, SEPARATOR, UNKNOWN, PictureFeed, WordFeed
+from fewlabel.networks.pictures import StochasticDepth, Whitening
+
+
+def inputs_of(rows):
+    return dataset_from_python(rows, np.arange(len(rows)) % 2).inputs
+
+
+@pytest.mark.parametrize(
+    ("name", "classes", "weights"),
+    [
+        ("wrn-28-2", 10, 1_467_610),
+        ("convnet-13", 10, 3_121_802),
+        ("efficientnet-b0", 1000, 5_288_548),
+        ("efficientnet-b7", 1000, 66_347_960),
+    ],
+)
+def test_published_networks_have_their_published_size(name, classes, weights):
+    with torch.device("meta"):
+        network = build(Blueprint(name, PictureFeed(3, 32, 32), classes))
+        assert network.eval()(torch.zeros(2, 3, 32, 32)).shape == (2, classes)
+    assert sum(weight.numel() for weight in network.parameters()) == weights
+
+
+@pytest.mark.parametrize("name", ["convnet-small", "convnet-13", "wrn-10-1", "efficientnet-b0"])
+def test_picture_networks_train_on_the_smallest_pictures(name):
+    inputs = inputs_of(np.random.default_rng(0).random((4, 8, 8)))
+    blueprint = draw_blueprint(name, inputs, 4, 2, (), False, 0)
+    rows = torch.tensor(blueprint.feed.read(inputs).rows) / 255
+    assert rows.shape[1] == 1
+    assert build(blueprint, 0.1, 0.2)(rows).isfinite().all()
+
+
+def test_stochastic_depth_rises_with_depth_and_keeps_the_mean():
+    network = build(Blueprint("wrn-16-1", PictureFeed(3, 32, 32), 10), stochastic_depth=0.3)
+    drops = [module for module in network.modules() if isinstance(module, StochasticDepth)]
+    close([drop.share for drop in drops], 0.3 * np.arange(1, 7) / 6)
+    torch.manual_seed(0)
+    ones = torch.ones(20_000, 1, 1, 1)
+    close(drops[-1](ones).unique(), [0, 1 / 0.7])
+    close(drops[-1](ones).mean(), 1, 0.02)
+    assert torch.equal(drops[-1].eval()(ones), ones)
+
+
+def test_whitening_evens_out_all_but_the_faintest_directions():
+    torch.manual_seed(0)
+    images, whitening = torch.rand(2000, 1, 4, 4).cumsum(3), Whitening(16)
+    before = torch.linalg.eigvalsh(whitening(images).flatten(1).T.cov())
+    whitening.fit(images)
+    close(
+        torch.linalg.eigvalsh(whitening(images).flatten(1).T.cov()), before / (before + 0.1), 1e-3
+    )
+
+
+@pytest.mark.parametrize("pretrained", [False, True])
+def test_padding_does_not_change_logits(pretrained, tiny_text):
+    _, found = learner(Supervised(), "text", str(tiny_text()) if pretrained else None)
+    network, rows = found.course.network.eval(), found.course.rows[:5].long()
+    close(torch.cat([network(row[None]) for row in rows]), network(rows))
+
+
+def test_the_word_table_is_standardized_by_frequency_without_padding():
+    _, found = learner(Supervised(), "text", warm=3)
+    tokens = found.course.rows[found.course.rows >= 0].long()
+    used = found.course.network.standardized(tokens)
+    close(used.mean(0), 0)
+    close(used.var(0, correction=0), 1, 5e-3)
+
+
+def test_texts_end_with_their_end_token_after_any_cut():
+    feed = WordFeed.fit(inputs_of(["b a b", "Wait, b!"]), length=3)
+    assert feed.words[3:] == ["b", "a", "wait", "!"]
+    assert feed.read(inputs_of(["A new b b b", ""])).rows.tolist() == [
+        [4, UNKNOWN, 3, END],
+        [END, -1, -1, -1],
+    ]
+    assert feed.read(inputs_of([("a a", "b b")] * 2)).rows[0].tolist() == [4, SEPARATOR, 3, END]
+
+
+def test_mixed_sequences_are_as_long_as_the_longer():
+    rows = Embedded.joined([Embedded(torch.ones(1, n, 1), torch.tensor([n])) for n in (1, 3)])
+    mixed = rows.mixed(torch.tensor([1, 0]), torch.tensor([0.75, 0.75]))
+    assert mixed.lengths.tolist() == [3, 3]
+    close(mixed.values[:, :, 0], [[1, 0.25, 0.25], [1, 0.75, 0.75]])
+
+
+def test_word_vectors_come_from_a_file(tmp_path):
+    path = tmp_path / "vectors.txt"
+    path.write_text("3 2\nMy 1 0\nrefund 0 1\nmy 5 5\nelsewhere 9 9\n")
+    source, method = trainer("text", "lstm-2-4"), Supervised(word_vectors=path)
+    table, words = (
+        source.learner(method, "").course.network.table,
+        source.material(method).blueprint.feed.words,
+    )
+    difference = table[words.index("my")] - table[words.index("refund")]
+    close(difference / difference[0], [1, -1])
+    with pytest.raises(FewLabelError, match=r"Line 2 .* has 2 numbers.* have 8"):
+        trainer("text").learner(method, "")
+
+
+def test_the_language_model_learns_the_pool():
+    source = trainer("text")
+    Supervised(steps=1, pretrain_steps=60, learning_rate=0.03, precision="float32").train(source)
+    assert source.curves[0].loss[-1] < source.curves[0].loss[0] - 0.4
+
+
+@pytest.mark.parametrize("architecture", ["bert", "roberta", "distilbert"])
+def test_a_text_model_gets_pairs_as_transformers_gives_them(tiny_text, architecture):
+    pairs = [("one two", "three"), ("a", "longer text")]
+    blueprint = draw_blueprint(str(tiny_text(architecture)), inputs_of(pairs), 2, 2, (), False, 0)
+    network, feed = build(blueprint).eval(), blueprint.feed
+    found = network.features(network.embed(torch.tensor(feed.read(inputs_of(pairs)).rows).long()))
+    for pair, features in zip(pairs, found, strict=True):
+        tokens = feed.tokenizer(
+            *pair, return_tensors="pt", return_token_type_ids=architecture != "distilbert"
+        )
+        close(features, network.norm(network.tower(**tokens).last_hidden_state.mean(1))[0], 1e-4)
+
+
+def test_a_vision_model_sees_pictures_as_its_encoder_does(tiny_image):
+    pictures = list(np.random.default_rng(0).integers(0, 256, (2, 32, 32, 3), np.uint8))
+    folder = str(tiny_image("resnet"))
+    blueprint = draw_blueprint(folder, inputs_of(pictures), 2, 2, (), False, 0)
+    network, rows = build(blueprint).eval(), blueprint.feed.read(inputs_of(pictures)).rows
+    expected = torch.nn.functional.layer_norm(
+        torch.tensor(image_model(folder).encode(pictures)), [16]
+    )
+    close(network.features(network.embed(torch.tensor(rows) / 255)), expected, 1e-3)
+
+
+def test_default_networks():
+    texts, pictures = inputs_of(["the first text", "another one"]), inputs_of(np.zeros((2, 8, 8)))
+    assert default_network(inputs_of(np.eye(2)), (), "usual") == "mlp"
+    assert default_network(pictures, (), "usual") == "convnet-small"
+    assert "dinov2" in default_network(pictures, (), "pretrained")
+    assert "e5-small" in default_network(texts, (), "usual")
+    assert default_network(texts, ["tfidf"], "usual") == "mlp"

@@ -13,7 +13,7 @@ SETS = (
 )
 SCHEMES = ("5-a-class", "100-at-random")
 _MOST_ROWS = {"text": (10_003, 3_080), "image": (4_000, 1_000), "table": (10_000, 3_000)}
-_TUNING_SHARE = 0.2
+_TUNING_ROWS, _TUNING_SHARE = 3000, 0.2  # beyond the pool, and the least share of all
 
 
 @dataclass(frozen=True)
@@ -24,12 +24,12 @@ class Draw:
 
 
 def draw(folder: Path, scheme: str, seed: int, tuning: bool = False) -> Draw:
-    """With `tuning`, the end of the pool stands in for the test set, which is never opened."""
+    """With `tuning`, other training rows stand in for the test set, which is never opened."""
     pool = pd.read_parquet(folder / "train.parquet")
     kind = "text" if "text" in pool else "image" if "image" in pool else "table"
-    pool = _sample(pool, _MOST_ROWS[kind][0])
+    pool = _sample(pool, _MOST_ROWS[kind][0] + _TUNING_ROWS * tuning)
     if tuning:
-        cut = int(len(pool) * (1 - _TUNING_SHARE))
+        cut = min(_MOST_ROWS[kind][0], int(len(pool) * (1 - _TUNING_SHARE)))
         pool, test = pool[:cut], pool[cut:]
     else:
         test = _sample(pd.read_parquet(folder / "test.parquet"), _MOST_ROWS[kind][1])

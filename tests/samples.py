@@ -64,3 +64,30 @@ def orders(rows=200, seed=0):
     )
     frame.loc[rng.random(rows) < 0.1, "amount"] = np.nan
     return frame, truth
+
+
+def stored_cases():
+    """The rows, labels and options behind the models in stored/. The rows must never change."""
+    from fewlabel.methods import VAT
+
+    truth = np.arange(12) % 2
+    labels = np.where(np.arange(12) < 8, truth, -1)
+    texts = [f"{'ab' if kind else 'cd'} {'xyz'[row % 3]}" for row, kind in enumerate(truth)]
+    waves = np.sin(np.arange(12 * 64).reshape(12, 8, 8) * (1 + truth[:, None, None]))
+    pictures = (128 + 100 * waves).astype(np.uint8)
+    table = pd.DataFrame(
+        {
+            "amount": waves[:, 0, 1].round(2) + truth,
+            "channel": np.array(["web", "store", "web"])[np.arange(12) % 3],
+            "placed": pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(12) ** 2, unit="D"),
+        }
+    )
+    brief = VAT(steps=10, batch_size=4, unlabeled_batch_size=4)
+    return {
+        "text": (texts, labels, {"method": "linear", "encoder": "tfidf"}),
+        "image": (pictures, labels, {"method": "linear", "encoder": "pixels"}),
+        "table": (table, labels, {}),
+        "mlp": (table, labels, {"method": brief, "network": "mlp-1-4"}),
+        "convnet": (pictures[:8], labels[:8], {"method": brief}),
+        "lstm": (texts, labels, {"method": brief, "network": "lstm-4-4"}),
+    }

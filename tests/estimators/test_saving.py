@@ -1,11 +1,15 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
-from samples import blobs, hide, orders, stripes, tickets
+from samples import blobs, hide, orders, stored_cases, stripes, tickets
 
 from fewlabel import FewLabelClassifier, FewLabelError, load
 from fewlabel.methods import Poisson
+from fewlabel.report import Report
+
+STORED = Path(__file__).parents[1] / "stored"
 
 
 @pytest.fixture
@@ -75,3 +79,11 @@ def test_no_file_outside_the_folder_is_read(saved):
     (saved / "arrays.safetensors").symlink_to(outside)
     with pytest.raises(FewLabelError, match="outside"):
         load(saved)
+
+
+@pytest.mark.parametrize("folder", sorted(STORED.glob("format-*")), ids=lambda path: path.name)
+def test_models_and_reports_of_every_format_still_open(folder):
+    for name, expected in json.loads((folder / "expected.json").read_text()).items():
+        rows = stored_cases()[name][0][:6]
+        np.testing.assert_allclose(load(folder / name).predict_proba(rows), expected, atol=1e-3)
+    assert "Cannot estimate" in str(Report.read(folder))

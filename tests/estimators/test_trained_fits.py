@@ -15,6 +15,7 @@ from fewlabel.data import inputs_from_python
 from fewlabel.estimators.clock import Clock
 from fewlabel.methods import VAT, Distillation, FixMatch, NoisyStudent, Supervised
 from fewlabel.training import loop
+from fewlabel.training.checkpoints import Checkpoints
 from fewlabel.training.trainer import Trainer
 
 BRIEF = {"steps": 4, "batch_size": 4, "unlabeled_batch_size": 4}
@@ -138,3 +139,37 @@ def test_a_time_limit_cuts_both_twins_alike_and_says_how_to_repeat_it(few, monke
     (steps,) = {curve["steps"][-1] for curve in fitted.report_["training"]}
     assert steps == 22
     assert f"--set steps={steps}" in fitted.report_["notes"][0]
+
+
+def test_checkpoints_of_another_teacher_are_refused(few, tmp_path, monkeypatch):
+    vectors, labels, truth = few
+    monkeypatch.setattr(Checkpoints, "discard", lambda self: None)
+    first, second = (
+        FewLabelClassifier(
+            Distillation(teacher=teacher, **BRIEF), checkpoints=tmp_path, resume=True
+        )
+        for teacher in (LogisticRegression().fit(vectors, y) for y in (truth, (truth + 1) % 3))
+    )
+    first.fit(vectors, labels)
+    with pytest.raises(FewLabelError, match="other rows or settings"):
+        second.fit(vectors, labels)
+
+
+def test_a_pretrained_lstm_and_its_twin_keep_their_checkpoints_apart(tmp_path):
+    frame, method = tickets(30)[0], Supervised(pretrain_steps=2, **BRIEF)
+    fitted = FewLabelClassifier(method, network="lstm-8-8", checkpoints=tmp_path, resume=True)
+    curves = fitted.fit(frame["text"], frame["label"]).report_["training"]
+    assert [c["name"] for c in curves] == ["language model of supervised", "supervised", "baseline"]
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("kind", ["table", "gray"])
+def test_a_users_module_fits_both_twins(kind):
+    layers, (rows, truth) = [torch.nn.LazyLinear(2)], orders(60)
+    if kind == "gray":
+        layers, (rows, truth) = [torch.nn.Conv2d(3, 2, 32), torch.nn.Flatten()], stripes(20)
+    fitted = FewLabelClassifier(VAT(**BRIEF), network=torch.nn.Sequential(*layers))
+    with torch.no_grad():
+        model = fitted.fit(rows, hide(truth, 2)).model_
+    own, twin = (each.encoders[0].blueprint.feed.shape for each in (model, model.baseline))
+    assert own == twin

@@ -61,7 +61,7 @@ def test_vat_with_no_radius_has_no_loss_even_under_dropout():
 
 @pytest.mark.parametrize("kind", ["table", "image", "text"])
 def test_vat_moves_each_row_by_epsilon_and_leaves_batch_statistics(kind, monkeypatch):
-    method, found = learner(VAT(epsilon=0.7), kind)
+    method, found = learner(VAT(epsilon=0.7), kind, "wrn-10-1" if kind == "image" else None)
     step, views = found.next_step(), []
     classify = step.network.classify
     monkeypatch.setattr(step.network, "classify", lambda v: views.append(v) or classify(v))
@@ -78,13 +78,19 @@ def test_vat_moves_each_row_by_epsilon_and_leaves_batch_statistics(kind, monkeyp
 
 
 def test_the_derived_radius_follows_the_gap_between_classes():
-    _, found = learner(VAT(radius=0.5))
+    _, found = learner(Adversarial(radius=0.5))
     rows, labels = found.course.rows[:12], found.course.labels
     gaps = [
         min((row - other).norm() for other in rows[labels != label])
         for row, label in zip(rows, labels, strict=True)
     ]
     close(found.memory.epsilon, 0.5 * torch.stack(gaps).median(), 1e-4)
+
+
+def test_vats_radius_follows_the_distance_between_neighbors():
+    _, found = learner(VAT(radius=0.5))
+    distances = torch.cdist(found.course.rows, found.course.rows).fill_diagonal_(torch.inf)
+    close(found.memory.epsilon, 0.5 * distances.amin(1).median(), 1e-4)
 
 
 def test_the_entropy_of_vat_entmin_is_not_detached():

@@ -62,7 +62,7 @@ def test_temporal_targets_sum_to_one_however_often_a_row_was_seen():
 
 
 def test_the_mean_teacher_gets_no_gradient_and_keeps_its_own_statistics():
-    _, found = learner(methods.MeanTeacher(ema=0.0), "image", warm=2)
+    _, found = learner(methods.MeanTeacher(ema=0.0), "image", "wrn-10-1", warm=2)
     teacher, student = found.average, found.course.network
     assert teacher.training
     assert all(weight.grad is None for weight in teacher.parameters())
@@ -214,4 +214,4 @@ def test_a_quiet_copy_of_the_teacher_has_nothing_to_learn():
 
 def test_a_noisy_student_may_not_be_smaller_than_its_teacher():
     with pytest.raises(FewLabelError, match="at least as large"):
-        methods.NoisyStudent(teacher_network="mlp-3-256").train(trainer())
+        methods.NoisyStudent(teacher_network="mlp-3-256").check_network(trainer())

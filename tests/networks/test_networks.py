@@ -37,7 +37,7 @@ def test_published_networks_have_their_published_size(name, classes, weights):
 @pytest.mark.parametrize("name", ["convnet-small", "convnet-13", "wrn-10-1", "efficientnet-b0"])
 def test_picture_networks_train_on_the_smallest_pictures(name):
     inputs = inputs_of(np.random.default_rng(0).random((4, 8, 8)))
-    blueprint = draw_blueprint(name, inputs, 4, 2, (), False, 0)
+    blueprint = draw_blueprint(name, inputs, 4, 2)
     rows = torch.tensor(blueprint.feed.read(inputs).rows) / 255
     assert rows.shape[1] == 1
     assert build(blueprint, 0.1, 0.2)(rows).isfinite().all()
@@ -80,7 +80,7 @@ def test_the_word_table_is_standardized_by_frequency_without_padding():
 
 
 def test_texts_end_with_their_end_token_after_any_cut():
-    feed = WordFeed.fit(inputs_of(["b a b", "Wait, b!"]), length=3)
+    feed = WordFeed.fit(inputs_of(["b a b", "Wait, b!"]), length=3, vocabulary=10)
     assert feed.words[3:] == ["b", "a", "wait", "!"]
     assert feed.read(inputs_of(["A new b b b", ""])).rows.tolist() == [
         [4, UNKNOWN, 3, END],
@@ -119,7 +119,7 @@ def test_the_language_model_learns_the_pool():
 @pytest.mark.parametrize("architecture", ["bert", "roberta", "distilbert"])
 def test_a_text_model_gets_pairs_as_transformers_gives_them(tiny_text, architecture):
     pairs = [("one two", "three"), ("a", "longer text")]
-    blueprint = draw_blueprint(str(tiny_text(architecture)), inputs_of(pairs), 2, 2, (), False, 0)
+    blueprint = draw_blueprint(str(tiny_text(architecture)), inputs_of(pairs), 2, 2)
     network, feed = build(blueprint).eval(), blueprint.feed
     found = network.features(network.embed(torch.tensor(feed.read(inputs_of(pairs)).rows).long()))
     for pair, features in zip(pairs, found, strict=True):
@@ -132,7 +132,7 @@ def test_a_text_model_gets_pairs_as_transformers_gives_them(tiny_text, architect
 def test_a_vision_model_sees_pictures_as_its_encoder_does(tiny_image):
     pictures = list(np.random.default_rng(0).integers(0, 256, (2, 32, 32, 3), np.uint8))
     folder = str(tiny_image("resnet"))
-    blueprint = draw_blueprint(folder, inputs_of(pictures), 2, 2, (), False, 0)
+    blueprint = draw_blueprint(folder, inputs_of(pictures), 2, 2)
     network, rows = build(blueprint).eval(), blueprint.feed.read(inputs_of(pictures)).rows
     expected = torch.nn.functional.layer_norm(
         torch.tensor(image_model(folder).encode(pictures)), [16]

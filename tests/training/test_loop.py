@@ -61,8 +61,18 @@ def test_a_damaged_checkpoint_is_not_used(tmp_path):
     whole = path.read_bytes()
     for damaged in (whole[:-100], whole[:-100] + bytes([whole[-100] ^ 1]) + whole[-99:]):
         path.write_bytes(damaged)
-        assert checkpoints.load("supervised") is None
+        assert checkpoints.load("supervised 25") is None
     assert_same_weights(method.train(trainer(checkpoints=checkpoints)), expected)
+
+
+def test_a_fresh_start_keeps_a_checkpoint_that_is_further_on(tmp_path, monkeypatch):
+    method, checkpoints = methods.Supervised(**SMALL), Checkpoints(tmp_path, "fit", resume=False)
+    method.train(trainer(checkpoints=checkpoints))
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(Checkpoints, "save", lambda *arguments: pytest.fail("overwritten"))
+    again = trainer(checkpoints=checkpoints)
+    method.train(again)
+    assert again.step_seconds[0] > 0
 
 
 def test_a_loss_that_turns_nan_stops_with_the_cause():

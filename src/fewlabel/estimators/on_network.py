@@ -101,7 +101,9 @@ def _kept_back(
 def _why_unchecked(method: TrainedMethod, teacher: Teacher) -> str:
     if teacher.is_fitted_elsewhere:
         return "The teacher may have seen any of the labels, so none can check the student."
-    if method.holdout is not None and not method.holdout:
+    if method.holdout:
+        return "Too few labels could be kept back for checking. Label five or more of each class."
+    if method.holdout is not None:
         return "All labels went into training, so none was left for checking."
     return (
         f"A network is trained only once, so labels are kept back for checking only if there are "

@@ -63,8 +63,11 @@ class Settings:
                 f"The method {method.name} trains no network. Leave the network out, or name a "
                 "trained method, such as fixmatch or vat."
             )
-        if not (isinstance(network, str | os.PathLike | None) or hasattr(network, "state_dict")):
-            raise FewLabelError("A network must be a name, a folder or a torch.nn.Module.")
+        is_module = hasattr(network, "state_dict") and not isinstance(network, type)
+        if not (is_module or isinstance(network, str | os.PathLike | None)):
+            raise FewLabelError(
+                "A network must be a name, a folder or an instance of torch.nn.Module."
+            )
         return settings
 
     def plain(self) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Dataset, Inputs, Source, inputs_from_python, inputs_from_source
@@ -14,10 +15,12 @@ from fewlabel.data.wording import listed
 from fewlabel.estimators.clock import Clock
 from fewlabel.estimators.job import Job, Outcome
 from fewlabel.estimators.saving import load_model
-from fewlabel.methods import Method, Supervised
+from fewlabel.methods import Method, Student, Supervised
 from fewlabel.methods.catalog import all_methods
 from fewlabel.networks.trained import SCORES, TrainedNetwork
+from fewlabel.training.checkpoints import Checkpoints
 
+_STAGE = "guesses"
 _TEACHERS_TIME = 0.5  # of a time limit
 
 
@@ -44,20 +47,36 @@ class Teacher:
             return all_methods()[self.given]()
         return self.given if isinstance(self.given, Method) else None
 
-    def prepare(self, dataset: Dataset, rows: np.ndarray) -> None:
-        """Ask any teacher but the supervised twin, which is trained later anyway."""
-        if isinstance(self.given, str) and self.given == Supervised.name:
-            return
-        if (method := self._method) is not None:
-            method.check()
-            settings = replace(self.job.settings, method=method, network=None)
-            clock = Clock(max(_TEACHERS_TIME * self.job.clock.left, 1e-3))
-            job = Job(settings, clock, self.job.given, has_test=True)
-            self.probabilities = self.fit(dataset, job).predictions.probabilities[rows]
-        else:
-            self.probabilities = self._asked(dataset)[rows]
-        if not np.isfinite(self.probabilities).all():
-            raise FewLabelError("The teacher gave no probabilities for some rows. Check its input.")
+    def prepare(
+        self,
+        dataset: Dataset,
+        rows: np.ndarray,
+        elsewhere: np.ndarray | None,
+        checkpoints: Checkpoints | None,
+    ) -> None:
+        """`elsewhere` is what `asked` gave. The supervised twin is left to be trained later."""
+        if elsewhere is not None:
+            self.probabilities = elsewhere[rows]
+            if not np.isfinite(self.probabilities).all():
+                raise FewLabelError("The teacher gave NaN for some rows. Check its input.")
+        elif checkpoints and checkpoints.resume and (state := checkpoints.load(_STAGE)):
+            self.probabilities = state[0]["probabilities"].numpy()
+        elif (method := self._method) is not None and self.given != Supervised.name:
+            self.probabilities = self._fitted(method, dataset, rows)
+            if checkpoints:
+                checkpoints.save(_STAGE, ({"probabilities": torch.tensor(self.probabilities)}, {}))
+
+    def _fitted(self, method: Method, dataset: Dataset, rows: np.ndarray) -> np.ndarray:
+        method.check()
+        if isinstance(method, Student):
+            raise FewLabelError(
+                f"To have {method.name} teach, fit it first and give its run folder."
+            )
+        settings = replace(self.job.settings, method=method, network=None)
+        clock = Clock(max(_TEACHERS_TIME * self.job.clock.left, 1e-3))
+        groups = None if dataset.groups is None else dataset.groups[rows]
+        part = Dataset(dataset.inputs.take(rows), dataset.labels[rows], dataset.classes, groups)
+        return self.fit(part, Job(settings, clock, None, has_test=True)).predictions.probabilities
 
     def guesses(self, twin: Callable[[], TrainedNetwork], inputs: Inputs) -> np.ndarray:
         if self.probabilities is None:
@@ -70,7 +89,8 @@ class Teacher:
         agreement = (self.probabilities.argmax(axis=1) == predicted).mean()
         return [f"The student agrees with its teacher on {agreement:.1%} of the training rows."]
 
-    def _asked(self, dataset: Dataset) -> np.ndarray:
+    def asked(self, dataset: Dataset) -> np.ndarray:
+        """The probabilities of a teacher that was fitted elsewhere, for all rows."""
         teacher, rows = self.given, self.job.given
         if isinstance(teacher, str | os.PathLike) and Path(teacher).is_dir():
             model, _ = load_model(Path(teacher))

@@ -9,11 +9,13 @@ import numpy as np
 
 from fewlabel import __version__
 from fewlabel.core import progress
+from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Dataset, row_fingerprints
 from fewlabel.estimators.job import Job
 from fewlabel.estimators.teachers import Teacher
 from fewlabel.methods import Supervised, TrainedMethod
 from fewlabel.networks.blueprint import default_network
+from fewlabel.networks.feeds import VectorFeed
 from fewlabel.networks.trained import TrainedNetwork
 from fewlabel.training.checkpoints import Checkpoints
 from fewlabel.training.curves import Curve
@@ -50,12 +52,19 @@ class Twins:
         network = settings.network
         if network is None:
             network = default_network(dataset.inputs, settings.encoders, method.prefers)
-        checkpoints = _checkpoints(dataset, job)
+        elsewhere = teacher.asked(dataset) if teacher.is_fitted_elsewhere else None
+        checkpoints = _checkpoints(dataset, job, elsewhere)
         labels, classes = dataset.labels[labeled], len(dataset.classes)
         shared = (labels, classes, network, settings.encoders, settings.seed, checkpoints)
         alone = Trainer(inputs, *shared)
         material = alone.material(method)
-        method.check_network(material.blueprint)
+        method.check_network(alone)
+        if (
+            settings.encoders
+            and not isinstance(material.blueprint.feed, VectorFeed)
+            and settings.network is not None
+        ):
+            progress.notice(f"The network {material.blueprint.label} uses no encoder.")
 
         most, notes = _MOST_POOL_BYTES // material.rows[0].nbytes if method.needs_pool else 0, []
         if 0 < most < len(pool):
@@ -67,7 +76,7 @@ class Twins:
         own, twin = (
             (Trainer(dataset.inputs.take(rows), *shared), alone) if len(pool) else (alone, None)
         )
-        teacher.prepare(dataset, rows)
+        teacher.prepare(dataset, rows, elsewhere, checkpoints)
         return cls(method, job, teacher, rows, len(dataset.inputs), own, twin, notes)
 
     @property
@@ -79,31 +88,33 @@ class Twins:
             self.own.checkpoints.discard()
 
     def train(self) -> tuple[TrainedNetwork, TrainedNetwork | None]:
-        steps = self.own.filled(self.method).steps
-        if (affordable := self._affordable_steps()) < steps:
-            steps = int(affordable)
+        steps, pretraining = self.own.filled(self.method).steps, self.method.pretrain_steps
+        if (affordable := self._affordable_steps(pretraining / steps)) < steps:
+            steps, pretraining = int(affordable), math.ceil(pretraining * affordable / steps)
             self.notes.append(
-                f"The time limit cut training to {steps:,} steps. "
-                f"To repeat this fit, use --set steps={steps}."
+                f"The time limit cut training to {steps:,} steps. To repeat this fit, use "
+                f"--set steps={steps}{f' --set pretrain_steps={pretraining}' * bool(pretraining)}."
             )
-        return self._train(replace(self.method, steps=steps), self.own, self.twin)
+        method = replace(self.method, steps=steps, pretrain_steps=pretraining)
+        return self._train(method, self.own, self.twin)
 
     def _train(
         self, method: TrainedMethod, own: Trainer, twin: Trainer | None
     ) -> tuple[TrainedNetwork, TrainedNetwork | None]:
         def supervised() -> TrainedNetwork:
-            return (twin or own).train(Supervised.twin_of(method), Supervised.name)
+            name = "baseline" if method.name == Supervised.name else Supervised.name
+            return (twin or own).train(Supervised.twin_of(method), name)
 
         baseline = supervised() if twin else None
         own.teacher = lambda: self.teacher.guesses(lambda: baseline or supervised(), own.inputs)
         return method.train(own), baseline
 
-    def _affordable_steps(self) -> float:
+    def _affordable_steps(self, pretraining_share: float) -> float:
         """From a short trial. The choice is checkpointed, so that a resumed run keeps it."""
         clock, checkpoints = self.job.clock, self.own.checkpoints
         if clock.left == math.inf:
             return math.inf
-        if checkpoints and (chosen := checkpoints.load("plan")):
+        if checkpoints and checkpoints.resume and (chosen := checkpoints.load("plan")):
             return float(chosen[1]["steps"])
         own, twin = (
             t and replace(t, checkpoints=None, curves=[], step_seconds=[])
@@ -115,6 +126,7 @@ class Twins:
             network, _ = self._train(trial, own, twin)
             per_step = sum(own.step_seconds + (twin.step_seconds if twin else []))
             overhead = max(0, time.monotonic() - start - _TRIAL_STEPS * per_step)
+            per_step += pretraining_share * own.pretraining_seconds
             some = np.arange(min(_TIMED_ROWS, len(own.inputs)))
             network.encode(own.inputs.take(some[:1]))
             start = time.monotonic()
@@ -132,13 +144,18 @@ class Twins:
         return steps
 
 
-def _checkpoints(dataset: Dataset, job: Job) -> Checkpoints | None:
+def _checkpoints(dataset: Dataset, job: Job, guesses: np.ndarray | None) -> Checkpoints | None:
     if job.checkpoints is None:
         return None
     settings = job.settings
     about = (__version__, settings.plain(), str(settings.network), dataset.classes.tolist())
-    digest = hashlib.sha256(repr(about).encode())
+    functions = [getattr(v, "__qualname__", "") for v in settings.method.get_params().values()]
+    digest = hashlib.sha256(repr((about, functions)).encode())
     digest.update(row_fingerprints(dataset.inputs).tobytes() + dataset.labels.tobytes())
+    if guesses is not None:
+        digest.update(guesses.round(3).tobytes())
+    if job.checkpoints.exists() and not job.checkpoints.is_dir():
+        raise FewLabelError(f"{job.checkpoints} is a file. Name a folder for the checkpoints.")
     checkpoints = Checkpoints(job.checkpoints, digest.hexdigest()[:16], job.resume)
     checkpoints.announce()
     return checkpoints

@@ -22,6 +22,7 @@ _MIYATO |= {"schedule": "late-linear", "learning_rate": 1e-3, "dropout": 0.5}
 _MIYATO |= {"epsilon": 8.0, "weight": 1.0, "ramp_up": 0.0}
 _IMDB = _PLAIN | {"steps": 15_000, "batch_size": 64, "unlabeled_batch_size": 64, "clip": 1.0}
 _IMDB |= {"learning_rate": 5e-4, "word_dropout": 0.0, "pretrain_steps": 100_000, "epsilon": 5.0}
+_IMDB |= {"noise": 0.0, "vocabulary": 100_000}
 
 _MATCH = _PLAIN | {"steps": 2**20, "batch_size": 64, "flip": True, "shift": 4 / 32}
 _MATCH |= {"ema": 0.999, "dropout": 0.0, "strength": 1.0}

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -114,21 +114,26 @@ def draw_blueprint(
     inputs: Inputs,
     labeled: int,
     classes: int,
-    encoders: Sequence[str],
-    whitened: bool,
-    seed: int,
+    encoders: Sequence[str] = (),
+    seed: int = 0,
+    whitened: bool = False,
+    vocabulary: int = 1000,
 ) -> Blueprint:
     """The first `labeled` rows of `inputs` alone decide the size of pictures, as for a baseline."""
 
-    def vectors() -> VectorFeed:
-        return VectorFeed.fit(inputs, choose_encoders(inputs, np.arange(labeled), encoders), seed)
+    def vectors(rows: Inputs) -> VectorFeed:
+        return VectorFeed.fit(rows, choose_encoders(rows, np.arange(labeled), encoders), seed)
 
     if not isinstance(network, str | os.PathLike):
         feed: Feed
         if _is_only(inputs, "images"):
+            first = next((m.in_channels for m in network.modules() if hasattr(m, "in_channels")), 0)
             feed = _as_they_are(inputs, labeled)
-        else:
-            feed = ColumnFeed.fit(inputs) if ColumnFeed.suits(inputs) else vectors()
+            feed = replace(feed, channels=first) if first in (1, 3) else feed
+        elif ColumnFeed.suits(inputs):
+            feed = ColumnFeed.fit(inputs)
+        else:  # The module's width is fixed, so it must not depend on the pool.
+            feed = vectors(inputs.take(np.arange(labeled)))
         blueprint = Blueprint(OWN, feed, classes)
         blueprint.module = network
     elif not is_built_in(network):
@@ -139,11 +144,11 @@ def draw_blueprint(
         if name.startswith(("mlp", "head")):
             if size:
                 raise FewLabelError(f"The network {name} takes no size. Leave out :{size}.")
-            blueprint = Blueprint(name, vectors(), classes)
+            blueprint = Blueprint(name, vectors(inputs), classes)
         elif name.startswith("lstm"):
             _require(name, inputs, "texts")
             length = _size(name, size, 2, _MOST_WORDS) or _USUAL_WORDS
-            blueprint = Blueprint(name, WordFeed.fit(inputs, length), classes)
+            blueprint = Blueprint(name, WordFeed.fit(inputs, length, vocabulary), classes)
         else:
             _require(name, inputs, "images")
             feed = _resized(name, size, _as_they_are(inputs, labeled))

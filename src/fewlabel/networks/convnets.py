@@ -10,7 +10,7 @@ def convnet_small(
 ) -> PictureNetwork:
     relu = nn.ReLU(inplace=True)
     body = nn.Sequential(
-        # A CPU spends most of its time on large feature maps, so the first layer halves them.
+        # A CPU spends most of its time on large feature maps, so they shrink early.
         convolution(channels, 32, 4, relu, stride=2),
         nn.MaxPool2d(2),
         convolution(32, 64, 3, relu),

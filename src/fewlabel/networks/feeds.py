@@ -21,7 +21,6 @@ from fewlabel.encoders.pretrained.files import transformer_folder
 
 END, SEPARATOR, UNKNOWN = range(3)
 
-_MOST_WORDS = 10_000
 _MOST_CHARACTERS_PER_TOKEN = 64
 # Scripts that are written without spaces count a character as a word.
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
@@ -121,9 +120,9 @@ class WordFeed:
     length: int
 
     @classmethod
-    def fit(cls, inputs: Inputs, length: int) -> "WordFeed":
+    def fit(cls, inputs: Inputs, length: int, vocabulary: int) -> "WordFeed":
         counts = Counter(word for row in _words(inputs, length) for part in row for word in part)
-        common = [word for word, _ in counts.most_common(_MOST_WORDS)]
+        common = [word for word, _ in counts.most_common(vocabulary)]
         return cls(["<end>", "<separator>", "<unknown>", *common], length)
 
     @property

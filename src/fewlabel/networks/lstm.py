@@ -18,8 +18,8 @@ class WordLSTM(Network):
     ) -> None:
         super().__init__(128, classes, dropout=0.0)
         self.dropout = dropout
-        # Only its standard scores are used, so a small table is one that learns quickly.
-        self.table = nn.Parameter(0.05 * torch.randn(words, dimensions))
+        # Only its standard scores are used, so words that start near 0 add no noise.
+        self.table = nn.Parameter(0.003 * torch.randn(words, dimensions))
         self.register_buffer("frequency", torch.full((words,), 1 / words))
         self.lstm = nn.LSTM(dimensions, hidden, batch_first=True)
         self.top = nn.Sequential(nn.Linear(hidden, self.width), nn.ReLU())

@@ -18,7 +18,7 @@ class OwnNetwork(Network):
 
     def __init__(self, module: nn.Module, shape: tuple[int, ...], classes: int) -> None:
         super().__init__(classes, classes, dropout=0.0)
-        self.head, self.module = nn.Identity(), copy.deepcopy(module).float().cpu()
+        self.head = nn.Identity()
         self.bounds = (0.0, 1.0) if len(shape) == 3 else None
         # Columns are perturbed as standard scores, and these give the module its units back.
         self.register_buffer("center", torch.zeros(shape[0] if len(shape) == 1 else 1))
@@ -28,10 +28,13 @@ class OwnNetwork(Network):
             f"and return logits of shape {('rows', classes)}"
         ).replace("'", "")
         try:
+            self.module = copy.deepcopy(module).float().cpu()
             with torch.no_grad():  # This also gives lazy layers their weights.
                 logits = self.module.eval()(torch.zeros(2, *shape))
         except Exception as error:
-            raise FewLabelError(f"{wanted}, but it failed: {first_line(error)}.") from error
+            hint = " A table's constant and id columns are left out; an array keeps them all."
+            failed = f"{wanted}, but a copy of it failed: {first_line(error)}."
+            raise FewLabelError(failed + hint * (len(shape) == 1)) from error
         if not isinstance(logits, Tensor) or logits.shape != (2, classes):
             got = tuple(logits.shape) if isinstance(logits, Tensor) else type(logits).__name__
             raise FewLabelError(f"{wanted}, but for 2 rows it returned {got}.")

@@ -106,4 +106,6 @@ def _evidence(facts: Facts) -> str:
     if facts["verdict"]["basis"] == "none":
         return ""
     source, noun = _BASES[facts["verdict"]["basis"]]
+    if facts["training"] and facts["verdict"]["basis"] == "cross-validation":
+        source, noun = "a check on", "held-out labeled row"
     return f"{source} {counted(facts['verdict']['checked'], noun)}"

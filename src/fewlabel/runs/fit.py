@@ -34,7 +34,8 @@ class Run:
 
 def check_replaceable(out: Path) -> None:
     is_run = is_model(out / MODEL_FOLDER) and (out / JSON_FILE).is_file()
-    if not (is_vacant(out) or is_run or list(out.glob("*")) == [out / _CHECKPOINTS]):
+    is_begun = [name for name in _OWNED if (out / name).exists()] == [_CHECKPOINTS]
+    if not (is_vacant(out) or is_run or is_begun):
         raise FewLabelError(
             f"{out} exists and is not a fewlabel run, so it is left alone. "
             "Name a new folder with --out."

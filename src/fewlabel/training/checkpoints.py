@@ -50,7 +50,7 @@ class Checkpoints:
 
     def load(self, stage: str) -> State | None:
         path = self._path(stage)
-        if not (self.resume and path.exists()):
+        if not path.exists():
             return None
         try:
             with safetensors.safe_open(path, "pt") as file:

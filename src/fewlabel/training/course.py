@@ -11,11 +11,9 @@ from fewlabel.augment.base import Augmentation, checked, unchanged
 from fewlabel.augment.images import image_augmentation
 from fewlabel.augment.text import text_augmentation
 from fewlabel.augment.vectors import vector_augmentation
-from fewlabel.networks.base import Network, as_input
+from fewlabel.networks.base import Network
 from fewlabel.networks.feeds import Feed, PictureFeed, TokenFeed, WordFeed
 from fewlabel.training.objective import Objective
-
-_ROWS_MEASURED = 300
 
 
 @dataclass(frozen=True)
@@ -43,22 +41,6 @@ class Course:
     @cached_property
     def label_shares(self) -> Tensor:
         return self.labels.bincount(minlength=self.classes) / len(self.labels)
-
-    @torch.no_grad()
-    def margin(self) -> tuple[float, float]:
-        """The median distance from an embedded labeled row to the nearest of another class, and
-        the number of values in a typical one. Radii are shares of it, so they suit any scale."""
-        some = torch.linspace(0, len(self.labels) - 1, min(len(self.labels), _ROWS_MEASURED)).long()
-        was_training = self.network.training
-        values = self.network.eval().embed(as_input(self.rows[some])).values.flatten(1).float()
-        self.network.train(was_training)
-        labels = self.labels[some]
-        distances = torch.cdist(values, values)
-        distances[(labels[:, None] == labels) | (distances < 1e-6)] = torch.inf
-        nearest = distances.amin(1).median().nan_to_num(posinf=1.0)
-        is_sequence = not as_input(self.rows[:1]).is_floating_point()
-        size = (values != 0).sum(1).median() if is_sequence else values.shape[1]
-        return float(nearest), max(float(size), 1.0)
 
 
 def augmentation_for(

@@ -28,7 +28,7 @@ class _Pace:
 
 _VECTORS = _Pace(1500, 20, 64, 128, 3e-3, 0.05, 0.1, noise=0.2)
 _PICTURES = _Pace(2000, 20, 32, 64, 3e-3, 0.05, 0.1)
-_WORDS = _Pace(600, 5, 32, 64, 3e-3, 0.01, 0.5)
+_WORDS = _Pace(400, 5, 32, 48, 1.5e-3, 0.01, 0.5, noise=2.0)
 _FINE_TUNING = _Pace(150, 3, 8, 16, 3e-5, 0.01, 0.1)
 
 
@@ -55,6 +55,12 @@ def with_defaults(
     if objective.weak is not None:
         derived["noise"] = 0.0
     return replace(objective, **{k: v for k, v in derived.items() if getattr(objective, k) is None})
+
+
+def vocabulary_size(settings: Objective, labeled: int) -> int:
+    """Given rare words, a network learns its few labeled texts by them and nothing else."""
+    has_head_start = settings.word_vectors or settings.pretrain_steps
+    return settings.vocabulary or max(20_000 if has_head_start else 1000, min(5 * labeled, 50_000))
 
 
 def _has_bfloat16(device: torch.device) -> bool:

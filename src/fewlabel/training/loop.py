@@ -16,9 +16,12 @@ _STEPS_PER_READING = 10
 def run(learner: Learner, checkpoints: Checkpoints | None) -> float:
     """Train to the end, from a checkpoint if there is one. Gives the seconds of a typical step."""
     name, steps = learner.recorder.curve.name, learner.objective.steps
-    if checkpoints and (state := checkpoints.load(name)):
-        learner.restore(state)
-        progress.notice(f"Resuming {name} after step {learner.done:,} of {steps:,}.")
+    stage, saved = f"{name} {steps}", 0
+    if checkpoints and (state := checkpoints.load(stage)):
+        saved = state[1]["done"]  # A fresh start overwrites nothing until it has come further.
+        if checkpoints.resume:
+            learner.restore(state)
+            progress.notice(f"Resuming {name} after step {learner.done:,} of {steps:,}.")
     seconds: deque[float] = deque(maxlen=100)
     next_save = time.monotonic() + CHECKPOINT_SECONDS
     with progress.bar(f"Training {name}", steps) as advance:
@@ -31,8 +34,9 @@ def run(learner: Learner, checkpoints: Checkpoints | None) -> float:
                 seconds.append(time.monotonic() - start)
             advance(count, learner.recorder.read(learner.done))
             now = time.monotonic()
-            if checkpoints and (now >= next_save or learner.done == steps):
-                checkpoints.save(name, learner.state())
+            is_due = now >= next_save or learner.done == steps
+            if checkpoints and is_due and learner.done > saved:
+                checkpoints.save(stage, learner.state())
                 pause = (time.monotonic() - now) / _CHECKPOINT_SHARE
                 next_save = time.monotonic() + max(CHECKPOINT_SECONDS, pause)
     return statistics.median(seconds or [0.0])

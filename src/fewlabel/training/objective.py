@@ -49,6 +49,7 @@ class Objective(ABC):
     strength: float = setting(1.0, "scales the strong view; 0 leaves the weak one", 0, 1)
     weak: Any = setting(None, "your function of a batch, in place of the weak view", kind=object)
     strong: Any = setting(None, "your function, in place of what the strong view adds", kind=object)
+    vocabulary: Any = setting(None, "lstm: how many of the commonest words it knows", 1, kind=int)
     word_vectors: Any = setting(None, "lstm: a text file of word vectors to start from", kind=str)
     pretrain_steps: int = setting(0, "lstm: steps as a language model of all rows, first")
     holdout: Any = setting(None, "keep a fifth of the labels back for the verdict", kind=bool)

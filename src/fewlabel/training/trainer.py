@@ -10,9 +10,7 @@ import numpy as np
 import torch
 from accelerate import Accelerator
 
-from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Inputs
-from fewlabel.networks.base import Network
 from fewlabel.networks.blueprint import Blueprint, draw_blueprint
 from fewlabel.networks.build import build
 from fewlabel.networks.feeds import WordFeed
@@ -22,7 +20,7 @@ from fewlabel.training import loop
 from fewlabel.training.checkpoints import Checkpoints
 from fewlabel.training.course import Course, Guesses, augmentation_for
 from fewlabel.training.curves import Curve
-from fewlabel.training.defaults import AnObjective, with_defaults
+from fewlabel.training.defaults import AnObjective, vocabulary_size, with_defaults
 from fewlabel.training.language_model import LanguageModel, start_from_vectors
 from fewlabel.training.learner import Learner
 from fewlabel.training.objective import Objective
@@ -56,6 +54,7 @@ class Trainer:
     teacher: Any = None  # for a student, a function that gives probabilities for `inputs`
     curves: list[Curve] = field(default_factory=list)
     step_seconds: list[float] = field(default_factory=list)  # one for each training
+    pretraining_seconds: float = 0.0  # the same for language models, summed
     _materials: dict[Any, Material] = field(default_factory=dict)
 
     @cached_property
@@ -66,8 +65,9 @@ class Trainer:
         network = self.network if network is None else network
         if network not in self._materials:
             sizes = (len(self.labels), self.classes)
+            words = vocabulary_size(settings, len(self.labels))
             blueprint = draw_blueprint(
-                network, self.inputs, *sizes, self.encoders, settings.whiten, self.seed
+                network, self.inputs, *sizes, self.encoders, self.seed, settings.whiten, words
             )
             self._materials[network] = Material(blueprint, blueprint.feed.read(self.inputs).rows)
         return self._materials[network]
@@ -85,7 +85,7 @@ class Trainer:
         self, objective: Objective, name: str, network: Any = None, guesses: Guesses | None = None
     ) -> TrainedNetwork:
         """`name` must differ from that of any other training of this fit."""
-        with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+        with torch.random.fork_rng(devices=range(torch.cuda.device_count())), torch.enable_grad():
             learner = self.learner(objective, name, network, guesses)
             self.step_seconds.append(loop.run(learner, self.checkpoints))
         self.curves.append(learner.recorder.curve)
@@ -109,22 +109,18 @@ class Trainer:
             self.classes,
             guesses,
         )
-        if objective.word_vectors or objective.pretrain_steps:
-            self._give_head_start(built, blueprint, objective, course, name)
+        if isinstance(built, WordLSTM) and isinstance(blueprint.feed, WordFeed):
+            self._give_head_start(built, blueprint.feed, objective, course, name)
         return Learner(objective, course, self.accelerator, name, self.seed)
 
     def _give_head_start(
-        self, network: Network, blueprint: Blueprint, settings: Objective, course: Course, name: str
+        self, network: WordLSTM, feed: WordFeed, settings: Objective, course: Course, name: str
     ) -> None:
-        if not (isinstance(network, WordLSTM) and isinstance(blueprint.feed, WordFeed)):
-            raise FewLabelError(
-                f"word_vectors and pretrain_steps are for the network lstm, not {blueprint.label}."
-            )
         if settings.word_vectors:
-            start_from_vectors(network, blueprint.feed, Path(settings.word_vectors))
+            start_from_vectors(network, feed, Path(settings.word_vectors))
         if settings.pretrain_steps:
             objective = LanguageModel(**shared_settings(settings, steps=settings.pretrain_steps))
             name = f"language model of {name}"
             learner = Learner(objective, course, self.accelerator, name, self.seed)
-            loop.run(learner, self.checkpoints)
+            self.pretraining_seconds += loop.run(learner, self.checkpoints)
             self.curves.append(learner.recorder.curve)

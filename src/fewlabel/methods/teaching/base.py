@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from fewlabel.core.errors import FewLabelError
 from fewlabel.core.settings import setting
 from fewlabel.methods.trained.base import TrainedMethod
 
@@ -14,3 +15,8 @@ class Student(TrainedMethod):
     teacher: Any = setting(
         "supervised", "a method to fit, a run folder, or anything with predict_proba", kind=object
     )
+
+    def check(self) -> None:
+        if self.teacher is None:
+            raise FewLabelError("Give a teacher. A saved student does not keep its own.")
+        super().check()

@@ -19,12 +19,15 @@ from fewlabel.training.trainer import Trainer
 @dataclass
 class Distillation(Student):
     name = "distillation"
-    suits = "A model that is good but too slow. The student needs no pretrained encoder."
+    suits = "A model that is good but too slow."
     prefers = "small"
 
     teacher: Any = setting(
         "auto", "a method to fit, a run folder, or anything with predict_proba", kind=object
     )
+    dropout: Any = setting(0.0, "share of units dropped", 0, 0.95)
+    noise: Any = setting(0.0, "deviation of Gaussian noise on the input")
+    vocabulary: Any = setting(10_000, "lstm: how many of the commonest words it knows", 1)
     temperature: float = setting(1.0, "softens teacher and student alike", 0.01)
     label_weight: float = setting(0.1, "of the labels, beside the teacher's guesses")
 

@@ -48,6 +48,19 @@ class NoisyStudent(Student):
                 guesses = trainer.material(self).guesses_of(student)
         return student
 
+    def check_network(self, trainer: Trainer) -> None:
+        super().check_network(trainer)
+        if self.teacher_network is None:
+            return
+        if self.teacher != Supervised.name:
+            raise FewLabelError("Set either teacher or teacher_network, not both.")
+        sizes = [trainer.parameters(self, network) for network in (self.teacher_network, None)]
+        if sizes[0] > sizes[1]:
+            raise FewLabelError(
+                f"A noisy student must be at least as large as its teacher, but has {sizes[1]:,} "
+                f"weights to its {sizes[0]:,}. Name a larger --network, or use distillation."
+            )
+
     def trial(self, steps: int) -> Self:
         return replace(super().trial(steps), threshold=0.0)  # Its teacher is sure of nothing yet.
 
@@ -58,7 +71,7 @@ class NoisyStudent(Student):
         if len(rows) == 0:
             raise FewLabelError(
                 f"The teacher's confidence never passes the threshold of {self.threshold:g}; its "
-                f"highest is {confidence.max():.2f}. Lower threshold, or train for more steps."
+                f"highest is {confidence.max():.2f}. Lower threshold, or allow more steps or time."
             )
         if self.balance:
             groups = [rows[classes[rows] == found] for found in np.unique(classes[rows])]
@@ -80,13 +93,5 @@ class NoisyStudent(Student):
     def _first_guesses(self, trainer: Trainer) -> np.ndarray:
         if self.teacher_network is None:
             return trainer.teacher()
-        if self.teacher != Supervised.name:
-            raise FewLabelError("Set either teacher or teacher_network, not both.")
-        sizes = [trainer.parameters(self, network) for network in (self.teacher_network, None)]
-        if sizes[0] > sizes[1]:
-            raise FewLabelError(
-                f"A noisy student must be at least as large as its teacher, but has {sizes[1]:,} "
-                f"weights to its {sizes[0]:,}. Name a larger --network, or use distillation."
-            )
         teacher = trainer.train(Supervised.twin_of(self), "teacher", self.teacher_network)
         return trainer.material(self, self.teacher_network).guesses_of(teacher)

@@ -13,6 +13,7 @@ from fewlabel.networks.base import Embedded
 from fewlabel.training.course import Course
 from fewlabel.training.objective import Memory, Terms
 from fewlabel.training.perturbations import fgsm, l2_attack, pgd
+from fewlabel.training.scales import Scales
 from fewlabel.training.step import Step
 
 
@@ -33,12 +34,9 @@ class Adversarial(TrainedMethod):
     def memory(self, course: Course) -> Memory:
         if self.epsilon is not None:
             return {"epsilon": torch.tensor(float(self.epsilon))}
-        margin, values = course.margin()
-        return {
-            "epsilon": torch.tensor(
-                self.radius * margin / (1 if self.attack == "l2" else values**0.5)
-            )
-        }
+        scales = Scales.of(course)
+        length = 1 if self.attack == "l2" else scales.values**0.5  # of a change by 1 in each value
+        return {"epsilon": torch.tensor(self.radius * scales.gap / length)}
 
     def change(self, step: Step, view: Embedded) -> Tensor:
         arguments = (lambda rows: step.logits(rows)[0], view, step.labels, step.memory.epsilon)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.settings import setting
 from fewlabel.methods.base import Method
-from fewlabel.networks.blueprint import Blueprint, Preference
+from fewlabel.networks.blueprint import Preference
 from fewlabel.networks.trained import TrainedNetwork
 from fewlabel.training.objective import Objective
 from fewlabel.training.schedules import ramp
@@ -30,10 +30,15 @@ class TrainedMethod(Method, Objective):
 
     def trial(self, steps: int) -> Self:
         """A brief run whose steps take as long as the real ones."""
-        return replace(self, steps=steps, pretrain_steps=0)
+        return replace(self, steps=steps, pretrain_steps=steps * bool(self.pretrain_steps))
 
-    def check_network(self, blueprint: Blueprint) -> None:
+    def check_network(self, trainer: Trainer) -> None:
         """Refuse a pairing that cannot work, before anything is trained."""
+        blueprint = trainer.material(self).blueprint
+        if (self.word_vectors or self.pretrain_steps) and blueprint.family != "lstm":
+            raise FewLabelError(
+                f"word_vectors and pretrain_steps are for the network lstm, not {blueprint.label}."
+            )
 
     def check(self) -> None:
         super().check()

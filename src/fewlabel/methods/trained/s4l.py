@@ -10,11 +10,11 @@ from fewlabel.core.settings import setting
 from fewlabel.methods.trained.base import Regularizer
 from fewlabel.methods.trained.losses import cross_entropy
 from fewlabel.networks.base import Embedded
-from fewlabel.networks.blueprint import Blueprint
 from fewlabel.networks.feeds import PictureFeed
 from fewlabel.training.course import Course
 from fewlabel.training.objective import Memory, Terms
 from fewlabel.training.step import Step
+from fewlabel.training.trainer import Trainer
 
 
 @dataclass
@@ -25,7 +25,9 @@ class S4L(Regularizer):
     ramp_up: float = setting(0.0, "share of the run over which that weight rises", 0, 1)
     classify_turned: bool = setting(False, "learn classes from turned pictures too; not for digits")
 
-    def check_network(self, blueprint: Blueprint) -> None:
+    def check_network(self, trainer: Trainer) -> None:
+        super().check_network(trainer)
+        blueprint = trainer.material(self).blueprint
         feed = blueprint.feed
         if not (isinstance(feed, PictureFeed) and feed.height == feed.width):
             raise FewLabelError(

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.methods.trained.supervised import Supervised
-from fewlabel.networks.blueprint import OWN, PRETRAINED, Blueprint
+from fewlabel.networks.blueprint import OWN, PRETRAINED
+from fewlabel.training.trainer import Trainer
 
 
 @dataclass
@@ -13,7 +14,9 @@ class Transfer(Supervised):
     suits = "Texts or images like those that a pretrained network has seen. Often hard to beat."
     prefers = "pretrained"
 
-    def check_network(self, blueprint: Blueprint) -> None:
+    def check_network(self, trainer: Trainer) -> None:
+        super().check_network(trainer)
+        blueprint = trainer.material(self).blueprint
         if blueprint.name not in (PRETRAINED, OWN):
             raise FewLabelError(
                 f"transfer fine-tunes a pretrained network, but {blueprint.label} starts from "

@@ -12,6 +12,7 @@ from fewlabel.methods.trained.losses import cross_entropy, divergence
 from fewlabel.training.course import Course
 from fewlabel.training.objective import Memory, Terms
 from fewlabel.training.perturbations import most_sensitive, rewound
+from fewlabel.training.scales import Scales
 from fewlabel.training.step import Step
 
 
@@ -20,7 +21,7 @@ class VAT(Regularizer):
     name = "vat"
     suits = "Any input, above all one with no good augmentation, such as a table."
 
-    radius: float = setting(0.15, "length of the change, as a share of the gap between classes")
+    radius: float = setting(0.5, "length of the change, as a share of the way to a neighbor")
     epsilon: Any = setting(
         None, "that length itself, in place of radius; pixels run to 1", kind=float
     )
@@ -28,7 +29,11 @@ class VAT(Regularizer):
     iterations: int = setting(1, "of the search for the direction")
 
     def memory(self, course: Course) -> Memory:
-        epsilon = self.radius * course.margin()[0] if self.epsilon is None else self.epsilon
+        if (epsilon := self.epsilon) is None:
+            # Neighbors are too close in few dimensions, and among many noisy ones they are further
+            # apart than the classes.
+            scales = Scales.of(course)
+            epsilon = self.radius * min(max(scales.spacing, scales.gap / 3), scales.spread)
         # The paper's probe of 1e-6 is rounded away in float32.
         xi = epsilon / 10 if self.xi is None else self.xi
         return {"epsilon": torch.tensor(float(epsilon)), "xi": torch.tensor(float(xi))}

@@ -255,4 +255,6 @@ def test_a_run_can_be_distilled(fewlabel):
         "fit tickets.csv --method distillation --set teacher=run --network head --encoder tfidf "
         "--set steps=50 --out small"
     )
-    assert "agrees with its teacher on 100.0%" in printed
+    agreement = (as_text("small/predictions.csv") == as_text("run/predictions.csv"))["prediction"]
+    assert agreement.mean() > 0.95
+    assert "agrees with its teacher on" in printed

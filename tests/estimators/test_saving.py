@@ -86,4 +86,4 @@ def test_models_and_reports_of_every_format_still_open(folder):
     for name, expected in json.loads((folder / "expected.json").read_text()).items():
         rows = stored_cases()[name][0][:6]
         np.testing.assert_allclose(load(folder / name).predict_proba(rows), expected, atol=1e-3)
-    assert "Cannot estimate" in str(Report.read(folder))
+    assert "cannot estimate" in str(Report.read(folder))

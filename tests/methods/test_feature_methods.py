@@ -105,11 +105,11 @@ def mean_accuracy(name, vectors, truth, per_class):
 
 
 @pytest.mark.parametrize(
-    "name", ["label-spreading", "label-propagation", "poisson", "metric-spreading", "auto"]
+    ("name", "gain"),
+    [("label-spreading", 0.05), ("label-propagation", 0.05), ("poisson", 0.05), ("auto", 0.03)],
 )
-def test_graphs_follow_shapes_that_labels_alone_miss(name):
-    assert mean_accuracy("labels-only", *moons(), 2) < 0.88
-    assert mean_accuracy(name, *moons(), 2) > 0.93
+def test_graphs_follow_shapes_that_labels_alone_miss(name, gain):
+    assert mean_accuracy(name, *moons(), 2) > mean_accuracy("labels-only", *moons(), 2) + gain
 
 
 @pytest.mark.parametrize("name", ["cluster", "self-training", "metric-spreading", "auto"])

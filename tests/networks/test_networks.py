@@ -74,6 +74,7 @@ def test_padding_does_not_change_logits(pretrained, tiny_text):
 def test_the_word_table_is_standardized_by_frequency_without_padding():
     _, found = learner(Supervised(), "text", warm=3)
     tokens = found.course.rows[found.course.rows >= 0].long()
+    found.course.network.table.data *= 100  # far above the floor under its variance
     used = found.course.network.standardized(tokens)
     close(used.mean(0), 0)
     close(used.var(0, correction=0), 1, 5e-3)

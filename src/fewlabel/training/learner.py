@@ -93,7 +93,7 @@ class Learner:
                 # The fused optimizer takes for granted that these are laid out like the weight.
                 kept[name] = torch.empty_like(weight).copy_(kept[name])
         self.snapshots = [
-            {name: value.numpy() for name, value in weights.items()}
+            {name: weights[name].numpy() for name in self.average.state_dict()}
             for weights in _numbered(_within(tensors, "snapshot")).values()
         ]
         torch.set_rng_state(tensors["random/cpu"])

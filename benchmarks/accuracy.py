@@ -21,6 +21,7 @@ from fewlabel import FewLabelClassifier
 from fewlabel.data import inputs_from_python
 from fewlabel.encoders import encode
 from fewlabel.evaluation.intervals import wilson
+from fewlabel.methods import Auto
 
 NAMED_ENCODERS = {
     "text": "sentence-transformers/all-MiniLM-L6-v2:128",
@@ -45,7 +46,8 @@ def measure(args: argparse.Namespace, name: str, scheme: str, seed: int) -> dict
     X, y = task.pool.drop(columns="label"), task.pool["label"]
     encoder = None if args.default_encoders else NAMED_ENCODERS.get(task.kind)
     start = time.perf_counter()
-    fitted = FewLabelClassifier(encoder=encoder, effort="fast", random_state=seed).fit(X, y)
+    method = Auto(names=args.default_encoders)  # The peers cannot read names.
+    fitted = FewLabelClassifier(method, encoder=encoder, effort="fast", random_state=seed).fit(X, y)
     seconds = time.perf_counter() - start
 
     model, report, truth = fitted.model_, fitted.report_, task.test["label"].to_numpy(str)
@@ -135,7 +137,7 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+", default=SETS)
     parser.add_argument("--schemes", nargs="+", default=SCHEMES, choices=SCHEMES)
     parser.add_argument("--seeds", nargs="+", type=int, default=range(10))
-    parser.add_argument("--default-encoders", action="store_true", help="not the named ones")
+    parser.add_argument("--default-encoders", action="store_true", help="and class names")
     parser.add_argument("--tuning", action="store_true", help="score on part of the training set")
     parser.add_argument("--jobs", type=int, default=-1)
     args = parser.parse_args()

@@ -26,7 +26,7 @@ class Draw:
 def draw(folder: Path, scheme: str, seed: int, tuning: bool = False) -> Draw:
     """With `tuning`, other training rows stand in for the test set, which is never opened."""
     pool = pd.read_parquet(folder / "train.parquet")
-    kind = "text" if "text" in pool else "image" if "image" in pool else "table"
+    kind = "text" if {"text", "premise"} & set(pool) else "image" if "image" in pool else "table"
     pool = _sample(pool, _MOST_ROWS[kind][0] + _TUNING_ROWS * tuning)
     if tuning:
         cut = min(_MOST_ROWS[kind][0], int(len(pool) * (1 - _TUNING_SHARE)))

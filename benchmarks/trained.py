@@ -73,7 +73,7 @@ def measure(args: argparse.Namespace, study: str, variant: str, seed: int) -> di
 
 def print_study(study: str, fits: pd.DataFrame) -> None:
     groups = fits.astype({"mask rate": float}).groupby("variant", sort=False)
-    table = groups[["accuracy", "mask rate", "seconds"]].mean()
+    table = groups.agg({"accuracy": "mean", "mask rate": "mean", "seconds": "min"})
     if "supervised" in table.index:
         table.insert(1, "gain", table["accuracy"] - table.loc["supervised", "accuracy"])
     table["by seed"] = groups["accuracy"].agg(lambda each: " ".join(f"{a:.1f}" for a in each))

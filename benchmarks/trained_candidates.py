@@ -14,6 +14,7 @@ from draws import SCHEMES, SETS, draw
 from results_file import FOLDER, measured
 
 from fewlabel import FewLabelClassifier
+from fewlabel.methods import Auto
 
 CANDIDATES = ("flexmatch", "mixmatch")
 SHARE = 0.3  # of the blend
@@ -26,7 +27,13 @@ def measure(data: Path, name: str, seed: int) -> dict:
     for method in ("auto", *CANDIDATES):
         network, start = None if method == "auto" else "mlp", time.perf_counter()
         encoder = NAMED_ENCODERS.get(task.kind)
-        fitted = FewLabelClassifier(method, network=network, encoder=encoder, random_state=seed)
+        fitted = FewLabelClassifier(
+            Auto(names=False) if method == "auto" else method,
+            network=network,
+            encoder=encoder,
+            effort="fast",
+            random_state=seed,
+        )
         fitted.fit(X, task.pool["label"])
         result[f"{method} seconds"] = time.perf_counter() - start
         probabilities[method] = found = fitted.predict_proba(test)

@@ -52,8 +52,45 @@ def tiny_text(tmp_path_factory):
             pad_token_id=1,
             **WIDTHS,
             **extra.get(architecture, {}),
+            id2label=dict(enumerate(["contradiction", "ENTAILMENT", "neutral"]))
+            if "Sequence" in head
+            else None,
         )
         _save_shaken(getattr(transformers, head), config, folder)
+        return folder
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def tiny_writer(tmp_path_factory):
+    """A function from t5 or bart to an untrained model's folder. A digit or letter is a word."""
+
+    @cache
+    def make(architecture="t5"):
+        import torch
+        import transformers
+        from tokenizers import Tokenizer, models, pre_tokenizers, processors
+
+        folder = tmp_path_factory.mktemp(architecture)
+        tokens = ["<pad>", "</s>", "<unk>", *string.digits, *string.ascii_lowercase]
+        words = Tokenizer(models.WordLevel({t: i for i, t in enumerate(tokens)}, "<unk>"))
+        words.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+        words.post_processor = processors.TemplateProcessing("$A </s>", None, [("</s>", 1)])
+        transformers.PreTrainedTokenizerFast(
+            tokenizer_object=words, pad_token="<pad>", eos_token="</s>", unk_token="<unk>"
+        ).save_pretrained(folder)
+        sizes = {"d_kv": 8, "d_ff": 64, "num_layers": 1, "num_heads": 4}
+        if architecture == "bart":
+            sizes = {"layers": 1, "attention_heads": 4, "ffn_dim": 64}
+            sizes = {f"{side}coder_{k}": v for side in ("en", "de") for k, v in sizes.items()}
+            sizes |= {"max_position_embeddings": 128, "init_std": 0.2, "forced_eos_token_id": 1}
+        marks = {"pad_token_id": 0, "eos_token_id": 1, "decoder_start_token_id": 0}
+        config = transformers.AutoConfig.for_model(
+            architecture, vocab_size=len(tokens), d_model=32, **marks, **sizes
+        )
+        torch.manual_seed(0)
+        transformers.AutoModelForSeq2SeqLM.from_config(config).save_pretrained(folder)
         return folder
 
     return make

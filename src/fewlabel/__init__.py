@@ -6,9 +6,10 @@ from fewlabel.core.errors import FewLabelError
 
 if TYPE_CHECKING:
     from fewlabel.estimators.classifier import FewLabelClassifier, load
+    from fewlabel.estimators.generator import FewLabelGenerator
 
 __version__ = "0.1.0"
-__all__ = ["FewLabelClassifier", "FewLabelError", "load"]
+__all__ = ["FewLabelClassifier", "FewLabelError", "FewLabelGenerator", "load"]
 
 
 def __getattr__(name: str) -> Any:

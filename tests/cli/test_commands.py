@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from samples import blobs, hide, stripes, tickets
+from samples import TOPICS, blobs, hide, stripes, tickets
 
 from fewlabel import load
 from fewlabel.cli import main
@@ -258,3 +258,34 @@ def test_a_run_can_be_distilled(fewlabel):
     agreement = (as_text("small/predictions.csv") == as_text("run/predictions.csv"))["prediction"]
     assert agreement.mean() > 0.95
     assert "agrees with its teacher on" in printed
+
+
+def test_a_list_of_classes_needs_no_label_column(fewlabel):
+    rows = as_text("test.csv")
+    rows[["text"]].to_csv("bare.csv", index=False)
+    Path("classes.txt").write_text("\n".join(f"{name}: {words}" for name, words in TOPICS.items()))
+    fewlabel("fit bare.csv --classes classes.txt --encoder tfidf --out run --test test.csv")
+    assert as_text("run/predictions.csv")["prediction"].tolist() == rows["label"].tolist()
+    assert report()["accuracy"]["estimate"] == 1
+
+
+def test_generation_from_fit_to_evaluate(fewlabel, tiny_writer):
+    sources = [f"{a} {b}" for a in "abcd" for b in "0123456789"]
+    rows = pd.DataFrame({"id": range(40), "source": sources, "Target": [s[0] for s in sources]})
+    rows.assign(source=rows["source"] + " <b>").to_csv("test.csv", index=False)
+    rows.loc[::2, "Target"] = None
+    rows.to_csv("pairs.csv", index=False, sep=";")
+    fit = f"fit pairs.csv --task generate --network {tiny_writer()} --set learning_rate=0.01"
+    assert "Cannot estimate" in fewlabel(f"{fit} --set guessed_steps=20 --set steps=60 --out run")
+    written = as_text("run/predictions.csv")
+    assert written["prediction"].tolist() == [source[0] for source in sources]
+    assert written["confidence"][::2].astype(float).between(0.3, 0.9999).all()
+    printed = fewlabel("evaluate run test.csv")
+    assert "Test chrF" in printed
+    assert "BLEU" in printed
+    assert (report()["verdict"]["basis"], report()["verdict"]["checked"]) == ("test", 40)
+    assert "&lt;b&gt;" in Path("run/report.html").read_text()
+    fewlabel("predict run test.csv --out new.csv")
+    new = as_text("new.csv")
+    assert (new["prediction"] == new["Target"]).mean() == report()["accuracy"]["estimate"]
+    assert "No unlabeled rows" in fewlabel(f"{fit} --method labels-only --set steps=1 --out alone")

@@ -32,7 +32,7 @@ def test_held_out_labels_reach_nothing_that_predicts_them(monkeypatch):
     monkeypatch.setattr(Mixer, "probabilities", lambda *args: seen.append(mix(*args)) or seen[-1])
     for labels in (truth[:40], np.where(folds == 0, (truth[:40] + 1) % 3, truth[:40])):
         rows = TrainingRows.of(dataset_from_python(vectors, [*labels, *[-1] * 160]), truth >= 0, 0)
-        validation = CrossValidation(labels, folds)
+        validation = CrossValidation(labels, folds, len(set(labels)))
         blocks = [Block("x", "columns", vectors)]
         lineup = fit_candidates(Auto(), blocks, rows, validation, np.inf, 0)
         validation.predictions(lineup.own, pool_prior=True)

@@ -10,6 +10,7 @@ from fewlabel import FewLabelError, methods
 from fewlabel.methods.trained import ict, losses, mixmatch, softmatch
 from fewlabel.networks.base import Embedded
 from fewlabel.training.learner import Averaging
+from fewlabel.training.trainer import Given
 
 
 def test_transfer_starts_from_the_checkpoint(tiny_text):
@@ -205,7 +206,7 @@ def test_a_quiet_copy_of_the_teacher_has_nothing_to_learn():
     teacher = methods.Supervised(steps=20).train(source)
     method = methods.NoisyStudent(augment=False, threshold=0.0, **NO_NOISE)
     found = source.learner(
-        method, "", guesses=method.chosen(source.material(method).guesses_of(teacher))
+        method, "", given=Given(method.chosen(source.material(method).guesses_of(teacher)))
     )
     found.course.network.load_state_dict(teacher.networks[0].state_dict())
     found.objective.loss(found.next_step())["pseudo-label"].backward()

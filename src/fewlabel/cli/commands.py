@@ -2,12 +2,12 @@
 
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from fewlabel import __version__
+from fewlabel import FewLabelError, __version__
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -83,7 +83,7 @@ def fit(
     ] = None,
     effort: Annotated[
         str,
-        Option(metavar="fast|full", help="fast keeps to frozen features. At present so does full."),
+        Option(metavar="fast|full", help="fast keeps to frozen features; full may fine-tune."),
     ] = "full",
     time_limit: Annotated[
         float | None, Option(metavar="SECONDS", help="Fit fewer candidates or steps to keep it.")
@@ -97,29 +97,50 @@ def fit(
         str | None,
         Option(metavar="COL", help="Rows with the same value here are held out together."),
     ] = None,
+    classes: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE", help="The classes, with any descriptions. Texts then need no labels."
+        ),
+    ] = None,
+    task: Annotated[
+        str, Option(metavar="classify|generate", help="generate learns to write target texts.")
+    ] = "classify",
 ) -> None:
     """Fit a model, label every row, and report whether the unlabeled rows helped."""
     started = time.monotonic()  # before the imports, which count against a time limit
-    from fewlabel.data import dataset_from_source, read_source
+    from fewlabel.data import Dataset, dataset_from_source, read_classes, read_source
+    from fewlabel.data.pairs import Pairs, pairs_from_source
     from fewlabel.estimators.clock import Clock
     from fewlabel.estimators.settings import Settings
     from fewlabel.methods.catalog import method_from_text
     from fewlabel.runs.evaluate import TestSet
     from fewlabel.runs.fit import check_replaceable, fit_run
 
-    chosen = method_from_text(method, changes or [])
-    settings = Settings.checked(chosen, network, encoder, effort, time_limit, seed)
+    chosen = method_from_text(method, changes or [], task)
+    settings = Settings.checked(chosen, network, encoder, effort, time_limit, seed, task)
+    if classes and task == "generate":
+        raise FewLabelError("Generation has no classes. Leave out --classes.")
     check_replaceable(out)
 
     source = read_source(data)
     if unlabeled is not None:
         source = source.extend(read_source(unlabeled))
-    dataset = dataset_from_source(
-        source, label=label, inputs=inputs, group=group, unlabeled_value=unlabeled_value
-    )
-    test_set = None
-    if test is not None:
-        test_set = TestSet.read(test, dataset.inputs.schema, dataset.classes, unlabeled_value)
+    columns: dict[str, Any] = {
+        "label": label,
+        "inputs": inputs,
+        "group": group,
+        "unlabeled_value": unlabeled_value,
+    }
+    dataset: Dataset | Pairs
+    if task == "generate":
+        dataset, known = pairs_from_source(source, **columns), None
+    else:
+        dataset = dataset_from_source(
+            source, **columns, classes=read_classes(classes) if classes else None
+        )
+        known = dataset.classes
+    test_set = TestSet.read(test, dataset.inputs.schema, known, unlabeled_value) if test else None
     clock = Clock(settings.time_limit, started)
     run = fit_run(source, dataset, settings, clock, out, test_set, resume)
     typer.echo(f"\n{run.report}\nPredictions: {run.predictions}\nReport: {run.page}")

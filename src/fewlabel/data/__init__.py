@@ -1,5 +1,6 @@
 """Files, frames and arrays in; one Dataset type out. All input checks live here."""
 
+from fewlabel.data.classes import read_classes
 from fewlabel.data.dataset import UNKNOWN_CLASS, UNLABELED, Column, Dataset, Inputs, Schema
 from fewlabel.data.from_files import dataset_from_source, inputs_from_source, labels_from_source
 from fewlabel.data.from_python import dataset_from_python, inputs_from_python
@@ -24,6 +25,7 @@ __all__ = [
     "inputs_from_python",
     "inputs_from_source",
     "labels_from_source",
+    "read_classes",
     "read_source",
     "row_fingerprints",
     "write_rows",

@@ -9,7 +9,9 @@ import pandas as pd
 from PIL import Image
 from scipy import sparse
 
+from fewlabel.core.errors import FewLabelError
 from fewlabel.core.stored import stored
+from fewlabel.data.wording import listed
 
 UNLABELED = -1
 UNKNOWN_CLASS = -2  # in a test file, a class that the model never saw
@@ -59,6 +61,17 @@ class Inputs:
     def __len__(self) -> int:
         return self.size
 
+    @classmethod
+    def of_texts(cls, *columns: list[str]) -> "Inputs":
+        """Single texts from one column, or pairs from two."""
+        texts = dict(zip(("text", "text_pair"), columns, strict=False))
+        kind: Kind = "text" if len(texts) == 1 else "text-pair"
+        schema = Schema(kind, [Column(name, "text") for name in texts], named=False)
+        return cls(schema, len(columns[0]), texts)
+
+    def joined_texts(self) -> list[str]:
+        return ["\n".join(filter(None, cells)) for cells in zip(*self.texts.values(), strict=True)]
+
     def take(self, rows: np.ndarray) -> "Inputs":
         return replace(
             self,
@@ -77,7 +90,17 @@ class Dataset:
     classes: np.ndarray  # sorted, in the type that the user gave
     groups: np.ndarray | None = None  # equal integers for rows with the same group value
     notes: list[str] = field(default_factory=list)  # sentences on what was understood
+    wordings: list[str] = field(default_factory=list)  # each class in words, or "" if it has none
 
     @property
     def labeled(self) -> np.ndarray:
         return np.flatnonzero(self.labels != UNLABELED)
+
+    @property
+    def lacking(self) -> np.ndarray:
+        """The classes that were listed but have no label."""
+        return np.setdiff1d(np.arange(len(self.classes)), self.labels)
+
+    def lack_of_labels(self, reason: str) -> FewLabelError:
+        lacking = listed(self.classes[self.lacking])
+        return FewLabelError(f"There is no label for {lacking}. {reason} Label a few rows of each.")

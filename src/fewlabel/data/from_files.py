@@ -7,6 +7,7 @@ import numpy as np
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data.cells import as_text
+from fewlabel.data.classes import Listed, wordings_of
 from fewlabel.data.dataset import UNLABELED, Dataset, Inputs, Schema
 from fewlabel.data.groups import number_groups
 from fewlabel.data.inputs import read_inputs
@@ -24,10 +25,13 @@ def dataset_from_source(
     inputs: Sequence[str] | None = None,
     group: str | None = None,
     unlabeled_value: str | None = None,
+    classes: Listed | None = None,
 ) -> Dataset:
     first, *pools = source.sheets
-    label_name = first.require(label, "Name the column of labels with --label.")
-    labels = labels_from_column(first, label_name, unlabeled_value)
+    classes, label_name = classes or {}, label
+    if first.find(label) or not classes or label != "label":  # Listed classes need no labels.
+        label_name = first.require(label, "Name the column of labels with --label.")
+    labels = labels_from_column(first, label_name, unlabeled_value, classes)
     pool_labels = np.full(len(source) - len(first), UNLABELED)
     labels = replace(labels, indices=np.concatenate([labels.indices, pool_labels]))
 
@@ -56,7 +60,8 @@ def dataset_from_source(
         for pool in pools
         if (as_text(pool.cells_or_blanks(label if pool.named else "label")) != "").any()
     ]
-    return Dataset(rows, labels.indices, labels.classes, groups, notes)
+    wordings = wordings_of(labels.classes, classes)
+    return Dataset(rows, labels.indices, labels.classes, groups, notes, wordings)
 
 
 def inputs_from_source(source: Source, schema: Schema) -> Inputs:

@@ -1,6 +1,7 @@
 """Turns labels into classes. Files are read forgivingly, and Python values exactly."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -42,8 +43,11 @@ class Labels:
         return np.array([spelling_key(cell_text(name)) for name in self.classes], dtype=object)
 
 
-def labels_from_column(sheet: Sheet, name: str, unlabeled_value: str | None) -> Labels:
-    cells, where = sheet.frame[name], f"Column {quoted(name)} of {sheet.name}"
+def labels_from_column(
+    sheet: Sheet, name: str, unlabeled_value: str | None, known: Collection[str] = ()
+) -> Labels:
+    """The `known` names are classes too, whether or not a row has them."""
+    cells, where = sheet.cells_or_blanks(name), f"Column {quoted(name)} of {sheet.name}"
     text = as_text(cells)
     keys = _keys(text, unlabeled_value)
     labeled = keys != ""
@@ -53,7 +57,8 @@ def labels_from_column(sheet: Sheet, name: str, unlabeled_value: str | None) -> 
 
     notes = []
     # A subfolder's name is always a class.
-    markers = [next(iter(spellings[key])) for key in spellings if key in _MARKERS and sheet.named]
+    unclear = _MARKERS.difference(map(spelling_key, known))
+    markers = [next(iter(spellings[key])) for key in spellings if key in unclear and sheet.named]
     if markers and unlabeled_value is None:
         option = f"--unlabeled-value={markers[0].strip()!r}"
         if labeled.all():
@@ -70,13 +75,16 @@ def labels_from_column(sheet: Sheet, name: str, unlabeled_value: str | None) -> 
     numbers = plain_numbers(as_text(object_cells(list(spellings))))
     if numbers is not None and len(numbers) > max(20, len(given) / 2) and (numbers % 1).any():
         raise _continuous(where)
+    for spelling in known:
+        spellings.setdefault(spelling_key(spelling), Counter([spelling]))
     names = _class_names(spellings, given)
     for key, counts in spellings.items():
         if len(counts) > 1 and isinstance(names[key], str):
             notes.append(f"Took the labels {listed(counts)} as one class, {quoted(names[key])}.")
     cure = "Fill in a few for each class" if sheet.named else "Put a few in a subfolder per class"
     where = where if sheet.named else sheet.name
-    return _indexed([names[key] for key in keys[labeled]], labeled, notes, where, cure)
+    values, extra = [names[k] for k in keys[labeled]], {names[spelling_key(k)] for k in known}
+    return _indexed(values, extra, labeled, notes, where, cure)
 
 
 def labels_by_classes(
@@ -94,9 +102,11 @@ def labels_by_classes(
     return map_distinct(as_text(sheet.frame[name]), index_of).astype(np.int64)
 
 
-def labels_from_python(y: Any, size: int) -> Labels:
+def labels_from_python(y: Any, size: int, known: Collection[Any] = ()) -> Labels:
     from sklearn.utils.validation import column_or_1d
 
+    if y is None and known:
+        y = [None] * size
     if y is None:
         raise FewLabelError(
             "FewLabelClassifier requires y to be passed, but the target y is None. "
@@ -116,20 +126,21 @@ def labels_from_python(y: Any, size: int) -> Labels:
         )
     values = python_values(object_cells(array.tolist()))
     values = [value.item() if isinstance(value, np.generic) else value for value in values]
-    present = _checked({_hashable(value) for value in values} - {None, ""})
+    present = _checked({_hashable(value) for value in (*values, *known)} - {None, ""})
     notes = []
     if -1 in present and len(present) == 2 and not any(isinstance(v, str) for v in present):
         notes.append("Took -1 as a class, since only one other is labeled. None means no label.")
-    else:
+    elif -1 not in known:
         present.discard(-1)
     if len({isinstance(value, str) for value in present}) > 1:
         raise FewLabelError(
-            f"y mixes texts and numbers: {listed(sorted(present, key=str))}. Use one or the other."
+            f"y {'with classes ' * bool(known)}mixes texts and numbers: "
+            f"{listed(sorted(present, key=str))}. Use one or the other."
         )
     labeled = np.array([value in present for value in values], dtype=bool)
     given = [value for value in values if value in present]
-    labels = _indexed(given, labeled, notes, "y", "Label a few rows of each class")
-    if array.dtype.kind in "iuf":
+    labels = _indexed(given, set(known), labeled, notes, "y", "Label a few rows of each class")
+    if array.dtype.kind in "iuf" and labeled.any():
         return Labels(labels.indices, labels.classes.astype(array.dtype), notes)
     return labels
 
@@ -143,9 +154,9 @@ def _keys(text: pd.Series, unlabeled_value: str | None) -> np.ndarray:
 def _class_names(spellings: dict[str, Counter[str]], given: list[Any]) -> dict[str, Any]:
     """Each class as a value of the column's type, or in its commonest spelling."""
     types = set(map(type, given))
-    if types == {bool}:
+    if types == {bool} and set(spellings) <= {"true", "false"}:
         return {key: key == "true" for key in spellings}
-    if types <= {int, float} and all(key.lstrip("-").isdigit() for key in spellings):
+    if given and types <= {int, float} and all(key.lstrip("-").isdigit() for key in spellings):
         return {key: int(key) for key in spellings}
     names = {}
     for key, counts in spellings.items():
@@ -179,11 +190,11 @@ def _continuous(where: str) -> FewLabelError:
 
 
 def _indexed(
-    given: list[Any], labeled: np.ndarray, notes: list[str], where: str, cure: str
+    given: list[Any], known: set[Any], labeled: np.ndarray, notes: list[str], where: str, cure: str
 ) -> Labels:
-    classes = sorted(set(given))
+    classes = sorted(known.union(given))
     if not classes:
-        raise FewLabelError(f"{where} has no labels. {cure}.")
+        raise FewLabelError(f"{where} has no labels. {cure}, or for texts give --classes.")
     if len(classes) == 1:
         raise FewLabelError(
             f"{where} has only one class, {quoted(classes[0])}, in "
@@ -194,6 +205,10 @@ def _indexed(
             f"{where} has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. "
             "Check that these are the labels, or merge rare classes."
         )
+    if known and (unlisted := sorted(set(given) - known)):
+        notes.append(f"Labeled but not in the list of classes, and kept: {listed(unlisted)}.")
+    if given and (lacking := sorted(known.difference(given))):
+        notes.append(f"Listed but without a label, so learned by name: {listed(lacking)}.")
     positions = {name: index for index, name in enumerate(classes)}
     indices = np.full(len(labeled), UNLABELED, dtype=np.int64)
     indices[labeled] = [positions[value] for value in given]

@@ -167,7 +167,7 @@ def _reason_to_ignore(sheets: Sequence[Sheet], name: str, column: Column, labels
     if filled.all() and (values == values[0]).all():
         return "the same in every row"
     # On a few labeled rows, a measurement can equal a class number by chance.
-    if column.role != "number" or labeled.all():
+    if labeled.any() and (column.role != "number" or labeled.all()):
         spelled = as_text(pieces[0][labeled[: len(sheets[0])]].iloc[:1000])
         expected = labels.keys[indices[labeled][:1000]]
         if (map_distinct(spelled, spelling_key) == expected).all():

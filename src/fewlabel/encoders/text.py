@@ -10,7 +10,7 @@ from fewlabel.core.matrices import unit_rows
 from fewlabel.core.stored import stored
 from fewlabel.data import Inputs
 from fewlabel.encoders.block import Block
-from fewlabel.encoders.pretrained import TextModel
+from fewlabel.encoders.pretrained import TextModel, TunedTextModel
 
 _HASHED_TERMS = 2**20
 _MOST_CHARACTERS = 10_000
@@ -42,19 +42,18 @@ class Tfidf:
 @stored("text-encoder")
 @dataclass(frozen=True)
 class TextEncoder:
-    model: TextModel | Tfidf
+    model: TextModel | TunedTextModel | Tfidf
 
     @property
     def label(self) -> str:
         return self.model.label
 
     def encode(self, inputs: Inputs) -> list[Block]:
-        columns = list(inputs.texts.values())
-        if inputs.schema.kind != "text-pair":
-            joined = ["\n".join(filter(None, cells)) for cells in zip(*columns, strict=True)]
-            return [_block(self.label, [self._vectors(joined)])]
+        # A tuned model has learned to read a pair as one text.
+        if inputs.schema.kind != "text-pair" or isinstance(self.model, TunedTextModel):
+            return [_block(self.label, [self._vectors(inputs.joined_texts())])]
         # The class may lie in what two texts say (subject and body) or in how they relate.
-        first, second = (self._vectors(column) for column in columns)
+        first, second = (self._vectors(column) for column in inputs.texts.values())
         return [
             _block(self.label, [first, second]),
             _block(f"{self.label} differences", [abs(first - second), first * second]),

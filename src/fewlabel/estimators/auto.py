@@ -2,54 +2,80 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fewlabel.core import progress
-from fewlabel.encoders import Block, fit_views
+from fewlabel.encoders import Block
 from fewlabel.estimators.bench import Bench, workers
 from fewlabel.estimators.cross_validation import Candidate, CrossValidation
-from fewlabel.estimators.model import Viewed
+from fewlabel.estimators.grounds import Ground, Names, lay_out
 from fewlabel.estimators.training_rows import TrainingRows
+from fewlabel.estimators.tuning import Tuned
 from fewlabel.evaluation.shares import Shares
 from fewlabel.methods import FeatureMethod, LabelsOnly, Method
-from fewlabel.methods.blends import BlendMethod
-from fewlabel.methods.geometry.space import Space
+from fewlabel.methods.blends import ON_TUNED_FEATURES, BlendMethod
+
+Plan = dict[str, tuple[FeatureMethod, list[Bench]]]
 
 
 @dataclass(frozen=True)
 class Lineup:
     own: list[Candidate]
     baseline: list[Candidate]  # empty if none of `own` uses the pool
-    benches: list[Bench]  # those on the pool if it was used, the view of all blocks first
+    grounds: list[Ground]  # those on the pool if it was used, the view of all blocks first
     notes: list[str]
+    fitted: dict[str, FeatureMethod]
+    apt_names: np.ndarray | None  # a mask of the classes whose name was used, if any has one
+
+    @property
+    def labels_only(self) -> list[Candidate]:
+        return self.baseline or self.own
 
     def uses_pool_prior(self, shares: Shares) -> bool:
         """Only a model that learns from the pool may take its class shares from there."""
         return bool(self.baseline) and not shares.from_labels
+
+    def with_tuned(self, tuned: Tuned) -> "Lineup":
+        """The strongest of the same methods join again, on the tuned features."""
+        plan: Plan = {
+            name: (method, [tuned.with_pool if method.uses_pool else tuned.alone])
+            for name, method in self.fitted.items()
+            if name in ON_TUNED_FEATURES
+        }
+        added = [found for (found,) in _fit_in_order(plan, set(plan), math.inf).values()]
+        rivals = [found for found in added if self.baseline and not found.method.uses_pool]
+        bench = tuned.with_pool if self.baseline else tuned.alone
+        grounds = [*self.grounds, bench.ground]
+        return replace(self, own=self.own + added, baseline=self.baseline + rivals, grounds=grounds)
 
 
 def fit_candidates(
     method: Method,
     blocks: Sequence[Block],
     rows: TrainingRows,
+    names: Names | None,
     validation: CrossValidation,
     deadline: float,
     seed: int,
 ) -> Lineup:
-    wanted = _wanted(method, has_pool=len(rows.pool) > 0)
+    def benches_on(some: np.ndarray) -> list[Bench]:
+        grounds = lay_out(blocks, some, rows.probe, names, validation.lacking, seed)
+        return [Bench(ground, validation) for ground in grounds]
+
+    has_pool = len(rows.pool) > (len(validation.counts) if len(validation.lacking) else 0)
+    wanted = _wanted(method, has_pool)
     rivals: dict[str, FeatureMethod] = {}
-    if len(rows.pool) and any(candidate.uses_pool for candidate in wanted.values()):
+    if has_pool and any(candidate.uses_pool for candidate in wanted.values()):
         # A blend's baseline is its own labels-only part.
         rivals = {name: m for name, m in wanted.items() if not m.uses_pool} or LabelsOnly().chosen()
 
     # Even scaling learns from rows, so whatever uses no pool gets views of its own.
-    alone = _benches(blocks, rows.labeled, rows.probe, validation, seed)
-    both = np.r_[rows.labeled, rows.pool]
-    with_pool = _benches(blocks, both, rows.probe, validation, seed) if rivals else alone
+    alone = benches_on(rows.labeled)
+    with_pool = benches_on(np.r_[rows.labeled, rows.pool]) if rivals else alone
     is_blend = isinstance(method, BlendMethod)
-    plan = {}
+    plan: Plan = {}
     for name, candidate in (rivals | wanted).items():
         benches = with_pool if candidate.uses_pool else alone
         plan[name] = candidate, benches if is_blend or name in rivals else benches[:1]
@@ -64,12 +90,13 @@ def fit_candidates(
             f" To repeat this fit, use --set candidates={','.join(fitted)}." if is_blend else ""
         )
         notes.append(f"The time limit left out {', '.join(skipped)}.{repeat}")
-    return Lineup(own, baseline, with_pool if used_pool else alone, notes)
+    benches = with_pool if used_pool else alone
+    finished = {name: method for name, method in wanted.items() if name in fitted}
+    apt = getattr(benches[0].whole, "apt", None)
+    return Lineup(own, baseline, [bench.ground for bench in benches], notes, finished, apt)
 
 
-def _fit_in_order(
-    plan: dict[str, tuple[FeatureMethod, list[Bench]]], required: set[str], deadline: float
-) -> dict[str, list[Candidate]]:
+def _fit_in_order(plan: Plan, required: set[str], deadline: float) -> dict[str, list[Candidate]]:
     fitted = {}
     fits = sum(1 + len(bench.parts) for _, benches in plan.values() for bench in benches)
     with workers() as executor, progress.bar("Fitting", fits) as advance:
@@ -87,17 +114,3 @@ def _wanted(method: Method, has_pool: bool) -> dict[str, FeatureMethod]:
     assert isinstance(method, BlendMethod)
     chosen = method.chosen()
     return {name: m for name, m in chosen.items() if has_pool or not m.uses_pool} or chosen
-
-
-def _benches(
-    blocks: Sequence[Block],
-    rows: np.ndarray,
-    probe: np.ndarray,
-    validation: CrossValidation,
-    seed: int,
-) -> list[Bench]:
-    part, probed = [block.take(rows) for block in blocks], Viewed(blocks, probe)
-    return [
-        Bench(view, Space(view.vectors(part), seed), probed[view], validation)
-        for view in fit_views(part, seed)
-    ]

@@ -2,19 +2,19 @@
 
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from fewlabel.encoders import View
 from fewlabel.estimators.cross_validation import Candidate, CrossValidation, Split, SplitScores
-from fewlabel.methods.base import FeatureMethod, Problem
+from fewlabel.estimators.grounds import Ground
+from fewlabel.methods.base import FeatureMethod
 from fewlabel.methods.geometry.rows import Rows
 from fewlabel.methods.geometry.scorers import Scorer
-from fewlabel.methods.geometry.space import Space
 
 
 @contextmanager
@@ -34,17 +34,19 @@ def workers() -> Iterator[Executor]:
 
 
 class Bench:
-    """The labeled rows come first in the space. `probe` is a sample of the unlabeled rows."""
+    """Each split stands on the same ground as the whole, unless it is given its own."""
 
-    def __init__(self, view: View, space: Space, probe: Rows, validation: CrossValidation) -> None:
-        self.view, self.space, self.probe = view, space, probe
-        labels = validation.labels
-        self.whole = Problem(space, np.arange(len(labels)), labels)
+    def __init__(
+        self, ground: Ground, validation: CrossValidation, by_split: Sequence[Ground] = ()
+    ) -> None:
+        self.ground, self.classes = ground, len(validation.counts)
+        labels, lacking = validation.labels, validation.lacking
+        _, self.whole = ground.problem(np.arange(len(labels)), labels, lacking)
         self.parts = []
-        for split in validation.splits:
-            classes, renumbered = np.unique(labels[split.train], return_inverse=True)
-            problem = Problem(space, np.flatnonzero(split.train), renumbered)
-            self.parts.append((split, classes, problem))
+        for number, split in enumerate(validation.splits):
+            own = by_split[number] if by_split else ground
+            taught = own.problem(np.flatnonzero(split.train), labels[split.train], lacking)
+            self.parts.append((split, own, *taught))
 
     def fit(
         self,
@@ -56,34 +58,35 @@ class Bench:
     ) -> Candidate | None:
         """Gives None if the deadline passes before every split has begun."""
 
-        def score(part: tuple[Split, np.ndarray, Problem]) -> SplitScores | None:
-            split, classes, problem = part
+        def score(part: tuple[Split, Ground, np.ndarray, Any]) -> SplitScores | None:
+            split, ground, classes, problem = part
             if time.monotonic() > deadline:
                 return None
             scorer = problem.fitted(method)
-            held_out = self.space.rows.take(np.flatnonzero(split.check))
-            probe = self.probe if len(split.folds) == 1 else None
+            held_out = ground.space.rows.take(np.flatnonzero(split.check))
+            probe = ground.probe if len(split.folds) == 1 else None
             scores = SplitScores(*(self._scores(scorer, classes, r) for r in (held_out, probe)))
             advance(1)
             return scores
 
         if time.monotonic() > deadline:
             return None
+        view, space = self.ground.view, self.ground.space
         scorer = self.whole.fitted(method)  # first, since it builds what the splits share
-        on_pool = self._scores(scorer, np.arange(len(self.whole.counts)), self.probe)
+        on_pool = self._scores(scorer, np.arange(self.classes), self.ground.probe)
         advance(1)
         finished = [scores for scores in executor.map(score, self.parts) if scores]
         if len(finished) < len(self.parts):
             return None
-        typical = scorer.scores(self.space.rows.take(self.space.sample(200)))
-        full_name = f"{name} ({self.view.name})" if self.view.name else name
-        return Candidate(full_name, method, self.view, scorer, typical, on_pool, finished)
+        typical = scorer.scores(space.rows.take(space.sample(200)))
+        full_name = f"{name} ({view.name})" if view.name else name
+        return Candidate(full_name, method, view, scorer, typical, on_pool, finished)
 
     def _scores(self, scorer: Scorer, classes: np.ndarray, rows: Rows | None) -> np.ndarray:
         """A column for every class. One that the scorer has not seen ranks last."""
         if not rows:
-            return np.empty((0, len(self.whole.counts)))
+            return np.empty((0, self.classes))
         scores = scorer.scores(rows)
-        padded = np.repeat(scores.min(axis=1)[:, None], len(self.whole.counts), axis=1)
+        padded = np.repeat(scores.min(axis=1)[:, None], self.classes, axis=1)
         padded[:, classes] = scores
         return padded

@@ -16,12 +16,13 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 from fewlabel.core import progress
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Inputs, dataset_from_python, inputs_from_python
-from fewlabel.estimators.clock import Clock
 from fewlabel.estimators.fitting import fit_model
+from fewlabel.estimators.generator import FewLabelGenerator
 from fewlabel.estimators.job import Job
 from fewlabel.estimators.model import Model, Predictions
 from fewlabel.estimators.saving import load_model, save_model
 from fewlabel.estimators.settings import Settings
+from fewlabel.estimators.writing_model import WritingModel
 from fewlabel.methods import Method
 
 
@@ -39,7 +40,9 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         A Hugging Face model by name or folder, "tfidf", "pixels" or "embeddings".
         None picks one to suit the input.
     effort : "fast" or "full"
-        "fast" keeps to frozen features. At present "full" does the same.
+        "fast" keeps to frozen features. "full" also fine-tunes a text encoder where they are weak.
+    classes : list, dict or None
+        Names of classes, or a description for each name. For texts, these need no labels.
     time_limit : float or None
         Seconds for the fit. Candidates are left out, or training is cut short, to keep it.
     checkpoints : str, path or None
@@ -66,6 +69,7 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         network: Any = None,
         encoder: str | os.PathLike | Sequence[str | os.PathLike] | None = None,
         effort: str = "full",
+        classes: Sequence[Any] | dict[Any, str] | None = None,
         time_limit: float | None = None,
         checkpoints: str | os.PathLike | None = None,
         resume: bool = False,
@@ -76,13 +80,14 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         self.network = network
         self.encoder = encoder
         self.effort = effort
+        self.classes = classes
         self.time_limit = time_limit
         self.checkpoints = checkpoints
         self.resume = resume
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Learn from all rows. `y` is None, NaN or -1 where a row has no label.
 
         Rows with the same value in `groups` are held out together when accuracy is estimated.
@@ -90,12 +95,9 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         settings = Settings.checked(
             self.method, self.network, self.encoder, self.effort, self.time_limit, self.random_state
         )
-        if self.resume and self.checkpoints is None:
-            raise FewLabelError("resume needs the folder of the stopped fit, as checkpoints.")
-        folder = None if self.checkpoints is None else Path(self.checkpoints)
-        job = Job(settings, Clock(settings.time_limit), X, folder, self.resume)
+        job = Job.from_python(settings, X, self.checkpoints, self.resume)
         with progress.shown() if self.verbose else nullcontext():
-            dataset = dataset_from_python(X, y, groups=groups)
+            dataset = dataset_from_python(X, y, groups=groups, classes=self.classes)
             fit = fit_model(dataset, job)
         fit.discard_checkpoints()
         _warn_of_unreadable(dataset.inputs, fit.predictions)
@@ -157,12 +159,14 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
 
-def load(folder: str | os.PathLike, network: Any = None) -> FewLabelClassifier:
+def load(folder: str | os.PathLike, network: Any = None) -> FewLabelClassifier | FewLabelGenerator:
     """Open a saved model, or the model of a run folder. No code from the folder is run.
 
     A model that was trained with your own torch module needs that module again, as `network`.
     """
     model, settings = load_model(Path(folder), network)
+    if isinstance(model, WritingModel):
+        return FewLabelGenerator._holding(model, settings)
     method = settings.method
     classifier = FewLabelClassifier(
         method.name if method == type(method)() else method,

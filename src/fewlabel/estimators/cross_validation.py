@@ -47,9 +47,10 @@ class CrossValidation:
     So a row's label reaches nothing that predicts it, not even through the blend.
     """
 
-    def __init__(self, labels: np.ndarray, folds: np.ndarray) -> None:
+    def __init__(self, labels: np.ndarray, folds: np.ndarray, classes: int) -> None:
         self.labels, self.folds = labels, folds
-        self.counts = np.bincount(labels)
+        self.lacking = np.setdiff1d(np.arange(classes), labels)
+        self.counts = np.maximum(np.bincount(labels, minlength=classes), 1)  # a name counts as one
         used = [int(fold) for fold in np.unique(folds) if fold != NEVER_HELD_OUT]
         singles = self._splits([{fold} for fold in used])
         pairs = [set(pair) for pair in zip(used, used[1:] + used[:1], strict=True)]
@@ -96,6 +97,7 @@ class CrossValidation:
             own = [candidate.splits[index].held_out for candidate in candidates]
             typical = [np.vstack(both) for both in zip(scores, own, strict=True)]
             counts = np.bincount(self.labels[split.train], minlength=len(self.counts))
+            counts[self.lacking] = 1
             mixer = Mixer.fit(scores, truth, typical, counts, _trust(candidates))
             if pool_prior:
                 mixer = mixer.with_pool_prior([c.splits[index].on_pool for c in candidates])

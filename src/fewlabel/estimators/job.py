@@ -1,17 +1,24 @@
 """What a fit is given besides its rows, and what either kind of fit gives back."""
 
+import hashlib
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fewlabel import __version__
+from fewlabel.core.errors import FewLabelError
 from fewlabel.estimators.clock import Clock
 from fewlabel.estimators.model import Model, Predictions
 from fewlabel.estimators.settings import Settings
 from fewlabel.evaluation.assessment import Assessment, CandidateScore
 from fewlabel.evaluation.shares import Shares
+
+if TYPE_CHECKING:
+    from fewlabel.training.checkpoints import Checkpoints
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,34 @@ class Job:
     checkpoints: Path | None = None
     resume: bool = False
     has_test: bool = False
+
+    @classmethod
+    def from_python(cls, settings: Settings, X: Any, checkpoints: Any, resume: bool) -> "Job":
+        if resume and checkpoints is None:
+            raise FewLabelError("resume needs the folder of the stopped fit, as checkpoints.")
+        folder = None if checkpoints is None else Path(checkpoints)
+        return cls(settings, Clock(settings.time_limit), X, folder, resume)
+
+    def checkpoints_for(self, *data: np.ndarray | str) -> "Checkpoints | None":
+        """Those of a fit with these settings on this data."""
+        from fewlabel.training.checkpoints import Checkpoints  # imports torch
+
+        if self.checkpoints is None:
+            return None
+        values = self.settings.method.get_params().values()
+        functions = [getattr(value, "__qualname__", "") for value in values]
+        about = (__version__, self.settings.plain(), str(self.settings.network), functions)
+        digest = hashlib.sha256(repr(about).encode())
+        for part in data:
+            digest.update(part.encode() if isinstance(part, str) else part.tobytes())
+        for path in (Path(v) for v in values if isinstance(v, str | Path) and os.path.isfile(v)):  # noqa: PTH113
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+        if self.checkpoints.exists() and not self.checkpoints.is_dir():
+            raise FewLabelError(f"{self.checkpoints} is a file. Name a folder for the checkpoints.")
+        checkpoints = Checkpoints(self.checkpoints, digest.hexdigest()[:16], self.resume)
+        checkpoints.announce()
+        return checkpoints
 
 
 @dataclass(frozen=True)

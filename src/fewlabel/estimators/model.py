@@ -122,3 +122,11 @@ class Model:
         """The predicted classes themselves, with None for a row that could not be read."""
         names, readable = self.classes[predictions.indices], predictions.readable
         return names if readable.all() else np.where(readable, names.astype(object), np.array(None))
+
+    def columns(self, predictions: Predictions) -> dict[str, np.ndarray]:
+        """What is added to the user's rows in a file."""
+        return {
+            "prediction": self.named(predictions),
+            "confidence": predictions.probabilities.max(axis=1).round(4),
+            "novel": np.where(predictions.readable, predictions.novelty > 1, np.array(None)),
+        }

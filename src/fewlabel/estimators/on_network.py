@@ -35,6 +35,8 @@ def fit_network(dataset: Dataset, job: Job, fit: Callable[[Dataset, Job], Outcom
     """`fit` fits any method, since any may be a teacher."""
     method, seed = job.settings.method, job.settings.seed
     assert isinstance(method, TrainedMethod)
+    if len(dataset.lacking):
+        raise dataset.lack_of_labels(f"The method {method.name} cannot learn a class without.")
     rows = TrainingRows.of(dataset, _readable(dataset), seed, whole_pool=True)
     teacher = Teacher(method, job, fit)
     kept_back = _kept_back(dataset, rows, method, job, may=not teacher.is_fitted_elsewhere)

@@ -14,6 +14,7 @@ from fewlabel.core.stored import flatten, rebuild
 from fewlabel.encoders.pretrained.reference import ModelReference
 from fewlabel.estimators.model import Model
 from fewlabel.estimators.settings import Settings
+from fewlabel.estimators.writing_model import WritingModel
 from fewlabel.methods import blends  # noqa: F401  These two declare what a model may hold.
 from fewlabel.networks import trained  # noqa: F401
 from fewlabel.networks.blueprint import OWN, Blueprint
@@ -36,7 +37,7 @@ def is_vacant(folder: Path) -> bool:
     return not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
 
 
-def save_model(model: Model, settings: Settings, folder: Path) -> None:
+def save_model(model: Model | WritingModel, settings: Settings, folder: Path) -> None:
     if not is_vacant(folder) and not is_model(folder):
         raise FewLabelError(
             f"{folder} exists and is not a fewlabel model, so it is left alone. Name a new folder."
@@ -57,7 +58,7 @@ def save_model(model: Model, settings: Settings, folder: Path) -> None:
         (draft / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", "utf-8")
 
 
-def load_model(folder: Path, network: Any = None) -> tuple[Model, Settings]:
+def load_model(folder: Path, network: Any = None) -> tuple[Model | WritingModel, Settings]:
     """Open a model folder, or the model of a run folder. Also gives the settings of its fit.
 
     `network` is the user's torch module, if the model was trained with one.

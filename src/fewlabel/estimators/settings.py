@@ -14,8 +14,10 @@ from fewlabel.methods.base import FeatureMethod, Method
 from fewlabel.methods.blends import BlendMethod
 from fewlabel.methods.catalog import method_named
 
+TASKS = {"classify": "FewLabelClassifier", "generate": "FewLabelGenerator"}
 EFFORTS = ("fast", "full")
 _SEEDS = 2**32
+_FREE_TEXTS = ("prefix", "template")  # never paths, even if a file has that name
 
 
 @dataclass(frozen=True)
@@ -33,9 +35,25 @@ class Settings:
 
     @classmethod
     def checked(
-        cls, method: Any, network: Any, encoder: Any, effort: Any, time_limit: Any, seed: Any
+        cls,
+        method: Any,
+        network: Any,
+        encoder: Any,
+        effort: Any,
+        time_limit: Any,
+        seed: Any,
+        task: str = "classify",
     ) -> "Settings":
-        method = method if isinstance(method, Method) else method_named(method)
+        if task not in TASKS:
+            raise FewLabelError(f"The task must be classify or generate, not {task!r}.")
+        method = method if isinstance(method, Method) else method_named(method, task)
+        if method.task != task:
+            raise FewLabelError(
+                f"The method {method.name} is for --task {method.task} ({TASKS[method.task]} in "
+                "Python). Change the task, or leave the method out."
+            )
+        if task == "generate" and (encoder or hasattr(network, "state_dict")):
+            raise FewLabelError("For generation, name a Hugging Face model with --network alone.")
         method.check()
         names = [encoder] if isinstance(encoder, str | os.PathLike) else encoder or []
         if not isinstance(names, Sequence) or not all(
@@ -75,7 +93,7 @@ class Settings:
         settings = self.method.get_params().items()
         return {
             "method": self.method.name,
-            "method_settings": {key: _plain(value) for key, value in settings},
+            "method_settings": {k: v if k in _FREE_TEXTS else _plain(v) for k, v in settings},
             "network": _plain(self.network),
             "encoders": [_plain(name) for name in self.encoders],
             "effort": self.effort,

@@ -14,6 +14,7 @@ from fewlabel.data import Dataset, Inputs, Source, inputs_from_python, inputs_fr
 from fewlabel.data.wording import listed
 from fewlabel.estimators.clock import Clock
 from fewlabel.estimators.job import Job, Outcome
+from fewlabel.estimators.model import Model
 from fewlabel.estimators.saving import load_model
 from fewlabel.methods import Method, Student, Supervised
 from fewlabel.methods.catalog import all_methods
@@ -68,6 +69,8 @@ class Teacher:
 
     def _fitted(self, method: Method, dataset: Dataset, rows: np.ndarray) -> np.ndarray:
         method.check()
+        if method.task != Method.task:
+            raise FewLabelError(f"{method.name} writes texts. Give a classifier as the teacher.")
         if isinstance(method, Student):
             raise FewLabelError(
                 f"To have {method.name} teach, fit it first and give its run folder."
@@ -75,7 +78,8 @@ class Teacher:
         settings = replace(self.job.settings, method=method, network=None)
         clock = Clock(max(_TEACHERS_TIME * self.job.clock.left, 1e-3))
         groups = None if dataset.groups is None else dataset.groups[rows]
-        part = Dataset(dataset.inputs.take(rows), dataset.labels[rows], dataset.classes, groups)
+        inputs = dataset.inputs.take(rows)
+        part = replace(dataset, inputs=inputs, labels=dataset.labels[rows], groups=groups)
         return self.fit(part, Job(settings, clock, None, has_test=True)).predictions.probabilities
 
     def guesses(self, twin: Callable[[], TrainedNetwork], inputs: Inputs) -> np.ndarray:
@@ -94,6 +98,8 @@ class Teacher:
         teacher, rows = self.given, self.job.given
         if isinstance(teacher, str | os.PathLike) and Path(teacher).is_dir():
             model, _ = load_model(Path(teacher))
+            if not isinstance(model, Model):
+                raise FewLabelError(f"The model in {teacher} writes texts. Give a classifier.")
             read = inputs_from_source if isinstance(rows, Source) else inputs_from_python
             classes, probabilities = (
                 model.classes,

@@ -31,7 +31,8 @@ class TrainingRows:
         cls, dataset: Dataset, readable: np.ndarray, seed: int, whole_pool: bool = False
     ) -> "TrainingRows":
         labeled = dataset.labeled[readable[dataset.labeled]]
-        if len(lost := np.delete(dataset.classes, dataset.labels[labeled])):
+        unread = np.setdiff1d(dataset.labels[dataset.labeled], dataset.labels[labeled])
+        if len(lost := dataset.classes[unread]):
             raise FewLabelError(
                 f"No labeled picture of {listed(lost)} could be read. "
                 "Check that the files exist and open, or label other pictures."

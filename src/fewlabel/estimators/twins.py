@@ -1,15 +1,12 @@
 """Trains a method and its supervised twin, for equally many steps and within a time limit."""
 
-import hashlib
 import math
 import time
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fewlabel import __version__
 from fewlabel.core import progress
-from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Dataset, row_fingerprints
 from fewlabel.estimators.job import Job
 from fewlabel.estimators.teachers import Teacher
@@ -17,7 +14,6 @@ from fewlabel.methods import Supervised, TrainedMethod
 from fewlabel.networks.blueprint import default_network
 from fewlabel.networks.feeds import VectorFeed
 from fewlabel.networks.trained import TrainedNetwork
-from fewlabel.training.checkpoints import Checkpoints
 from fewlabel.training.curves import Curve
 from fewlabel.training.trainer import Trainer
 
@@ -53,10 +49,15 @@ class Twins:
         if network is None:
             network = default_network(dataset.inputs, settings.encoders, method.prefers)
         elsewhere = teacher.asked(dataset) if teacher.is_fitted_elsewhere else None
-        checkpoints = _checkpoints(dataset, job, elsewhere)
+        checkpoints = job.checkpoints_for(
+            row_fingerprints(dataset.inputs),
+            dataset.labels,
+            repr((dataset.classes.tolist(), dataset.wordings)),
+            "" if elsewhere is None else elsewhere.round(3),
+        )
         labels, classes = dataset.labels[labeled], len(dataset.classes)
         shared = (labels, classes, network, settings.encoders, settings.seed, checkpoints)
-        alone = Trainer(inputs, *shared)
+        alone = Trainer(inputs, *shared, wordings=dataset.wordings)
         material = alone.material(method)
         method.check_network(alone)
         if (
@@ -73,9 +74,10 @@ class Twins:
             )
         pool = np.sort(np.random.default_rng(settings.seed).permutation(pool)[:most])
         rows = np.r_[labeled, pool]
-        own, twin = (
-            (Trainer(dataset.inputs.take(rows), *shared), alone) if len(pool) else (alone, None)
-        )
+        own, twin = alone, None
+        if len(pool):
+            own = Trainer(dataset.inputs.take(rows), *shared, wordings=dataset.wordings)
+            twin = alone
         teacher.prepare(dataset, rows, elsewhere, checkpoints)
         return cls(method, job, teacher, rows, len(dataset.inputs), own, twin, notes)
 
@@ -116,17 +118,16 @@ class Twins:
             return math.inf
         if checkpoints and checkpoints.resume and (chosen := checkpoints.load("plan")):
             return float(chosen[1]["steps"])
-        own, twin = (
-            t and replace(t, checkpoints=None, curves=[], step_seconds=[])
-            for t in (self.own, self.twin)
-        )
+        self.method.gather(self.own)
+        own, twin = (t and t.for_trial() for t in (self.own, self.twin))
         assert own is not None
         with progress.hidden():
             start, trial = time.monotonic(), self.method.trial(_TRIAL_STEPS)
             network, _ = self._train(trial, own, twin)
             per_step = sum(own.step_seconds + (twin.step_seconds if twin else []))
-            overhead = max(0, time.monotonic() - start - _TRIAL_STEPS * per_step)
-            per_step += pretraining_share * own.pretraining_seconds
+            first = sum(own.pretraining_seconds)
+            overhead = max(0, time.monotonic() - start - _TRIAL_STEPS * (per_step + first))
+            per_step += pretraining_share * first
             some = np.arange(min(_TIMED_ROWS, len(own.inputs)))
             network.encode(own.inputs.take(some[:1]))
             start = time.monotonic()
@@ -142,20 +143,3 @@ class Twins:
         if checkpoints:
             checkpoints.save("plan", ({}, {"steps": steps}))
         return steps
-
-
-def _checkpoints(dataset: Dataset, job: Job, guesses: np.ndarray | None) -> Checkpoints | None:
-    if job.checkpoints is None:
-        return None
-    settings = job.settings
-    about = (__version__, settings.plain(), str(settings.network), dataset.classes.tolist())
-    functions = [getattr(v, "__qualname__", "") for v in settings.method.get_params().values()]
-    digest = hashlib.sha256(repr((about, functions)).encode())
-    digest.update(row_fingerprints(dataset.inputs).tobytes() + dataset.labels.tobytes())
-    if guesses is not None:
-        digest.update(guesses.round(3).tobytes())
-    if job.checkpoints.exists() and not job.checkpoints.is_dir():
-        raise FewLabelError(f"{job.checkpoints} is a file. Name a folder for the checkpoints.")
-    checkpoints = Checkpoints(job.checkpoints, digest.hexdigest()[:16], job.resume)
-    checkpoints.announce()
-    return checkpoints

@@ -23,6 +23,8 @@ def assign_folds(labels: np.ndarray, units: np.ndarray, seed: int) -> np.ndarray
 
     A unit that is the only source of all its classes could never be predicted, so it always trains.
     """
+    if len(labels) == 0:
+        return labels
     members = sparse.csr_array((np.ones(len(labels)), (units, labels)))
     is_alone = (members > 0).sum(axis=0) == 1
     order = np.random.default_rng(seed).permutation(members.shape[0])

@@ -16,6 +16,13 @@ from .features.trees import Trees as Trees
 from .teaching.base import Student as Student
 from .teaching.distillation import Distillation as Distillation
 from .teaching.noisy_student import NoisyStudent as NoisyStudent
+from .text.entailment import Entailment as Entailment
+from .text.itft import ITFT as ITFT
+from .text.lmft import LMFT as LMFT
+from .text.noisy_self_training import NoisySelfTraining as NoisySelfTraining
+from .text.prompt import Prompt as Prompt
+from .text.sentaugment import SentAugment as SentAugment
+from .text.strata import STraTA as STraTA
 from .trained.adversarial import Adversarial as Adversarial
 from .trained.base import TrainedMethod as TrainedMethod
 from .trained.entmin import EntMin as EntMin

@@ -23,6 +23,7 @@ class Method:
     name: ClassVar[str]
     suits: ClassVar[str]
     uses_pool: ClassVar[bool]
+    task: ClassVar[str] = "classify"
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {spec.name: getattr(self, spec.name) for spec in dataclasses.fields(self)}

@@ -33,6 +33,7 @@ _WITH_POOL: dict[str, FeatureMethod] = {
     "poisson": Poisson(),
     "label-propagation": LabelPropagation(),
 }
+ON_TUNED_FEATURES = ("linear", "svm", "cluster", "metric-spreading")
 
 
 @dataclass
@@ -40,6 +41,10 @@ class BlendMethod(Method):
     offered: ClassVar[dict[str, FeatureMethod]]
 
     candidates: str = setting("all", "names of the candidates to fit, joined by commas")
+    names: bool = setting(True, "text: use what the classes' names say")
+    tune_below: float = setting(
+        0.97, "text, at full effort: fine-tune if frozen features score less", 0, 1.01
+    )
 
     def chosen(self) -> dict[str, FeatureMethod]:
         if self.candidates == "all":

@@ -60,6 +60,7 @@ class Embedded:
 
 class Network(nn.Module):
     bounds: tuple[float, float] | None = None  # of valid embedded values
+    is_pretrained = False
     head_rate = 1.0  # the learning rate of the output layer, as a multiple of the others'
 
     def __init__(self, width: int, classes: int, dropout: float) -> None:
@@ -82,6 +83,13 @@ class Network(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         return self.classify(self.embed(rows))
+
+    def fixed(self) -> set[str]:
+        """The weights that building the network gives back as they are, so that none are saved."""
+        if not self.is_pretrained:
+            return set()
+        weights = self.named_parameters(remove_duplicate=False)
+        return {name for name, weight in weights if not weight.requires_grad}
 
     def batch_norms(self) -> list[Any]:
         return [module for module in self.modules() if isinstance(module, _BatchNorm)]

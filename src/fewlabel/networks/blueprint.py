@@ -14,7 +14,7 @@ from fewlabel.core.stored import stored
 from fewlabel.data import Inputs
 from fewlabel.data.images import open_image
 from fewlabel.encoders import choose_encoders, pretrained
-from fewlabel.encoders.pretrained import ImageModel
+from fewlabel.encoders.pretrained import ImageModel, TextModel
 from fewlabel.encoders.pretrained.files import read_settings
 from fewlabel.networks.feeds import (
     ColumnFeed,
@@ -25,9 +25,11 @@ from fewlabel.networks.feeds import (
     WordFeed,
 )
 
-Preference = Literal["usual", "pretrained", "small"]
+Preference = Literal["usual", "pretrained", "small", "masked", "inference"]
 
 OWN, PRETRAINED = "own", "pretrained"
+MASKED_MODEL = "distilbert/distilbert-base-uncased:128"
+INFERENCE_MODEL = "cross-encoder/nli-MiniLM2-L6-H768:128"
 NAMES = "mlp, head, convnet-small, convnet-13, wrn-D-W, efficientnet-b0 to -b7 or -l2, lstm"
 # Width, depth and pixels a side.
 EFFICIENTNETS = {
@@ -54,6 +56,16 @@ _USUAL_WORDS, _MOST_WORDS = 100, 2000
 _PICTURES_LOOKED_AT = 100
 
 
+@stored("prompt")
+@dataclass(frozen=True, eq=False)
+class Prompt:
+    """Has a text model classify with a pretrained head, in place of a new output layer."""
+
+    kind: str  # "cloze", or for entailment "own-head" or "new-head"
+    endings: list[list[int]]  # tokens: one with a gap, or a hypothesis for each class
+    answers: list[int]  # each class's word, or the output that means entailment
+
+
 @stored("blueprint")
 @dataclass(eq=False)
 class Blueprint:
@@ -62,6 +74,7 @@ class Blueprint:
     classes: int
     whitened: bool = False
     image_model: ImageModel | None = None
+    prompt: Prompt | None = None
     module: Any = field(default=None, init=False)  # the user's, which is code and is never stored
 
     def __post_init__(self) -> None:
@@ -105,7 +118,8 @@ def default_network(inputs: Inputs, encoders: Sequence[str], prefers: Preference
         if prefers == "small":
             return "lstm"
         texts = [text for column in inputs.texts.values() for text in column]
-        return named[0] if named else pretrained.default_text_model(texts)
+        special = {"masked": MASKED_MODEL, "inference": INFERENCE_MODEL}.get(prefers)
+        return named[0] if named else special or pretrained.default_text_model(texts)
     return "mlp"
 
 
@@ -124,7 +138,9 @@ def draw_blueprint(
     def vectors(rows: Inputs) -> VectorFeed:
         return VectorFeed.fit(rows, choose_encoders(rows, np.arange(labeled), encoders), seed)
 
-    if not isinstance(network, str | os.PathLike):
+    if isinstance(network, TextModel):
+        blueprint = Blueprint(PRETRAINED, TokenFeed(network), classes)
+    elif not isinstance(network, str | os.PathLike):
         feed: Feed
         if _is_only(inputs, "images"):
             first = next((m.in_channels for m in network.modules() if hasattr(m, "in_channels")), 0)

@@ -12,6 +12,7 @@ from fewlabel.networks.mlp import MLP
 from fewlabel.networks.own import OwnNetwork
 from fewlabel.networks.pictures import PictureNetwork
 from fewlabel.networks.pretrained import PretrainedPictures, PretrainedText
+from fewlabel.networks.prompted import Cloze, Entailing
 from fewlabel.networks.wide_resnet import wide_resnet
 
 
@@ -20,7 +21,9 @@ def build(blueprint: Blueprint, dropout: float = 0.0, stochastic_depth: float = 
     numbers = [int(part) for part in blueprint.name.split("-") if part.isdecimal()]
     if isinstance(feed, TokenFeed):
         with feed.model.explained(feed.model.name):
-            return PretrainedText(feed.model, feed.tokenizer.sep_token_id or -1, classes, dropout)
+            if (prompt := blueprint.prompt) is None:
+                return PretrainedText(feed, classes, dropout)
+            return (Cloze if prompt.kind == "cloze" else Entailing)(feed, prompt, classes)
     if isinstance(feed, WordFeed):
         dimensions, hidden = numbers or (300, 128)
         return WordLSTM(len(feed.words), dimensions, hidden, feed.length, classes, dropout)

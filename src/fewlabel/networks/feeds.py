@@ -154,6 +154,9 @@ class TokenFeed:
             folder = transformer_folder(self.model.checked_folder())
             return AutoTokenizer.from_pretrained(folder, **safely)
 
+    def __deepcopy__(self, memo: dict) -> "TokenFeed":
+        return self  # It never changes, and a tokenizer is slow to copy.
+
     @property
     def special(self) -> np.ndarray:
         return np.isin(np.arange(len(self.tokenizer)), self.tokenizer.all_special_ids)
@@ -180,7 +183,7 @@ def _texts(inputs: Inputs, tokens: int) -> list[list[str]]:
     """One column, or two for a pair."""
     columns = list(inputs.texts.values())
     if inputs.schema.kind != "text-pair":
-        columns = [["\n".join(filter(None, cells)) for cells in zip(*columns, strict=True)]]
+        columns = [inputs.joined_texts()]
     most = tokens * _MOST_CHARACTERS_PER_TOKEN
     return [[text[:most].encode(errors="replace").decode() for text in texts] for texts in columns]
 

@@ -17,15 +17,22 @@ from fewlabel.networks.build import build
 _VALUES_AT_ONCE, _TOKENS_AT_ONCE = 250_000, 4000
 
 
-def weights_of(network: Network) -> dict[str, np.ndarray]:
-    return {name: value.cpu().numpy().copy() for name, value in network.state_dict().items()}
+def weights_of(network: Network, fixed: set[str]) -> dict[str, np.ndarray]:
+    state = network.state_dict().items()
+    return {name: value.cpu().numpy().copy() for name, value in state if name not in fixed}
+
+
+def put_weights(network: Network, weights: dict[str, np.ndarray], kept: set[str]) -> None:
+    """Each of the network's weights must be among those given or those `kept`."""
+    own = {name: value for name, value in network.state_dict().items() if name in kept}
+    network.load_state_dict(own | {name: torch.tensor(value) for name, value in weights.items()})
 
 
 def restored(blueprint: Blueprint, weights: dict[str, np.ndarray]) -> Network:
     with torch.random.fork_rng(devices=[]):
         network = build(blueprint)
     try:
-        network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+        put_weights(network, weights, network.fixed())
     except RuntimeError as error:
         raise FewLabelError(
             f"The saved weights do not fit {blueprint.label} ({first_line(error).rstrip(':')}). "

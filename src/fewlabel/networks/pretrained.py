@@ -1,47 +1,74 @@
 """Hugging Face text and vision models under a new output layer."""
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
-from fewlabel.encoders.pretrained import ImageModel, TextModel
+from fewlabel.encoders.pretrained import ImageModel
 from fewlabel.encoders.pretrained.files import pixel_scaling, transformer_folder
+from fewlabel.encoders.pretrained.text_engines import read_recipe
 from fewlabel.encoders.pretrained.towers import VisionTower, load_tower
 from fewlabel.networks.base import Embedded, Network
+from fewlabel.networks.feeds import TokenFeed
 from fewlabel.networks.lstm import without_spare_padding
 from fewlabel.networks.pictures import PictureNetwork
 
 _HEAD_RATE = 30.0  # A new layer has further to go than pretrained ones.
+_TOKENS_IN_A_GROUP = 300  # Fewer leave the matrix products too thin to be fast.
 
 
 class PretrainedText(Network):
+    is_pretrained = True
     head_rate = _HEAD_RATE
 
-    def __init__(self, model: TextModel, separator: int, classes: int, dropout: float) -> None:
-        tower, _ = load_tower(transformer_folder(model.checked_folder()))
-        tower = tower.get_encoder() if tower.config.is_encoder_decoder else tower
+    def __init__(self, feed: TokenFeed, classes: int, dropout: float, tower: Any = None) -> None:
+        folder = feed.model.checked_folder()
+        if tower is None:
+            tower, _ = load_tower(transformer_folder(folder))
+            tower = tower.get_encoder() if tower.config.is_encoder_decoder else tower
         super().__init__(tower.config.hidden_size, classes, dropout)
-        self.tower, self.separator = tower, separator
+        self.tower, self.separator = tower, feed.tokenizer.sep_token_id or -1
+        self.pools_first_token = getattr(read_recipe(folder), "pooling", "") == "cls"
         # Few labels reach few words, and a fixed table keeps the scale that perturbations assume.
         tower.get_input_embeddings().requires_grad_(False)
         self.norm = nn.LayerNorm(self.width, elementwise_affine=False)
 
     def embed(self, rows: Tensor) -> Embedded:
         rows, present = without_spare_padding(rows)
-        values = self.tower.get_input_embeddings()(rows)
-        types = getattr(getattr(self.tower, "embeddings", None), "token_type_embeddings", None)
-        if types is not None and len(types.weight) > 1:
-            # The tower adds the first text's type to every token, so a second's gets the rest.
-            ends = rows == self.separator
-            is_second = (ends.cumsum(1) - ends.long() > 0)[:, :, None]
-            values = values + is_second * (types.weight[1] - types.weight[0])
+        ends = rows == self.separator
+        is_second = (ends.cumsum(1) - ends.long() > 0)[:, :, None]
+        values = self.tower.get_input_embeddings()(rows) + is_second * self.second_text
         return Embedded(values * present[:, :, None], present.sum(1))
 
+    @property
+    def second_text(self) -> Tensor | float:
+        """The tower adds the first text's type to every token, so a second's gets the rest."""
+        types = getattr(getattr(self.tower, "embeddings", None), "token_type_embeddings", None)
+        return 0.0 if types is None or len(types.weight) < 2 else types.weight[1] - types.weight[0]
+
     def features(self, embedded: Embedded) -> Tensor:
+        return self.by_length(embedded, self.pooled)
+
+    def pooled(self, output: Any, present: Tensor) -> Tensor:
+        states = output.last_hidden_state
+        if self.pools_first_token:
+            return self.norm(states[:, 0])
+        return self.norm((states * present[:, :, None]).sum(1) / present.sum(1, keepdim=True))
+
+    def by_length(self, embedded: Embedded, read: Callable[[Any, Tensor], Tensor]) -> Tensor:
+        """What `read` makes of each row's output and mask. A CPU takes like lengths together."""
         assert embedded.lengths is not None
-        values, lengths = embedded.values, embedded.lengths[:, None]
-        present = torch.arange(values.shape[1], device=values.device) < lengths
-        states = self.tower(inputs_embeds=values, attention_mask=present.long()).last_hidden_state
-        return self.norm((states * present[:, :, None]).sum(1) / lengths)
+        lengths, order = embedded.lengths.sort(stable=True)
+        groups = 1 if order.is_cuda else int((lengths.sum() // _TOKENS_IN_A_GROUP).clamp(1, 4))
+        results = []
+        for rows, sizes in zip(order.chunk(groups), lengths.chunk(groups), strict=True):
+            values = embedded.values[rows, : None if order.is_cuda else int(sizes[-1])]
+            present = torch.arange(values.shape[1], device=values.device) < sizes[:, None]
+            output = self.tower(inputs_embeds=values, attention_mask=present.long())
+            results.append(read(output, present))
+        return torch.cat(results)[order.argsort()]
 
 
 class PretrainedPictures(PictureNetwork):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from fewlabel.data.wording import counted
-from fewlabel.report.facts import Facts
+from fewlabel.report.facts import Facts, generates
 from fewlabel.report.verdict import Verdict
 from fewlabel.report.wording import joined, one_line, whole_percent
 
@@ -21,7 +21,9 @@ class Step:
 
 def next_steps(facts: Facts, verdict: Verdict) -> list[Step]:
     test = None if facts["verdict"]["basis"] == "test" else _test(verdict)
-    if verdict.case == "hurt":
+    if generates(facts):
+        steps = [_drop_pool(facts) if verdict.case == "hurt" else test, _read_outputs()]
+    elif verdict.case == "hurt":
         steps = [_drop_pool(facts), test, _improve(facts)]
     elif facts["accuracy"]["estimate"] is None:
         steps = [None if facts["training"] else _label_each_class(), test, _predict(facts)]
@@ -40,8 +42,17 @@ def _drop_pool(facts: Facts) -> Step:
     return Step(
         "Fit again without the unlabeled rows",
         "The labeled rows alone gave the better model. Check too whether the unlabeled rows come "
-        "from another source, or hold classes that have no labels.",
-        f"fewlabel fit DATA --out RUN --method {facts['baseline']}",
+        f"from another source{', or hold classes that have no labels' * (not generates(facts))}.",
+        f"fewlabel fit DATA --out RUN --method {facts['baseline']}"
+        + " --task generate" * generates(facts),
+    )
+
+
+def _read_outputs() -> Step:
+    return Step(
+        "Read some outputs before use",
+        "A model can write fluently and be wrong. For new rows:",
+        "fewlabel predict RUN DATA --out FILE",
     )
 
 

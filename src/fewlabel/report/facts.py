@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fewlabel.evaluation.assessment import Assessment, Estimate
+from fewlabel.evaluation.overlap import Overlap
 from fewlabel.report.privacy import without_paths
 
 Facts = dict[str, Any]
@@ -44,6 +45,24 @@ def assessment_facts(assessment: Assessment, baseline: str | None, class_count: 
         ],
         "confusions": _confusions(assessment.confusions),
     }
+
+
+def overlap_facts(overlap: Overlap, baseline: str | None) -> Facts:
+    """The same for a text-to-text task."""
+    shared = assessment_facts(overlap.assessment, baseline, 0)
+    return {
+        **{key: shared[key] for key in ("accuracy", "baseline_accuracy", "verdict")},
+        "scores": [
+            {"name": each.name}
+            | {key: estimate_facts(getattr(each, key)) for key in ("own", "baseline", "gain")}
+            for each in overlap.scores
+        ],
+        "checked_examples": overlap.examples,
+    }
+
+
+def generates(facts: Facts) -> bool:
+    return facts.get("task") == "generate"
 
 
 def _confusions(matrix: np.ndarray | None) -> Facts | None:

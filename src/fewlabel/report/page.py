@@ -10,7 +10,7 @@ from fewlabel.core.progress import printable
 from fewlabel.data.wording import counted
 from fewlabel.report import charts, curves, wording
 from fewlabel.report.advice import next_steps
-from fewlabel.report.facts import MAX_CLASSES_SHOWN, Facts
+from fewlabel.report.facts import MAX_CLASSES_SHOWN, Facts, generates
 from fewlabel.report.scatter import scatter_of
 from fewlabel.report.verdict import verdict_of
 
@@ -19,7 +19,14 @@ _NOT_SPACING = re.compile(r"[^\s\u200c\u200d]+")
 
 
 def render(facts: Facts) -> str:
-    verdict = verdict_of(facts)
+    verdict, of_classes = verdict_of(facts), {}
+    if not generates(facts):
+        names = [each["name"] for each in facts["classes"]]
+        of_classes = {
+            "names": names,
+            "tags": charts.class_tags(facts),
+            "scatter": scatter_of(facts),
+        }
     return (
         _templates()
         .get_template("page.html")
@@ -27,9 +34,8 @@ def render(facts: Facts) -> str:
             facts=facts,
             verdict=verdict,
             steps=next_steps(facts, verdict),
-            names=[each["name"] for each in facts["classes"]],
-            tags=charts.class_tags(facts),
-            scatter=scatter_of(facts),
+            generates=generates(facts),
+            **of_classes,
         )
     )
 
@@ -51,6 +57,7 @@ def _templates() -> Environment:
         percent=wording.percent,
         whole_percent=wording.whole_percent,
         whole_span=lambda interval: wording.span(interval, wording.whole_percent),
+        score=lambda share, signed: (wording.points if signed else wording.score)(share),
         counted=counted,
         one_line=wording.one_line,
         visible=_visible,

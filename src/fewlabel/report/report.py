@@ -9,7 +9,8 @@ from typing import Any, NoReturn
 from fewlabel.core.atomic import new_file
 from fewlabel.core.errors import FewLabelError
 from fewlabel.evaluation.assessment import Assessment
-from fewlabel.report.facts import FORMAT, Facts, assessment_facts
+from fewlabel.evaluation.overlap import Overlap
+from fewlabel.report.facts import FORMAT, Facts, assessment_facts, overlap_facts
 from fewlabel.report.terminal import summary
 
 HTML_FILE = "report.html"
@@ -71,9 +72,12 @@ class Report:
             "Upgrade fewlabel, or fit again."
         )
 
-    def reassessed(self, assessment: Assessment) -> "Report":
-        """A copy with the accuracy, verdict, recall and confusions of another assessment."""
-        assessed = assessment_facts(assessment, self["baseline"], len(self["classes"]))
+    def reassessed(self, assessment: Assessment | Overlap) -> "Report":
+        """A copy with the verdict and the other figures of another assessment."""
+        if isinstance(assessment, Overlap):
+            assessed = overlap_facts(assessment, self["baseline"])
+        else:
+            assessed = assessment_facts(assessment, self["baseline"], len(self["classes"]))
         return Report(copy.deepcopy(self.facts) | assessed)
 
 

@@ -3,21 +3,26 @@
 from fewlabel.core.progress import printable
 from fewlabel.data.wording import counted
 from fewlabel.report.advice import next_steps
-from fewlabel.report.facts import Facts
+from fewlabel.report.facts import Facts, generates
 from fewlabel.report.verdict import Figure, verdict_of
-from fewlabel.report.wording import one_line
+from fewlabel.report.wording import one_line, points, score, span
 
 
 def summary(facts: Facts) -> str:
     verdict, rows = verdict_of(facts), facts["input"]
     step = next_steps(facts, verdict)[0]
     figures = [verdict.accuracy, verdict.gain] if facts["baseline"] else [verdict.accuracy]
-    classes = counted(len(facts["classes"]), "class", "classes")
+    what = (
+        facts["encoders"][0]
+        if generates(facts)
+        else counted(len(facts["classes"]), "class", "classes")
+    )
     sizes = f"{rows['labeled']:,} labeled and {counted(rows['unlabeled'], 'unlabeled row')}"
     entries = [
         *((figure.title, _with_interval(figure)) for figure in figures),
+        *((each["name"], _score(each)) for each in facts.get("scores", [])[1:]),
         ("Based on", verdict.evidence),
-        ("Model", f"{facts['method']}; {classes}, {sizes}"),
+        ("Model", f"{facts['method']}; {what}, {sizes}"),
     ]
     lines = [
         f"{verdict.headline}.",
@@ -30,3 +35,11 @@ def summary(facts: Facts) -> str:
 
 def _with_interval(figure: Figure) -> str:
     return f"{figure.value} ({figure.interval})" if figure.interval else figure.value
+
+
+def _score(each: Facts) -> str:
+    own, gain = score(each["own"]["estimate"]), each["gain"]
+    if gain["estimate"] is None:
+        return own
+    within = f" (95% interval {span(gain['interval'], points)})" if gain["interval"] else ""
+    return f"{own}, a gain of {points(gain['estimate'])}{within}"

@@ -1,10 +1,11 @@
 """The verdict in plain words, for the page and the terminal alike."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from fewlabel.data.wording import counted
-from fewlabel.report.facts import Facts
-from fewlabel.report.wording import percent, points, span
+from fewlabel.report.facts import Facts, generates
+from fewlabel.report.wording import percent, points, score, span
 
 # A gain whose whole interval lies within this of zero is too small to be worth settling.
 NEGLIGIBLE_GAIN = 0.01
@@ -28,6 +29,7 @@ class Verdict:
     case: str
     headline: str
     meaning: str
+    main: Facts  # the estimate and interval behind `accuracy`
     accuracy: Figure
     gain: Figure
     evidence: str  # such as "a test on 500 held-out rows"; empty when there is none
@@ -36,7 +38,9 @@ class Verdict:
 def verdict_of(facts: Facts) -> Verdict:
     case = _case(facts)
     headline, meaning = _words(case, facts)
-    return Verdict(case, headline, meaning, _accuracy(facts), _gain(facts), _evidence(facts))
+    main = facts["scores"][0]["own"] if facts.get("scores") else facts["accuracy"]
+    figures = _accuracy(facts, main), _gain(facts)
+    return Verdict(case, headline, meaning, main, *figures, _evidence(facts))
 
 
 def _case(facts: Facts) -> str:
@@ -85,12 +89,17 @@ def _words(case: str, facts: Facts) -> tuple[str, str]:
     }[case]
 
 
-def _accuracy(facts: Facts) -> Figure:
-    title = "Test accuracy" if facts["verdict"]["basis"] == "test" else "Estimated accuracy"
-    estimate, interval = facts["accuracy"]["estimate"], facts["accuracy"]["interval"]
+def _accuracy(facts: Facts, main: Facts) -> Figure:
+    name = "accuracy"
+    write: Callable[[float], str] = percent
+    if generates(facts):
+        name, write = facts["scores"][0]["name"] if facts["scores"] else "score", score
+    title = f"{'Test' if facts['verdict']['basis'] == 'test' else 'Estimated'} {name}"
+    estimate, interval = main["estimate"], main["interval"]
     if estimate is None:
         return Figure(title, "cannot estimate")
-    return Figure(title, percent(estimate), f"95% interval {span(interval)}" if interval else "")
+    within = f"95% interval {span(interval, write)}" if interval else ""
+    return Figure(title, write(estimate), within)
 
 
 def _gain(facts: Facts) -> Figure:

@@ -18,6 +18,11 @@ def whole_percent(share: float) -> str:
     return percent(share, 0)
 
 
+def score(share: float) -> str:
+    """As BLEU and its kin are written, from 0 to 100."""
+    return f"{100 * share:.1f}"
+
+
 def points(gain: float) -> str:
     """A difference of two shares, in percentage points."""
     return f"{100 * gain:+.1f}" if gain else "0.0"

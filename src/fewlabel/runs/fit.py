@@ -5,19 +5,23 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from fewlabel.core import progress
 from fewlabel.core.atomic import new_folder
 from fewlabel.core.errors import FewLabelError
-from fewlabel.data import Dataset, Source
+from fewlabel.data import Dataset, Source, write_rows
+from fewlabel.data.pairs import Pairs
 from fewlabel.estimators.clock import Clock
 from fewlabel.estimators.fitting import fit_model
 from fewlabel.estimators.job import Job
+from fewlabel.estimators.model import Model
 from fewlabel.estimators.saving import MODEL_FOLDER, is_model, is_vacant, save_model
 from fewlabel.estimators.settings import Settings
+from fewlabel.estimators.writing_model import WritingModel
 from fewlabel.report import Report
 from fewlabel.report.report import HTML_FILE, JSON_FILE
 from fewlabel.runs.evaluate import TestSet
-from fewlabel.runs.predict import write_predictions
 
 _PREDICTIONS = ("predictions.csv", "predictions.parquet")
 _CHECKPOINTS = "fit-checkpoints"  # there only until a fit ends
@@ -44,7 +48,7 @@ def check_replaceable(out: Path) -> None:
 
 def fit_run(
     source: Source,
-    dataset: Dataset,
+    dataset: Dataset | Pairs,
     settings: Settings,
     clock: Clock,
     out: Path,
@@ -57,15 +61,27 @@ def fit_run(
     # Entered first, so that a folder that cannot be written is known before the work is done.
     with new_folder(out, _OWNED) as draft:
         job = Job(settings, clock, source, out / _CHECKPOINTS, resume, has_test=test is not None)
-        fit = fit_model(dataset, job, source.name)
-        report = fit.report.reassessed(test.assess(fit.model)) if test else fit.report
-        save_model(fit.model, settings, draft / MODEL_FOLDER)
-        write_predictions(source, fit.model, fit.predictions.keeping(dataset.labels), draft / name)
+        model, columns, report = _fitted(dataset, job, source.name)
+        report = report.reassessed(test.assess(model)) if test else report
+        save_model(model, settings, draft / MODEL_FOLDER)
+        progress.notice(*write_rows(source, columns, draft / name).notes)
         report.facts[_CHECKSUM] = _checksum(draft / name)
         report.write(draft)
         check_replaceable(out)
         _rescue_edited_predictions(out, draft)
     return Run(report, out / name, out / HTML_FILE)
+
+
+def _fitted(
+    dataset: Dataset | Pairs, job: Job, name: str
+) -> tuple[Model | WritingModel, dict[str, np.ndarray], Report]:
+    if isinstance(dataset, Dataset):
+        fit = fit_model(dataset, job, name)
+        return fit.model, fit.model.columns(fit.predictions.keeping(dataset.labels)), fit.report
+    from fewlabel.estimators.generating import fit_generator  # imports torch
+
+    written = fit_generator(dataset, job, name)
+    return written.model, written.outputs.columns, written.report
 
 
 def _rescue_edited_predictions(earlier: Path, draft: Path) -> None:

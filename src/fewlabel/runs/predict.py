@@ -6,10 +6,10 @@ import numpy as np
 
 from fewlabel.core import progress
 from fewlabel.core.errors import FewLabelError
-from fewlabel.data import Source, check_writable, inputs_from_source, read_source, write_rows
+from fewlabel.data import check_writable, inputs_from_source, read_source, write_rows
 from fewlabel.data.selection import own_outputs
-from fewlabel.estimators.model import Model, Predictions
 from fewlabel.estimators.saving import load_model
+from fewlabel.estimators.writing_model import WritingModel
 
 
 def predict_file(run: Path, data: Path, out: Path) -> int:
@@ -23,10 +23,15 @@ def predict_file(run: Path, data: Path, out: Path) -> int:
             "Name another --out, or delete it first."
         )
     inputs = inputs_from_source(source, model.schema)
-    predictions = model.predict(inputs)
-    progress.notice(*source.notes, *predictions.notes(inputs))
-    write_predictions(source, model, predictions, out)
-    return int(predictions.readable.sum())
+    progress.notice(*source.notes)
+    if isinstance(model, WritingModel):
+        columns = model.predict(inputs).columns
+    else:
+        predictions = model.predict(inputs)
+        progress.notice(*predictions.notes(inputs))
+        columns = model.columns(predictions)
+    progress.notice(*write_rows(source, columns, out).notes)
+    return int(np.isfinite(columns["confidence"]).sum())
 
 
 def _is_earlier_output(path: Path) -> bool:
@@ -34,12 +39,3 @@ def _is_earlier_output(path: Path) -> bool:
         return bool(own_outputs(read_source(path).sheets[0]))
     except FewLabelError:
         return path.stat().st_size == 0
-
-
-def write_predictions(source: Source, model: Model, predictions: Predictions, path: Path) -> None:
-    added = {
-        "prediction": model.named(predictions),
-        "confidence": predictions.probabilities.max(axis=1).round(4),
-        "novel": np.where(predictions.readable, predictions.novelty > 1, np.array(None)),
-    }
-    progress.notice(*write_rows(source, added, path).notes)

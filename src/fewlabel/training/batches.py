@@ -20,3 +20,7 @@ class Batches:
         last = ((index + 1) * self.size - 1) // len(self.rows)
         passes = [self._pass(number) for number in range(first, last + 1)]
         return (passes[0] if first == last else np.concatenate(passes))[start : start + self.size]
+
+
+def pool_batches(rows: np.ndarray, size: int, seed: int) -> Batches:
+    return Batches(rows, size, (seed, 1))

@@ -32,6 +32,7 @@ class Course:
     labels: Tensor
     classes: int
     guesses: Guesses | None = None
+    paraphrases: Tensor | None = None  # of `rows`
 
     @cached_property
     def guessed_targets(self) -> Tensor:

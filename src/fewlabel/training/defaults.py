@@ -5,6 +5,7 @@ from typing import TypeVar
 
 import torch
 
+from fewlabel.encoders.pretrained.device import has_bfloat16
 from fewlabel.networks.blueprint import OWN, PRETRAINED, Blueprint
 from fewlabel.networks.feeds import PictureFeed, TokenFeed, WordFeed
 from fewlabel.training.objective import Objective
@@ -41,7 +42,7 @@ def with_defaults(
     steps = objective.steps or max(pace.steps, pace.epochs * labeled // batch_size)
     # Small layers gain nothing from bfloat16, and a user's own may not support it.
     is_large = isinstance(blueprint.feed, PictureFeed | WordFeed | TokenFeed)
-    halved = is_large and blueprint.name != OWN and _has_bfloat16(device)
+    halved = is_large and blueprint.name != OWN and has_bfloat16(device)
     derived = {
         **{name: value for name, value in vars(pace).items() if name != "epochs"},
         "steps": steps,
@@ -61,10 +62,3 @@ def vocabulary_size(settings: Objective, labeled: int) -> int:
     """Given rare words, a network learns its few labeled texts by them and nothing else."""
     has_head_start = settings.word_vectors or settings.pretrain_steps
     return settings.vocabulary or max(20_000 if has_head_start else 1000, min(5 * labeled, 50_000))
-
-
-def _has_bfloat16(device: torch.device) -> bool:
-    """In hardware. Emulated, it is far slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(torch.cpu._is_avx512_bf16_supported())

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from fewlabel.networks.base import Network
 from fewlabel.networks.inference import weights_of
-from fewlabel.training.batches import Batches
+from fewlabel.training.batches import Batches, pool_batches
 from fewlabel.training.checkpoints import State
 from fewlabel.training.course import Course
 from fewlabel.training.curves import Curve, Recorder
@@ -24,7 +24,9 @@ class Learner:
     ) -> None:
         self.objective, self.course, self.accelerator = objective, course, accelerator
         network = course.network.train()
-        self.average = copy.deepcopy(network).requires_grad_(False)
+        self.fixed = network.fixed()
+        shared = {id(weight): weight for weight in map(network.get_parameter, self.fixed)}
+        self.average = copy.deepcopy(network, shared).requires_grad_(False)
         self.averaging = Averaging(self.average, network, buffers=not objective.has_teacher)
         self.memory = nn.Module()
         for key, value in objective.memory(course).items():
@@ -42,7 +44,7 @@ class Learner:
         pool = course.guesses.rows if course.guesses else np.arange(len(course.rows))
         self.batches = (
             Batches(np.arange(len(course.labels)), objective.batch_size, (seed, 0)),
-            Batches(pool, objective.unlabeled_batch_size, (seed, 1)),
+            pool_batches(pool, objective.unlabeled_batch_size, seed),
         )
         self.done = 0
         self.snapshots: list[dict[str, np.ndarray]] = []
@@ -67,14 +69,15 @@ class Learner:
         self.averaging.update(decay=min(1 - 1 / self.done, objective.ema))
         self.recorder.add(terms, step.mask_rate)
         if self.done in objective.snapshot_steps():
-            self.snapshots.append(weights_of(self.average))
+            self.snapshots.append(weights_of(self.average, self.fixed))
             if not all(np.isfinite(weight).all() for weight in self.snapshots[-1].values()):
                 self.recorder.read(self.done)
                 raise self.recorder.diverged("a weight", self.done + 1)
 
     def state(self) -> State:
-        tensors = {f"parts/{name}": value for name, value in self.parts.state_dict().items()}
-        for number, moments in self.optimizer.state_dict()["state"].items():
+        tensors = {f"parts/{name}": value for name, value in self._changing().items()}
+        is_over = self.done == self.objective.steps
+        for number, moments in ({} if is_over else self.optimizer.state_dict()["state"]).items():
             tensors |= {f"optimizer/{number}/{name}": value for name, value in moments.items()}
         for number, weights in enumerate(self.snapshots):
             tensors |= {f"snapshot/{number}/{k}": torch.from_numpy(v) for k, v in weights.items()}
@@ -83,9 +86,13 @@ class Learner:
             tensors["random/cuda"] = torch.cuda.get_rng_state()
         return tensors, {"done": self.done, "curve": asdict(self.recorder.curve)}
 
+    def _changing(self) -> dict[str, Tensor]:
+        fixed = {f"{part}.{name}" for part in ("network", "average") for name in self.fixed}
+        return {name: value for name, value in self.parts.state_dict().items() if name not in fixed}
+
     def restore(self, state: State) -> None:
         tensors, facts = state
-        self.parts.load_state_dict(_within(tensors, "parts"))
+        self.parts.load_state_dict(self.parts.state_dict() | _within(tensors, "parts"))
         moments = _numbered(_within(tensors, "optimizer"))
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
         for weight, kept in self.optimizer.state.items():
@@ -93,7 +100,7 @@ class Learner:
                 # The fused optimizer takes for granted that these are laid out like the weight.
                 kept[name] = torch.empty_like(weight).copy_(kept[name])
         self.snapshots = [
-            {name: weights[name].numpy() for name in self.average.state_dict()}
+            {name: weights[name].numpy() for name in self.average.state_dict() if name in weights}
             for weights in _numbered(_within(tensors, "snapshot")).values()
         ]
         torch.set_rng_state(tensors["random/cpu"])

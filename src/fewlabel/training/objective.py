@@ -10,6 +10,7 @@ from fewlabel.core.settings import setting
 from fewlabel.training.schedules import SCHEDULES
 
 if TYPE_CHECKING:
+    from fewlabel.networks.base import Network
     from fewlabel.training.course import Course
     from fewlabel.training.step import Step
 
@@ -51,11 +52,14 @@ class Objective(ABC):
     strong: Any = setting(None, "your function, in place of what the strong view adds", kind=object)
     vocabulary: Any = setting(None, "lstm: how many of the commonest words it knows", 1, kind=int)
     word_vectors: Any = setting(None, "lstm: a text file of word vectors to start from", kind=str)
-    pretrain_steps: int = setting(0, "lstm: steps as a language model of all rows, first")
+    pretrain_steps: int = setting(0, "of a first stage; for lstm, as a language model of all rows")
     holdout: Any = setting(None, "keep a fifth of the labels back for the verdict", kind=bool)
 
     @abstractmethod
     def loss(self, step: "Step") -> Terms: ...
+
+    def prepare(self, network: "Network") -> None:  # noqa: B027
+        """Change a fresh network before its first step."""
 
     def memory(self, course: "Course") -> Memory:
         """What the method keeps between steps, as `step.memory`. It is checkpointed and trained."""

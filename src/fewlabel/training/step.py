@@ -64,6 +64,11 @@ class Step:
         changed = (change or augmentation.strong)(augmentation.weak(rows))
         return self.embedded(changed, augmentation.strong_noise)
 
+    def strong_unlabeled(self) -> Embedded:
+        if self.course.paraphrases is None:
+            return self.strong(self.unlabeled)
+        return self.weak(as_input(self.course.paraphrases[self.unlabeled_ids]))
+
     def labeled_view(self, change: Change | None = None) -> Embedded:
         """The labeled rows, augmented just as the supervised twin sees them."""
         is_strong = self.settings.labeled_view == "strong"

@@ -1,7 +1,7 @@
 """Trains networks on one set of rows, as often as a method asks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,10 +10,14 @@ import numpy as np
 import torch
 from accelerate import Accelerator
 
+from fewlabel import __version__
 from fewlabel.data import Inputs
+from fewlabel.encoders.pretrained.cache import Weights, cached_weights
+from fewlabel.encoders.pretrained.weights import digest_of
 from fewlabel.networks.blueprint import Blueprint, draw_blueprint
 from fewlabel.networks.build import build
-from fewlabel.networks.feeds import WordFeed
+from fewlabel.networks.feeds import TokenFeed, WordFeed
+from fewlabel.networks.inference import put_weights
 from fewlabel.networks.lstm import WordLSTM
 from fewlabel.networks.trained import TrainedNetwork
 from fewlabel.training import loop
@@ -42,6 +46,18 @@ class Material:
         return np.exp(teacher.outputs(self.rows)[1])
 
 
+@dataclass(frozen=True)
+class Given:
+    """What one training gets besides the trainer's rows and labels."""
+
+    guesses: Guesses | None = None
+    start: Weights = field(default_factory=dict)  # in place of fresh weights of the same names
+    paraphrases: Inputs | None = None  # the strong view of each row
+
+
+NOTHING = Given()
+
+
 @dataclass
 class Trainer:
     inputs: Inputs  # the labeled rows first
@@ -54,7 +70,9 @@ class Trainer:
     teacher: Any = None  # for a student, a function that gives probabilities for `inputs`
     curves: list[Curve] = field(default_factory=list)
     step_seconds: list[float] = field(default_factory=list)  # one for each training
-    pretraining_seconds: float = 0.0  # the same for language models, summed
+    pretraining_seconds: list[float] = field(default_factory=list)  # and for each first stage
+    wordings: Sequence[str] = ()  # of the classes
+    caches: bool = True
     _materials: dict[Any, Material] = field(default_factory=dict)
 
     @cached_property
@@ -63,6 +81,8 @@ class Trainer:
 
     def material(self, settings: Objective, network: Any = None) -> Material:
         network = self.network if network is None else network
+        if isinstance(network, Blueprint):  # a variant of the trainer's own, with the same feed
+            return Material(network, self.material(settings).rows)
         if network not in self._materials:
             sizes = (len(self.labels), self.classes)
             words = vocabulary_size(settings, len(self.labels))
@@ -81,33 +101,69 @@ class Trainer:
             built = build(self.material(settings, network).blueprint)
         return sum(weight.numel() for weight in built.parameters())
 
+    def on(self, inputs: Inputs, labels: np.ndarray, classes: int) -> "Trainer":
+        """The trainer of another stage of the same fit, with other rows."""
+        return replace(self, inputs=inputs, labels=labels, classes=classes, _materials={})
+
+    def for_trial(self) -> "Trainer":
+        """One that leaves no trace."""
+        records: dict[str, Any] = {"curves": [], "step_seconds": [], "pretraining_seconds": []}
+        return replace(self, checkpoints=None, caches=False, **records)
+
     def train(
-        self, objective: Objective, name: str, network: Any = None, guesses: Guesses | None = None
+        self, objective: Objective, name: str, network: Any = None, given: Given = NOTHING
     ) -> TrainedNetwork:
         """`name` must differ from that of any other training of this fit."""
-        with torch.random.fork_rng(devices=range(torch.cuda.device_count())), torch.enable_grad():
-            learner = self.learner(objective, name, network, guesses)
-            self.step_seconds.append(loop.run(learner, self.checkpoints))
-        self.curves.append(learner.recorder.curve)
+        learner = self._run(objective, name, network, given, self.step_seconds)
         return TrainedNetwork(self.material(objective, network).blueprint, learner.snapshots)
 
+    def pretrain(
+        self, objective: Objective, name: str, network: Any = None, given: Given = NOTHING
+    ) -> Weights:
+        """A stage that needs none of the user's labels, so that later fits find it in the cache."""
+        material = self.material(objective, network)
+        assert isinstance(material.blueprint.feed, TokenFeed)
+        model = material.blueprint.feed.model
+        about = digest_of({"rows": material.rows, "labels": self.labels, **given.start})
+        identity = (__version__, model.revision, about, repr(objective), self.seed)
+        return cached_weights(
+            identity if self.caches else None,
+            lambda: self._run(objective, name, network, given, self.pretraining_seconds).snapshots[
+                0
+            ],
+        )
+
+    def _run(
+        self, objective: Objective, name: str, network: Any, given: Given, seconds: list[float]
+    ) -> Learner:
+        with torch.random.fork_rng(devices=range(torch.cuda.device_count())), torch.enable_grad():
+            learner = self.learner(objective, name, network, given)
+            seconds.append(loop.run(learner, self.checkpoints))
+        self.curves.append(learner.recorder.curve)
+        return learner
+
     def learner(
-        self, objective: Objective, name: str, network: Any = None, guesses: Guesses | None = None
+        self, objective: Objective, name: str, network: Any = None, given: Given = NOTHING
     ) -> Learner:
         """A fresh network, ready for its first step. This seeds torch."""
         material, objective = self.material(objective, network), self.filled(objective, network)
         blueprint, device = material.blueprint, self.accelerator.device
         torch.manual_seed(self.seed)
         built = build(blueprint, objective.dropout, objective.stochastic_depth)
+        own = set(built.state_dict())
+        put_weights(built, {k: v for k, v in given.start.items() if k in own}, kept=own)
         rows = torch.from_numpy(material.rows)
         built.adapt(rows)
+        objective.prepare(built)
+        paraphrases = given.paraphrases and blueprint.feed.read(given.paraphrases).rows
         course = Course(
             built.to(device),
             augmentation_for(blueprint.feed, material.rows, objective, device),
             rows.to(device),
             torch.tensor(self.labels, dtype=torch.long, device=device),
             self.classes,
-            guesses,
+            given.guesses,
+            None if paraphrases is None else torch.from_numpy(paraphrases).to(device),
         )
         if isinstance(built, WordLSTM) and isinstance(blueprint.feed, WordFeed):
             self._give_head_start(built, blueprint.feed, objective, course, name)
@@ -122,5 +178,5 @@ class Trainer:
             objective = LanguageModel(**shared_settings(settings, steps=settings.pretrain_steps))
             name = f"language model of {name}"
             learner = Learner(objective, course, self.accelerator, name, self.seed)
-            self.pretraining_seconds += loop.run(learner, self.checkpoints)
+            self.pretraining_seconds.append(loop.run(learner, self.checkpoints))
             self.curves.append(learner.recorder.curve)

@@ -2,12 +2,13 @@
 
 from fewlabel.encoders.pretrained.defaults import DEFAULT_IMAGE_MODEL, default_text_model
 from fewlabel.encoders.pretrained.image import ImageModel, image_model
-from fewlabel.encoders.pretrained.text import TextModel, text_model
+from fewlabel.encoders.pretrained.text import TextModel, TunedTextModel, text_model
 
 __all__ = [
     "DEFAULT_IMAGE_MODEL",
     "ImageModel",
     "TextModel",
+    "TunedTextModel",
     "default_text_model",
     "image_model",
     "text_model",

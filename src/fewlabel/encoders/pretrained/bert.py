@@ -72,6 +72,12 @@ def supports(config: dict[str, Any], weights: Weights) -> bool:
     )
 
 
+def layer_prefixes(config: dict[str, Any]) -> list[str]:
+    """How the names of each layer's weights begin, from the lowest."""
+    layout = _LAYOUTS[config["model_type"]]
+    return [layout.block.format(index) for index in range(config[layout.depth])]
+
+
 def first_position(config: dict[str, Any]) -> int:
     layout = _LAYOUTS.get(config.get("model_type", ""))
     return config.get("pad_token_id", 1) + 1 if layout and layout.positions_follow_padding else 0

@@ -4,15 +4,18 @@ import hashlib
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
 import platformdirs
+import safetensors.numpy
 
 from fewlabel.core.atomic import new_file
 from fewlabel.core.errors import FewLabelError
+
+Weights = dict[str, np.ndarray]
 
 # Raise this whenever the same model and row would give another vector.
 _VERSION = 2
@@ -46,6 +49,16 @@ def read_checked(path: Path) -> bytes | None:
         return _unseal(path.name.encode(), path.read_bytes())
     except OSError:
         return None
+
+
+def cached_weights(identity: tuple | None, train: Callable[[], Weights]) -> Weights:
+    """What `train` gave the first time. With no identity, nothing is kept."""
+    if identity is None:
+        return train()
+    path = cache_path("weights", identity, ".checked")
+    if (content := read_checked(path)) is None:
+        write_checked(path, content := safetensors.numpy.save(train()))
+    return safetensors.numpy.load(content)
 
 
 class VectorCache:

@@ -60,6 +60,10 @@ class ConvertedModel:
                 self._forward = self._load()
         return self._forward(inputs)
 
+    def start_uncached(self, precision: str) -> None:
+        """For weights of a single fit, whose graphs would only fill the cache."""
+        self.precision, self._forward = precision, _start(self.build(int8=precision == "int8"))
+
     def _load(self) -> Forward:
         path = self._path(f".{self.precision}")
         graph = read_checked(path)

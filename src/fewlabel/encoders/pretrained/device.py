@@ -18,6 +18,15 @@ def has_gpu() -> bool:
     return torch.cuda.is_available()
 
 
+def has_bfloat16(device: Any) -> bool:
+    """In hardware. Emulated, it is far slower than float32."""
+    import torch
+
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu._is_avx512_bf16_supported())
+
+
 class TorchModel:
     """The base of engines on torch, which run any architecture."""
 

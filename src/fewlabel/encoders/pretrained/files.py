@@ -25,6 +25,7 @@ SETTINGS = [
     "*merges.txt",
     "*bpe.codes",
     "*.model",
+    "*.spm",
     "*chat_template.jinja",
 ]
 WEIGHTS = ["model.safetensors", "model-*.safetensors", "*/model.safetensors"]

@@ -16,6 +16,7 @@ from fewlabel.encoders.pretrained.engine import Engine, encode_rows
 from fewlabel.encoders.pretrained.files import read_settings, transformer_folder
 from fewlabel.encoders.pretrained.reference import ModelReference
 from fewlabel.encoders.pretrained.text_engines import OnnxText, TorchText
+from fewlabel.encoders.pretrained.weights import digest_of
 
 _FEWEST_TOKENS = 4
 # Models that take thousands of tokens are very slow at that length, so it must be asked for.
@@ -30,11 +31,13 @@ class TextModel(ModelReference):
 
     def encode(self, texts: list[str]) -> np.ndarray:
         """Give a float32 vector for each text, from its first `size` tokens."""
-        texts = [_clip(text, self.size) for text in texts]
-        keys = [hashlib.sha256(text.encode()).digest()[:16] for text in texts]
         with self.explained(self.name):
-            engine, identity = _engine(self)
-            return encode_rows(engine, identity, texts, keys, "a", f"Encoding with {self.label}")
+            return encode_texts(*_engine(self), texts, self.size, f"Encoding with {self.label}")
+
+    @property
+    def is_tunable(self) -> bool:
+        """Only BERT's kin are: their layers are known, and the fast path takes new weights."""
+        return OnnxText.if_supported(self.checked_folder(), self.size, ()) is not None
 
     @staticmethod
     def _choose_size(path: Path, name: str, asked: int | None) -> int:
@@ -53,17 +56,46 @@ class TextModel(ModelReference):
         return asked
 
 
+@stored("tuned-text-model")
+@dataclass(frozen=True, eq=False)
+class TunedTextModel:
+    base: TextModel
+    changes: dict[str, np.ndarray]  # added to the weights of these names
+
+    @property
+    def label(self) -> str:
+        return f"tuned {self.base.label}"
+
+    def encode(self, texts: list[str]) -> np.ndarray:
+        with self.base.explained(self.base.name):
+            return encode_texts(
+                *_engine(self), texts, self.base.size, f"Encoding with {self.label}"
+            )
+
+
+def encode_texts(
+    engine: Engine, identity: tuple, texts: list[str], tokens: int, title: str
+) -> np.ndarray:
+    texts = [_clip(text, tokens) for text in texts]
+    keys = [hashlib.sha256(text.encode()).digest()[:16] for text in texts]
+    return encode_rows(engine, identity, texts, keys, "a", title)
+
+
 def text_model(name: str) -> TextModel:
     """Find or fetch a model by hub name or folder, optionally ending in `:MOST_TOKENS`."""
     return TextModel.named(name)
 
 
 @lru_cache(maxsize=2)
-def _engine(model: TextModel) -> tuple[Engine, tuple]:
-    folder = model.checked_folder()
-    identity = model.identity(folder)
-    fast = None if has_gpu() else OnnxText.if_supported(folder, model.size, identity)
-    return fast or TorchText(folder, model.size), identity
+def _engine(model: TextModel | TunedTextModel) -> tuple[Engine, tuple]:
+    base, changes = (model, {}) if isinstance(model, TextModel) else (model.base, model.changes)
+    folder = base.checked_folder()
+    identity = base.identity(folder)
+    fast = None if has_gpu() else OnnxText.if_supported(folder, base.size, identity)
+    if not changes:
+        return fast or TorchText(folder, base.size), identity
+    engine = fast.changed(changes) if fast else TorchText(folder, base.size, changes)
+    return engine, (*identity, digest_of(changes))
 
 
 def _clip(text: str, tokens: int) -> str:

@@ -47,11 +47,17 @@ class OnnxText(ConvertedModel):
 
     @classmethod
     def if_supported(cls, folder: Path, size: int, identity: tuple) -> Self | None:
-        recipe = _read_recipe(folder)
+        recipe = read_recipe(folder)
         if recipe is None or not (folder / "tokenizer.json").is_file():
             return None
         engine = cls(folder, size, identity, recipe)
         return engine if bert.supports(engine._config, engine._weights) else None
+
+    def changed(self, changes: dict[str, np.ndarray]) -> "OnnxText":
+        engine = OnnxText(self._folder, self._size, (), self._recipe)
+        engine._weights.changes = changes
+        engine.start_uncached(self.precision)
+        return engine
 
     def batches(self, rows: list[str]) -> Iterator[tuple[Sequence[int], np.ndarray]]:
         texts = [self._recipe.prompt + text for text in rows]
@@ -98,7 +104,7 @@ class OnnxText(ConvertedModel):
         return tokenizer
 
 
-def _read_recipe(folder: Path) -> _Recipe | None:
+def read_recipe(folder: Path) -> _Recipe | None:
     """Give None for a model that does more than a recipe can say."""
     listed = modules(folder)
     if not listed:
@@ -123,9 +129,11 @@ def _read_recipe(folder: Path) -> _Recipe | None:
 
 
 class TorchText(TorchModel):
-    def __init__(self, folder: Path, size: int) -> None:
+    def __init__(
+        self, folder: Path, size: int, changes: dict[str, np.ndarray] | None = None
+    ) -> None:
         super().__init__()
-        self._folder, self._size = folder, size
+        self._folder, self._size, self._changes = folder, size, changes or {}
 
     def batches(self, rows: list[str]) -> Iterator[tuple[Sequence[int], list[str]]]:
         order = sorted(range(len(rows)), key=lambda position: -len(rows[position]))
@@ -151,6 +159,9 @@ class TorchText(TorchModel):
             )
         if hasattr(model[0], "auto_model"):
             model.max_seq_length = self._size
+            for name, change in self._changes.items():
+                weight = model[0].auto_model.get_parameter(name).data
+                weight += weight.new_tensor(change)
             if model.tokenizer.pad_token is None:
                 model.tokenizer.pad_token = model.tokenizer.eos_token
         return model

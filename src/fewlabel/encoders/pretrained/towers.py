@@ -11,17 +11,18 @@ from fewlabel.encoders.pretrained import vit
 from fewlabel.encoders.pretrained.device import loading
 
 
-def load_tower(folder: Path) -> tuple[Any, bool]:
-    """A model without its output layer, and whether its pooling layer has trained weights."""
+def load_tower(folder: Path, head: str = "", **settings: Any) -> tuple[Any, bool]:
+    """A model, and whether its pooling layer has trained weights. `head` is like "ForMaskedLM"."""
     with loading() as safely:
-        from transformers import AutoModel
+        import transformers
 
-        model, report = AutoModel.from_pretrained(
-            folder, use_safetensors=True, dtype="float32", output_loading_info=True, **safely
-        )
+        options = {"use_safetensors": True, "dtype": "float32", "output_loading_info": True}
+        auto = getattr(transformers, f"AutoModel{head}")
+        model, report = auto.from_pretrained(folder, **options, **safely, **settings)
     # transformers fills what a checkpoint lacks with random numbers.
     missing = sorted(report["missing_keys"])
-    if needed := [n for n in missing if not any(p in n for p in ("pooler", "mask", "decoder"))]:
+    spare = ("pooler",) if head else ("pooler", "mask", "decoder")
+    if needed := [name for name in missing if not any(part in name for part in spare)]:
         raise ValueError(f"its weights lack {needed[0]}")
     return model, not any("pooler" in name for name in missing)
 

@@ -1,5 +1,6 @@
 """A checkpoint's tensors, read one at a time and without torch."""
 
+import hashlib
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ class Weights:
     def __init__(self, folder: Path) -> None:
         self._path = folder / "model.safetensors"
         self._stored_names: dict[str, str] = {}
+        self.changes: dict[str, np.ndarray] = {}  # from fine-tuning
         if self._path.is_file() and self._path.stat().st_size < _MOST_BYTES:
             with safe_open(self._path, "numpy") as file:
                 self._stored_names = {
@@ -30,11 +32,19 @@ class Weights:
         if name not in self:
             raise ValueError(f"its weights lack {name}")
         with safe_open(self._path, "numpy") as file:
-            return file.get_tensor(self._stored_names[name]).astype(np.float32, copy=False)
+            weight = file.get_tensor(self._stored_names[name]).astype(np.float32, copy=False)
+        return weight + self.changes[name] if name in self.changes else weight
 
     def affine(self, layer: str) -> tuple[np.ndarray, np.ndarray]:
         weight, bias = self[f"{layer}.weight"], f"{layer}.bias"
         return weight, self[bias] if bias in self else np.zeros(len(weight), np.float32)
+
+
+def digest_of(weights: dict[str, np.ndarray]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(weights):
+        digest.update(name.encode() + weights[name].tobytes())
+    return digest.hexdigest()
 
 
 def _bare(name: str) -> str:

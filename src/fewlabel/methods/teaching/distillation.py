@@ -13,7 +13,7 @@ from fewlabel.networks.trained import TrainedNetwork
 from fewlabel.training.course import Guesses
 from fewlabel.training.objective import Terms
 from fewlabel.training.step import Step
-from fewlabel.training.trainer import Trainer
+from fewlabel.training.trainer import Given, Trainer
 
 
 @dataclass
@@ -33,7 +33,8 @@ class Distillation(Student):
 
     def train(self, trainer: Trainer) -> TrainedNetwork:
         targets = softmax(np.log(trainer.teacher() + 1e-30) / self.temperature, axis=1)
-        return trainer.train(self, "student", guesses=Guesses(targets, np.arange(len(targets))))
+        given = Given(Guesses(targets, np.arange(len(targets))))
+        return trainer.train(self, "student", given=given)
 
     def loss(self, step: Step) -> Terms:
         labeled, unlabeled = step.logits(step.labeled_view(), step.weak(step.unlabeled))

@@ -15,7 +15,7 @@ from fewlabel.networks.trained import TrainedNetwork
 from fewlabel.training.course import Guesses
 from fewlabel.training.objective import Terms
 from fewlabel.training.step import Step
-from fewlabel.training.trainer import Trainer
+from fewlabel.training.trainer import Given, Trainer
 
 
 @dataclass
@@ -43,7 +43,7 @@ class NoisyStudent(Student):
         guesses = self._first_guesses(trainer)
         for round in range(1, self.rounds + 1):
             name = f"student {round}" if self.rounds > 1 else "student"
-            student = trainer.train(noised, name, guesses=self.chosen(guesses))
+            student = trainer.train(noised, name, given=Given(self.chosen(guesses)))
             if round < self.rounds:
                 guesses = trainer.material(self).guesses_of(student)
         return student

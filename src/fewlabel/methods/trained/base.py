@@ -28,6 +28,9 @@ class TrainedMethod(Method, Objective):
     def train(self, trainer: Trainer) -> TrainedNetwork:
         return trainer.train(self, self.name)
 
+    def gather(self, trainer: Trainer) -> None:
+        """Do the cached work that fewer steps would not shorten, before a time limit is shared."""
+
     def trial(self, steps: int) -> Self:
         """A brief run whose steps take as long as the real ones."""
         return replace(self, steps=steps, pretrain_steps=steps * bool(self.pretrain_steps))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from fewlabel.core.settings import setting
-from fewlabel.methods.trained.base import Regularizer
+from fewlabel.methods.text.back_translation import StrongViews
 from fewlabel.methods.trained.losses import cross_entropy, divergence
 from fewlabel.training.objective import Terms
 from fewlabel.training.step import Step
@@ -19,7 +19,7 @@ _ANNEALING: dict[str, Callable[[float], float]] = {
 
 
 @dataclass
-class UDA(Regularizer):
+class UDA(StrongViews):
     name = "uda"
     suits = "Input with a strong augmentation that keeps the class."
 
@@ -34,7 +34,7 @@ class UDA(Regularizer):
 
     def loss(self, step: Step) -> Terms:
         labeled, strong, weak = step.logits_and_guide(
-            step.labeled_view(), step.strong(step.unlabeled), guide=step.weak(step.unlabeled)
+            step.labeled_view(), step.strong_unlabeled(), guide=step.weak(step.unlabeled)
         )
         errors = cross_entropy(labeled, step.labels)
         kept = (-errors.detach()).exp() <= self.ceiling(step.progress, step.course.classes)

@@ -1,0 +1,95 @@
+"""Benches on a fine-tuned text encoder, whose every split has an encoder that never saw it."""
+
+import time
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fewlabel.core import progress
+from fewlabel.data import Dataset
+from fewlabel.encoders import Block, Encoder
+from fewlabel.encoders.pretrained import TextModel
+from fewlabel.encoders.text import TextEncoder
+from fewlabel.estimators.bench import Bench
+from fewlabel.estimators.cross_validation import CrossValidation, Split
+from fewlabel.estimators.grounds import Ground, Names, lay_out
+from fewlabel.estimators.training_rows import TrainingRows
+
+
+@dataclass(frozen=True)
+class Tuned:
+    encoder: TextEncoder  # tuned on all labels
+    block: Block  # of all rows
+    alone: Bench
+    with_pool: Bench
+
+
+def tunable_model(encoders: list[Encoder]) -> TextModel | None:
+    models = (encoder.model for encoder in encoders if isinstance(encoder, TextEncoder))
+    return next((m for m in models if isinstance(m, TextModel) and m.is_tunable), None)
+
+
+def fine_tune(
+    model: TextModel,
+    dataset: Dataset,
+    rows: TrainingRows,
+    validation: CrossValidation,
+    position: int,
+    deadline: float,
+    seed: int,
+) -> Tuned | None:
+    """`position` is where the block will stand among the model's. None if time would run out."""
+    from fewlabel.training.tuning import tuned  # imports torch
+
+    texts = dataset.inputs.take(rows.labeled).joined_texts()
+
+    def encoder_from(taught: np.ndarray) -> TextEncoder:
+        some = [text for text, is_taught in zip(texts, taught, strict=True) if is_taught]
+        return TextEncoder(tuned(model, some, validation.labels[taught], seed))
+
+    def grounds(
+        encoder: TextEncoder, block: Block, labeled: np.ndarray, pool: np.ndarray, probe: np.ndarray
+    ) -> list[Ground]:
+        names = Names.encoded(dataset.wordings, [encoder])
+        laid = (
+            lay_out([block], some, probe, names, validation.lacking, seed)[0]
+            for some in (labeled, np.r_[labeled, pool])
+        )
+        return [replace(g, view=replace(g.view, name="tuned", blocks=[position])) for g in laid]
+
+    # The splits make do with the probe as their pool, since each must encode it anew.
+    sample, count = np.r_[rows.labeled, rows.probe], len(rows.labeled)
+    probe = np.arange(count, len(sample))
+    roles = np.arange(count), probe[np.isin(rows.probe, rows.pool)], probe
+    widest = [_widest(split, validation.splits) for split in validation.splits]
+    by_folds: dict[frozenset[int], list[Ground]] = {}
+    needed = {split.folds: split for split in widest}
+    with progress.bar("Fine-tuning for cross-validation", len(needed)) as advance:
+        for done, split in enumerate(needed.values(), 1):
+            start = time.monotonic()
+            with progress.hidden():
+                encoder = encoder_from(split.train)
+                between = time.monotonic()
+                (block,) = encoder.encode(dataset.inputs.take(sample))
+                by_folds[split.folds] = grounds(encoder, block, *roles)
+            now, left = time.monotonic(), len(needed) - done
+            final = 2 * (between - start) + (now - between) * len(dataset.inputs) / len(sample)
+            if now + left * (now - start) + final > deadline:
+                return None
+            advance(1)
+
+    encoder = encoder_from(np.ones(count, dtype=bool))
+    (block,) = encoder.encode(dataset.inputs)
+    with progress.hidden():
+        whole = grounds(encoder, block, rows.labeled, rows.pool, rows.probe)
+    alone, with_pool = (
+        Bench(ground, validation, [by_folds[split.folds][side] for split in widest])
+        for side, ground in enumerate(whole)
+    )
+    return Tuned(encoder, block, alone, with_pool)
+
+
+def _widest(split: Split, splits: list[Split]) -> Split:
+    """An encoder that saw neither fold of a pair serves one of them alone too."""
+    pairs = [other for other in splits if other.folds > split.folds]
+    return pairs[-1] if pairs else split

@@ -1,0 +1,1 @@
+"""Methods for texts, which bring in what pretrained language models know."""

@@ -1,0 +1,90 @@
+"""Back-translation (Xie et al., 2020): a text's strong view is its round trip through a pivot."""
+
+import re
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from fewlabel.core.errors import FewLabelError
+from fewlabel.core.settings import setting
+from fewlabel.data import Inputs
+from fewlabel.methods.trained.base import Regularizer
+from fewlabel.networks.feeds import TokenFeed, WordFeed
+from fewlabel.networks.trained import TrainedNetwork
+from fewlabel.networks.writer import Decoding, Writer
+from fewlabel.training.batches import pool_batches
+from fewlabel.training.trainer import Given, Trainer
+
+_SENTENCE_END = re.compile(r"(?<=\w\w[.!?])\s+|(?<=\s[.!?])\s+|(?<=[\u3002\uff01\uff1f])|\n+")
+_MOST_SENTENCES, _MOST_TOKENS = 12, 96  # Later sentences are beyond what a network reads.
+
+
+@dataclass
+class StrongViews(Regularizer):
+    """A method whose strong view of a text may be a paraphrase."""
+
+    back_translate: bool = setting(False, "text: a round trip through `pivot` is the strong view")
+    translator: str = setting("google-t5/t5-small", "the model that translates into the pivot")
+    back_translator: str = setting("google/flan-t5-base", "the model that translates back")
+    language: str = setting("English", "of the texts, as the models name it")
+    pivot: str = setting("German", "the other language, likewise")
+    sampling_temperature: float = setting(0.8, "on the way back; hotter is less faithful", 0, 5)
+
+    def check_network(self, trainer: Trainer) -> None:
+        super().check_network(trainer)
+        blueprint = trainer.material(self).blueprint
+        if self.back_translate and not isinstance(blueprint.feed, TokenFeed | WordFeed):
+            raise FewLabelError(
+                f"Back-translation needs a network that reads texts, not {blueprint.label}. Name "
+                "lstm or a Hugging Face text model with --network, or set back_translate=false."
+            )
+
+    def gather(self, trainer: Trainer) -> None:
+        self.paraphrases(trainer)
+
+    def train(self, trainer: Trainer) -> TrainedNetwork:
+        return trainer.train(self, self.name, given=Given(paraphrases=self.paraphrases(trainer)))
+
+    def paraphrases(self, trainer: Trainer) -> Inputs | None:
+        """Rows that training will never reach are left as they are."""
+        if not self.back_translate:
+            return None
+        filled, inputs = trainer.filled(self), trainer.inputs
+        batches = pool_batches(np.arange(len(inputs)), filled.unlabeled_batch_size, trainer.seed)
+        steps = min(filled.steps, 1 + len(inputs) // batches.size)
+        reached = np.unique([batches[step] for step in range(steps)])
+        columns = {name: np.array(texts, dtype=object) for name, texts in inputs.texts.items()}
+        for texts in columns.values():
+            texts[reached] = self.round_trip(texts[reached].tolist(), trainer.seed)
+        return replace(inputs, texts={name: texts.tolist() for name, texts in columns.items()})
+
+    def round_trip(self, texts: list[str], seed: int) -> list[str]:
+        """Sentence by sentence, as translation models are trained."""
+        split = [[s for s in _SENTENCE_END.split(t) if s.strip()][:_MOST_SENTENCES] for t in texts]
+        sentences = [sentence for parts in split for sentence in parts]
+        there = _translate(self.translator, sentences, self.language, self.pivot, 0.0, 0)
+        back = _translate(
+            self.back_translator, there, self.pivot, self.language, self.sampling_temperature, seed
+        )
+        results = (new or old for new, old in zip(back, sentences, strict=True))
+        return [" ".join(islice(results, len(parts))) for parts in split]
+
+
+def _translate(
+    model: str, texts: list[str], source: str, target: str, temperature: float, seed: int
+) -> list[str]:
+    """T5 is told the languages in words, a multilingual model by codes, and others know them."""
+    writer = Writer.named(str(model))
+    tokenizer, codes = writer.feed.tokenizer, []
+    if hasattr(tokenizer, "src_lang"):
+        known = getattr(tokenizer, "lang_code_to_id", None) or tokenizer.get_vocab()
+        if source not in known or target not in known:
+            raise FewLabelError(
+                f"{model} does not know both {source} and {target}. Set language and pivot to "
+                "its own codes, such as en or eng_Latn."
+            )
+        codes = [source, target]
+    prefix = f"translate {source} to {target}: " * writer.is_t5
+    decoding = Decoding(_MOST_TOKENS, temperature=temperature, seed=seed, languages=codes)
+    return writer.write([prefix + text for text in texts], decoding, f"Into {target}").texts

@@ -1,0 +1,75 @@
+"""EFL (Wang et al., 2021): does the text entail a sentence that describes the class?"""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch.nn import functional
+
+from fewlabel.core.errors import FewLabelError
+from fewlabel.core.settings import setting
+from fewlabel.data.side_files import RELATIONS
+from fewlabel.methods.text.base import OnInference
+from fewlabel.networks.base import Embedded
+from fewlabel.networks.blueprint import INFERENCE_MODEL, Blueprint, Prompt
+from fewlabel.networks.prompted import relation_outputs
+from fewlabel.networks.trained import TrainedNetwork
+from fewlabel.training.objective import Terms
+from fewlabel.training.step import Step
+from fewlabel.training.trainer import Given, Trainer
+
+_MOST_HYPOTHESIS_TOKENS = 64
+
+
+@dataclass
+class Entailment(OnInference):
+    name = "entailment"
+    suits = "Texts with a few classes that a sentence can describe. Each class costs a pass."
+    prefers = "inference"
+
+    template: str = setting("This is {}.", "the sentence for a class; {} is its wording")
+    negatives: int = setting(3, "other classes that a labeled row is shown with", 1)
+
+    def check_network(self, trainer: Trainer) -> None:
+        super().check_network(trainer)
+        self._prompted(trainer)
+
+    def train(self, trainer: Trainer) -> TrainedNetwork:
+        weights = self.after_inference(trainer, self.real_pairs(), "inference")
+        start = {f"top.{k[5:]}" if k.startswith("head.") else k: v for k, v in weights.items()}
+        return trainer.train(self, self.name, self._prompted(trainer), Given(start=start))
+
+    def loss(self, step: Step) -> Terms:
+        view, classes = step.labeled_view(), step.course.classes
+        count = min(self.negatives, classes - 1)
+        others = torch.rand(len(view), classes - 1, device=step.labels.device).argsort(1) + 1
+        asked = (step.labels + functional.pad(others[:, :count], (1, 0)).T) % classes
+        with step.halved():
+            judged = step.network.judged(Embedded.joined([view] * len(asked)), asked.flatten())
+        odds = judged[:, -1].float().view_as(asked)
+        return {
+            "entailed": functional.softplus(-odds[0]).mean(),
+            "not entailed": functional.softplus(odds[1:]).mean(),
+        }
+
+    def _prompted(self, trainer: Trainer) -> Blueprint:
+        feed, template = self.feed(trainer), str(self.template)
+        if "{}" not in template or not all(trainer.wordings):
+            raise FewLabelError(
+                "entailment needs {} in its template, and each class in words. Describe those "
+                "that have only a code with --classes."
+            )
+        kind, entailed = "new-head", RELATIONS.index("entailment")
+        if not (self.inference_file and self.pretrain_steps):
+            kind, outputs = "own-head", relation_outputs(feed.model.checked_folder())
+            if "entailment" not in outputs:
+                raise FewLabelError(
+                    f"{feed.model.name} has not learned inference. Name pairs for it to learn from "
+                    f"with --set inference_file=PATH, or a --network such as {INFERENCE_MODEL}."
+                )
+            entailed = outputs["entailment"]
+        # What the tokenizer puts after a first text, from that text's last token on.
+        skipped = len(feed.tokenizer.encode("a")) - 1
+        cut = {"truncation": "only_second", "max_length": _MOST_HYPOTHESIS_TOKENS}
+        sentences = (template.replace("{}", wording) for wording in trainer.wordings)
+        endings = [feed.tokenizer("a", text, **cut)["input_ids"][skipped:] for text in sentences]
+        return replace(trainer.material(self).blueprint, prompt=Prompt(kind, endings, [entailed]))

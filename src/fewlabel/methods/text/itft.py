@@ -1,0 +1,26 @@
+"""Intermediate-task fine-tuning (Phang et al., 2019): on inference first, then on the labels."""
+
+from dataclasses import dataclass
+
+from fewlabel.core.errors import FewLabelError
+from fewlabel.methods.text.base import OnInference, without_head
+from fewlabel.networks.trained import TrainedNetwork
+from fewlabel.training.trainer import Given, Trainer
+
+
+@dataclass
+class ITFT(OnInference):
+    name = "itft"
+    suits = "Text pairs above all. Needs a file of inference pairs."
+
+    def check(self) -> None:
+        super().check()
+        if self.inference_file is None:
+            raise FewLabelError(
+                "itft needs pairs to train on first. Name them with --set inference_file=PATH, or "
+                "use the method transfer with a --network that has learned inference already."
+            )
+
+    def train(self, trainer: Trainer) -> TrainedNetwork:
+        start = self.after_inference(trainer, self.real_pairs(), "inference")
+        return trainer.train(self, self.name, given=Given(start=without_head(start)))

@@ -1,0 +1,142 @@
+"""STraTA's task augmentation: inference pairs that a generator writes and a judge filters."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+
+from fewlabel import __version__
+from fewlabel.core import progress
+from fewlabel.core.errors import FewLabelError
+from fewlabel.data import Inputs, row_fingerprints
+from fewlabel.data.side_files import RELATIONS
+from fewlabel.encoders.pretrained import text_model
+from fewlabel.encoders.pretrained.cache import cached_weights
+from fewlabel.encoders.pretrained.device import has_bfloat16, has_gpu
+from fewlabel.encoders.pretrained.engine import encode_rows
+from fewlabel.encoders.pretrained.towers import load_tower
+from fewlabel.encoders.pretrained.weights import digest_of
+from fewlabel.networks.blueprint import INFERENCE_MODEL
+from fewlabel.networks.feeds import TokenFeed
+from fewlabel.networks.prompted import relation_outputs
+from fewlabel.networks.writer import Decoding, Writer
+from fewlabel.training.trainer import Trainer
+from fewlabel.training.writing import Imitation, WriterTrainer
+
+# For each relation: to write a hypothesis from a premise, and a premise from a hypothesis.
+_PROMPTS = (
+    ("Write a sentence that follows from this: ", "Write a sentence that implies this: "),
+    ("Write a sentence that might be true, given this: ", "Write what might come before this: "),
+    ("Write a sentence that says the opposite of this: ", "Write a sentence that rules out this: "),
+)
+_MOST_WORDS, _MOST_TOKENS = 60, 32  # of a text that is given, and of one that is written
+_TEMPERATURE = 0.9
+
+
+def taught(
+    writer: Writer, pairs: Inputs, relations: np.ndarray, steps: int, trainer: Trainer
+) -> Writer:
+    """The generator after fine-tuning on real pairs, in both directions."""
+    sources, targets = [], []
+    for premise, hypothesis, relation in zip(*pairs.texts.values(), relations, strict=True):
+        forward, backward = _PROMPTS[relation]
+        sources += [forward + premise, backward + hypothesis]
+        targets += [hypothesis, premise]
+    objective = Imitation(sources=sources, targets=targets, steps=steps, batch_size=16, dropout=0.1)
+    about = digest_of({"pairs": row_fingerprints(pairs), "relations": relations})
+    teaching = WriterTrainer(trainer.seed, trainer.checkpoints, trainer.curves)
+    weights = cached_weights(
+        (__version__, writer.identity, about, steps, trainer.seed),
+        lambda: teaching.train(writer, objective, "generator").weights,
+    )
+    return Writer(writer.feed, weights)
+
+
+def write(writer: Writer, texts: list[str], samples: int, seed: int) -> tuple[Inputs, np.ndarray]:
+    """Distinct pairs and their intended relations. A taught generator also writes premises."""
+    asked = [
+        (" ".join(text.split()[:_MOST_WORDS]), relation)
+        for text in texts
+        for relation in range(len(RELATIONS))
+    ]
+    found: dict[tuple[str, str], int] = {}
+    for sample in range(samples):
+        backward = bool(writer.weights) and sample % 2 == 1
+        decoding = Decoding(_MOST_TOKENS, temperature=_TEMPERATURE, seed=seed * samples + sample)
+        prompts = [_PROMPTS[relation][backward] + text for text, relation in asked]
+        written = writer.write(prompts, decoding, f"Writing pairs, {sample + 1} of {samples}").texts
+        for (text, relation), other in zip(asked, written, strict=True):
+            if other and other.casefold() != text.casefold():
+                found.setdefault((other, text) if backward else (text, other), relation)
+    if not found:
+        raise FewLabelError("The generator wrote nothing new. Set another, or augment=false.")
+    return Inputs.of_texts(*map(list, zip(*found, strict=True))), np.array(list(found.values()))
+
+
+@dataclass
+class Judge:
+    """An engine whose vectors are an inference model's probabilities of RELATIONS."""
+
+    feed: TokenFeed
+    outputs: list[int]
+    workers = 1
+
+    @classmethod
+    def named(cls, name: str) -> "Judge":
+        model = text_model(name)
+        outputs = relation_outputs(model.checked_folder())
+        if len(outputs) < len(RELATIONS):
+            raise FewLabelError(
+                f"{name} does not tell {', '.join(RELATIONS)} apart. Set inference_model to one "
+                f"that does, such as {INFERENCE_MODEL}."
+            )
+        return cls(TokenFeed(model), list(outputs.values()))
+
+    def kept(
+        self, pairs: Inputs, relations: np.ndarray, threshold: float
+    ) -> tuple[Inputs, np.ndarray]:
+        model, rows = self.feed.model, list(zip(*pairs.texts.values(), strict=True))
+        keys = [key.tobytes() for key in row_fingerprints(pairs)]
+        identity = ("judge", model.revision, model.size)
+        with model.explained(model.name):
+            chances = encode_rows(self, identity, rows, keys, ("a", "a"), "Judging pairs")
+        kept = np.flatnonzero(chances[np.arange(len(rows)), relations] > threshold)
+        counts = np.bincount(relations[kept], minlength=len(RELATIONS))
+        if np.count_nonzero(counts) < 2:
+            raise FewLabelError(
+                f"The inference model kept {len(kept)} of {len(rows):,} written pairs, too few to "
+                "learn from. Lower threshold, raise samples, or set another generator."
+            )
+        each = ", ".join(f"{n:,} {name}" for n, name in zip(counts, RELATIONS, strict=True))
+        progress.notice(f"Kept {len(kept):,} of {len(rows):,} written pairs: {each}.")
+        return pairs.take(kept), relations[kept]
+
+    @property
+    def device(self) -> torch.device:
+        return torch.device("cuda" if has_gpu() else "cpu")
+
+    @property
+    def precision(self) -> str:
+        return "bfloat16" if has_bfloat16(self.device) else "float32"
+
+    @cached_property
+    def network(self) -> Any:
+        whole, _ = load_tower(self.feed.model.checked_folder(), "ForSequenceClassification")
+        return whole.to(self.device, getattr(torch, self.precision)).eval()
+
+    def batches(self, rows: list[tuple[str, str]]) -> Iterator[tuple[Sequence[int], Any]]:
+        _ = self.network  # Loaded here, where the caller's random state is safe.
+        order = sorted(range(len(rows)), key=lambda row: len("".join(rows[row])))
+        options = {"padding": True, "truncation": True, "max_length": self.feed.model.size}
+        for start in range(0, len(order), 32):
+            some = order[start : start + 32]
+            columns = map(list, zip(*(rows[row] for row in some), strict=True))
+            yield some, self.feed.tokenizer(*columns, **options, return_tensors="pt")
+
+    @torch.inference_mode()
+    def run(self, batch: Any) -> np.ndarray:
+        logits = self.network(**batch.to(self.device)).logits.float()
+        return logits.softmax(1)[:, self.outputs].cpu().numpy()

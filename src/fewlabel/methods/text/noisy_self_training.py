@@ -1,0 +1,82 @@
+"""Noisy self-training for sequence generation (He et al., 2020)."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from fewlabel.augment.words import WordNoise
+from fewlabel.core.errors import FewLabelError
+from fewlabel.core.settings import setting
+from fewlabel.methods.base import Method
+from fewlabel.networks.writer import Decoding, Writer
+from fewlabel.training.writing import Imitation, WriterTrainer
+
+_EPOCHS, _GUESSED_EPOCHS, _FEWEST_STEPS = 6, 3, 100
+
+
+@dataclass
+class NoisySelfTraining(Method):
+    name = "noisy-self-training"
+    suits = "Translation, summaries and other text-to-text tasks. The method of --task generate."
+    uses_pool = True
+    task = "generate"
+
+    prefix: str = setting("", "put before every source, such as a T5 instruction")
+    steps: Any = setting(None, "on the real pairs", 1, kind=int)
+    guessed_steps: Any = setting(None, "of a student on the teacher's outputs", 1, kind=int)
+    rounds: int = setting(1, "students, each the teacher of the next; 0 for none", 0, 100)
+    pool: int = setting(20_000, "most unlabeled sources to learn from", 1)
+    batch_size: int = setting(32, "pairs in a step", 1, 2**16)
+    learning_rate: Any = setting(None, "the peak rate", kind=float)
+    dropout: float = setting(0.1, "share of units dropped, on the real pairs", 0, 0.95)
+    student_dropout: float = setting(0.1, "and on the teacher's outputs", 0, 0.95)
+    drop: float = setting(0.2, "share of a source's words that a student does not see", 0, 0.95)
+    blank: float = setting(0.2, "share that it sees as a blank", 0, 0.95)
+    shuffle: float = setting(3.0, "its words move fewer places than this")
+    beams: int = setting(4, "of the search for an output", 1, 64)
+    metric: Any = setting(None, "rouge suits summaries", choices=("bleu", "rouge"))
+    holdout: Any = setting(None, "keep a fifth of the targets back for the verdict", kind=bool)
+
+    def check(self) -> None:
+        super().check()
+        if not isinstance(self.prefix, str):
+            raise FewLabelError("The setting prefix must be a text.")
+
+    def filled(self, pairs: int, pool: int) -> "NoisySelfTraining":
+        pool = min(pool, self.pool)
+        real, guessed = (
+            max(_FEWEST_STEPS, seen // self.batch_size)
+            for seen in (_EPOCHS * pairs, _GUESSED_EPOCHS * pool)
+        )
+        steps: dict[str, Any] = {
+            "steps": self.steps or real,
+            "guessed_steps": self.guessed_steps or guessed,
+        }
+        return replace(self, **steps, pool=max(pool, 1), rounds=self.rounds * bool(pool))
+
+    def on_real_pairs(self, sources: list[str], targets: list[str]) -> Imitation:
+        shared = {name: getattr(self, name) for name in ("steps", "batch_size", "learning_rate")}
+        return Imitation(
+            sources=sources, targets=targets, prefix=self.prefix, dropout=self.dropout, **shared
+        )
+
+    def student_of(
+        self,
+        teacher: Writer,
+        real: Imitation,
+        pool: list[str],
+        decoding: Decoding,
+        trainer: WriterTrainer,
+        name: str = "student",
+    ) -> Writer:
+        """The teacher reads clean sources. A fresh student learns its outputs from noised ones."""
+        prompts = [self.prefix + source for source in pool]
+        guessed = replace(
+            real,
+            sources=pool,
+            targets=teacher.write(prompts, decoding, "Writing for the unlabeled rows").texts,
+            steps=self.guessed_steps,
+            dropout=self.student_dropout,
+            word_noise=WordNoise(self.drop, self.blank, self.shuffle),
+        )
+        student = trainer.train(Writer(teacher.feed), guessed, name)
+        return trainer.train(student, real, f"{name} on real pairs")

@@ -1,0 +1,83 @@
+"""STraTA (Vu et al., 2021): a base model from made-up inference pairs, then broad self-training."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fewlabel.core.matrices import one_hot
+from fewlabel.core.settings import setting
+from fewlabel.data import Inputs
+from fewlabel.encoders.pretrained.cache import Weights
+from fewlabel.methods.text import made_up_pairs
+from fewlabel.methods.text.base import OnInference, without_head
+from fewlabel.methods.text.students import TextStudent
+from fewlabel.networks.blueprint import INFERENCE_MODEL
+from fewlabel.networks.trained import TrainedNetwork
+from fewlabel.networks.writer import Writer
+from fewlabel.training.course import Guesses
+from fewlabel.training.trainer import Given, Trainer
+
+
+@dataclass
+class STraTA(OnInference, TextStudent):
+    name = "strata"
+    suits = "Texts or pairs with a handful of labels, when there is time for several stages."
+    uses_pool = True
+
+    augment: bool = setting(True, "write inference pairs from the rows, and train on them")
+    generator: str = setting("google/flan-t5-base", "the text-to-text model that writes them")
+    generator_steps: int = setting(300, "on the inference file, if any; 0 only prompts it")
+    sources: int = setting(1000, "texts that pairs are written for", 1)
+    samples: int = setting(2, "for each text and relation", 1, 1000)
+    inference_model: str = setting(INFERENCE_MODEL, "judges the written pairs")
+    threshold: float = setting(0.8, "its confidence that keeps a pair; 0 keeps all", 0, 1)
+    rounds: int = setting(5, "of self-training; 0 for none", 0, 100)
+    top_k: Any = setting(None, "add only so many of the surest rows a round", 1, kind=int)
+
+    def check_network(self, trainer: Trainer) -> None:
+        super().check_network(trainer)
+        if self.augment and self.threshold:
+            made_up_pairs.Judge.named(str(self.inference_model))
+
+    def gather(self, trainer: Trainer) -> None:
+        self.written_pairs(trainer)
+
+    def written_pairs(self, trainer: Trainer) -> tuple[Inputs, np.ndarray] | None:
+        if not (self.augment and self.pretrain_steps):
+            return None
+        writer = Writer.named(str(self.generator))
+        if self.generator_steps and (real := self.real_pairs()):
+            writer = made_up_pairs.taught(writer, *real, self.generator_steps, trainer)
+        # By content, so that the cache still serves once more rows are labeled.
+        texts = sorted({text for column in trainer.inputs.texts.values() for text in column} - {""})
+        chosen = np.random.default_rng(trainer.seed).permutation(len(texts))[: self.sources]
+        pairs = made_up_pairs.write(writer, [texts[i] for i in chosen], self.samples, trainer.seed)
+        if self.threshold:
+            return made_up_pairs.Judge.named(str(self.inference_model)).kept(*pairs, self.threshold)
+        return pairs
+
+    def base_weights(self, trainer: Trainer) -> Weights:
+        written = self.after_inference(trainer, self.written_pairs(trainer), "written pairs")
+        return without_head(self.after_inference(trainer, self.real_pairs(), "inference", written))
+
+    def train(self, trainer: Trainer) -> TrainedNetwork:
+        base, material = self.base_weights(trainer), trainer.material(self)
+        network = trainer.train(self, "teacher", given=Given(start=base))
+        pool, guesses = np.arange(len(trainer.labels), len(trainer.inputs)), None
+        for round in range(1, 1 + self.rounds * bool(len(pool))):
+            guesses = self.guessed(material.guesses_of(network), pool, guesses)
+            # Never from the teacher's weights, which would pass its errors on.
+            network = trainer.train(self, f"student {round}", given=Given(guesses, base))
+        return network
+
+    def guessed(self, found: np.ndarray, pool: np.ndarray, earlier: Guesses | None) -> Guesses:
+        targets = one_hot(found.argmax(axis=1), found.shape[1])
+        if self.top_k is None:
+            return Guesses(targets, pool)
+        taken = earlier.rows if earlier else pool[:0]
+        if earlier:
+            targets[taken] = earlier.targets[taken]
+        rest = np.setdiff1d(pool, taken)
+        surest = rest[np.argsort(-found[rest].max(axis=1), kind="stable")[: self.top_k]]
+        return Guesses(targets, np.r_[taken, surest])

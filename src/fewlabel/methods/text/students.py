@@ -1,0 +1,24 @@
+"""What the methods share whose student learns guessed rows beside the labeled ones."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from fewlabel.core.settings import setting
+from fewlabel.methods.text.base import TextMethod
+from fewlabel.methods.trained.losses import cross_entropy
+from fewlabel.training.objective import Terms
+from fewlabel.training.step import Step
+
+
+@dataclass
+class TextStudent(TextMethod):
+    unlabeled_batch_size: Any = setting(24, "guessed rows in a step", 2, 2**16)
+
+    def loss(self, step: Step) -> Terms:
+        if step.course.guesses is None:  # the first teacher
+            return super().loss(step)
+        logits = step.logits(step.labeled_view(), step.weak(step.unlabeled))
+        targets = torch.cat([step.targets, step.guesses])
+        return {"labeled and guessed": cross_entropy(torch.cat(logits), targets).mean()}

@@ -1,0 +1,131 @@
+"""Text models that classify by what they were pretrained for: filling a gap, or inference."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fewlabel.core.errors import FewLabelError
+from fewlabel.core.matrices import PADDING
+from fewlabel.data.side_files import RELATIONS
+from fewlabel.encoders.pretrained.files import read_settings, transformer_folder
+from fewlabel.encoders.pretrained.towers import load_tower
+from fewlabel.networks.base import Embedded
+from fewlabel.networks.blueprint import MASKED_MODEL, Prompt
+from fewlabel.networks.feeds import TokenFeed
+from fewlabel.networks.pretrained import PretrainedText
+
+
+def relation_outputs(folder: Path) -> dict[str, int]:
+    """Where an inference model's own head has each relation. Empty for any other model."""
+    labels = read_settings(folder / "config.json").get("id2label", {})
+    found = {name.lower(): int(index) for index, name in labels.items()}
+    return {name: found[name] for name in RELATIONS if name in found}
+
+
+class Prompted(PretrainedText):
+    """A prompt's ending replaces a text's last token. The features end in the class scores."""
+
+    endings: Tensor
+
+    def __init__(self, feed: TokenFeed, prompt: Prompt, classes: int, whole: Any = None) -> None:
+        super().__init__(feed, len(RELATIONS), 0.0, whole and whole.base_model)
+        self.top = self.head if whole is None else _HeadOf(whole)
+        self.head, self.width = _Last(classes), self.width + classes
+        self.answers = prompt.answers
+        rows = [torch.tensor(ending) for ending in prompt.endings]
+        padded = nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=PADDING)
+        self.register_buffer("endings", padded, persistent=False)
+        self.room = self.tower.config.max_position_embeddings - 2 - padded.shape[1]
+
+    def ended(self, texts: Embedded, numbers: Tensor) -> Embedded:
+        """Each text with the ending of its number."""
+        endings = self.embed(self.endings)[numbers]
+        assert texts.lengths is not None
+        assert endings.lengths is not None
+        starts, longest = (texts.lengths - 1).clamp(max=self.room), endings.values.shape[1]
+        values = functional.pad(texts.values[:, : self.room], (0, 0, 0, longest))
+        places = starts[:, None] + torch.arange(longest, device=starts.device)
+        values = values.scatter(1, places[:, :, None].expand_as(endings.values), endings.values)
+        return Embedded(values, starts + endings.lengths)
+
+
+class Cloze(Prompted):
+    def __init__(self, feed: TokenFeed, prompt: Prompt, classes: int) -> None:
+        try:
+            whole, _ = load_tower(transformer_folder(feed.model.checked_folder()), "ForMaskedLM")
+        except ValueError as error:
+            raise FewLabelError(
+                f"{feed.model.name} cannot fill in a masked word, which this method needs. "
+                f"Name a model that can with --network, such as {MASKED_MODEL}."
+            ) from error
+        super().__init__(feed, prompt, classes, whole)
+        self.mask = feed.tokenizer.mask_token_id
+        self.from_end = len(prompt.endings[0]) - prompt.endings[0].index(self.mask)
+
+    def word_logits(self, states: Tensor) -> Tensor:
+        from transformers.modeling_outputs import BaseModelOutputWithPoolingAndCrossAttentions
+
+        return self.top(BaseModelOutputWithPoolingAndCrossAttentions(states[None]))[0]
+
+    def features(self, embedded: Embedded) -> Tensor:
+        def read(output: Any, present: Tensor) -> Tensor:
+            gaps = present.sum(1) - self.from_end
+            words = self.word_logits(output.last_hidden_state[torch.arange(len(gaps)), gaps])
+            return torch.cat([self.pooled(output, present), words[:, self.answers]], dim=1)
+
+        return self.by_length(self.ended(embedded, self.endings.new_zeros(len(embedded))), read)
+
+
+class Entailing(Prompted):
+    """Its head is the model's own, or else a new one for RELATIONS."""
+
+    def __init__(self, feed: TokenFeed, prompt: Prompt, classes: int) -> None:
+        whole = None
+        if prompt.kind == "own-head":
+            whole, _ = load_tower(feed.model.checked_folder(), "ForSequenceClassification")
+        super().__init__(feed, prompt, classes, whole)
+
+    def judged(self, texts: Embedded, classes: Tensor) -> Tensor:
+        """A vector for each text and class, which ends in the log odds of entailment."""
+
+        def read(output: Any, present: Tensor) -> Tensor:
+            pooled, (entailed,) = self.pooled(output, present), self.answers
+            logits = self.top(output if isinstance(self.top, _HeadOf) else pooled).float()
+            others = torch.cat([logits[:, :entailed], logits[:, entailed + 1 :]], dim=1)
+            return torch.cat([pooled, (logits[:, entailed] - others.logsumexp(1))[:, None]], dim=1)
+
+        return self.by_length(self.ended(texts, classes), read)
+
+    def features(self, embedded: Embedded) -> Tensor:
+        first = self.endings.new_zeros(len(embedded))
+        each = torch.stack([self.judged(embedded, first + n) for n in range(len(self.endings))])
+        return torch.cat([each[:, :, :-1].mean(0), each[:, :, -1].T], dim=1)
+
+
+class _HeadOf(nn.Module):
+    """A Hugging Face model's layers above its tower, which are named anew in each architecture."""
+
+    def __init__(self, whole: Any) -> None:
+        super().__init__()
+        setattr(whole, whole.base_model_prefix, _Through())
+        self.whole = whole
+
+    def forward(self, tower_output: Any) -> Tensor:
+        return self.whole(inputs_embeds=tower_output).logits
+
+
+class _Through(nn.Module):
+    def forward(self, *_: Any, inputs_embeds: Any, **__: Any) -> Any:
+        return inputs_embeds
+
+
+class _Last(nn.Module):
+    def __init__(self, count: int) -> None:
+        super().__init__()
+        self.count = count
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features[:, -self.count :]

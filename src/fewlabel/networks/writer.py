@@ -1,0 +1,78 @@
+"""A sequence-to-sequence model as a fit holds it, and how it writes."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fewlabel.core.errors import FewLabelError
+from fewlabel.core.stored import stored
+from fewlabel.encoders.pretrained import text_model
+from fewlabel.encoders.pretrained.cache import Weights
+from fewlabel.encoders.pretrained.files import read_settings
+from fewlabel.encoders.pretrained.text import encode_texts
+from fewlabel.encoders.pretrained.weights import digest_of
+from fewlabel.networks.feeds import TokenFeed
+
+
+@stored("decoding")
+@dataclass(frozen=True)
+class Decoding:
+    most_tokens: int
+    beams: int = 1
+    temperature: float = 0.0  # above 0, each token is sampled from the 40 likeliest
+    seed: int = 0
+    is_final: bool = False  # in full precision, and with a confidence
+    languages: Sequence[str] = ()  # from and to, for a model that is told them by codes
+
+
+class Written(NamedTuple):
+    texts: list[str]
+    confidence: np.ndarray  # the geometric mean of the tokens' probabilities; 0 unless final
+
+
+@stored("writer")
+@dataclass(frozen=True, eq=False)
+class Writer:
+    feed: TokenFeed
+    weights: Weights = field(default_factory=dict)  # empty until it is fine-tuned
+
+    @classmethod
+    def named(cls, name: str) -> "Writer":
+        writer = cls(TokenFeed(text_model(name)))
+        if not writer.config.get("is_encoder_decoder"):
+            raise FewLabelError(
+                f"{name} is not a sequence-to-sequence model, so it cannot write text. "
+                "Name one such as google/flan-t5-small."
+            )
+        return writer
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        return read_settings(self.feed.model.checked_folder() / "config.json")
+
+    @property
+    def is_t5(self) -> bool:
+        return "t5" in self.config["model_type"]
+
+    @cached_property
+    def identity(self) -> tuple:
+        return "writer", self.feed.model.revision, self.feed.model.size, digest_of(self.weights)
+
+    def write(self, prompts: list[str], decoding: Decoding, title: str = "Writing") -> Written:
+        """Each text is cached as it is written, so a stopped run skips the finished ones."""
+        from fewlabel.networks.seq2seq import WritingEngine  # imports torch
+
+        model, identity = self.feed.model, (self.identity, repr(decoding))
+        with model.explained(model.name):
+            rows = encode_texts(WritingEngine(self, decoding), identity, prompts, model.size, title)
+        tokens = [row[row >= 0].astype(int).tolist() for row in rows[:, 1:]]
+        texts = [self.feed.tokenizer.decode(row, skip_special_tokens=True) for row in tokens]
+        return Written([text.strip() for text in texts], rows[:, 0])
+
+
+def seed_of(text: str, seed: int) -> list[int]:
+    return [seed, int.from_bytes(hashlib.sha256(text.encode()).digest()[:8])]

@@ -1,0 +1,74 @@
+"""A short fine-tune of a text encoder's upper layers, which draws each class together."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from torch.nn import functional
+
+from fewlabel.core.matrices import one_hot, unit_rows
+from fewlabel.data import Inputs
+from fewlabel.encoders.pretrained import TextModel, TunedTextModel
+from fewlabel.encoders.pretrained.bert import layer_prefixes
+from fewlabel.encoders.pretrained.weights import Weights
+from fewlabel.networks.base import Network
+from fewlabel.training.objective import Objective, Terms
+from fewlabel.training.step import Step
+from fewlabel.training.trainer import Trainer
+
+_MOST_TOKENS = 64
+_EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 4, 16, 120
+_SMALL_BATCH, _LARGE_BATCH = 16, 32
+_RATE_A_ROW = 7e-6  # of a batch
+_TEMPERATURE = 0.15
+
+
+@dataclass(kw_only=True)
+class TowardCenters(Objective):
+    """Each text is pulled to its class's center among the frozen vectors, and off the others'.
+
+    Fixed centers need no new layer to be learned first, so a few steps are enough.
+    """
+
+    middle: np.ndarray
+    centers: np.ndarray  # directions from the middle
+
+    def prepare(self, network: Network) -> None:
+        layers = layer_prefixes(network.tower.config.to_dict())
+        upper = tuple(f"tower.{prefix}" for prefix in layers[len(layers) // 2 :])
+        for name, weight in network.named_parameters():
+            weight.requires_grad_(name.startswith(upper))
+
+    def loss(self, step: Step) -> Terms:
+        with step.halved():
+            features = step.network.features(step.labeled_view())
+        vectors = functional.normalize(features.float())
+        middle, centers = (vectors.new_tensor(values) for values in (self.middle, self.centers))
+        cosines = functional.normalize(vectors - middle) @ centers.T
+        return {
+            "pull": 1 - (cosines * step.targets).sum(1).mean(),
+            "labeled": functional.cross_entropy(cosines / _TEMPERATURE, step.labels),
+        }
+
+
+def tuned(model: TextModel, texts: list[str], labels: np.ndarray, seed: int) -> TunedTextModel:
+    classes, labels = np.unique(labels, return_inverse=True)
+    vectors, targets = unit_rows(model.encode(texts)), one_hot(labels, len(classes))
+    means = targets.T @ vectors / targets.sum(axis=0)[:, None]
+    middle = means.mean(axis=0)
+    batch = _SMALL_BATCH if len(texts) < 8 * _SMALL_BATCH else _LARGE_BATCH
+    objective = TowardCenters(
+        middle=middle,
+        centers=unit_rows(means - middle),
+        steps=int(np.clip(_EPOCHS * len(texts) // batch, _FEWEST_STEPS, _MOST_STEPS)),
+        batch_size=min(batch, len(texts)),
+        learning_rate=_RATE_A_ROW * batch,
+        ema=0.0,
+    )
+    network = replace(model, size=min(model.size, _MOST_TOKENS))
+    trainer = Trainer(Inputs.of_texts(texts), labels, len(classes), network, seed=seed)
+    (trained,) = trainer.train(objective, "encoder").snapshots
+    original = Weights(model.checked_folder())
+    weights = {name.removeprefix("tower."): weight for name, weight in trained.items()}
+    # Changes are small, so half precision loses nothing of them that matters.
+    changes = {k: (v - original[k]).astype(np.float16) for k, v in weights.items() if k in original}
+    return TunedTextModel(model, changes)

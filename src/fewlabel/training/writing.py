@@ -1,0 +1,89 @@
+"""Fine-tunes a sequence-to-sequence model on pairs of texts, in the one loop."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from torch.nn import functional
+
+from fewlabel.augment.base import Augmentation
+from fewlabel.augment.words import WordNoise
+from fewlabel.encoders.pretrained.device import has_bfloat16
+from fewlabel.networks.seq2seq import IGNORED, Seq2Seq
+from fewlabel.networks.writer import Writer
+from fewlabel.training import loop
+from fewlabel.training.checkpoints import Checkpoints
+from fewlabel.training.course import Course
+from fewlabel.training.curves import Curve
+from fewlabel.training.learner import Learner
+from fewlabel.training.objective import Objective, Terms
+from fewlabel.training.step import Step
+
+_SMOOTHING = 0.1
+_T5_RATE, _OTHER_RATE = 5e-4, 5e-5  # T5's weights are on a larger scale.
+_PAIRS_IN_A_GROUP = 16
+_WIDE = 256  # Narrower layers gain nothing from bfloat16.
+
+
+@dataclass(kw_only=True)
+class Imitation(Objective):
+    """Cross-entropy of the targets. The loop's rows are only the pairs' numbers."""
+
+    sources: list[str]
+    targets: list[str]
+    prefix: str = ""
+    word_noise: WordNoise = field(default_factory=WordNoise)
+
+    def loss(self, step: Step) -> Terms:
+        network, random = step.network, np.random.default_rng(int(torch.randint(2**62, ())))
+        mark = network.feed.tokenizer.mask_token or network.feed.tokenizer.unk_token or "_"
+        # Pairs of like length go together, so that little is spent on padding.
+        pairs = sorted(step.labeled_ids.tolist(), key=lambda pair: len(self.targets[pair]))
+        total, count = 0, 0
+        for some in np.array_split(pairs, max(1, len(pairs) // _PAIRS_IN_A_GROUP)):
+            noised = [self.prefix + self.word_noise(self.sources[i], mark, random) for i in some]
+            wanted = network.tokens(text_target=[self.targets[i] for i in some])
+            targets = wanted.input_ids.masked_fill(wanted.attention_mask == 0, IGNORED)
+            with step.halved():
+                logits = network.logits(network.tokens(text=noised), targets)
+            present = targets != IGNORED
+            total += functional.cross_entropy(
+                logits[present].float(),
+                targets[present],
+                reduction="sum",
+                label_smoothing=_SMOOTHING,
+            )
+            count += present.sum()
+        return {"next word": total / count}
+
+
+@dataclass
+class WriterTrainer:
+    seed: int
+    checkpoints: Checkpoints | None = None
+    curves: list[Curve] = field(default_factory=list)
+    step_seconds: float = 0.0  # of the last training
+
+    def train(self, start: Writer, objective: Imitation, name: str) -> Writer:
+        accelerator = Accelerator(cpu=not torch.cuda.is_available())
+        device = accelerator.device
+        halved = has_bfloat16(device) and start.config.get("d_model", _WIDE) >= _WIDE
+        objective = replace(
+            objective,
+            unlabeled_batch_size=1,
+            learning_rate=objective.learning_rate or (_T5_RATE if start.is_t5 else _OTHER_RATE),
+            weight_decay=0.01,
+            clip=1.0,
+            ema=0.0,
+            precision="bfloat16" if halved else "float32",
+        )
+        with torch.random.fork_rng(devices=range(torch.cuda.device_count())), torch.enable_grad():
+            torch.manual_seed(self.seed)
+            numbers = torch.arange(len(objective.sources), device=device)
+            network = Seq2Seq(start, objective.dropout).to(device)
+            course = Course(network, Augmentation(), numbers, numbers, classes=0)
+            learner = Learner(objective, course, accelerator, name, self.seed)
+            self.step_seconds = loop.run(learner, self.checkpoints)
+        self.curves.append(learner.recorder.curve)
+        return Writer(start.feed, learner.snapshots[0])

@@ -15,6 +15,8 @@ from fewlabel.estimators.cross_validation import CrossValidation, Split
 from fewlabel.estimators.grounds import Ground, Names, lay_out
 from fewlabel.estimators.training_rows import TrainingRows
 
+_FEWEST_SECONDS = 20  # With less left, even timing one split could overrun a limit.
+
 
 @dataclass(frozen=True)
 class Tuned:
@@ -39,6 +41,8 @@ def fine_tune(
     seed: int,
 ) -> Tuned | None:
     """`position` is where the block will stand among the model's. None if time would run out."""
+    if time.monotonic() + _FEWEST_SECONDS > deadline:
+        return None
     from fewlabel.training.tuning import tuned  # imports torch
 
     texts = dataset.inputs.take(rows.labeled).joined_texts()

@@ -75,8 +75,10 @@ class Learner:
                 raise self.recorder.diverged("a weight", self.done + 1)
 
     def state(self) -> State:
-        tensors = {f"parts/{name}": value for name, value in self._changing().items()}
         is_over = self.done == self.objective.steps
+        # A pretrained network is large, and once it is trained only its snapshots are used.
+        parts = {} if is_over and self.course.network.is_pretrained else self._changing()
+        tensors = {f"parts/{name}": value for name, value in parts.items()}
         for number, moments in ({} if is_over else self.optimizer.state_dict()["state"]).items():
             tensors |= {f"optimizer/{number}/{name}": value for name, value in moments.items()}
         for number, weights in enumerate(self.snapshots):

@@ -20,8 +20,9 @@ SOME = "linear,svm,cluster"
 @pytest.fixture
 def quick(monkeypatch):
     """The tiny model needs a higher rate to learn its texts by heart."""
-    monkeypatch.setattr(tuning, "_RATE_A_ROW", 4e-4)
-    monkeypatch.setattr(tuning, "_FEWEST_STEPS", 100)
+    monkeypatch.setattr(tuning, "_RATES", (6e-3, 6e-3))
+    for name in ("_FEWEST_STEPS", "_USUAL_STEPS"):
+        monkeypatch.setattr(tuning, name, 100)
     monkeypatch.setattr("fewlabel.training.defaults.has_bfloat16", lambda device: False)
 
 

@@ -16,9 +16,9 @@ from fewlabel.training.step import Step
 from fewlabel.training.trainer import Trainer
 
 _MOST_TOKENS = 64
-_EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 4, 16, 120
+_EPOCHS, _FEWEST_STEPS, _USUAL_STEPS, _MOST_STEPS = 10, 16, 60, 200
 _SMALL_BATCH, _LARGE_BATCH = 16, 32
-_RATE_A_ROW = 7e-6  # of a batch
+_RATE_A_LABEL, _RATES = 4e-6, (1e-4, 3e-4)  # A high rate lets a dozen texts undo the pretraining.
 _TEMPERATURE = 0.15
 
 
@@ -56,12 +56,13 @@ def tuned(model: TextModel, texts: list[str], labels: np.ndarray, seed: int) -> 
     means = targets.T @ vectors / targets.sum(axis=0)[:, None]
     middle = means.mean(axis=0)
     batch = _SMALL_BATCH if len(texts) < 8 * _SMALL_BATCH else _LARGE_BATCH
+    most = np.clip(2 * len(texts) // batch, _USUAL_STEPS, _MOST_STEPS)
     objective = TowardCenters(
         middle=middle,
         centers=unit_rows(means - middle),
-        steps=int(np.clip(_EPOCHS * len(texts) // batch, _FEWEST_STEPS, _MOST_STEPS)),
+        steps=int(np.clip(_EPOCHS * len(texts) // batch, _FEWEST_STEPS, most)),
         batch_size=min(batch, len(texts)),
-        learning_rate=_RATE_A_ROW * batch,
+        learning_rate=float(np.clip(_RATE_A_LABEL * len(texts), *_RATES)),
         ema=0.0,
     )
     network = replace(model, size=min(model.size, _MOST_TOKENS))

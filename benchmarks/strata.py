@@ -15,6 +15,7 @@ import pandas as pd
 from draws import draw
 from results_file import FOLDER, measured
 
+from fewlabel.core import progress
 from fewlabel.data import dataset_from_python, inputs_from_python
 from fewlabel.methods.catalog import method_from_text
 from fewlabel.networks.blueprint import MASKED_MODEL
@@ -63,7 +64,8 @@ def measure(args: argparse.Namespace, variant: str, seed: int) -> dict:
         inputs = dataset.inputs if method.needs_pool else dataset.inputs.take(dataset.labeled)
         trainer = Trainer(inputs, labels, len(classes), MASKED_MODEL, seed=seed)
         trainer.wordings, start = dataset.wordings, time.perf_counter()
-        trained = method.train(trainer)
+        with progress.shown():
+            trained = method.train(trainer)
     seconds = time.perf_counter() - start
     test = inputs_from_python(task.test.drop(columns="label"), inputs.schema)
     predicted = classes[trained.encode(test)[SCORES].values.argmax(axis=1)]

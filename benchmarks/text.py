@@ -29,9 +29,8 @@ VARIANTS = {
     "no-names": (5, "full", "unused", (0,)),
     "no-labels": (0, "full", "true", (0,)),
     "one-label": (1, "full", "true", (0, 1, 2)),
-    "fast": (5, "fast", "true", (0, 1, 2)),
-    "fast-no-names": (5, "fast", "unused", (0, 1, 2)),
-    "fast-shuffled": (5, "fast", "shuffled", (0, 1, 2)),
+    "fast-no-names": (5, "fast", "unused", (0,)),
+    "fast-shuffled": (5, "fast", "shuffled", (0,)),
 }
 
 

@@ -35,6 +35,11 @@ def test_a_listed_class_needs_no_label(method):
     assert (fitted.transduction_ == truth)[truth == "login"].mean() > 0.8
 
 
+def test_classes_may_come_from_the_label_column():
+    frame, _ = tickets()
+    assert fit(frame["text"], classes=frame["label"].unique()).classes_.tolist() == list(TOPICS)
+
+
 def test_labels_only_gains_from_names_too():
     frame, truth = tickets(per_class=1)
     short = [" ".join(text.split()[:6]) for text in frame["text"]]
@@ -85,7 +90,7 @@ def test_a_name_is_read_as_words_unless_it_is_a_code(name, words):
     ("name", "content"),
     [
         ("classes.txt", "billing: about money\n\nlogin\n"),
-        ("classes.txt", "Class\r\nbilling: about money\r\nlogin\r\n"),
+        ("classes.txt", "Class\r\nbilling:about money\r\nlogin:\r\n"),
         ("classes.csv", "\ufeffLabel;Description\nbilling;about money\n;\nlogin ;\n"),
         ("classes.jsonl", '{"class": "billing", "description": "about money"}\n{"class": "login"}'),
     ],

@@ -1,15 +1,18 @@
 import numpy as np
+import pandas as pd
 import pytest
 import sacrebleu
 import torch
+import transformers
 from learners import close
 from sklearn.base import clone
 
 from fewlabel import FewLabelClassifier, FewLabelError, FewLabelGenerator, load
 from fewlabel.augment.words import WordNoise
+from fewlabel.data.pairs import pairs_from_python
 from fewlabel.evaluation.overlap import assess_outputs
 from fewlabel.methods import NoisySelfTraining
-from fewlabel.networks.seq2seq import Seq2Seq
+from fewlabel.networks.seq2seq import Seq2Seq, WritingEngine
 from fewlabel.networks.writer import Decoding, Writer
 from fewlabel.training.writing import WriterTrainer
 
@@ -113,10 +116,48 @@ def test_a_time_limit_cuts_the_steps_and_says_how_to_repeat(tiny_writer):
     assert "--set steps=20 " in str(generator.fit(texts, targets[:20] + [None] * 10).report_)
 
 
+def test_checkpoints_do_not_serve_a_fit_that_keeps_other_targets_back(
+    tiny_writer, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("fewlabel.training.checkpoints.Checkpoints.discard", lambda self: None)
+    texts, targets = summaries(30)
+    method = NoisySelfTraining(steps=2, holdout=True, beams=1)
+    generator = FewLabelGenerator(method, network=tiny_writer(), checkpoints=tmp_path, resume=True)
+    generator.fit(texts, targets)
+    with pytest.raises(FewLabelError, match="other rows or settings"):
+        generator.fit(texts, targets, groups=np.arange(30) // 3)
+
+
+def test_a_multilingual_model_is_told_its_languages(tmp_path):
+    tokens = ["<s>", "<pad>", "</s>", "<unk>", "▁", *"abcdef0123", "en"]
+    codes = ["eng_Latn", "deu_Latn"]
+    tokenizer = transformers.NllbTokenizer(
+        vocab={token: i for i, token in enumerate(tokens + codes)},
+        merges=[],
+        additional_special_tokens=codes,
+    )
+    tokenizer.save_pretrained(tmp_path)
+    sizes = {"layers": 1, "attention_heads": 2, "ffn_dim": 16}
+    sizes = {f"{side}coder_{k}": v for side in ("en", "de") for k, v in sizes.items()}
+    config = transformers.M2M100Config(vocab_size=len(tokenizer), d_model=16, **sizes)
+    transformers.M2M100ForConditionalGeneration(config).save_pretrained(tmp_path)
+    method = NoisySelfTraining(steps=2, beams=1, language="eng_Latn", target_language="deu_Latn")
+    fitted = FewLabelGenerator(method, network=tmp_path).fit(*summaries(6))
+    engine = WritingEngine(fitted.model_.writer, fitted.model_.decoding)
+    assert engine.run(["a"])[0, 1] == tokenizer.convert_tokens_to_ids("deu_Latn")
+    with pytest.raises(FewLabelError, match="eng_Latn"):
+        fitted.set_params(method__language="en").fit(*summaries(6))
+
+
+def test_whole_numbers_stay_whole_beside_blanks():
+    assert pairs_from_python(["a", "b"], pd.Series([1, None])).targets.tolist() == ["1", ""]
+
+
 def test_bad_input_is_refused(tiny_writer, tiny_text):
     texts, targets = summaries(4)
     for generator, rows, labels, message in [
-        (FewLabelGenerator(network=tiny_writer()), texts, [None] * 4, "0 target texts"),
+        (FewLabelGenerator(network=tiny_writer()), texts, [None] * 4, "no target text"),
+        (FewLabelGenerator(network=tiny_writer()), texts, ["привет"] * 4, "cannot write.*'в'"),
         (FewLabelGenerator(network=tiny_writer()), texts, targets[:3], "inconsistent"),
         (FewLabelGenerator(network=tiny_writer()), np.ones((4, 2)), targets, "must hold texts"),
         (FewLabelGenerator(network=tiny_text()), texts, targets, "cannot write text"),

@@ -76,6 +76,14 @@ def test_the_baseline_is_tuned_too_and_a_saved_model_predicts_the_same(tiny_text
     np.testing.assert_allclose(auto.predict_proba(texts), alone.predict_proba(texts), atol=1e-5)
 
 
+def test_the_baseline_is_tuned_even_if_only_pool_methods_are_asked_for(tiny_text):
+    frame, _ = tickets(60)
+    fitted = FewLabelClassifier(Auto("cluster", tune_below=1.01), encoder=tiny_text())
+    model = fitted.fit(frame["text"], frame["label"]).model_
+    assert names_of(fitted) == ["cluster", "cluster (tuned)"]
+    assert [view.name for view in model.baseline.blend.views].count("tuned") == 2
+
+
 def test_time_is_spent_only_at_full_effort_and_on_weak_features(tiny_text, monkeypatch):
     frame, _ = tickets(60)
 

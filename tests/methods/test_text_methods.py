@@ -144,7 +144,8 @@ def test_every_round_of_strata_starts_from_the_base_and_labels_the_whole_pool(
     assert not torch.equal(starts["inference"][0], starts["teacher"][0])
     for weight, course in map(starts.get, stages[-2:]):
         assert torch.equal(weight, starts["teacher"][0])
-        assert course.guesses.rows.tolist() == list(range(8, 40))
+        assert sorted(course.guesses.rows) == list(range(8, 40))
+    assert (starts["student 1"][1].guesses.rows != starts["student 2"][1].guesses.rows).any()
 
     starts.clear()
     monkeypatch.setattr("fewlabel.networks.seq2seq.WritingEngine.run", None)
@@ -156,6 +157,12 @@ def test_every_round_of_strata_starts_from_the_base_and_labels_the_whole_pool(
     starts.clear()
     make("strata", steps=2, augment=False, inference_file=None, rounds=0).train(trainer())
     assert list(starts) == ["teacher"]
+
+
+def test_the_baseline_of_strata_gets_the_real_pairs_too(make, tiny_text, starts):
+    method = make("strata", steps=2, augment=False, rounds=1)
+    FewLabelClassifier(method, network=tiny_text()).fit(TEXTS, LABELS)
+    assert torch.equal(starts["supervised"][0], starts["teacher"][0])
 
 
 def test_the_judge_keeps_the_pairs_whose_relation_it_believes(tiny_text, monkeypatch):

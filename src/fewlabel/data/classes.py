@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data.cells import as_text, cell_text, spelling_key
@@ -24,7 +25,8 @@ def read_classes(path: Path) -> Listed:
     sheet = read_source(path).sheets[0]
     if not sheet.named and sheet.columns == ["text"]:
         lines = [line.strip() for line in sheet.frame["text"]]
-        entries = [line.partition(": ")[::2] for line in lines[lines[0].lower() in _HEADERS :]]
+        lines = lines[lines[0].lower() in ("class", "classes", "label", "labels") :]
+        entries = [line.partition(":")[::2] for line in lines]
     elif name := next(filter(None, map(sheet.find, _HEADERS)), None):
         columns = (sheet.frame[name], sheet.cells_or_blanks("description"))
         entries = list(zip(*map(as_text, columns), strict=True))
@@ -50,8 +52,8 @@ def read_classes(path: Path) -> Listed:
 def classes_from_python(classes: Any) -> Listed:
     if classes is None:
         return {}
-    if isinstance(classes, list | tuple | np.ndarray):
-        classes = dict.fromkeys(np.asarray(classes, dtype=object).ravel().tolist(), "")
+    if pd.api.types.is_list_like(classes) and not isinstance(classes, Mapping):
+        classes = {name: "" for name in classes if not pd.isna(name) and name != ""}
     if not isinstance(classes, Mapping) or not all(isinstance(v, str) for v in classes.values()):
         raise FewLabelError("classes must be a list of names, or a dict of their descriptions.")
     return {k.item() if isinstance(k, np.generic) else k: v for k, v in classes.items()}

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.core.errors import FewLabelError
-from fewlabel.data.cells import as_text, object_cells, spelling_key
+from fewlabel.data.cells import as_text, object_cells, python_values, spelling_key
 from fewlabel.data.dataset import UNLABELED, Column, Inputs, Schema
 from fewlabel.data.from_python import dataset_from_python
 from fewlabel.data.groups import number_groups
@@ -17,8 +17,6 @@ from fewlabel.data.labels import Labels
 from fewlabel.data.selection import infer_schema
 from fewlabel.data.source import Source
 from fewlabel.data.wording import counted, listed, quoted
-
-_FEWEST_TARGETS = 2
 
 
 @dataclass(frozen=True)
@@ -93,15 +91,18 @@ def pairs_from_python(X: Any, y: Any, groups: Any = None) -> Pairs:
 
 
 def _texts(cells: pd.Series) -> np.ndarray:
+    values = python_values(cells)
+    if all(isinstance(v, float) and v.is_integer() for v in values if v is not None):
+        cells = object_cells(
+            [v if v is None else int(v) for v in values]
+        )  # Blanks made them floats.
     texts = (text.strip().encode(errors="replace").decode() for text in as_text(cells))
     return np.array(list(texts), dtype=object)
 
 
 def _checked(pairs: Pairs, where: str) -> Pairs:
     labeled, rows = len(pairs.labeled), len(pairs.inputs)
-    if labeled < _FEWEST_TARGETS:
-        raise FewLabelError(
-            f"{where} has {counted(labeled, 'target text')}. Fill in some, best a few hundred."
-        )
+    if labeled == 0:
+        raise FewLabelError(f"{where} has no target text. Fill in some.")
     read = f"Read {counted(rows, 'text')}: {labeled:,} with a target, {rows - labeled:,} without."
     return replace(pairs, notes=[read, *pairs.notes])

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from fewlabel.core.errors import FewLabelError
-from fewlabel.data.cells import as_text
+from fewlabel.data.cells import as_text, spelling_key
 from fewlabel.data.columns import read_texts
 from fewlabel.data.dataset import Inputs, Schema
 from fewlabel.data.inputs import read_inputs
@@ -25,7 +25,7 @@ def read_inference(path: Path) -> tuple[Inputs, np.ndarray]:
         sheet.find(other) or sheet.require(own, cure) for own, other in _COLUMNS
     )
     codes = {name: code for code, word in enumerate(RELATIONS) for name in (word, str(code))}
-    given = as_text(sheet.frame[label]).str.strip().str.lower().tolist()
+    given = [spelling_key(text) for text in as_text(sheet.frame[label])]
     for row, name in enumerate(given):
         if name not in codes and name not in _NO_RELATION:
             raise sheet.cell_error(row, label, f"is none of {', '.join(RELATIONS)} or 0, 1, 2.")

@@ -39,16 +39,19 @@ class Lineup:
 
     def with_tuned(self, tuned: Tuned) -> "Lineup":
         """The strongest of the same methods join again, on the tuned features."""
+        own, rivals = ({c.method.name for c in side} for side in (self.own, self.baseline))
         plan: Plan = {
             name: (method, [tuned.with_pool if method.uses_pool else tuned.alone])
             for name, method in self.fitted.items()
             if name in ON_TUNED_FEATURES
         }
-        added = [found for (found,) in _fit_in_order(plan, set(plan), math.inf).values()]
-        rivals = [found for found in added if self.baseline and not found.method.uses_pool]
+        found = [candidate for (candidate,) in _fit_in_order(plan, set(plan), math.inf).values()]
+        added, rivaling = ([c for c in found if c.method.name in side] for side in (own, rivals))
         bench = tuned.with_pool if self.baseline else tuned.alone
         grounds = [*self.grounds, bench.ground]
-        return replace(self, own=self.own + added, baseline=self.baseline + rivals, grounds=grounds)
+        return replace(
+            self, own=self.own + added, baseline=self.baseline + rivaling, grounds=grounds
+        )
 
 
 def fit_candidates(
@@ -91,7 +94,7 @@ def fit_candidates(
         )
         notes.append(f"The time limit left out {', '.join(skipped)}.{repeat}")
     benches = with_pool if used_pool else alone
-    finished = {name: method for name, method in wanted.items() if name in fitted}
+    finished = {name: method for name, method in (rivals | wanted).items() if name in fitted}
     apt = getattr(benches[0].whole, "apt", None)
     return Lineup(own, baseline, [bench.ground for bench in benches], notes, finished, apt)
 

@@ -1,18 +1,18 @@
 """From sources with some targets to a model, a text for every row, and the report."""
 
-import math
-import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from fewlabel.core import progress
+from fewlabel.core.errors import FewLabelError
 from fewlabel.data import content_fingerprints, row_fingerprints
 from fewlabel.data.pairs import Pairs
-from fewlabel.data.wording import counted
+from fewlabel.data.wording import counted, listed
+from fewlabel.encoders.pretrained.quiet import quietly
 from fewlabel.estimators.job import Job
+from fewlabel.estimators.writing_limit import within_limit
 from fewlabel.estimators.writing_model import Outputs, WritingModel, word_hashes
 from fewlabel.evaluation.assessment import Assessment
 from fewlabel.evaluation.folds import tie_together
@@ -26,7 +26,7 @@ from fewlabel.training.writing import Imitation, WriterTrainer
 DEFAULT_MODEL = "google/flan-t5-small"
 PLENTY, _MOST_HELD = 100, 300  # targets, from which a fifth are kept back for the verdict
 _SUMMARY_RATIO = 0.4  # of a target's words to its source's
-_TRIAL_STEPS, _TRIAL_ROWS, _USED_SHARE = 5, 16, 0.85
+_MOST_UNSPELLED = 0.02  # of the targets' tokens
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,10 @@ def fit_generator(pairs: Pairs, job: Job, name: str | None = None) -> Generation
     method, seed = job.settings.method, job.settings.seed
     assert isinstance(method, NoisySelfTraining)
     start = Writer.named(str(job.settings.network or DEFAULT_MODEL))
+    if method.language or hasattr(start.feed.tokenizer, "src_lang"):
+        start = start.between(
+            method.language, method.target_language, "language and target_language"
+        )
     sources = np.array(pairs.inputs.joined_texts(), dtype=object)
     fingerprints = row_fingerprints(pairs.inputs)
     held, units = _kept_back(pairs, method, job)
@@ -51,15 +55,12 @@ def fit_generator(pairs: Pairs, job: Job, name: str | None = None) -> Generation
 
     method = method.filled(len(taught), len(new))
     real = method.on_real_pairs(sources[taught].tolist(), pairs.targets[taught].tolist())
-    longest = max(map(len, start.feed.tokenizer(text_target=real.targets)["input_ids"]))
+    longest, notes = _measured_targets(start, real.targets)
     decoding = Decoding(min(int(1.25 * longest) + 2, start.feed.model.size), method.beams)
-    trainer = WriterTrainer(seed, job.checkpoints_for(fingerprints, repr(pairs.targets.tolist())))
-    notes = []
-    if (
-        cut := _within_limit(
-            method, start, real, decoding, len(blank) + 2 * len(held), job, trainer
-        )
-    ) != method:
+    checkpoints = job.checkpoints_for(fingerprints, held, repr(pairs.targets.tolist()))
+    trainer, to_write = WriterTrainer(seed, checkpoints), len(blank) + 2 * len(held)
+    cut = within_limit(method, start, real, decoding, to_write, job, trainer)
+    if cut != method:
         method, real = cut, replace(real, steps=cut.steps)
         notes.append(
             f"The time limit cut training short. To repeat this fit, use --set steps={cut.steps} "
@@ -81,8 +82,8 @@ def fit_generator(pairs: Pairs, job: Job, name: str | None = None) -> Generation
         np.unique(word_hashes(" ".join(real.sources + pool))),
         np.unique(fingerprints[taught]),
     )
-    why = f"Targets are kept back for checking only if there are at least {PLENTY} of them."
-    overlap = Overlap(Assessment("none", notes=[why] * (method.holdout is None)))
+    why = f"No target was kept back for checking. That takes {PLENTY}, and groups that are small."
+    overlap = Overlap(Assessment("none", notes=[why] * (method.holdout is not False)))
     if len(held):
         overlap = model.assess(
             pairs.inputs.take(held), pairs.targets[held], units, "cross-validation", []
@@ -112,6 +113,23 @@ def fit_generator(pairs: Pairs, job: Job, name: str | None = None) -> Generation
     return GenerationFit(model, outputs, report, discard)
 
 
+def _measured_targets(writer: Writer, targets: list[str]) -> tuple[int, list[str]]:
+    """The most tokens of any, and a note on what the model cannot write."""
+    tokenizer = writer.feed.tokenizer
+    with quietly():
+        tokens = tokenizer(text_target=targets)["input_ids"]
+    share = sum(row.count(tokenizer.unk_token_id) for row in tokens) / sum(map(len, tokens))
+    notes = []
+    if share:
+        letters = sorted(set("".join(targets)))
+        spelled = zip(letters, tokenizer(text_target=letters)["input_ids"], strict=True)
+        lost = listed([letter for letter, row in spelled if tokenizer.unk_token_id in row])
+        notes = [f"{writer.feed.model.name} cannot write some of the targets' characters: {lost}."]
+    if share > _MOST_UNSPELLED:
+        raise FewLabelError(f"{notes[0]} Name a --network that knows their language.")
+    return max(map(len, tokens)), notes
+
+
 def _kept_back(pairs: Pairs, method: NoisySelfTraining, job: Job) -> tuple[np.ndarray, np.ndarray]:
     """The rows for the verdict, and their units. Equal sources and groups stay together."""
     labeled = pairs.labeled
@@ -132,46 +150,3 @@ def _metric(real: Imitation) -> str:
     sources, targets = ([len(t.split()) for t in texts] for texts in (real.sources, real.targets))
     is_short = np.median(targets) < _SUMMARY_RATIO * np.median(sources)
     return "rouge" if is_short and np.median(targets) > 2 else "bleu"
-
-
-def _within_limit(
-    method: NoisySelfTraining,
-    start: Writer,
-    real: Imitation,
-    decoding: Decoding,
-    rows_to_write: int,
-    job: Job,
-    trainer: WriterTrainer,
-) -> NoisySelfTraining:
-    """Shrinks the steps and the pool alike, by a short trial. A resumed run keeps the choice."""
-    if job.clock.left == math.inf:
-        return method
-    checkpoints = trainer.checkpoints
-    if checkpoints and checkpoints.resume and (chosen := checkpoints.load("plan")):
-        return replace(method, **chosen[1])
-    trial = WriterTrainer(trainer.seed)
-    with progress.hidden():
-        begun = time.monotonic()
-        writer = trial.train(start, replace(real, steps=_TRIAL_STEPS), "trial")
-        between = time.monotonic()
-        setup, some = (
-            between - begun - _TRIAL_STEPS * trial.step_seconds,
-            real.sources[:_TRIAL_ROWS],
-        )
-        writer.write([method.prefix + source for source in some], replace(decoding, is_final=True))
-    per_row = (time.monotonic() - between) / len(some)
-    steps = method.steps + method.rounds * (method.steps + method.guessed_steps)
-    fixed = rows_to_write * per_row + (2 + 3 * method.rounds) * max(setup, 0)
-    flexible = steps * trial.step_seconds + method.rounds * method.pool * per_row
-    share = min(1.0, (_USED_SHARE * job.clock.left - fixed) / flexible)
-    if share <= 0:
-        progress.notice(
-            f"The time limit cannot be kept: writing for every row takes about {fixed:.0f} seconds."
-        )
-    sizes = {name: getattr(method, name) for name in ("steps", "guessed_steps", "pool")}
-    plan: dict[str, Any] = {
-        name: max(min(size, 20), int(share * size)) for name, size in sizes.items()
-    }
-    if checkpoints:
-        checkpoints.save("plan", ({}, plan))
-    return replace(method, **plan)

@@ -103,7 +103,11 @@ def _worth_tuning(
     """Judged without the pool, so that auto's baseline is just what labels-only fits."""
     method = job.settings.method
     may = job.settings.effort == "full" and isinstance(method, BlendMethod)
-    if not (may and validation.is_possible and lineup.fitted.keys() & set(ON_TUNED_FEATURES)):
+    if not (
+        may
+        and validation.is_possible
+        and any(c.method.name in ON_TUNED_FEATURES for c in lineup.labels_only)
+    ):
         return None
     if (model := tunable_model(encoders)) is None:
         return None

@@ -15,7 +15,7 @@ from fewlabel.networks.blueprint import default_network
 from fewlabel.networks.feeds import VectorFeed
 from fewlabel.networks.trained import TrainedNetwork
 from fewlabel.training.curves import Curve
-from fewlabel.training.trainer import Trainer
+from fewlabel.training.trainer import Given, Trainer
 
 _MOST_POOL_BYTES = 4 * 2**30
 _TRIAL_STEPS, _FEWEST_STEPS = 7, 20
@@ -105,7 +105,8 @@ class Twins:
     ) -> tuple[TrainedNetwork, TrainedNetwork | None]:
         def supervised() -> TrainedNetwork:
             name = "baseline" if method.name == Supervised.name else Supervised.name
-            return (twin or own).train(Supervised.twin_of(method), name)
+            given = Given(start=method.twin_start(twin or own))
+            return (twin or own).train(Supervised.twin_of(method), name, given=given)
 
         baseline = supervised() if twin else None
         own.teacher = lambda: self.teacher.guesses(lambda: baseline or supervised(), own.inputs)
@@ -125,7 +126,7 @@ class Twins:
             start, trial = time.monotonic(), self.method.trial(_TRIAL_STEPS)
             network, _ = self._train(trial, own, twin)
             per_step = sum(own.step_seconds + (twin.step_seconds if twin else []))
-            first = sum(own.pretraining_seconds)
+            first = sum(own.pretraining_seconds + (twin.pretraining_seconds if twin else []))
             overhead = max(0, time.monotonic() - start - _TRIAL_STEPS * (per_step + first))
             per_step += pretraining_share * first
             some = np.arange(min(_TIMED_ROWS, len(own.inputs)))

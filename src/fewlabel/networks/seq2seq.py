@@ -35,6 +35,8 @@ class Seq2Seq(Network):
         # A few pairs reach few words, and these tables are much of a small model.
         self.model.get_input_embeddings().requires_grad_(False)
         self.model.get_output_embeddings().requires_grad_(False)
+        if writer.languages:
+            self.feed.tokenizer.src_lang, self.feed.tokenizer.tgt_lang = writer.languages
         if writer.weights:
             put_weights(self, writer.weights, self.fixed())
 
@@ -43,9 +45,10 @@ class Seq2Seq(Network):
         return self.feed.tokenizer(**texts, **options, return_tensors="pt").to(self.model.device)
 
     def logits(self, sources: Any, targets: Tensor) -> Tensor:
-        inputs = self.model.prepare_decoder_input_ids_from_labels(labels=targets)
         given = {"input_ids": sources.input_ids, "attention_mask": sources.attention_mask}
-        return self.model(**given, decoder_input_ids=inputs, use_cache=False).logits
+        if shift := getattr(self.model, "prepare_decoder_input_ids_from_labels", None):
+            return self.model(**given, decoder_input_ids=shift(targets), use_cache=False).logits
+        return self.model(**given, labels=targets).logits  # It computes a loss in vain.
 
 
 class WritingEngine:
@@ -81,10 +84,9 @@ class WritingEngine:
         # The checkpoint's own lengths and penalties were made for another task.
         own = model.generation_config.to_dict()
         marks = {name: value for name, value in own.items() if name.endswith("token_id")}
-        if decoding.languages:
-            tokenizer.src_lang, target = decoding.languages
+        if self.writer.languages:
             code_of = getattr(tokenizer, "get_lang_id", tokenizer.convert_tokens_to_ids)
-            marks["forced_bos_token_id"] = code_of(target)
+            marks["forced_bos_token_id"] = code_of(self.writer.languages[1])
         model.generation_config = GenerationConfig(**marks, bad_words_ids=own["bad_words_ids"])
         sources = self.network.tokens(text=batch)
         with quietly():

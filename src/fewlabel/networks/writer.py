@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.stored import stored
+from fewlabel.data.wording import listed
 from fewlabel.encoders.pretrained import text_model
 from fewlabel.encoders.pretrained.cache import Weights
 from fewlabel.encoders.pretrained.files import read_settings
@@ -26,7 +27,6 @@ class Decoding:
     temperature: float = 0.0  # above 0, each token is sampled from the 40 likeliest
     seed: int = 0
     is_final: bool = False  # in full precision, and with a confidence
-    languages: Sequence[str] = ()  # from and to, for a model that is told them by codes
 
 
 class Written(NamedTuple):
@@ -39,6 +39,7 @@ class Written(NamedTuple):
 class Writer:
     feed: TokenFeed
     weights: Weights = field(default_factory=dict)  # empty until it is fine-tuned
+    languages: Sequence[str] = ()  # from and to, for a model that is told them by codes
 
     @classmethod
     def named(cls, name: str) -> "Writer":
@@ -50,6 +51,19 @@ class Writer:
             )
         return writer
 
+    def between(self, source: str, target: str, settings: str) -> "Writer":
+        """A multilingual model, told its languages. `settings` are where the user gives them."""
+        tokenizer = self.feed.tokenizer
+        known = getattr(tokenizer, "lang_code_to_id", None) or tokenizer.all_special_tokens
+        if source not in known or target not in known:
+            codes = [code for code in known if code.startswith(("en", "de"))]
+            raise FewLabelError(
+                f"{self.feed.model.name} is told its languages by its own codes"
+                f"{f', such as {listed(codes, 3)}' * bool(codes)}. Give two as {settings}."
+            )
+        tokenizer.src_lang, tokenizer.tgt_lang = source, target
+        return replace(self, languages=(source, target))
+
     @cached_property
     def config(self) -> dict[str, Any]:
         return read_settings(self.feed.model.checked_folder() / "config.json")
@@ -60,7 +74,8 @@ class Writer:
 
     @cached_property
     def identity(self) -> tuple:
-        return "writer", self.feed.model.revision, self.feed.model.size, digest_of(self.weights)
+        model = self.feed.model
+        return "writer", model.revision, model.size, digest_of(self.weights), *self.languages
 
     def write(self, prompts: list[str], decoding: Decoding, title: str = "Writing") -> Written:
         """Each text is cached as it is written, so a stopped run skips the finished ones."""

@@ -86,4 +86,4 @@ class WriterTrainer:
             learner = Learner(objective, course, accelerator, name, self.seed)
             self.step_seconds = loop.run(learner, self.checkpoints)
         self.curves.append(learner.recorder.curve)
-        return Writer(start.feed, learner.snapshots[0])
+        return replace(start, weights=learner.snapshots[0])

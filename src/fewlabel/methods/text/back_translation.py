@@ -76,15 +76,8 @@ def _translate(
 ) -> list[str]:
     """T5 is told the languages in words, a multilingual model by codes, and others know them."""
     writer = Writer.named(str(model))
-    tokenizer, codes = writer.feed.tokenizer, []
-    if hasattr(tokenizer, "src_lang"):
-        known = getattr(tokenizer, "lang_code_to_id", None) or tokenizer.get_vocab()
-        if source not in known or target not in known:
-            raise FewLabelError(
-                f"{model} does not know both {source} and {target}. Set language and pivot to "
-                "its own codes, such as en or eng_Latn."
-            )
-        codes = [source, target]
+    if hasattr(writer.feed.tokenizer, "src_lang"):
+        writer = writer.between(source, target, "language and pivot")
     prefix = f"translate {source} to {target}: " * writer.is_t5
-    decoding = Decoding(_MOST_TOKENS, temperature=temperature, seed=seed, languages=codes)
+    decoding = Decoding(_MOST_TOKENS, temperature=temperature, seed=seed)
     return writer.write([prefix + text for text in texts], decoding, f"Into {target}").texts

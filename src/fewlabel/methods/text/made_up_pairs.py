@@ -1,7 +1,7 @@
 """STraTA's task augmentation: inference pairs that a generator writes and a judge filters."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -52,7 +52,7 @@ def taught(
         (__version__, writer.identity, about, steps, trainer.seed),
         lambda: teaching.train(writer, objective, "generator").weights,
     )
-    return Writer(writer.feed, weights)
+    return replace(writer, weights=weights)
 
 
 def write(writer: Writer, texts: list[str], samples: int, seed: int) -> tuple[Inputs, np.ndarray]:

@@ -21,6 +21,8 @@ class NoisySelfTraining(Method):
     task = "generate"
 
     prefix: str = setting("", "put before every source, such as a T5 instruction")
+    language: Any = setting(None, "of the sources, as a multilingual model's code", kind=str)
+    target_language: Any = setting(None, "of the targets, likewise", kind=str)
     steps: Any = setting(None, "on the real pairs", 1, kind=int)
     guessed_steps: Any = setting(None, "of a student on the teacher's outputs", 1, kind=int)
     rounds: int = setting(1, "students, each the teacher of the next; 0 for none", 0, 100)
@@ -78,5 +80,5 @@ class NoisySelfTraining(Method):
             dropout=self.student_dropout,
             word_noise=WordNoise(self.drop, self.blank, self.shuffle),
         )
-        student = trainer.train(Writer(teacher.feed), guessed, name)
+        student = trainer.train(replace(teacher, weights={}), guessed, name)
         return trainer.train(student, real, f"{name} on real pairs")

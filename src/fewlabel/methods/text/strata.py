@@ -25,6 +25,7 @@ class STraTA(OnInference, TextStudent):
     suits = "Texts or pairs with a handful of labels, when there is time for several stages."
     uses_pool = True
 
+    unlabeled_batch_size: Any = setting(24, "guessed rows in a step", 2, 2**16)
     augment: bool = setting(True, "write inference pairs from the rows, and train on them")
     generator: str = setting("google/flan-t5-base", "the text-to-text model that writes them")
     generator_steps: int = setting(300, "on the inference file, if any; 0 only prompts it")
@@ -34,6 +35,16 @@ class STraTA(OnInference, TextStudent):
     threshold: float = setting(0.8, "its confidence that keeps a pair; 0 keeps all", 0, 1)
     rounds: int = setting(5, "of self-training; 0 for none", 0, 100)
     top_k: Any = setting(None, "add only so many of the surest rows a round", 1, kind=int)
+
+    @property
+    def needs_pool(self) -> bool:
+        return bool(self.rounds or (self.augment and self.pretrain_steps))
+
+    def twin_start(self, trainer: Trainer) -> Weights:
+        """The real pairs are no merit of the unlabeled rows, so the baseline gets them too."""
+        return without_head(
+            self.after_inference(trainer, self.real_pairs(), "baseline's inference")
+        )
 
     def check_network(self, trainer: Trainer) -> None:
         super().check_network(trainer)
@@ -66,6 +77,8 @@ class STraTA(OnInference, TextStudent):
         network = trainer.train(self, "teacher", given=Given(start=base))
         pool, guesses = np.arange(len(trainer.labels), len(trainer.inputs)), None
         for round in range(1, 1 + self.rounds * bool(len(pool))):
+            # A student may not get through a large pool, so each takes it in another order.
+            pool = np.random.default_rng([trainer.seed, round]).permutation(pool)
             guesses = self.guessed(material.guesses_of(network), pool, guesses)
             # Never from the teacher's weights, which would pass its errors on.
             network = trainer.train(self, f"student {round}", given=Given(guesses, base))

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.settings import setting
+from fewlabel.encoders.pretrained.cache import Weights
 from fewlabel.methods.base import Method
 from fewlabel.networks.blueprint import Preference
 from fewlabel.networks.trained import TrainedNetwork
@@ -27,6 +28,10 @@ class TrainedMethod(Method, Objective):
 
     def train(self, trainer: Trainer) -> TrainedNetwork:
         return trainer.train(self, self.name)
+
+    def twin_start(self, trainer: Trainer) -> Weights:
+        """The weights that the supervised twin starts from, if not fresh ones."""
+        return {}
 
     def gather(self, trainer: Trainer) -> None:
         """Do the cached work that fewer steps would not shorten, before a time limit is shared."""

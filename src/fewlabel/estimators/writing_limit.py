@@ -1,0 +1,60 @@
+"""Fits a text-to-text training into a time limit."""
+
+import math
+import time
+from dataclasses import replace
+from typing import Any
+
+from fewlabel.core import progress
+from fewlabel.estimators.job import Job
+from fewlabel.methods import NoisySelfTraining
+from fewlabel.networks.seq2seq import WritingEngine
+from fewlabel.networks.writer import Decoding, Writer
+from fewlabel.training.writing import Imitation, WriterTrainer
+
+_TRIAL_STEPS, _TRIAL_ROWS, _USED_SHARE = 5, 16, 0.85
+
+
+def within_limit(
+    method: NoisySelfTraining,
+    start: Writer,
+    real: Imitation,
+    decoding: Decoding,
+    rows_to_write: int,
+    job: Job,
+    trainer: WriterTrainer,
+) -> NoisySelfTraining:
+    """Shrinks the steps and the pool alike, by a short trial. A resumed run keeps the choice."""
+    if job.clock.left == math.inf:
+        return method
+    checkpoints = trainer.checkpoints
+    if checkpoints and checkpoints.resume and (chosen := checkpoints.load("plan")):
+        return replace(method, **chosen[1])
+    trial = WriterTrainer(trainer.seed)
+    with progress.hidden():
+        begun = time.monotonic()
+        writer = trial.train(start, replace(real, steps=_TRIAL_STEPS), "trial")
+        between = time.monotonic()
+        setup = between - begun - _TRIAL_STEPS * trial.step_seconds
+    # Past the cache, which would hide the cost in a second fit.
+    engine = WritingEngine(writer, replace(decoding, is_final=True))
+    some = [method.prefix + source for source in real.sources[:_TRIAL_ROWS]]
+    batches, between = list(engine.batches(some)), time.monotonic()
+    for _, batch in batches:
+        engine.run(batch)
+    per_row = (time.monotonic() - between) / len(some)
+    steps = method.steps + method.rounds * (method.steps + method.guessed_steps)
+    fixed = rows_to_write * per_row + (2 + 3 * method.rounds) * max(setup, 0)
+    flexible = steps * trial.step_seconds + method.rounds * method.pool * per_row
+    share = min(1.0, (_USED_SHARE * job.clock.left - fixed) / flexible)
+    if share <= 0:
+        progress.notice(
+            f"The time limit cannot be kept: writing for every row takes about {fixed:.0f} seconds."
+        )
+    sizes = {name: getattr(method, name) for name in ("steps", "guessed_steps", "pool")}
+    plan: dict[str, Any] = {
+        name: max(min(size, 20), int(share * size)) for name, size in sizes.items()
+    }
+    if checkpoints:
+        checkpoints.save("plan", ({}, plan))
+    return replace(method, **plan)

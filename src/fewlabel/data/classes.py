@@ -30,10 +30,11 @@ def read_classes(path: Path) -> Listed:
     elif name := next(filter(None, map(sheet.find, _HEADERS)), None):
         columns = (sheet.frame[name], sheet.cells_or_blanks("description"))
         entries = list(zip(*map(as_text, columns), strict=True))
-        if unused := [c for c in sheet.columns if c not in (name, sheet.find("description"))]:
+        others = [column for column in sheet.columns if column != name]
+        if others and not sheet.find("description"):
             raise FewLabelError(
-                f"{path} has the column {quoted(unused[0])}, but a list of classes has only "
-                "'class' and 'description'. Rename or remove it."
+                f"{path} has the column {quoted(others[0])}, but none named 'description'. "
+                "Rename it if it describes the classes, or remove it."
             )
     else:
         raise FewLabelError(
@@ -46,7 +47,7 @@ def read_classes(path: Path) -> Listed:
             problem = f"lists {quoted(given)} twice" if given.strip() else "has a row with no class"
             raise FewLabelError(f"{path} {problem}. Give each class one row.")
         seen.add(spelling_key(given))
-    return {given.strip(): description.strip() for given, description in entries}
+    return {given.strip(): " ".join(description.split()) for given, description in entries}
 
 
 def classes_from_python(classes: Any) -> Listed:

@@ -12,6 +12,7 @@ from fewlabel.data.cells import as_text, object_cells, python_values, spelling_k
 from fewlabel.data.dataset import UNLABELED, Column, Inputs, Schema
 from fewlabel.data.from_python import dataset_from_python
 from fewlabel.data.groups import number_groups
+from fewlabel.data.identifiers import has_id_name
 from fewlabel.data.inputs import read_inputs
 from fewlabel.data.labels import Labels
 from fewlabel.data.selection import infer_schema
@@ -48,7 +49,9 @@ def pairs_from_source(
     if group is not None:
         reserved.append(first.require(group, "Name one of them with --group."))
         groups = number_groups([sheet.cells_or_blanks(group) for sheet in source.sheets])
-    names = [column for column in first.columns if column not in reserved]
+    names = [
+        column for column in first.columns if column not in reserved and not has_id_name(column)
+    ]
     if inputs:
         names = [first.require(given, "Name one of them with --input.") for given in inputs]
     elif first.find("source") in names:
@@ -104,5 +107,7 @@ def _checked(pairs: Pairs, where: str) -> Pairs:
     labeled, rows = len(pairs.labeled), len(pairs.inputs)
     if labeled == 0:
         raise FewLabelError(f"{where} has no target text. Fill in some.")
+    if not any(pairs.inputs.take(pairs.labeled).joined_texts()):
+        raise FewLabelError("No row with a target has a source text. Check --input.")
     read = f"Read {counted(rows, 'text')}: {labeled:,} with a target, {rows - labeled:,} without."
     return replace(pairs, notes=[read, *pairs.notes])

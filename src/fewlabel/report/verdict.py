@@ -9,6 +9,7 @@ from fewlabel.report.wording import percent, points, score, span
 
 # A gain whose whole interval lies within this of zero is too small to be worth settling.
 NEGLIGIBLE_GAIN = 0.01
+_CLOSE = 0.04
 
 _BASES = {
     "cross-validation": ("cross-validation on", "labeled row"),
@@ -60,6 +61,7 @@ def _words(case: str, facts: Facts) -> tuple[str, str]:
         why_unused = f"The method {facts['method']} learned from the labeled rows alone"
     else:
         why_unused = "Every row has a label"
+    is_close = max(map(abs, facts["verdict"]["interval"] or [1])) <= _CLOSE
     return {
         "helped": (
             "The unlabeled rows helped",
@@ -72,7 +74,8 @@ def _words(case: str, facts: Facts) -> tuple[str, str]:
         "open": (
             "It is not yet clear whether the unlabeled rows helped",
             f"Too few rows were checked to tell this model from {other}. "
-            "That is common with few labels, and it is no sign that the model is poor.",
+            + ("The two are close." if is_close else "That is common with few labels.")
+            + " It is no sign that the model is poor.",
         ),
         "negligible": (
             "The unlabeled rows made little or no difference",

@@ -1,6 +1,6 @@
 """Noisy self-training of generation, beside plain self-training and the labels alone.
 
-`addition` trains a small, random T5 to add two numbers, as He et al. (2020) do. `multi30k` has
+`addition` trains a small, random BART to add two numbers, as He et al. (2020) do. `multi30k` has
 t5-small translate German to English; DATA holds multi30k_en_de with train.parquet and test.parquet.
 """
 
@@ -26,16 +26,19 @@ from fewlabel.training.writing import WriterTrainer
 
 POOL = 4000
 NO_NOISE = {"drop": 0.0, "blank": 0.0, "shuffle": 0.0}
-# The paper's noise for this task only shuffles the digits.
-ADDITION = "steps=1000 guessed_steps=1500 learning_rate=0.003 drop=0 blank=0 beams=1"
+# A number is a word, so the noise that is left swaps the two.
+ADDITION = (
+    "steps=1000 guessed_steps=1500 learning_rate=0.003 dropout=0.2 student_dropout=0.2 "
+    "drop=0 blank=0 shuffle=100 beams=1"
+)
 
 
 def addition(args: argparse.Namespace, seed: int) -> dict:
     numbers = np.random.default_rng(seed).permutation(10_000)
-    sources = [" ".join(f"{number:04}") for number in numbers]
+    sources = [f"{number // 100:02} {number % 100:02}" for number in numbers]
     sums = numbers // 100 + numbers % 100
     method = method_from_text(NoisySelfTraining.name, [*ADDITION.split(), *args.set])
-    real = method.on_real_pairs(sources[:250], [" ".join(str(total)) for total in sums[:250]])
+    real = method.on_real_pairs(sources[:250], [str(total) for total in sums[:250]])
     decoding, trainer, test = Decoding(4), WriterTrainer(seed), slice(-2000, None)
     with tempfile.TemporaryDirectory() as folder:
         writers = {"labels-only": trainer.train(untrained(folder, seed), real, "")}
@@ -56,13 +59,19 @@ def untrained(folder: str, seed: int) -> Writer:
     marks = {"pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>"}
     tokens = [*marks.values(), *string.digits]
     words = Tokenizer(models.WordLevel({token: i for i, token in enumerate(tokens)}, "<unk>"))
-    words.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    words.pre_tokenizer = pre_tokenizers.Sequence(
+        [pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Digits(individual_digits=True)]
+    )
     words.post_processor = processors.TemplateProcessing("$A </s>", None, [("</s>", 1)])
     transformers.PreTrainedTokenizerFast(tokenizer_object=words, **marks).save_pretrained(folder)
-    sizes = {"d_model": 64, "d_kv": 16, "d_ff": 128, "num_layers": 1, "num_heads": 4}
-    config = transformers.T5Config(vocab_size=len(tokens), decoder_start_token_id=0, **sizes)
+    sizes = {"layers": 1, "attention_heads": 4, "ffn_dim": 128}
+    sizes = {f"{side}coder_{key}": size for side in ("en", "de") for key, size in sizes.items()}
+    ids = {"pad_token_id": 0, "decoder_start_token_id": 0, "eos_token_id": 1}
+    config = transformers.BartConfig(
+        vocab_size=len(tokens), d_model=64, init_std=0.1, forced_eos_token_id=1, **ids, **sizes
+    )
     torch.manual_seed(seed)
-    transformers.T5ForConditionalGeneration(config).save_pretrained(folder)
+    transformers.BartForConditionalGeneration(config).save_pretrained(folder)
     return Writer.named(folder)
 
 

@@ -13,6 +13,7 @@ SETS = (
 )
 SCHEMES = ("5-a-class", "100-at-random")
 _MOST_ROWS = {"text": (10_003, 3_080), "image": (4_000, 1_000), "table": (10_000, 3_000)}
+_SKEW = 20.0
 _TUNING_ROWS, _TUNING_SHARE = 3000, 0.2  # beyond the pool, and the least share of all
 
 
@@ -21,10 +22,15 @@ class Draw:
     kind: str
     pool: pd.DataFrame  # most of `label` is blank
     test: pd.DataFrame
+    truth: np.ndarray  # of the pool
 
 
-def draw(folder: Path, scheme: str, seed: int, tuning: bool = False) -> Draw:
-    """With `tuning`, other training rows stand in for the test set, which is never opened."""
+def draw(folder: Path, scheme: str, seed: int, tuning: bool = False, mess: str = "") -> Draw:
+    """With `tuning`, other training rows stand in for the test set, which is never opened.
+
+    The mess `skew` thins pool and test until the largest class is 20 times the smallest. With
+    `foreign`, every second class stays in the pool, but is neither labeled nor tested.
+    """
     pool = pd.read_parquet(folder / "train.parquet")
     kind = "text" if {"text", "premise"} & set(pool) else "image" if "image" in pool else "table"
     pool = _sample(pool, _MOST_ROWS[kind][0] + _TUNING_ROWS * tuning)
@@ -34,14 +40,30 @@ def draw(folder: Path, scheme: str, seed: int, tuning: bool = False) -> Draw:
     else:
         test = _sample(pd.read_parquet(folder / "test.parquet"), _MOST_ROWS[kind][1])
 
-    rng, truth = np.random.default_rng(seed), pool["label"].to_numpy(str)
     count, _, how = scheme.partition("-")
+    classes = np.unique(pool["label"].to_numpy(str))[:: 2 if mess == "foreign" else 1]
+    if mess == "skew":
+        pool, test = _thinned(pool, test, classes, 2 * int(count))
+    test = test[test["label"].isin(classes)]
+    pool, test = pool.reset_index(drop=True), test.reset_index(drop=True)
+
+    rng, truth = np.random.default_rng(seed), pool["label"].to_numpy(str)
     given = np.zeros(len(pool), dtype=bool)
-    for name in np.unique(truth):
+    for name in classes:
         given[rng.permutation(np.flatnonzero(truth == name))[: int(count)]] = True
     if how == "at-random":
         given = np.isin(np.arange(len(pool)), rng.choice(len(pool), int(count), replace=False))
-    return Draw(kind, pool.assign(label=pool["label"].where(given)), test)
+    return Draw(kind, pool.assign(label=pool["label"].where(given)), test, truth)
+
+
+def _thinned(
+    pool: pd.DataFrame, test: pd.DataFrame, classes: np.ndarray, fewest: int
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    rng = np.random.default_rng(0)
+    kept = pd.Series(rng.permutation(_SKEW ** -np.linspace(0, 1, len(classes))), classes)
+    enough = kept.combine(fewest / pool["label"].value_counts(), max)
+    pool = pool[rng.random(len(pool)) < pool["label"].map(enough)]
+    return pool, test[rng.random(len(test)) < test["label"].map(kept)]
 
 
 def _sample(frame: pd.DataFrame, most: int) -> pd.DataFrame:

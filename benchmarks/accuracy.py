@@ -67,20 +67,17 @@ def measure(args: argparse.Namespace, name: str, scheme: str, seed: int) -> dict
         "verdict": report["verdict"],
     }
     if scheme == SCHEMES[0] and seed in HEADLINE_SEEDS:
-        view = model.blend.views[-1]  # the very vectors that the graph methods of auto got
-        pool = view.vectors(encode(model.encoders, inputs_from_python(X, model.schema)))
-        known = pd.Index(model.classes)
-        result["peers"] = peer_accuracies(
-            pool,
-            known.get_indexer(y),
-            view.vectors(encode(model.encoders, test)),
-            known.get_indexer(truth),
-        )
+        result["peers"] = peer_accuracies_beside(model, X, y, test, truth)
     return result
 
 
-def peer_accuracies(pool, labels, test, truth) -> dict[str, list[float]]:
-    pool, test = pool.astype(np.float32), test.astype(np.float32)
+def peer_accuracies_beside(model, X, y, test, truth) -> dict[str, list[float]]:
+    view = model.blend.views[-1]  # the very vectors that the graph methods of auto got
+    pool, test = (
+        view.vectors(encode(model.encoders, inputs)).astype(np.float32)
+        for inputs in (inputs_from_python(X, model.schema), test)
+    )
+    labels, truth = (pd.Index(model.classes).get_indexer(names) for names in (y, truth))
     with warnings.catch_warnings(action="ignore"):  # of slow convergence and unreached rows
         return {
             name: [peer.fit(pool, labels).score(test, truth) for peer in settings]

@@ -10,32 +10,11 @@ from PIL import Image
 from samples import TOPICS, blobs, hide, stripes, tickets
 
 from fewlabel import load
-from fewlabel.cli import main
 from fewlabel.methods.catalog import all_methods
 from fewlabel.report import Report
 
 FIT = "fit tickets.csv --encoder tfidf --out run"
-
-
-@pytest.fixture
-def fewlabel(tmp_path, monkeypatch, capsys):
-    """Runs a command among tickets.csv and test.csv. Gives its output, or its error if `fails`."""
-    monkeypatch.chdir(tmp_path)
-    frame, _ = tickets(90)
-    frame.insert(0, "id", [f"{row:03}" for row in range(len(frame))])
-    frame.to_csv("tickets.csv", index=False)
-    test, truth = tickets(30, seed=1)
-    test.assign(label=truth).to_csv("test.csv", index=False)
-
-    def run(command, fails=False):
-        monkeypatch.setattr(sys, "argv", ["fewlabel", *command.split()])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        printed = capsys.readouterr()
-        assert bool(stop.value.code) == fails, (stop.value.code, printed.err)
-        return stop.value.code if fails else printed.err + printed.out
-
-    return run
+RECORDS = ("fit.json", "rows.safetensors")
 
 
 def as_text(path):
@@ -55,7 +34,7 @@ def test_fit_writes_the_run_folder(fewlabel):
     assert "12 labeled in 3 classes" in printed
     assert printed.rstrip().endswith("report.html")
     names = {path.name for path in Path("run").iterdir()}
-    assert names == {"model", "predictions.csv", "report.html", "report.json"}
+    assert names == {"model", "predictions.csv", "report.html", "report.json", *RECORDS}
 
     rows = as_text("run/predictions.csv")
     assert list(rows) == ["id", "text", "label", "prediction", "confidence", "novel"]
@@ -231,7 +210,7 @@ main()
     fewlabel(f"{TRAIN} --out unbroken")
     for name in ("model/arrays.safetensors", "predictions.csv", "report.json"):
         assert Path("run", name).read_bytes() == Path("unbroken", name).read_bytes()
-    assert len(list(Path("run").iterdir())) == 4
+    assert len(list(Path("run").iterdir())) == 4 + len(RECORDS)
 
 
 def test_a_trained_method_gets_its_verdict_from_a_test_file(fewlabel):

@@ -10,8 +10,10 @@ from fewlabel import FewLabelClassifier
 from fewlabel.data import dataset_from_python, inputs_from_python
 from fewlabel.encoders import Block
 from fewlabel.estimators.auto import fit_candidates
-from fewlabel.estimators.cross_validation import CrossValidation
+from fewlabel.estimators.cross_validation import CrossValidation, Guide
+from fewlabel.estimators.grounds import lay_out
 from fewlabel.estimators.mixer import Mixer
+from fewlabel.estimators.screening import screen_pool
 from fewlabel.estimators.training_rows import TrainingRows
 from fewlabel.methods import Auto, Poisson
 
@@ -34,8 +36,10 @@ def test_held_out_labels_reach_nothing_that_predicts_them(monkeypatch):
         rows = TrainingRows.of(dataset_from_python(vectors, [*labels, *[-1] * 160]), truth >= 0, 0)
         validation = CrossValidation(labels, folds, len(set(labels)))
         blocks = [Block("x", "columns", vectors)]
-        lineup = fit_candidates(Auto(), blocks, rows, validation, np.inf, 0)
-        validation.predictions(lineup.own, pool_prior=True)
+        alone = lay_out(blocks, rows.labeled, rows.probe, None, validation.lacking, 0)
+        with_pool = screen_pool(blocks, rows, None, validation, True, 0).grounds
+        lineup = fit_candidates(Auto(), alone, with_pool, validation, np.inf)
+        validation.predictions(lineup.own, Guide(lineup.baseline, True, True))
     before, after = np.split(np.array([p for p in seen if len(p) == 8]), 2)
     np.testing.assert_array_equal(before[0], after[0])
     assert not np.allclose(before[1], after[1])

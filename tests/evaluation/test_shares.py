@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from fewlabel.evaluation.shares import Shares, label_prior, pool_prior, unseen_share
+from fewlabel.evaluation.shares import Shares, Skew, label_prior, unseen_share
 
 
 def predictions_for(truth, distance=3.0):
@@ -45,9 +45,13 @@ def test_the_labels_prior_ignores_unevenness_that_chance_explains():
     np.testing.assert_allclose(label_prior(np.array([900, 100])), [0.9, 0.1], atol=0.001)
 
 
-def test_the_pools_prior_follows_only_a_clear_skew():
-    np.testing.assert_allclose(pool_prior(predictions_for(pool_of(0.4))), 0.5)
-    assert 0.05 < pool_prior(predictions_for(pool_of(0.05)))[1] < 0.1
+def test_a_model_that_splits_a_large_class_is_tilted_back_only_under_a_clear_skew():
+    assert Skew.of(predictions_for(pool_of(0.4))).evidence == 0
+    fair = predictions_for(pool_of(0.03))
+    split = fair * [1, 200] / (fair @ [1, 200])[:, None]
+    tilted = split * Skew.of(fair).tilt(split)
+    tilted /= tilted.sum(axis=1, keepdims=True)
+    assert 0.03 < tilted[:, 1].mean() < fair[:, 1].mean() < 0.2 < split[:, 1].mean()
 
 
 def test_single_labels_hint_at_unseen_classes_unless_there_was_a_quota():

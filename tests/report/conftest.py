@@ -63,6 +63,8 @@ def make_report():
             ],
             "notes": [],
             "seed": 0,
+            "doubts": [],
+            "novelty": np.zeros(rows),
         }
         arguments |= changes
         return build_report(

@@ -9,7 +9,7 @@ from fewlabel.report.wording import percent
     [
         ((0.02, 0.1), "helped", "The unlabeled rows helped", "fewlabel predict"),
         ((-0.1, -0.02), "hurt", "The unlabeled rows hurt", "--method labels-only"),
-        ((-0.05, 0.1), "inconclusive", "It is not yet clear", "fewlabel evaluate RUN TEST"),
+        ((-0.05, 0.1), "inconclusive", "It is not yet clear", "fewlabel audit RUN"),
         ((-0.004, 0.006), "inconclusive", "little or no difference", "fewlabel predict"),
     ],
 )

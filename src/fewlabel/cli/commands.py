@@ -1,8 +1,9 @@
 """The commands. Each imports the library when it runs, so that --help is instant."""
 
+import shlex
 import time
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
@@ -12,6 +13,7 @@ from fewlabel import FewLabelError, __version__
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="The folder that `fit` wrote.")]
+Size = Annotated[int, Option(metavar="N", min=1, max=5000, help="How many rows.")]
 UnlabeledValue = Annotated[
     str | None,
     Option(metavar="TEXT", help="A label that means no label, such as -1. '' says none does."),
@@ -36,7 +38,7 @@ def options(
 @app.command()
 def fit(
     data: Annotated[
-        Path,
+        str,
         Argument(
             metavar="DATA", help="A CSV, TSV, JSON Lines, Parquet or xlsx file, or an image folder."
         ),
@@ -52,10 +54,10 @@ def fit(
         ),
     ] = None,
     unlabeled: Annotated[
-        Path | None, Option(metavar="PATH", help="A second file or folder of unlabeled rows.")
+        str | None, Option(metavar="PATH", help="A second file or folder of unlabeled rows.")
     ] = None,
     test: Annotated[
-        Path | None,
+        str | None,
         Option(metavar="PATH", help="Labeled rows to base the verdict on. Never trained on."),
     ] = None,
     method: Annotated[str, Option(metavar="NAME", help="See `fewlabel methods`.")] = "auto",
@@ -92,13 +94,21 @@ def fit(
     resume: Annotated[
         bool, Option("--resume", help="Go on with the training that was stopped in this RUN.")
     ] = False,
+    add_labels: Annotated[
+        list[str] | None,
+        Option(metavar="FILE", help="A file from suggest or audit, filled in; repeatable."),
+    ] = None,
+    shares: Annotated[
+        list[str] | None,
+        Option(metavar="CLASS=SHARE", help="A class's known share of the rows; repeatable."),
+    ] = None,
     unlabeled_value: UnlabeledValue = None,
     group: Annotated[
         str | None,
         Option(metavar="COL", help="Rows with the same value here are held out together."),
     ] = None,
     classes: Annotated[
-        Path | None,
+        str | None,
         Option(
             metavar="FILE", help="The classes, with any descriptions. Texts then need no labels."
         ),
@@ -109,40 +119,30 @@ def fit(
 ) -> None:
     """Fit a model, label every row, and report whether the unlabeled rows helped."""
     started = time.monotonic()  # before the imports, which count against a time limit
-    from fewlabel.data import Dataset, dataset_from_source, read_classes, read_source
-    from fewlabel.data.pairs import Pairs, pairs_from_source
-    from fewlabel.estimators.clock import Clock
-    from fewlabel.estimators.settings import Settings
-    from fewlabel.methods.catalog import method_from_text
-    from fewlabel.runs.evaluate import TestSet
-    from fewlabel.runs.fit import check_replaceable, fit_run
+    from fewlabel.runs.fit import fit_run
+    from fewlabel.runs.request import Request
 
-    chosen = method_from_text(method, changes or [], task)
-    settings = Settings.checked(chosen, network, encoder, effort, time_limit, seed, task)
-    if classes and task == "generate":
-        raise FewLabelError("Generation has no classes. Leave out --classes.")
-    check_replaceable(out)
-
-    source = read_source(data)
-    if unlabeled is not None:
-        source = source.extend(read_source(unlabeled))
-    columns: dict[str, Any] = {
-        "label": label,
-        "inputs": inputs,
-        "group": group,
-        "unlabeled_value": unlabeled_value,
-    }
-    dataset: Dataset | Pairs
-    if task == "generate":
-        dataset, known = pairs_from_source(source, **columns), None
-    else:
-        dataset = dataset_from_source(
-            source, **columns, classes=read_classes(classes) if classes else None
-        )
-        known = dataset.classes
-    test_set = TestSet.read(test, dataset.inputs.schema, known, unlabeled_value) if test else None
-    clock = Clock(settings.time_limit, started)
-    run = fit_run(source, dataset, settings, clock, out, test_set, resume)
+    request = Request(
+        data=data,
+        label=label,
+        inputs=inputs,
+        unlabeled=unlabeled,
+        test=test,
+        method=method,
+        encoders=encoder,
+        network=network,
+        changes=changes,
+        effort=effort,
+        time_limit=time_limit,
+        seed=seed,
+        add_labels=add_labels,
+        unlabeled_value=unlabeled_value,
+        group=group,
+        classes=classes,
+        shares=shares,
+        task=task,
+    )
+    run = fit_run(request, out, resume, started)
     typer.echo(f"\n{run.report}\nPredictions: {run.predictions}\nReport: {run.page}")
 
 
@@ -172,6 +172,84 @@ def evaluate(
     from fewlabel.runs.evaluate import evaluate_run
 
     typer.echo(f"{evaluate_run(run, test, unlabeled_value)}\nReport: {run / HTML_FILE}")
+
+
+@app.command()
+def audit(
+    run: RunFolder,
+    size: Size = 50,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write rows to label here.")] = None,
+    answers: Annotated[
+        Path | None, Option(metavar="FILE", help="That file, filled in. Rewrites the verdict.")
+    ] = None,
+    seed: Annotated[
+        int | None, Option(metavar="N", min=0, help="For a model's first draw. Default: random.")
+    ] = None,
+) -> None:
+    """Settle the verdict with labels for a few random rows."""
+    from fewlabel.data.added_labels import NONE_OF_THESE
+    from fewlabel.data.wording import counted
+    from fewlabel.report.report import HTML_FILE
+    from fewlabel.runs.audit import answer_audit_from, write_audit
+
+    if answers and not out:
+        typer.echo(f"{answer_audit_from(run, answers)}\nReport: {run / HTML_FILE}")
+    elif out and not answers:
+        typer.echo(
+            f"Wrote {counted(write_audit(run, size, out, seed), 'row')} to {out}. Label each with "
+            f"its class or with '{NONE_OF_THESE}', then run:\n"
+            + shlex.join(["fewlabel", "audit", str(run), "--answers", str(out)])
+        )
+    else:
+        raise FewLabelError("Give either --out to draw rows, or --answers once they are labeled.")
+
+
+@app.command()
+def suggest(
+    source: Annotated[
+        Path, Argument(metavar="RUN|DATA", help="A run, or rows that have no labels yet.")
+    ],
+    out: Annotated[Path, Option(metavar="FILE", help="Write rows to label here.")],
+    size: Size = 50,
+    seed: Annotated[
+        int, Option(metavar="N", min=0, max=2**32 - 1, help="The same seed picks the same rows.")
+    ] = 0,
+    label: Annotated[str, Option(metavar="COL", help="For DATA, as in fit.")] = "label",
+    inputs: Annotated[
+        list[str] | None, Option("--input", metavar="COL", help="For DATA, as in fit.")
+    ] = None,
+    encoder: Annotated[
+        list[str] | None, Option(metavar="NAME", help="For DATA, as in fit.")
+    ] = None,
+) -> None:
+    """Pick the rows whose labels would improve the model most."""
+    from fewlabel.data.wording import counted
+    from fewlabel.estimators.saving import MODEL_FOLDER, is_model
+    from fewlabel.runs.suggest import suggest_for_data, suggest_for_run
+
+    if not (is_model(source / MODEL_FOLDER) or is_model(source)):
+        count = suggest_for_data(source, size, out, seed, label, inputs, encoder or [])
+    elif inputs or encoder or label != "label":
+        raise FewLabelError("A run has its own --label, --input and --encoder. Leave them out.")
+    else:
+        count = suggest_for_run(source, size, out, seed)
+    typer.echo(
+        f"Wrote {counted(count, 'row')} to {out}. Fill in their labels, then run fit with:\n"
+        + shlex.join(["--add-labels", str(out)])
+    )
+
+
+@app.command("label")
+def label_in_browser(
+    run: RunFolder,
+    size: Size = 50,
+    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 picks a free one.")] = 0,
+    browser: Annotated[bool, Option(help="Open the page.")] = True,
+) -> None:
+    """Audit or add labels by keyboard, on a page that only this machine can reach."""
+    from fewlabel.runs.labeling.server import serve
+
+    serve(run, size, port, browser, typer.echo)
 
 
 @app.command()

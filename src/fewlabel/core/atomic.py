@@ -1,5 +1,6 @@
 """Writes that either happen whole or leave what was there."""
 
+import os
 import shutil
 import uuid
 from collections.abc import Collection, Iterator
@@ -15,12 +16,18 @@ def _beside(path: Path, purpose: str) -> Path:
 
 
 @contextmanager
-def new_file(path: Path) -> Iterator[Path]:
-    """Yield a path to write to. It replaces `path` once the block ends without an error."""
+def new_file(path: Path, durable: bool = False) -> Iterator[Path]:
+    """Yield a path to write to. It replaces `path` once the block ends without an error.
+
+    A `durable` file is on the disk itself before it does.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = _beside(path, "draft")
     try:
         yield draft
+        if durable:
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -91,6 +91,11 @@ class Dataset:
     groups: np.ndarray | None = None  # equal integers for rows with the same group value
     notes: list[str] = field(default_factory=list)  # sentences on what was understood
     wordings: list[str] = field(default_factory=list)  # each class in words, or "" if it has none
+    picked: list[int] = field(default_factory=list)  # labeled rows that a model may have chosen
+    foreign: list[int] = field(
+        default_factory=list
+    )  # unlabeled rows that fit no class, says the user
+    shares: np.ndarray | None = None  # of the classes, if the user stated them
 
     @property
     def labeled(self) -> np.ndarray:

@@ -2,20 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from fewlabel.core.errors import FewLabelError
+from fewlabel.data.added_labels import merged_labels
+from fewlabel.data.answers import read_answers
 from fewlabel.data.cells import as_text
 from fewlabel.data.classes import Listed, wordings_of
 from fewlabel.data.dataset import UNLABELED, Dataset, Inputs, Schema
 from fewlabel.data.groups import number_groups
 from fewlabel.data.inputs import read_inputs
-from fewlabel.data.labels import labels_by_classes, labels_from_column
+from fewlabel.data.labels import labels_as_spelled, labels_by_classes, labels_from_column
 from fewlabel.data.selection import infer_schema, schema_of_named
 from fewlabel.data.source import Source
 from fewlabel.data.summary import summarize
 from fewlabel.data.wording import quoted
+
+_NAME_THE_LABELS = "Name the column of labels with --label."
 
 
 def dataset_from_source(
@@ -26,34 +31,29 @@ def dataset_from_source(
     group: str | None = None,
     unlabeled_value: str | None = None,
     classes: Listed | None = None,
+    answers: Sequence[Path] = (),
 ) -> Dataset:
     first, *pools = source.sheets
-    classes, label_name = classes or {}, label
-    if first.find(label) or not classes or label != "label":  # Listed classes need no labels.
-        label_name = first.require(label, "Name the column of labels with --label.")
-    labels = labels_from_column(first, label_name, unlabeled_value, classes)
-    pool_labels = np.full(len(source) - len(first), UNLABELED)
+    classes = classes or {}
+    if not (answers or (classes and label == "label")):  # Those need no column of labels.
+        first.require(label, _NAME_THE_LABELS)
+    name = first.find(label) or label
+    if not answers:  # first, since a fault in the labels may look like one in the other columns
+        labels = labels_from_column(first, name, unlabeled_value, classes)
+    rows, ignored = understood_inputs(source, label, inputs, group, unlabeled_value)
+    picked, foreign, on_answers = [], [], []
+    if answers:
+        given = [read_answers(path, rows) for path in answers]
+        merged = merged_labels(source, name, given, unlabeled_value, classes)
+        labels = labels_from_column(merged.sheet, name, unlabeled_value, classes)
+        picked, foreign, on_answers = merged.picked, merged.foreign, merged.notes
+    pool_labels = np.full(len(source) - len(labels.indices), UNLABELED)
     labels = replace(labels, indices=np.concatenate([labels.indices, pool_labels]))
 
-    reserved, groups = [label_name], None
+    groups = None
     if group is not None:
-        reserved.append(first.require(group, "Name one of them with --group."))
         groups = number_groups([sheet.cells_or_blanks(group) for sheet in source.sheets])
-    ignored: list[str] = []
-    if inputs:
-        names = [first.require(name, "Name one of them with --input.") for name in inputs]
-        if label_name in names:
-            raise FewLabelError(
-                f"Column {quoted(label_name)} holds the labels. Leave it out of --input."
-            )
-        schema = schema_of_named(source.sheets, list(dict.fromkeys(names)))
-    else:
-        cure = "Add one, or name a column to use as it is with --input."
-        schema, ignored = infer_schema(source.sheets, labels, reserved, cure)
-    given = [name.strip() for name in first.columns if name != label_name]
-    rows = read_inputs(source.sheets, replace(schema, label=label_name.strip(), given=given))
-
-    notes = [*summarize(rows, labels), *ignored, *labels.notes, *source.notes]
+    notes = [*summarize(rows, labels), *ignored, *on_answers, *labels.notes, *source.notes]
     notes += [
         f"Ignored the {'labels' if pool.named else 'subfolders'} in {pool.name}: "
         "all its rows count as unlabeled."
@@ -61,7 +61,36 @@ def dataset_from_source(
         if (as_text(pool.cells_or_blanks(label if pool.named else "label")) != "").any()
     ]
     wordings = wordings_of(labels.classes, classes)
-    return Dataset(rows, labels.indices, labels.classes, groups, notes, wordings)
+    return Dataset(rows, labels.indices, labels.classes, groups, notes, wordings, picked, foreign)
+
+
+def understood_inputs(
+    source: Source,
+    label: str,
+    inputs: Sequence[str] | None,
+    group: str | None = None,
+    unlabeled_value: str | None = None,
+) -> tuple[Inputs, list[str]]:
+    """The rows by the columns that are named or inferred, and notes on those left out."""
+    first = source.sheets[0]
+    label = first.find(label) or label
+    reserved = [label]
+    if group is not None:
+        reserved.append(first.require(group, "Name one of them with --group."))
+    ignored: list[str] = []
+    if inputs:
+        names = [first.require(name, "Name one of them with --input.") for name in inputs]
+        if label in names:
+            raise FewLabelError(
+                f"Column {quoted(label)} holds the labels. Leave it out of --input."
+            )
+        schema = schema_of_named(source.sheets, list(dict.fromkeys(names)))
+    else:
+        cure = "Add one, or name a column to use as it is with --input."
+        labels = labels_as_spelled(first, label, unlabeled_value)
+        schema, ignored = infer_schema(source.sheets, labels, reserved, cure)
+    given = [name.strip() for name in first.columns if name != label]
+    return read_inputs(source.sheets, replace(schema, label=label.strip(), given=given)), ignored
 
 
 def inputs_from_source(source: Source, schema: Schema) -> Inputs:

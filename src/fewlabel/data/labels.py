@@ -26,7 +26,7 @@ from fewlabel.data.sheet import Sheet
 from fewlabel.data.wording import counted, listed, quoted
 
 # What people write for "no label", but what can also be a class.
-_MARKERS = frozenset(
+MARKERS = frozenset(
     {"-1", "?", "??", "???", "-", "--", "na", "n/a", "n.a", "#n/a", "<na>", "nan", "null", "none"}
     | {"\\n", "unknown", "unlabeled", "unlabelled", "tbd"}
 )
@@ -57,7 +57,7 @@ def labels_from_column(
 
     notes = []
     # A subfolder's name is always a class.
-    unclear = _MARKERS.difference(map(spelling_key, known))
+    unclear = MARKERS.difference(map(spelling_key, known))
     markers = [next(iter(spellings[key])) for key in spellings if key in unclear and sheet.named]
     if markers and unlabeled_value is None:
         option = f"--unlabeled-value={markers[0].strip()!r}"
@@ -85,6 +85,13 @@ def labels_from_column(
     where = where if sheet.named else sheet.name
     values, extra = [names[k] for k in keys[labeled]], {names[spelling_key(k)] for k in known}
     return _indexed(values, extra, labeled, notes, where, cure)
+
+
+def labels_as_spelled(sheet: Sheet, name: str, unlabeled_value: str | None) -> Labels:
+    """Unchecked, and there may be none: enough to tell which other columns echo the labels."""
+    keys = _keys(as_text(sheet.cells_or_blanks(name)), unlabeled_value)
+    indices, distinct = pd.factorize(np.where(keys == "", np.array(None), keys))
+    return Labels(indices, distinct, [])
 
 
 def labels_by_classes(
@@ -194,7 +201,10 @@ def _indexed(
 ) -> Labels:
     classes = sorted(known.union(given))
     if not classes:
-        raise FewLabelError(f"{where} has no labels. {cure}, or for texts give --classes.")
+        raise FewLabelError(
+            f"{where} has no labels. {cure}, or for texts give --classes. "
+            "`fewlabel suggest` picks good rows to start with."
+        )
     if len(classes) == 1:
         raise FewLabelError(
             f"{where} has only one class, {quoted(classes[0])}, in "

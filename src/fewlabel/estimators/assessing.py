@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fewlabel.estimators.auto import Lineup
-from fewlabel.estimators.cross_validation import CrossValidation
+from fewlabel.estimators.cross_validation import FEWEST_CHECKED, Candidate, CrossValidation, Guide
 from fewlabel.estimators.model import Model
 from fewlabel.estimators.training_rows import TrainingRows
 from fewlabel.evaluation.assessment import Assessment, CandidateScore, Estimate
@@ -13,6 +13,10 @@ from fewlabel.evaluation.shares import Shares, is_quota
 from fewlabel.evaluation.verdict import HeldOut
 
 _NOTABLE_COPIES = 0.2
+_ON_PICKED = (
+    "Labels that were added later teach the model, but do not check it: they are no fair sample. "
+    "An audit or a test gives sharper figures."
+)
 
 
 def assess_fit(
@@ -22,23 +26,24 @@ def assess_fit(
     validation: CrossValidation,
     rows: TrainingRows,
     shares: Shares,
+    guide: Guide | None,
 ) -> tuple[Assessment, list[CandidateScore]]:
     """`differs` marks the unlabeled rows on which the model and its baseline disagree."""
-    if validation.is_possible:
-        checked = validation.checked
+    # Suggested rows are picked for being hard, so they would put the accuracy far too low.
+    checked = validation.checked & rows.fair
+    if validation.is_possible and checked.sum() >= FEWEST_CHECKED:
         held_out = HeldOut(
             validation.labels[checked], rows.units[checked], validation.counts, shares
         )
-        pool_prior = lineup.uses_pool_prior(shares)
-        assessment = held_out.assess(
-            validation.predictions(lineup.own, pool_prior),
-            validation.predictions(lineup.baseline) if lineup.baseline else None,
-            differs,
-        )
-        assessment = replace(assessment, notes=assessment.notes + _notes(rows, held_out))
-        accuracies = [
-            held_out.accuracy(validation.predictions([c], pool_prior)) for c in lineup.own
-        ]
+
+        def predicted(candidates: list[Candidate], guide: Guide | None) -> np.ndarray:
+            return validation.predictions(candidates, guide)[checked[validation.checked]]
+
+        baseline = predicted(lineup.baseline, None) if lineup.baseline else None
+        assessment = held_out.assess(predicted(lineup.own, guide), baseline, differs)
+        notes = assessment.notes + _notes(rows, held_out) + [_ON_PICKED] * (not rows.fair.all())
+        assessment = replace(assessment, notes=notes)
+        accuracies = [held_out.accuracy(predicted([c], guide)) for c in lineup.own]
     else:
         note = (
             "Too few labels can be held out for checking. Most classes need two or more labeled "

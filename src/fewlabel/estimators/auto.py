@@ -1,17 +1,14 @@
 """Fits the candidates of a method and of its baseline, within a time limit."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fewlabel.core import progress
-from fewlabel.encoders import Block
 from fewlabel.estimators.bench import Bench, workers
-from fewlabel.estimators.cross_validation import Candidate, CrossValidation
-from fewlabel.estimators.grounds import Ground, Names, lay_out
-from fewlabel.estimators.training_rows import TrainingRows
+from fewlabel.estimators.cross_validation import Candidate, CrossValidation, Guide
+from fewlabel.estimators.grounds import Ground
 from fewlabel.estimators.tuning import Tuned
 from fewlabel.evaluation.shares import Shares
 from fewlabel.methods import FeatureMethod, LabelsOnly, Method
@@ -33,9 +30,9 @@ class Lineup:
     def labels_only(self) -> list[Candidate]:
         return self.baseline or self.own
 
-    def uses_pool_prior(self, shares: Shares) -> bool:
+    def guide(self, shares: Shares, has_foreign: bool) -> Guide | None:
         """Only a model that learns from the pool may take its class shares from there."""
-        return bool(self.baseline) and not shares.from_labels
+        return Guide(self.baseline, has_foreign, not shares.from_labels) if self.baseline else None
 
     def with_tuned(self, tuned: Tuned) -> "Lineup":
         """The strongest of the same methods join again, on the tuned features."""
@@ -56,27 +53,21 @@ class Lineup:
 
 def fit_candidates(
     method: Method,
-    blocks: Sequence[Block],
-    rows: TrainingRows,
-    names: Names | None,
+    alone_grounds: list[Ground],
+    pool_grounds: list[Ground],
     validation: CrossValidation,
     deadline: float,
-    seed: int,
 ) -> Lineup:
-    def benches_on(some: np.ndarray) -> list[Bench]:
-        grounds = lay_out(blocks, some, rows.probe, names, validation.lacking, seed)
-        return [Bench(ground, validation) for ground in grounds]
-
-    has_pool = len(rows.pool) > (len(validation.counts) if len(validation.lacking) else 0)
+    """`pool_grounds` is empty if there is no pool, or if `method` has no use for one."""
+    has_pool = bool(pool_grounds)
     wanted = _wanted(method, has_pool)
     rivals: dict[str, FeatureMethod] = {}
-    if has_pool and any(candidate.uses_pool for candidate in wanted.values()):
+    if has_pool:
         # A blend's baseline is its own labels-only part.
         rivals = {name: m for name, m in wanted.items() if not m.uses_pool} or LabelsOnly().chosen()
 
-    # Even scaling learns from rows, so whatever uses no pool gets views of its own.
-    alone = benches_on(rows.labeled)
-    with_pool = benches_on(np.r_[rows.labeled, rows.pool]) if rivals else alone
+    alone = [Bench(ground, validation) for ground in alone_grounds]
+    with_pool = [Bench(ground, validation) for ground in pool_grounds] or alone
     is_blend = isinstance(method, BlendMethod)
     plan: Plan = {}
     for name, candidate in (rivals | wanted).items():
@@ -97,6 +88,10 @@ def fit_candidates(
     finished = {name: method for name, method in (rivals | wanted).items() if name in fitted}
     apt = getattr(benches[0].whole, "apt", None)
     return Lineup(own, baseline, [bench.ground for bench in benches], notes, finished, apt)
+
+
+def wants_pool(method: Method) -> bool:
+    return any(candidate.uses_pool for candidate in _wanted(method, True).values())
 
 
 def _fit_in_order(plan: Plan, required: set[str], deadline: float) -> dict[str, list[Candidate]]:

@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 from fewlabel.core import progress
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Inputs, dataset_from_python, inputs_from_python
+from fewlabel.data.stated_shares import with_shares
 from fewlabel.estimators.fitting import fit_model
 from fewlabel.estimators.generator import FewLabelGenerator
 from fewlabel.estimators.job import Job
@@ -43,6 +44,8 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         "fast" keeps to frozen features. "full" also fine-tunes a text encoder where they are weak.
     classes : list, dict or None
         Names of classes, or a description for each name. For texts, these need no labels.
+    shares : dict or None
+        For some or all classes, their share of the rows. None estimates them.
     time_limit : float or None
         Seconds for the fit. Candidates are left out, or training is cut short, to keep it.
     checkpoints : str, path or None
@@ -70,6 +73,7 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         encoder: str | os.PathLike | Sequence[str | os.PathLike] | None = None,
         effort: str = "full",
         classes: Sequence[Any] | dict[Any, str] | None = None,
+        shares: dict[Any, float] | None = None,
         time_limit: float | None = None,
         checkpoints: str | os.PathLike | None = None,
         resume: bool = False,
@@ -81,6 +85,7 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         self.encoder = encoder
         self.effort = effort
         self.classes = classes
+        self.shares = shares
         self.time_limit = time_limit
         self.checkpoints = checkpoints
         self.resume = resume
@@ -98,11 +103,11 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         job = Job.from_python(settings, X, self.checkpoints, self.resume)
         with progress.shown() if self.verbose else nullcontext():
             dataset = dataset_from_python(X, y, groups=groups, classes=self.classes)
-            fit = fit_model(dataset, job)
+            fit = fit_model(with_shares(dataset, self.shares), job)
         fit.discard_checkpoints()
         _warn_of_unreadable(dataset.inputs, fit.predictions)
         self._adopt(fit.model, settings)
-        labeled = fit.predictions.keeping(dataset.labels)
+        labeled = fit.predictions.keeping(dataset)
         self.transduction_ = fit.model.named(labeled)
         self.label_distributions_ = labeled.probabilities
         self.report_ = fit.report
@@ -129,7 +134,7 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         return float(np.average(predicted[labeled] == given[labeled], weights=weights))
 
     def novelty(self, X: Any) -> np.ndarray:
-        """How unlike the rows of the fit each row is. Above 1, it counts as novel."""
+        """How unlike the labeled classes each row is. Above 1, it counts as novel."""
         return self._predict(X).novelty
 
     def save(self, folder: str | os.PathLike) -> None:

@@ -15,6 +15,7 @@ from fewlabel.estimators.clock import Clock
 from fewlabel.estimators.model import Model, Predictions
 from fewlabel.estimators.settings import Settings
 from fewlabel.evaluation.assessment import Assessment, CandidateScore
+from fewlabel.evaluation.doubts import Doubt
 from fewlabel.evaluation.shares import Shares
 
 if TYPE_CHECKING:
@@ -69,5 +70,6 @@ class Outcome:
     assessment: Assessment
     notes: list[str]
     candidates: list[CandidateScore] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
     curves: list[dict[str, Any]] = field(default_factory=list)
     discard_checkpoints: Callable[[], None] = lambda: None

@@ -8,7 +8,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 
 from fewlabel.core.stored import stored
-from fewlabel.evaluation.shares import label_prior, pool_prior
+from fewlabel.evaluation.shares import label_prior
 from fewlabel.methods.geometry.scorers import spread_of
 
 _MOST_ROWS = 2000
@@ -23,6 +23,7 @@ class Mixer:
     weights: np.ndarray
     prior: np.ndarray
     sharpness: float  # a mixture is less sure than its members, and this undoes that
+    tilt: np.ndarray | float = 1.0  # a last factor for each class
 
     @classmethod
     def fit(
@@ -56,12 +57,12 @@ class Mixer:
     def with_even_prior(self) -> "Mixer":
         return replace(self, prior=np.full(len(self.prior), 1 / len(self.prior)))
 
-    def with_pool_prior(self, scores: Sequence[np.ndarray]) -> "Mixer":
-        return replace(self, prior=pool_prior(self.with_even_prior().probabilities(scores)))
+    def leaning_to(self, weights: np.ndarray, share: float) -> "Mixer":
+        return replace(self, weights=(1 - share) * self.weights + share * weights)
 
     def probabilities(self, scores: Sequence[np.ndarray]) -> np.ndarray:
         members = _calibrated(scores, self.slopes, self.prior)
-        return _softmax(self.sharpness * _log_mixture(members, self.weights))
+        return _softmax(self.sharpness * _log_mixture(members, self.weights) + np.log(self.tilt))
 
 
 def _calibrated(

@@ -1,18 +1,18 @@
 """A fitted model: all that prediction needs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fewlabel.core import progress
 from fewlabel.core.matrices import one_hot
 from fewlabel.core.stored import stored
-from fewlabel.data import UNLABELED, Inputs, Schema, describe_row
+from fewlabel.data import UNLABELED, Dataset, Inputs, Schema, describe_row
 from fewlabel.data.wording import counted, listed
 from fewlabel.encoders import Block, Encoder, View, encode, readable_rows
 from fewlabel.estimators.mixer import Mixer
-from fewlabel.estimators.novelty import Novelty
+from fewlabel.estimators.novelty import Novelty, doubted
 from fewlabel.methods.geometry.rows import Rows
 from fewlabel.methods.geometry.scorers import Scorer
 
@@ -75,9 +75,12 @@ class Predictions:
             else []
         )
 
-    def keeping(self, labels: np.ndarray) -> "Predictions":
-        """With the labels that the user gave in place of the model's guesses, at confidence 1."""
+    def keeping(self, dataset: Dataset) -> "Predictions":
+        """With what the user said in place of the model's guesses: labels at confidence 1."""
         probabilities, novelty = self.probabilities.copy(), self.novelty.copy()
+        labels, foreign = dataset.labels, dataset.foreign
+        novelty[foreign] = np.maximum(novelty[foreign], 2)
+        probabilities[foreign] = doubted(probabilities[foreign], novelty[foreign])
         given = np.flatnonzero((labels != UNLABELED) & self.readable)
         probabilities[given] = one_hot(labels[given], probabilities.shape[1])
         novelty[given] = 0
@@ -95,14 +98,29 @@ class Model:
     novelty: Novelty
     labeled_fingerprints: np.ndarray  # to notice test rows that were trained on
     baseline: "Model | None" = None  # what the same labels give without the unlabeled rows
+    replaced: "Model | None" = None  # the model whose baseline this was, until it lost an audit
+    doubts_novel: bool = False  # whether a novel row gets a low confidence
+
+    @property
+    def rival(self) -> "Model | None":
+        return self.baseline or self.replaced
+
+    def swapped(self) -> "Model":
+        assert self.rival is not None
+        other = replace(self.rival, doubts_novel=self.doubts_novel)
+        bare = replace(self, baseline=None, replaced=None)
+        return replace(other, replaced=bare) if self.baseline else replace(other, baseline=bare)
 
     @property
     def classes(self) -> np.ndarray:
         return np.array(self.class_values, dtype=self.class_type)
 
     def predict(self, inputs: Inputs) -> Predictions:
-        predictions = Predictions.blank(len(inputs), len(self.class_values))
-        self.fill_rest(predictions, encode(self.encoders, inputs))
+        return self.predict_encoded(encode(self.encoders, inputs))
+
+    def predict_encoded(self, blocks: Sequence[Block]) -> Predictions:
+        predictions = Predictions.blank(blocks[0].values.shape[0], len(self.class_values))
+        self.fill_rest(predictions, blocks)
         return predictions
 
     def fill_rest(self, predictions: Predictions, blocks: Sequence[Block]) -> None:
@@ -115,8 +133,11 @@ class Model:
                 advance(len(batch))
 
     def fill(self, predictions: Predictions, rows: np.ndarray, viewed: Viewed) -> None:
-        predictions.probabilities[rows] = self.blend.probabilities(viewed)
-        predictions.novelty[rows] = self.novelty.scores(viewed[self.novelty.view].vectors)
+        chances = self.blend.probabilities(viewed)
+        predictions.novelty[rows] = novelty = self.novelty.scores(viewed[self.novelty.view])
+        predictions.probabilities[rows] = (
+            doubted(chances, novelty) if self.doubts_novel else chances
+        )
 
     def named(self, predictions: Predictions) -> np.ndarray:
         """The predicted classes themselves, with None for a row that could not be read."""

@@ -8,20 +8,22 @@ import numpy as np
 from fewlabel.core import progress
 from fewlabel.core.stored import flatten, rebuild
 from fewlabel.data import Dataset
-from fewlabel.data.wording import listed
+from fewlabel.data.wording import counted, listed
 from fewlabel.encoders import Block, Encoder, choose_encoders, encode, readable_rows
 from fewlabel.encoders.pretrained import TextModel
 from fewlabel.estimators.assessing import assess_fit
-from fewlabel.estimators.auto import Lineup, fit_candidates
-from fewlabel.estimators.cross_validation import Candidate, CrossValidation
-from fewlabel.estimators.grounds import Names
+from fewlabel.estimators.auto import Lineup, fit_candidates, wants_pool
+from fewlabel.estimators.cross_validation import Candidate, CrossValidation, Guide
+from fewlabel.estimators.grounds import Names, lay_out
 from fewlabel.estimators.job import Job, Outcome
 from fewlabel.estimators.model import Blend, Model, Predictions, Viewed
 from fewlabel.estimators.novelty import Novelty
+from fewlabel.estimators.screening import Screened, screen_pool
 from fewlabel.estimators.training_rows import TrainingRows
 from fewlabel.estimators.tuning import fine_tune, tunable_model
+from fewlabel.evaluation.doubts import Doubt, contradicted
 from fewlabel.evaluation.folds import assign_folds
-from fewlabel.evaluation.shares import Shares, unseen_share
+from fewlabel.evaluation.shares import Shares, Skew, unseen_share
 from fewlabel.methods import LabelsOnly
 from fewlabel.methods.blends import ON_TUNED_FEATURES, BlendMethod
 
@@ -40,34 +42,46 @@ def fit_on_features(dataset: Dataset, job: Job) -> Outcome:
     rows = TrainingRows.of(dataset, readable_rows(blocks), seed)
     labels = dataset.labels[rows.labeled]
     folds = assign_folds(labels, rows.units, seed)
-    validation = CrossValidation(labels, folds, len(dataset.classes))
+    validation = CrossValidation(labels, folds, len(dataset.classes), dataset.shares)
     deadline = job.clock.deadline_for_candidates()
-    lineup = fit_candidates(method, blocks, rows, names, validation, deadline, seed)
+    # Even scaling learns from rows, so whatever uses no pool gets views of its own.
+    screened, lacking = None, validation.lacking
+    if wants_pool(method) and len(rows.pool) > (len(dataset.classes) if len(lacking) else 0):
+        may_leave_out = method.get_params().get("drop_foreign", False)
+        screened = screen_pool(blocks, rows, names, validation, may_leave_out, seed)
+        rows = screened.rows
+    alone = lay_out(blocks, rows.labeled, rows.probe, names, lacking, seed)
+    lineup = fit_candidates(
+        method, alone, screened.grounds if screened else [], validation, deadline
+    )
     if base := _worth_tuning(job, encoders, lineup, validation):
         if tuned := fine_tune(base, dataset, rows, validation, len(blocks), deadline, seed):
             encoders, blocks = [*encoders, tuned.encoder], [*blocks, tuned.block]
             lineup = lineup.with_tuned(tuned)
         else:
             lineup.notes.append("The time limit left out fine-tuning, as --effort fast does.")
-    shares = _shares(lineup.own, validation)
+    shares = _shares(lineup, validation)
+    guide = lineup.guide(shares, bool(screened and screened.left_out))
     main = lineup.grounds[0]
     model = Model(
         inputs.schema,
         dataset.classes.tolist(),
         dataset.classes.dtype.str,
         encoders,
-        _blend(lineup.own, validation, lineup.uses_pool_prior(shares)),
-        Novelty.fit(main.view, main.space),
+        _blend(lineup.own, validation, guide),
+        screened.novelty if screened else Novelty.fit(main.view, main.space),
         np.unique(rows.fingerprints),
+        doubts_novel=bool(lineup.baseline),
     )
     predictions = compared = _label_all(model, lineup, blocks, rows)
     if lineup.baseline:
-        baseline = replace(model, blend=_blend(lineup.baseline, validation, pool_prior=False))
+        blend = _blend(lineup.baseline, validation, None)
+        baseline = replace(model, blend=blend, doubts_novel=False)
         model = replace(model, baseline=baseline)
         compared = _label_all(baseline, lineup, blocks, rows)
 
     differs = (predictions.indices != compared.indices)[rows.unlabeled]
-    assessment, candidates = assess_fit(model, differs, lineup, validation, rows, shares)
+    assessment, candidates = assess_fit(model, differs, lineup, validation, rows, shares, guide)
     return Outcome(
         # In its stored form, a model computes the same digits before saving as after loading.
         rebuild(*flatten(model)),
@@ -76,8 +90,9 @@ def fit_on_features(dataset: Dataset, job: Job) -> Outcome:
         lambda some: Viewed(blocks, some)[main.view].vectors,
         shares,
         assessment,
-        lineup.notes + _on_names(dataset, lineup.apt_names),
+        lineup.notes + _on_names(dataset, lineup.apt_names) + _on_foreign(screened),
         candidates,
+        _doubts(lineup, validation, rows),
     )
 
 
@@ -115,18 +130,24 @@ def _worth_tuning(
     return model if right.mean() < method.get_params()["tune_below"] else None
 
 
-def _shares(candidates: list[Candidate], validation: CrossValidation) -> Shares:
-    mixer = validation.mixer(candidates).with_even_prior()
-    pool = mixer.probabilities([candidate.on_pool for candidate in candidates])
-    scores, truth = validation.held_out(candidates)
-    return Shares.of_pool(pool, mixer.probabilities(scores), truth, validation.counts)
+def _shares(lineup: Lineup, validation: CrossValidation) -> Shares:
+    """The baseline's view counts as far as it sees a skew that the model does not."""
+    if validation.shares is not None:
+        return Shares(validation.shares, [])
+    sides = lineup.own, lineup.labels_only
+    pools = [validation.even_on_pool(side) for side in sides]
+    mixers = [validation.mixer(side).with_even_prior() for side in sides]
+    held = [m.probabilities(validation.held_out(s)[0]) for m, s in zip(mixers, sides, strict=True)]
+    lean = max(0, Skew.of(pools[1]).evidence - Skew.of(pools[0]).evidence)
+    pool, held_out = ((1 - lean) * own + lean * alone for own, alone in (pools, held))
+    return Shares.of_pool(pool, held_out, validation.held_out(lineup.own)[1], validation.counts)
 
 
-def _blend(candidates: list[Candidate], validation: CrossValidation, pool_prior: bool) -> Blend:
+def _blend(candidates: list[Candidate], validation: CrossValidation, guide: Guide | None) -> Blend:
     return Blend(
         [candidate.view for candidate in candidates],
         [candidate.scorer for candidate in candidates],
-        validation.mixer(candidates, pool_prior),
+        validation.mixer(candidates, guide),
         unseen_share(validation.counts) if validation.is_possible else 0.0,
     )
 
@@ -143,6 +164,22 @@ def _label_all(
         model.fill(predictions, known, viewed)
     model.fill_rest(predictions, blocks)
     return predictions
+
+
+def _doubts(lineup: Lineup, validation: CrossValidation, rows: TrainingRows) -> list[Doubt]:
+    if not validation.is_possible:
+        return []
+    checked, chances = validation.checked, validation.probabilities(lineup.own)
+    return contradicted(rows.labeled[checked], validation.labels[checked], chances)
+
+
+def _on_foreign(screened: Screened | None) -> list[str]:
+    if screened is None or screened.left_out == 0:
+        return []
+    return [
+        f"{counted(screened.left_out, 'unlabeled row')} fit no labeled class, and taught the model "
+        "nothing. The accuracy from cross-validation is for the other rows."
+    ]
 
 
 def _on_names(dataset: Dataset, apt: np.ndarray | None) -> list[str]:

@@ -19,6 +19,7 @@ from fewlabel.estimators.teachers import Teacher
 from fewlabel.estimators.training_rows import TrainingRows
 from fewlabel.estimators.twins import Twins
 from fewlabel.evaluation.assessment import Assessment
+from fewlabel.evaluation.doubts import contradicted
 from fewlabel.evaluation.folds import assign_folds
 from fewlabel.evaluation.shares import Shares
 from fewlabel.evaluation.verdict import HeldOut
@@ -50,6 +51,8 @@ def fit_network(dataset: Dataset, job: Job, fit: Callable[[Dataset, Job], Outcom
     counts = np.bincount(dataset.labels[rows.labeled])
     even = softmax(blocks[SCORES].values - np.log(counts), axis=1)
     shares = Shares.of_pool(even[rows.probe], even[held], dataset.labels[held], counts)
+    if dataset.shares is not None:
+        shares = Shares(dataset.shares, [])
 
     compared = predictions
     if twin is not None:
@@ -77,6 +80,7 @@ def fit_network(dataset: Dataset, job: Job, fit: Callable[[Dataset, Job], Outcom
         shares,
         assessment,
         notes,
+        doubts=contradicted(held, dataset.labels[held], predictions.probabilities[held]),
         curves=[asdict(curve) for curve in twins.curves],
         discard_checkpoints=twins.discard_checkpoints,
     )
@@ -96,6 +100,7 @@ def _kept_back(
     has_plenty = len(labels) >= max(PLENTY, PLENTY_A_CLASS * len(dataset.classes))
     wanted = has_plenty and not job.has_test if method.holdout is None else method.holdout
     kept = (assign_folds(labels, rows.units, job.settings.seed) == 0) & bool(wanted and may)
+    kept &= ~np.isin(rows.units, rows.units[~rows.fair])
     kept &= ~np.isin(rows.units, rows.units[~np.isin(labels, labels[~kept])])
     return kept & (len(np.unique(labels[kept])) > 1)
 
@@ -132,6 +137,8 @@ def _modeled(
     scores = blocks[SCORES].values[held]
     typical = [scores if len(held) else usual[SCORES].values]
     mixer = Mixer.fit([scores], dataset.labels[held], typical, np.ones(classes), np.ones(1))
+    if dataset.shares is not None:
+        mixer = replace(mixer, prior=dataset.shares / np.bincount(dataset.labels[rows.labeled]))
     as_they_are = LinearScorer(None, np.eye(classes, dtype=np.float32), np.zeros(classes))
     model = Model(
         inputs.schema,
@@ -142,6 +149,4 @@ def _modeled(
         Novelty.fit(features, Space(features.vectors(usual), seed=0)),
         np.unique(rows.fingerprints),
     )
-    predictions = Predictions.blank(len(inputs), classes)
-    model.fill_rest(predictions, blocks)
-    return model, predictions, blocks
+    return model, model.predict_encoded(blocks), blocks

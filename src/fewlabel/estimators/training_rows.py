@@ -21,6 +21,7 @@ class TrainingRows:
     labeled: np.ndarray
     units: np.ndarray  # equal for labeled rows that must be held out together
     fingerprints: np.ndarray  # of the labeled rows
+    fair: np.ndarray  # a mask of those that no model chose, which alone can stand for the pool
     unlabeled: np.ndarray
     copies: int  # unlabeled rows that equal a labeled one
     pool: np.ndarray  # the unlabeled rows to learn from
@@ -45,10 +46,11 @@ class TrainingRows:
         unlabeled = np.flatnonzero(readable & (dataset.labels == UNLABELED))
         # Copies stay out of the pool: they would be each other's only neighbors.
         new = unlabeled[~np.isin(fingerprints[unlabeled], keys[0])]
+        copies, new = len(unlabeled) - len(new), np.setdiff1d(new, dataset.foreign)
         distinct = np.sort(new[np.unique(fingerprints[new], return_index=True)[1]])
         most = min(MOST_POOL_ROWS, _MOST_POOL_SCORES // len(dataset.classes))
         random = np.random.default_rng(seed)
         pool = np.sort(random.permutation(distinct)[: None if whole_pool else most])
         probe = random.permutation(unlabeled)[: min(most, 1000 + 25 * len(dataset.classes))]
-        copies = len(unlabeled) - len(new)
-        return cls(labeled, tie_together(*keys), keys[0], unlabeled, copies, pool, probe)
+        fair = ~np.isin(labeled, dataset.picked)
+        return cls(labeled, tie_together(*keys), keys[0], fair, unlabeled, copies, pool, probe)

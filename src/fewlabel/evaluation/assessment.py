@@ -1,6 +1,6 @@
 """What is known about how good a model is, and whether the unlabeled rows helped."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -32,6 +32,15 @@ class Assessment:
     def outcome(self) -> Outcome:
         low, high = self.gain.interval or (0.0, 0.0)
         return "helped" if low > 0 else "hurt" if high < 0 else "inconclusive"
+
+    def reversed(self) -> "Assessment":
+        """For when the baseline was assessed against the model. The figures by class stay."""
+        assert self.gain.estimate is not None
+        assert self.gain.interval is not None
+        gain = Estimate(-self.gain.estimate, (-self.gain.interval[1], -self.gain.interval[0]))
+        return replace(
+            self, accuracy=self.baseline_accuracy, baseline_accuracy=self.accuracy, gain=gain
+        )
 
 
 @dataclass(frozen=True)

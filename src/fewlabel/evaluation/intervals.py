@@ -5,17 +5,17 @@ import math
 Z = 1.959964
 
 
-def wilson(share: float, size: float) -> tuple[float, float]:
-    pull = Z**2 / size
+def wilson(share: float, size: float, z: float = Z) -> tuple[float, float]:
+    pull = z**2 / size
     center = (share + pull / 2) / (1 + pull)
     margin = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
     return max(0.0, min(share, center - margin)), min(1.0, max(share, center + margin))
 
 
-def paired(wins: float, losses: float, size: float) -> tuple[float, float]:
+def paired(wins: float, losses: float, size: float, z: float = Z) -> tuple[float, float]:
     """Agresti and Min (2005), from the shares of rows on which only one of two models is right."""
     won, lost = ((share * size + 0.5) / (size + 2) for share in (wins, losses))
-    margin = Z * math.sqrt((won + lost - (won - lost) ** 2) / (size + 2))
+    margin = z * math.sqrt((won + lost - (won - lost) ** 2) / (size + 2))
     return max(-1.0, won - lost - margin), min(1.0, won - lost + margin)
 
 

@@ -11,6 +11,8 @@ from scipy.special import chdtrc
 _CAUTIOUS_STEPS, _STEPS, _BOLD_STEPS = 1, 3, 30
 # A model of few labels misjudges even shares by up to this much (root mean square of their logs).
 _USUAL_ERROR = 0.5
+# Going all the way to the true shares gains accuracy, but gives up the rare classes.
+_BOLDNESS = 0.3
 
 
 def label_prior(counts: np.ndarray) -> np.ndarray:
@@ -20,11 +22,34 @@ def label_prior(counts: np.ndarray) -> np.ndarray:
     return trust * counts / counts.sum() + (1 - trust) * even
 
 
-def pool_prior(pool: np.ndarray) -> np.ndarray:
-    """The pool's shares, with as much of their unevenness as the model's errors cannot explain."""
-    logs = np.log(_pool_shares(pool, _STEPS))
-    trust = max(0.0, 1 - _USUAL_ERROR**2 / max(logs.var(), 1e-9))
-    return np.exp(trust * logs) / np.exp(trust * logs).sum()
+@dataclass(frozen=True)
+class Skew:
+    """How uneven the pool is, by the predictions of a model that never learned from it."""
+
+    evidence: float  # the part of the unevenness that the model's errors cannot explain
+    goal: np.ndarray  # for a model's mean prediction
+
+    @classmethod
+    def of(cls, pool: np.ndarray) -> "Skew":
+        if len(pool) == 0:
+            return cls(0.0, np.empty(0))
+        first, second, third = (_pool_shares(pool, steps) for steps in (1, 2, _STEPS))
+        evidence = max(0.0, 1 - _USUAL_ERROR**2 / max(np.log(third).var(), 1e-9))
+        return cls(evidence, _between(first, second, _BOLDNESS))
+
+    def tilt(self, pool: np.ndarray) -> np.ndarray:
+        """A factor for each class that brings the mean of these predictions toward the goal."""
+        goal = _between(pool.mean(axis=0) + 1e-12, self.goal, min(1, 1.25 * self.evidence))
+        factors = np.ones(len(goal))
+        for _ in range(30):
+            factors = goal / (pool.T @ (1 / (pool @ factors)) / len(pool) + 1e-9)
+            factors = np.clip(factors / factors.mean(), 1e-4, None)
+        return factors
+
+
+def _between(start: np.ndarray, end: np.ndarray, share: float) -> np.ndarray:
+    shares = start ** (1 - share) * end**share
+    return shares / shares.sum()
 
 
 def is_quota(counts: np.ndarray) -> bool:

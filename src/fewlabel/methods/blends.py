@@ -76,3 +76,5 @@ class Auto(BlendMethod):
     suits = "Any input. Blends the other methods by how well they predict held-out labels."
     uses_pool = True
     offered = _LABELS_ONLY | _WITH_POOL
+
+    drop_foreign: bool = setting(True, "learn nothing from rows that fit no labeled class")

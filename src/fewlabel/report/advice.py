@@ -21,14 +21,17 @@ class Step:
 
 def next_steps(facts: Facts, verdict: Verdict) -> list[Step]:
     test = None if facts["verdict"]["basis"] == "test" else _test(verdict)
+    check = _audit(facts) if test and facts.get("acceptance") else test
     if generates(facts):
         steps = [_drop_pool(facts) if verdict.case == "hurt" else test, _read_outputs()]
+    elif verdict.uses_baseline:
+        steps = [_predict(facts), _improve(facts)]
     elif verdict.case == "hurt":
         steps = [_drop_pool(facts), test, _improve(facts)]
     elif facts["accuracy"]["estimate"] is None:
-        steps = [None if facts["training"] else _label_each_class(), test, _predict(facts)]
+        steps = [None if facts["training"] else _label_each_class(), check, _predict(facts)]
     elif verdict.case == "open":
-        steps = [test or _test_more(), _label_at_random(facts), _predict(facts)]
+        steps = [check or _test_more(), _improve(facts), _predict(facts)]
     elif verdict.case == "unused" and facts["input"]["unlabeled"] and facts["method"] != "auto":
         steps = [_try_pool(), test or _improve(facts), _predict(facts)]
     elif _is_weak(facts):
@@ -74,6 +77,16 @@ def _test(verdict: Verdict) -> Step:
     )
 
 
+def _audit(facts: Facts) -> Step:
+    goal = "settle the verdict" if facts["baseline"] else "measure the accuracy"
+    more = "more " * (facts["verdict"]["basis"] == "audit")
+    return Step(
+        f"Label 50 {more}random rows to {goal}",
+        "Fill in this file and pass it back with --answers. fewlabel label does it in a browser.",
+        "fewlabel audit RUN --out FILE",
+    )
+
+
 def _test_more() -> Step:
     return Step(
         "Test on more rows to settle the verdict",
@@ -90,14 +103,6 @@ def _label_each_class() -> Step:
     )
 
 
-def _label_at_random(facts: Facts) -> Step:
-    return Step(
-        "Label more rows and fit again",
-        "A random sample is best: it improves the model and keeps the estimates fair."
-        + _weakest(facts),
-    )
-
-
 def _improve(facts: Facts) -> Step:
     if not facts["acceptance"]:
         return Step(
@@ -106,8 +111,9 @@ def _improve(facts: Facts) -> Step:
         )
     return Step(
         "Label more rows and fit again",
-        "The rows of lowest confidence teach the model most; add a random sample to keep the "
-        "estimates fair." + _weakest(facts),
+        "This picks those that teach the model most. Fill them in, and pass the file to fit with "
+        "--add-labels." + _weakest(facts),
+        "fewlabel suggest RUN --out FILE",
     )
 
 

@@ -6,6 +6,8 @@ import numpy as np
 
 from fewlabel.data.dataset import Dataset
 from fewlabel.evaluation.assessment import Assessment, CandidateScore
+from fewlabel.evaluation.doubts import Doubt
+from fewlabel.report.checks import doubt_facts, novel_facts
 from fewlabel.report.examples import example_facts
 from fewlabel.report.facts import FORMAT, Facts, assessment_facts, estimate_facts, number
 from fewlabel.report.predictions import Predictions, acceptance_facts, class_facts
@@ -22,10 +24,12 @@ def build_report(
     encoders: list[str],
     dataset: Dataset,
     probabilities: np.ndarray,
+    novelty: np.ndarray,
     vectors: Callable[[np.ndarray], np.ndarray],
     shares: np.ndarray,
     assessment: Assessment,
     candidates: list[CandidateScore],
+    doubts: list[Doubt],
     curves: list[Facts],
     notes: list[str],
     seed: int,
@@ -44,6 +48,7 @@ def build_report(
             "name": short_name(name) if name else None,
             "method": method,
             "baseline": baseline,
+            "uses_baseline": False,
             **assessed,
             "comparison": {
                 # Copies that outlast a later assessment, to stay comparable with the candidates.
@@ -56,12 +61,30 @@ def build_report(
             "encoders": [short_name(encoder) for encoder in encoders],
             "seed": int(seed),
             "notes": [without_paths(note) for note in notes],
-            "classes": class_facts(dataset, predictions, shares),
-            "acceptance": acceptance_facts(predictions),
-            "examples": example_facts(dataset.inputs, predictions),
-            "map": map_facts(vectors, predictions, seed),
+            "shares_stated": dataset.shares is not None,
+            **doubt_facts(dataset, predictions, doubts),
+            **prediction_facts(dataset, probabilities, novelty, vectors, shares, seed),
         }
     )
+
+
+def prediction_facts(
+    dataset: Dataset,
+    probabilities: np.ndarray,
+    novelty: np.ndarray,
+    vectors: Callable[[np.ndarray], np.ndarray],
+    shares: np.ndarray,
+    seed: int,
+) -> Facts:
+    """Every fact that changes when a run's model is swapped for another."""
+    predictions = Predictions.of(probabilities, dataset.labels)
+    return {
+        "novel": novel_facts(dataset, predictions, novelty, vectors, seed),
+        "classes": class_facts(dataset, predictions, shares),
+        "acceptance": acceptance_facts(predictions),
+        "examples": example_facts(dataset.inputs, predictions),
+        "map": map_facts(vectors, predictions, seed),
+    }
 
 
 def _candidate_facts(candidate: CandidateScore) -> Facts:

@@ -34,19 +34,19 @@ def example_facts(inputs: Inputs, predictions: Predictions) -> list[Facts]:
         groups.append(
             {
                 "class": int(index),
-                "surest": _first_distinct(inputs, predictions, upper, each),
-                "least_sure": _first_distinct(inputs, predictions, lower[::-1], each),
+                "surest": first_distinct(inputs, predictions, upper, each),
+                "least_sure": first_distinct(inputs, predictions, lower[::-1], each),
             }
         )
     return groups
 
 
-def _first_distinct(
+def first_distinct(
     inputs: Inputs, predictions: Predictions, rows: np.ndarray, count: int
 ) -> list[Facts]:
     examples: dict[str | None, Facts] = {}
     for row in rows[: count * CANDIDATES_PER_EXAMPLE].tolist():
-        text, picture = _shown_form(inputs, row)
+        text, picture = shown_form(inputs, row)
         confidence = round(float(predictions.confidence[row]), 4)
         example = {"row": row, "confidence": confidence, "text": text, "picture": picture}
         examples.setdefault(picture or text, example)
@@ -55,7 +55,7 @@ def _first_distinct(
     return list(examples.values())
 
 
-def _shown_form(inputs: Inputs, row: int) -> tuple[str, str | None]:
+def shown_form(inputs: Inputs, row: int) -> tuple[str, str | None]:
     if inputs.images is None:
         return describe_row(inputs, row, MAX_TEXT_LENGTH), None
     source = inputs.images[row]

@@ -10,6 +10,7 @@ from fewlabel.core.progress import printable
 from fewlabel.data.wording import counted
 from fewlabel.report import charts, curves, wording
 from fewlabel.report.advice import next_steps
+from fewlabel.report.checks import MOST_SHOWN
 from fewlabel.report.facts import MAX_CLASSES_SHOWN, Facts, generates
 from fewlabel.report.scatter import scatter_of
 from fewlabel.report.verdict import verdict_of
@@ -52,7 +53,8 @@ def _templates() -> Environment:
         auto_reload=False,
         optimized=False,  # each template is rendered once, so folding constants only costs time
     )
-    environment.globals.update(charts=charts, curves=curves, max_classes=MAX_CLASSES_SHOWN)
+    environment.globals.update(charts=charts, curves=curves)
+    environment.globals.update(max_classes=MAX_CLASSES_SHOWN, most_shown=MOST_SHOWN)
     environment.filters.update(
         percent=wording.percent,
         whole_percent=wording.whole_percent,

@@ -78,6 +78,8 @@ class Report:
             assessed = overlap_facts(assessment, self["baseline"])
         else:
             assessed = assessment_facts(assessment, self["baseline"], len(self["classes"]))
+            if self["uses_baseline"]:
+                assessed["accuracy"] = dict(assessed["baseline_accuracy"])
         return Report(copy.deepcopy(self.facts) | assessed)
 
 

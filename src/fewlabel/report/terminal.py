@@ -22,15 +22,25 @@ def summary(facts: Facts) -> str:
         *((figure.title, _with_interval(figure)) for figure in figures),
         *((each["name"], _score(each)) for each in facts.get("scores", [])[1:]),
         ("Based on", verdict.evidence),
-        ("Model", f"{facts['method']}; {what}, {sizes}"),
+        ("Model", f"{facts['baseline' if verdict.uses_baseline else 'method']}; {what}, {sizes}"),
+        ("To check", "" if generates(facts) else _to_check(facts)),
     ]
     lines = [
-        f"{verdict.headline}.",
+        f"{verdict.headline}." + f" {verdict.meaning}" * verdict.uses_baseline,
         *(f"  {title + ':':<23}{text}" for title, text in entries if text),
         *(f"  Note: {one_line(note, 400)}" for note in facts["verdict"]["notes"] + facts["notes"]),
         f"Next: {step.action}" + (f": {step.command}" if step.command else "."),
     ]
     return printable("\n".join(lines))
+
+
+def _to_check(facts: Facts) -> str:
+    found = {
+        "doubtful label": len(facts["doubtful"]),
+        "conflicting duplicate": len(facts["conflicts"]),
+        "novel row": facts["novel"]["rows"],
+    }
+    return ", ".join(counted(count, noun) for noun, count in found.items() if count)
 
 
 def _with_interval(figure: Figure) -> str:

@@ -34,6 +34,7 @@ class Verdict:
     accuracy: Figure
     gain: Figure
     evidence: str  # such as "a test on 500 held-out rows"; empty when there is none
+    uses_baseline: bool  # An audit made it the run's model.
 
 
 def verdict_of(facts: Facts) -> Verdict:
@@ -41,7 +42,12 @@ def verdict_of(facts: Facts) -> Verdict:
     headline, meaning = _words(case, facts)
     main = facts["scores"][0]["own"] if facts.get("scores") else facts["accuracy"]
     figures = _accuracy(facts, main), _gain(facts)
-    return Verdict(case, headline, meaning, main, *figures, _evidence(facts))
+    if uses_baseline := facts.get("uses_baseline", False):
+        meaning = (
+            f"An audit found {facts['method']} less accurate than {facts['baseline']}, so "
+            f"{facts['baseline']} is now this run's model. The predictions are its own."
+        )
+    return Verdict(case, headline, meaning, main, *figures, _evidence(facts), uses_baseline)
 
 
 def _case(facts: Facts) -> str:

@@ -75,10 +75,11 @@ class TestSet:
             notes.append(
                 f"Counted as wrong: {counted(unknown, 'test row')} of a class that had no label."
             )
-        baseline = model.baseline.predict(self.inputs).indices[read] if model.baseline else None
-        return assess_on_test(
-            self.truth[read], predictions.indices[read], baseline, len(model.classes), notes
+        rival = model.rival.predict(self.inputs).indices[read] if model.rival else None
+        assessment = assess_on_test(
+            self.truth[read], predictions.indices[read], rival, len(model.classes), notes
         )
+        return assessment.reversed() if model.replaced else assessment
 
 
 def evaluate_run(run: Path, test: Path, unlabeled_value: str | None = None) -> Report:

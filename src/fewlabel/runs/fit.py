@@ -1,32 +1,25 @@
 """Makes a run folder."""
 
-import hashlib
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from fewlabel.core import progress
-from fewlabel.core.atomic import new_folder
-from fewlabel.core.errors import FewLabelError
-from fewlabel.data import Dataset, Source, write_rows
-from fewlabel.data.pairs import Pairs
+from fewlabel.data import Dataset, Source, dataset_from_source, read_classes
+from fewlabel.data.pairs import Pairs, pairs_from_source
+from fewlabel.data.stated_shares import shares_from_text, with_shares
 from fewlabel.estimators.clock import Clock
 from fewlabel.estimators.fitting import fit_model
 from fewlabel.estimators.job import Job
 from fewlabel.estimators.model import Model
-from fewlabel.estimators.saving import MODEL_FOLDER, is_model, is_vacant, save_model
-from fewlabel.estimators.settings import Settings
+from fewlabel.estimators.saving import MODEL_FOLDER, save_model
 from fewlabel.estimators.writing_model import WritingModel
 from fewlabel.report import Report
-from fewlabel.report.report import HTML_FILE, JSON_FILE
+from fewlabel.report.report import HTML_FILE
 from fewlabel.runs.evaluate import TestSet
-
-_PREDICTIONS = ("predictions.csv", "predictions.parquet")
-_CHECKPOINTS = "fit-checkpoints"  # there only until a fit ends
-_OWNED = (MODEL_FOLDER, _CHECKPOINTS, *_PREDICTIONS, HTML_FILE, JSON_FILE)
-_CHECKSUM = "predictions_sha256"
+from fewlabel.runs.folder import CHECKPOINTS, check_replaceable, new_run, write_results
+from fewlabel.runs.label_store import LabelStore
+from fewlabel.runs.opened import write_row_record
+from fewlabel.runs.request import Request
 
 
 @dataclass(frozen=True)
@@ -36,64 +29,47 @@ class Run:
     page: Path
 
 
-def check_replaceable(out: Path) -> None:
-    is_run = is_model(out / MODEL_FOLDER) and (out / JSON_FILE).is_file()
-    is_begun = [name for name in _OWNED if (out / name).exists()] == [_CHECKPOINTS]
-    if not (is_vacant(out) or is_run or is_begun):
-        raise FewLabelError(
-            f"{out} exists and is not a fewlabel run, so it is left alone. "
-            "Name a new folder with --out."
-        )
-
-
-def fit_run(
-    source: Source,
-    dataset: Dataset | Pairs,
-    settings: Settings,
-    clock: Clock,
-    out: Path,
-    test: TestSet | None = None,
-    resume: bool = False,
-) -> Run:
-    """Fit and write a run. An earlier run in `out` stays whole until the new one is."""
+def fit_run(request: Request, out: Path, resume: bool = False, started: float | None = None) -> Run:
+    """`started` is when a time limit began to run."""
+    settings = request.settings()
+    clock = Clock(settings.time_limit, started)
     check_replaceable(out)
-    name = f"predictions{source.suffix}"
+    source = request.source()
+    dataset, test = _dataset(request, source, out), None
+    if request.test:
+        classes = getattr(dataset, "classes", None)
+        test = TestSet.read(
+            Path(request.test), dataset.inputs.schema, classes, request.unlabeled_value
+        )
     # Entered first, so that a folder that cannot be written is known before the work is done.
-    with new_folder(out, _OWNED) as draft:
-        job = Job(settings, clock, source, out / _CHECKPOINTS, resume, has_test=test is not None)
-        model, columns, report = _fitted(dataset, job, source.name)
+    with new_run(out) as draft:
+        job = Job(settings, clock, source, out / CHECKPOINTS, resume, has_test=test is not None)
+        model: Model | WritingModel
+        if isinstance(dataset, Dataset):
+            fit = fit_model(dataset, job, source.name)
+            model, report = fit.model, fit.report
+            columns = fit.model.columns(fit.predictions.keeping(dataset))
+            write_row_record(dataset, fit.predictions, draft)
+        else:
+            from fewlabel.estimators.generating import fit_generator  # imports torch
+
+            written = fit_generator(dataset, job, source.name)
+            model, columns, report = written.model, written.outputs.columns, written.report
         report = report.reassessed(test.assess(model)) if test else report
         save_model(model, settings, draft / MODEL_FOLDER)
-        progress.notice(*write_rows(source, columns, draft / name).notes)
-        report.facts[_CHECKSUM] = _checksum(draft / name)
-        report.write(draft)
-        check_replaceable(out)
-        _rescue_edited_predictions(out, draft)
+        request.write(draft)
+        name = write_results(source, columns, report, draft)
     return Run(report, out / name, out / HTML_FILE)
 
 
-def _fitted(
-    dataset: Dataset | Pairs, job: Job, name: str
-) -> tuple[Model | WritingModel, dict[str, np.ndarray], Report]:
-    if isinstance(dataset, Dataset):
-        fit = fit_model(dataset, job, name)
-        return fit.model, fit.model.columns(fit.predictions.keeping(dataset.labels)), fit.report
-    from fewlabel.estimators.generating import fit_generator  # imports torch
-
-    written = fit_generator(dataset, job, name)
-    return written.model, written.outputs.columns, written.report
-
-
-def _rescue_edited_predictions(earlier: Path, draft: Path) -> None:
-    """People type new labels into that file, and a refit must not lose them."""
-    for path in filter(Path.is_file, (earlier / name for name in _PREDICTIONS)):
-        checksum = _checksum(path)
-        if checksum.encode() not in (earlier / JSON_FILE).read_bytes():
-            name = f"predictions-edited-{checksum[:8]}{path.suffix}"
-            shutil.copy2(path, draft / name)
-            progress.notice(f"{path} was edited, so it is kept as {name}.")
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _dataset(request: Request, source: Source, out: Path) -> Dataset | Pairs:
+    names = ("label", "inputs", "group", "unlabeled_value")
+    columns: dict[str, Any] = {name: getattr(request, name) for name in names}
+    if request.task == "generate":
+        return pairs_from_source(source, **columns)
+    classes = read_classes(Path(request.classes)) if request.classes else None
+    answers = [Path(path) for path in request.add_labels or []]
+    if (store := LabelStore(out)).has_labels and store.path not in map(Path.resolve, answers):
+        answers.append(out / store.path.name)
+    dataset = dataset_from_source(source, **columns, classes=classes, answers=answers)
+    return with_shares(dataset, shares_from_text(request.shares or []))

@@ -1,0 +1,37 @@
+"""Given labels that may be wrong. They are only listed, never changed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from fewlabel.data import Dataset, row_fingerprints
+
+_ODDS = 5.0  # how much likelier than the given class another must be
+
+
+@dataclass(frozen=True)
+class Doubt:
+    row: int
+    given: int
+    predicted: int
+    confidence: float
+
+
+def contradicted(rows: np.ndarray, labels: np.ndarray, probabilities: np.ndarray) -> list[Doubt]:
+    """From predictions that were made without these rows' labels. The most doubtful come first."""
+    odds = probabilities.max(axis=1) / (probabilities[np.arange(len(rows)), labels] + 1e-30)
+    return [
+        Doubt(int(rows[i]), int(labels[i]), int(probabilities[i].argmax()), probabilities[i].max())
+        for i in np.argsort(-odds, kind="stable")
+        if odds[i] > _ODDS
+    ]
+
+
+def conflicts(dataset: Dataset, rows: np.ndarray) -> list[np.ndarray]:
+    """Groups of these labeled rows that have the same input, but not the same label."""
+    frame = pd.DataFrame({"row": rows, "label": dataset.labels[rows]})
+    fingerprints = row_fingerprints(dataset.inputs.take(rows))
+    is_torn = (frame.groupby(fingerprints)["label"].transform("nunique") > 1).to_numpy()
+    groups = frame[is_torn].groupby(fingerprints[is_torn], sort=False)
+    return [group["row"].to_numpy() for _, group in groups]

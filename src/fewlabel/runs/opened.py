@@ -1,0 +1,115 @@
+"""A run with the rows that it was fitted on."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+
+from fewlabel.core.errors import FewLabelError
+from fewlabel.data import (
+    UNLABELED,
+    Dataset,
+    Source,
+    inputs_from_source,
+    read_source,
+    row_fingerprints,
+)
+from fewlabel.encoders import Block, encode
+from fewlabel.estimators.model import Model, Predictions
+from fewlabel.estimators.saving import MANIFEST, MODEL_FOLDER, load_model
+from fewlabel.estimators.settings import Settings
+from fewlabel.runs.request import REQUEST_FILE, Request
+
+ROWS_FILE = "rows.safetensors"
+PREDICTION_FILES = ("predictions.csv", "predictions.parquet")
+
+
+def write_row_record(dataset: Dataset, predictions: Predictions, run: Path) -> None:
+    """The guesses are kept so that the record's checksum tells one fit from another."""
+    record = {
+        "fingerprints": row_fingerprints(dataset.inputs),
+        "labels": dataset.labels.astype(np.int32),
+        "guesses": predictions.indices.astype(np.int32),
+        "foreign": np.array(dataset.foreign, np.int64),
+    }
+    (run / ROWS_FILE).write_bytes(safetensors.numpy.save(record))
+
+
+@dataclass(frozen=True)
+class OpenedRun:
+    folder: Path
+    request: Request
+    model: Model
+    settings: Settings
+    source: Source
+    dataset: Dataset  # with the labels that the fit had
+    fingerprints: np.ndarray
+    identity: str
+    written: int  # when its model was
+
+    @classmethod
+    def of(cls, folder: Path) -> "OpenedRun":
+        model, settings = load_model(folder)
+        if not isinstance(model, Model):
+            raise FewLabelError(f"{folder} writes texts, and this command is for classifiers.")
+        if not (folder / REQUEST_FILE).is_file():
+            raise FewLabelError(
+                f"{folder} holds a model but not its rows. Name a folder that `fewlabel fit` wrote."
+            )
+        request, content = Request.read(folder), (folder / ROWS_FILE).read_bytes()
+        try:
+            record = safetensors.numpy.load(content)
+        except safetensors.SafetensorError:
+            raise FewLabelError(f"{folder / ROWS_FILE} is damaged. Fit again.") from None
+        for source in _likely_sources(request, folder):
+            with suppress(FewLabelError):
+                inputs = inputs_from_source(source, model.schema)
+                if np.array_equal(row_fingerprints(inputs), record["fingerprints"]):
+                    break
+        else:
+            raise FewLabelError(
+                f"{Path(request.folder, request.data)} has moved or changed since {folder} was "
+                "fitted. Put it back as it was, or fit again."
+            )
+        labels, foreign = record["labels"].astype(np.int64), record["foreign"].tolist()
+        dataset = Dataset(inputs, labels, model.classes, foreign=foreign)
+        identity = hashlib.sha256(content).hexdigest()[:16]
+        rows = source, dataset, record["fingerprints"]
+        return cls(folder, request, model, settings, *rows, identity, _written(folder))
+
+    def is_current(self) -> bool:
+        return self.written == _written(self.folder)
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        return encode(self.model.encoders, self.dataset.inputs)
+
+    @cached_property
+    def predictions(self) -> Predictions:
+        return self.model.predict_encoded(self.blocks)
+
+    @cached_property
+    def untrained(self) -> np.ndarray:
+        """The readable rows whose label the model has never seen, not even on a copy."""
+        is_copy = np.isin(self.fingerprints, self.model.labeled_fingerprints)
+        is_new = (self.dataset.labels == UNLABELED) & ~is_copy
+        return np.flatnonzero(is_new & self.predictions.readable)
+
+
+def _written(run: Path) -> int:
+    return (run / MODEL_FOLDER / MANIFEST).stat().st_mtime_ns
+
+
+def _likely_sources(request: Request, run: Path) -> Iterator[Source]:
+    """The data where it was, where it is if all moved together, and its copy in the predictions."""
+    for start in (Path(request.folder), Path()):
+        with suppress(FewLabelError):
+            yield request.source(start)
+    for name in PREDICTION_FILES:
+        with suppress(FewLabelError):
+            yield read_source(run / name)

@@ -1,0 +1,63 @@
+"""What a fit was asked to do. Its run keeps that, to find the rows again and to refit."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from fewlabel.core.errors import FewLabelError
+from fewlabel.data import Source, read_source
+from fewlabel.estimators.settings import Settings
+from fewlabel.methods.catalog import method_from_text
+
+REQUEST_FILE = "fit.json"
+_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options of `fewlabel fit`. Paths are as typed, and start from `folder`."""
+
+    data: str
+    label: str = "label"
+    inputs: list[str] | None = None
+    unlabeled: str | None = None
+    test: str | None = None
+    method: str = "auto"
+    encoders: list[str] | None = None
+    network: str | None = None
+    changes: list[str] | None = None
+    effort: str = "full"
+    time_limit: float | None = None
+    seed: int = 0
+    add_labels: list[str] | None = None
+    unlabeled_value: str | None = None
+    group: str | None = None
+    classes: str | None = None
+    shares: list[str] | None = None
+    task: str = "classify"
+    folder: str = field(default_factory=lambda: str(Path.cwd()))
+
+    def settings(self) -> Settings:
+        method = method_from_text(self.method, self.changes or [], self.task)
+        options = (self.network, self.encoders, self.effort, self.time_limit, self.seed, self.task)
+        settings = Settings.checked(method, *options)
+        if self.task == "generate" and (self.classes or self.shares or self.add_labels):
+            raise FewLabelError(
+                "Generation has no classes. Leave out --classes, --shares and --add-labels."
+            )
+        return settings
+
+    def source(self, start: Path = Path()) -> Source:
+        source = read_source(start / self.data)
+        return source.extend(read_source(start / self.unlabeled)) if self.unlabeled else source
+
+    def write(self, run: Path) -> None:
+        content = {"format": _FORMAT, "options": asdict(self)}
+        (run / REQUEST_FILE).write_text(json.dumps(content, indent=1) + "\n", "utf-8")
+
+    @classmethod
+    def read(cls, run: Path) -> "Request":
+        try:
+            return cls(**json.loads((run / REQUEST_FILE).read_bytes())["options"])
+        except (ValueError, KeyError, TypeError):
+            raise FewLabelError(f"{run / REQUEST_FILE} is damaged. Fit again.") from None

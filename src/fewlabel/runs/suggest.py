@@ -1,0 +1,89 @@
+"""Picks the rows to label next, for a run or for data that has no labels yet."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from fewlabel.core import progress
+from fewlabel.core.errors import FewLabelError
+from fewlabel.data import UNLABELED, Inputs, read_source, row_fingerprints
+from fewlabel.data.answers import read_answers
+from fewlabel.data.from_files import understood_inputs
+from fewlabel.data.labels import labels_as_spelled
+from fewlabel.data.questions import check_free_for_questions, write_questions
+from fewlabel.encoders import choose_encoders, encode, fit_views, readable_rows
+from fewlabel.estimators.model import Viewed
+from fewlabel.estimators.training_rows import MOST_POOL_ROWS
+from fewlabel.evaluation.suggestions import first_rows, next_rows
+from fewlabel.runs.label_store import LabelStore
+from fewlabel.runs.opened import OpenedRun
+
+
+def suggest_for_run(folder: Path, size: int, out: Path, seed: int) -> int:
+    run = OpenedRun.of(folder)
+    check_free_for_questions(out, run.model.schema.label)
+    rows = suggested_rows(run, size, seed, labels_from_page(run))
+    if len(rows) == 0:
+        raise FewLabelError(f"Every row of {folder} has a label already.")
+    progress.notice(*write_questions(run.source, run.dataset.inputs, rows, out))
+    return len(rows)
+
+
+def labels_from_page(run: OpenedRun) -> dict[int, str]:
+    store = LabelStore(run.folder)
+    if not store.has_labels:
+        return {}
+    return read_answers(store.path, run.dataset.inputs, run.fingerprints).labels
+
+
+def suggested_rows(run: OpenedRun, size: int, seed: int, done: Collection[int]) -> np.ndarray:
+    """None of them is among `done`, or a copy of one that is."""
+    taken = run.fingerprints[[*done, *run.dataset.foreign]]
+    free = run.untrained[~np.isin(run.fingerprints[run.untrained], taken)]
+    if len(rows := _distinct_sample(free, run.fingerprints, seed)) == 0:
+        return rows
+    vectors = Viewed(run.blocks, rows)[run.model.novelty.view].vectors
+    labels, predictions = run.dataset.labels[run.dataset.labeled], run.predictions
+    counts = np.bincount(labels, minlength=len(run.model.classes))
+    guesses = predictions.probabilities[rows], predictions.novelty[rows]
+    return rows[next_rows(vectors, *guesses, counts, size, seed)]
+
+
+def suggest_for_data(
+    data: Path,
+    size: int,
+    out: Path,
+    seed: int,
+    label: str,
+    columns: Sequence[str] | None,
+    encoders: Sequence[str],
+) -> int:
+    source = read_source(data)
+    inputs, notes = understood_inputs(source, label, columns)
+    check_free_for_questions(out, inputs.schema.label)
+    progress.notice(*notes, *source.notes)
+    blank = labels_as_spelled(source.sheets[0], label, None).indices == UNLABELED
+    if not blank.any():
+        raise FewLabelError(f"Every row of {data} has a label already.")
+    if not blank.all():
+        progress.notice("Some rows have labels. To pick by what they teach, give a fitted run.")
+    rows = first_rows_of(inputs, blank, encoders, size, seed)
+    progress.notice(*write_questions(source, inputs, rows, out))
+    return len(rows)
+
+
+def first_rows_of(
+    inputs: Inputs, blank: np.ndarray, encoders: Sequence[str], size: int, seed: int
+) -> np.ndarray:
+    rows = _distinct_sample(np.flatnonzero(blank), row_fingerprints(inputs), seed)
+    blocks = encode(choose_encoders(inputs, rows, encoders), inputs.take(rows))
+    if not (readable := readable_rows(blocks)).any():
+        raise FewLabelError("No picture could be read. Check that the files exist and open.")
+    blocks = [block.take(np.flatnonzero(readable)) for block in blocks]
+    return rows[readable][first_rows(fit_views(blocks, seed)[0].vectors(blocks), size, seed)]
+
+
+def _distinct_sample(rows: np.ndarray, fingerprints: np.ndarray, seed: int) -> np.ndarray:
+    distinct = rows[np.unique(fingerprints[rows], return_index=True)[1]]
+    return np.sort(np.random.default_rng(seed).permutation(distinct)[:MOST_POOL_ROWS])

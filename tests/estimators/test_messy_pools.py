@@ -26,6 +26,7 @@ def test_foreign_rows_are_novel_unsure_grouped_and_teach_nothing(foreign):
     assert confidence[novelty > 1].max() < 0.55 < np.median(confidence[kinds < 3])
     examples = fitted.report_["novel"]["groups"][0]["examples"]
     assert {truth[each["row"]] for each in examples} == {3}
+    assert "fit no labeled class" in str(fitted.report_)
     assert "Possible missing classes" in fitted.report_.html()
 
     def rows_learned_from(model):
@@ -41,7 +42,7 @@ def test_a_clean_pool_is_left_whole_and_its_shares_are_found(sizes):
     vectors, truth = clusters(sizes, apart=4)
     fitted = FewLabelClassifier().fit(vectors, hide(truth, 5))
     assert np.mean(fitted.novelty(vectors) > 1) <= 0.05
-    assert not fitted.report_["notes"]
+    assert "fit no labeled class" not in str(fitted.report_)
     shares = [each["share"] for each in fitted.report_["classes"]]
     np.testing.assert_allclose(shares, np.array(sizes) / sum(sizes), atol=0.08)
 

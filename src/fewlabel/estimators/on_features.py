@@ -89,8 +89,8 @@ def fit_on_features(dataset: Dataset, job: Job) -> Outcome:
         LabelsOnly.name,
         lambda some: Viewed(blocks, some)[main.view].vectors,
         shares,
-        assessment,
-        lineup.notes + _on_names(dataset, lineup.apt_names) + _on_foreign(screened),
+        replace(assessment, notes=_on_foreign(screened) + assessment.notes),
+        lineup.notes + _on_names(dataset, lineup.apt_names),
         candidates,
         _doubts(lineup, validation, rows),
     )
@@ -178,7 +178,7 @@ def _on_foreign(screened: Screened | None) -> list[str]:
         return []
     return [
         f"{counted(screened.left_out, 'unlabeled row')} fit no labeled class, and taught the model "
-        "nothing. The accuracy from cross-validation is for the other rows."
+        "nothing. These figures are for the other rows."
     ]
 
 

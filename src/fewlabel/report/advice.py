@@ -82,7 +82,7 @@ def _audit(facts: Facts) -> Step:
     more = "more " * (facts["verdict"]["basis"] == "audit")
     return Step(
         f"Label 50 {more}random rows to {goal}",
-        "Fill in this file and pass it back with --answers. fewlabel label does it in a browser.",
+        "Fill in this file and pass it back with --answers, or run fewlabel label for a page.",
         "fewlabel audit RUN --out FILE",
     )
 

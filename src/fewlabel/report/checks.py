@@ -13,7 +13,7 @@ from fewlabel.report.predictions import Predictions
 
 MOST_SHOWN = 30  # Further rows are listed without their text or picture.
 _MOST_GROUPS, _SMALLEST_GROUP, _MOST_CLUSTERED = 8, 10, 5000
-_EXAMPLES = 4
+_EXAMPLES = 3
 
 
 def doubt_facts(dataset: Dataset, predictions: Predictions, doubts: list[Doubt]) -> Facts:

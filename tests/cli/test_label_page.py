@@ -86,6 +86,8 @@ def test_labeling_by_keyboard_survives_a_kill_and_refits(fewlabel, page):
     pd.read_csv("tickets.csv")[::-1].to_csv("tickets.csv", index=False)
     assert "Added 3 labels" in fewlabel(FIT)
     assert pd.read_csv("run/predictions.csv")["prediction"][89 - third] == MARKUP
+    pd.read_csv("tickets.csv").rename(columns={"label": "other"}).to_csv("tickets.csv", index=False)
+    assert "Added" not in fewlabel(f"{FIT} --label other")
     assert stored() == given
 
 

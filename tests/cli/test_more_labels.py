@@ -251,3 +251,43 @@ def test_stated_shares_are_reported(fewlabel, shares):
 )
 def test_bad_shares_are_refused(fewlabel, shares, cause):
     assert cause in fewlabel(f"{FIT} --shares {shares}", fails=True)
+
+
+def test_data_that_looks_like_questions_is_not_overwritten(fewlabel):
+    read("tickets.csv").rename(columns={"id": "row"}).assign(label="").to_csv("d.csv", index=False)
+    assert "never overwritten" in fewlabel("suggest d.csv --encoder tfidf --out d.csv", fails=True)
+    assert len(read("d.csv")) == 90
+
+
+def test_an_answer_that_may_mean_no_label_is_asked_about(fewlabel):
+    fewlabel(FIT)
+    fewlabel("suggest run --size 2 --out q.csv")
+    read("q.csv")[["row"]].assign(label="none").to_csv("q.csv")
+    assert "--unlabeled-value" in fewlabel(f"{FIT} --add-labels q.csv", fails=True)
+    assert "in 4 classes" in fewlabel(f"{FIT} --add-labels q.csv --unlabeled-value=")
+    assert "--add-labels q.csv --add-labels r.csv" in fewlabel("suggest run --out r.csv")
+    assert "this one does not" in fewlabel(FIT)
+
+
+def test_the_same_fit_keeps_its_audit_even_from_the_runs_own_rows(fewlabel, misled):
+    fewlabel("audit run --size 20 --out a.csv")
+    fill("a.csv", misled)
+    shutil.move("m.csv", "elsewhere.csv")
+    fewlabel("audit run --answers a.csv")
+    assert list(read("run/predictions.csv")["prediction"]) == list(misled)
+    assert "is now this run's model" in fewlabel("fit elsewhere.csv --method poisson --out run")
+    assert list(read("run/predictions.csv")["prediction"]) == list(misled)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_numbers_are_compared_in_any_spelling_but_to_the_last_digit(fewlabel, suffix):
+    for seed in (0, 1):
+        rng = np.random.default_rng(seed)
+        places = pd.DataFrame((40.7 + 0.05 * rng.random((40, 2))).round(3), columns=["x", "y"])
+        places["label"] = ["a", "b"] * 3 + [None] * 34
+        places.to_csv(f"{seed}.csv", sep=";", decimal=",", index=False)
+    fewlabel(f"suggest 0.csv --size 4 --out q.{suffix}")
+    asked = read("q.csv") if suffix == "csv" else pd.read_excel("q.xlsx", dtype=str)
+    asked.assign(label="a").to_csv("done.csv", index=False)
+    assert "Added 4" in fewlabel("fit 0.csv --method linear --add-labels done.csv --out run")
+    assert "another file" in fewlabel("fit 1.csv --add-labels done.csv --out run", fails=True)

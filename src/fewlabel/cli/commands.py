@@ -221,21 +221,24 @@ def suggest(
     encoder: Annotated[
         list[str] | None, Option(metavar="NAME", help="For DATA, as in fit.")
     ] = None,
+    unlabeled_value: UnlabeledValue = None,
 ) -> None:
     """Pick the rows whose labels would improve the model most."""
     from fewlabel.data.wording import counted
     from fewlabel.estimators.saving import MODEL_FOLDER, is_model
+    from fewlabel.runs.request import Request
     from fewlabel.runs.suggest import suggest_for_data, suggest_for_run
 
     if not (is_model(source / MODEL_FOLDER) or is_model(source)):
-        count = suggest_for_data(source, size, out, seed, label, inputs, encoder or [])
-    elif inputs or encoder or label != "label":
-        raise FewLabelError("A run has its own --label, --input and --encoder. Leave them out.")
+        reading = label, inputs, encoder or [], unlabeled_value
+        count, earlier = suggest_for_data(source, size, out, seed, *reading), None
+    elif inputs or encoder or unlabeled_value or label != "label":
+        raise FewLabelError("A run reads its rows as its fit did. Leave out the options for DATA.")
     else:
-        count = suggest_for_run(source, size, out, seed)
+        count, earlier = suggest_for_run(source, size, out, seed), Request.read(source).add_labels
     typer.echo(
         f"Wrote {counted(count, 'row')} to {out}. Fill in their labels, then run fit with:\n"
-        + shlex.join(["--add-labels", str(out)])
+        + " ".join(f"--add-labels {shlex.quote(path)}" for path in [*(earlier or []), str(out)])
     )
 
 

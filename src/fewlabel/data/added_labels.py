@@ -13,8 +13,8 @@ from fewlabel.data.source import Source
 from fewlabel.data.wording import counted, listed, quoted
 
 NONE_OF_THESE = "none of these"
-_NO_CLASS = {NONE_OF_THESE, "none-of-these", "none_of_these", "none of the above", "none"}
-_SKIPPED = MARKERS | {"skip", "skipped"}
+_NO_CLASS = {NONE_OF_THESE, "none-of-these", "none_of_these", "none of the above"}
+_SKIPPED = {"?", "skip"}
 
 
 def meaning_of(answer: str, classes: Collection[str]) -> str:
@@ -54,11 +54,19 @@ def merged_labels(
     new: dict[str, str] = {}
     notes, first_labels, had_labels = [], 0, any(keys)
     for answers in all_answers:
+        if not (answers.yields or any(answers.labels.values())):
+            raise FewLabelError(f"{answers.name} has no labels yet. Fill them in, and save it.")
         before, yielded = len(added) + len(foreign), 0
         for row, answer in answers.labels.items():
             key = meaning_of(answer, classes)
             if key in ("", blank, keys[row]):
                 continue
+            if key in MARKERS and key not in classes and unlabeled_value is None:
+                raise FewLabelError(
+                    f"{answers.name} has the label {quoted(answer)}, which could be a class or "
+                    f"mean no label. Pass --unlabeled-value={answer!r} if it means no label, or "
+                    "--unlabeled-value='' if it is a class."
+                )
             if keys[row] and not answers.yields:
                 raise FewLabelError(
                     f"{answers.name} labels row {row} {quoted(answer)}, but it is labeled "
@@ -78,6 +86,8 @@ def merged_labels(
         notes += [f"Added {count} from {answers.name}.", *answers.notes]
         if yielded:
             notes.append(f"Left out {yielded:,} of its labels, since those rows have other ones.")
+    if foreign:
+        notes.append(f"Took {counted(len(foreign), 'row')} as belonging to no class.")
     if new and classes:
         notes.append(f"New among the added labels: {listed(new.values())}. Check the spelling.")
     frame = object_cells(values).to_frame(label)

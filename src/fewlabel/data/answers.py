@@ -1,29 +1,25 @@
 """Reads a person's labels for given rows, and checks that they are for these very rows."""
 
-import json
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path, PurePosixPath
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 
 from fewlabel.core.errors import FewLabelError
-from fewlabel.data.cells import GAP_SPELLINGS, as_text, python_values, spelling_key
-from fewlabel.data.columns import read_texts
-from fewlabel.data.dataset import Column, ImageSource, Inputs
-from fewlabel.data.images import image_fingerprint
-from fewlabel.data.numeric import read_numbers
-from fewlabel.data.questions import ROW
+from fewlabel.data.cells import as_text, python_values, spelling_key
+from fewlabel.data.dataset import Inputs
+from fewlabel.data.identifiers import has_id_name
 from fewlabel.data.rows import row_fingerprints
+from fewlabel.data.sameness import is_same_cell, is_same_picture
 from fewlabel.data.sheet import Sheet
-from fewlabel.data.source import read_source
+from fewlabel.data.source import Source, read_source
 from fewlabel.data.wording import counted, listed, quoted
 from fewlabel.data.writing import OWN_PREFIX
 
-FINGERPRINT = "fingerprint"  # The labeling page keeps this in place of a row's inputs.
-_ROUNDING = 5e-3  # A spreadsheet may save only three digits of a long number.
+ROW = "row"
+# The labeling page keeps a row's fingerprint in place of its inputs, and the label's column.
+FINGERPRINT, COLUMN = "fingerprint", "column"
 
 
 @dataclass(frozen=True)
@@ -34,26 +30,27 @@ class Answers:
     yields: bool = False  # to another label for the same row, where a file would be refused
 
 
-def read_answers(path: Path, inputs: Inputs, fingerprints: np.ndarray | None = None) -> Answers:
+def read_answers(
+    path: Path, source: Source, inputs: Inputs, fingerprints: np.ndarray | None = None
+) -> Answers:
     """`fingerprints` are those of `inputs`, if they are at hand."""
     sheet = read_source(path).sheets[0]
     cure = "Give a file that audit or suggest wrote, with its labels filled in."
     position = sheet.find(OWN_PREFIX + ROW) or sheet.require(ROW, cure)
+    if set(sheet.columns) == {ROW, FINGERPRINT, COLUMN, "label"}:
+        present = row_fingerprints(inputs) if fingerprints is None else fingerprints
+        return _by_fingerprint(sheet, inputs.schema.label, present)
     label = sheet.find(inputs.schema.label) or sheet.find("label")
     given = as_text(sheet.frame[label or sheet.require(inputs.schema.label, cure)]).str.strip()
     rows = _positions(sheet, position)
-    if set(sheet.columns) == {position, FINGERPRINT, label}:
-        present = row_fingerprints(inputs) if fingerprints is None else fingerprints
-        return _by_fingerprint(sheet, rows, given.tolist(), present)
-
     if (beyond := rows >= len(inputs)).any():
         problem = f"is past the data's {counted(len(inputs), 'row')}. {_ELSEWHERE}"
         raise sheet.cell_error(int(beyond.argmax()), position, problem)
     notes = list(sheet.notes)
-    if len(sheet.columns) == 2:
+    if sum(not name.startswith("Unnamed: ") for name in sheet.columns) == 2:
         notes.append(f"{path} has no input columns, so its row numbers were taken on trust.")
     else:
-        _check_same(sheet, rows, inputs.take(rows))
+        _check_same(sheet, rows, source, inputs)
     labels: dict[int, str] = {}
     for line, (row, text) in enumerate(zip(rows.tolist(), given, strict=True)):
         if text and spelling_key(labels.get(row) or text) != spelling_key(text):
@@ -77,12 +74,14 @@ def _positions(sheet: Sheet, name: str) -> np.ndarray:
     return np.array([int(key) for key in keys])
 
 
-def _by_fingerprint(
-    sheet: Sheet, rows: np.ndarray, given: list[str], present: np.ndarray
-) -> Answers:
+def _by_fingerprint(sheet: Sheet, column: str, present: np.ndarray) -> Answers:
     """Such a label follows its row when the data is sorted or grows."""
+    rows, given = _positions(sheet, ROW), as_text(sheet.frame["label"]).tolist()
+    columns = as_text(sheet.frame[COLUMN]).tolist()
     labels, lost = {}, 0
     for line, mark in enumerate(as_text(sheet.frame[FINGERPRINT])):
+        if spelling_key(columns[line]) != spelling_key(column):
+            continue
         if not re.fullmatch("x[0-9a-f]{16}", mark):
             raise sheet.cell_error(line, FINGERPRINT, "is no fingerprint. Leave it as it was.")
         row, fingerprint = int(rows[line]), np.uint64(int(mark[1:], 16))
@@ -92,7 +91,7 @@ def _by_fingerprint(
             labels[int(moved[0])] = given[line]
         else:
             lost += 1
-    note = f"{sheet.name} keeps {counted(lost, 'label')} for rows that this data does not have."
+    note = f"{sheet.name} keeps {counted(lost, 'label')} unused, since no row has those inputs."
     return Answers(sheet.name, labels, [note] * bool(lost), yields=True)
 
 
@@ -100,58 +99,24 @@ def fingerprint_text(fingerprint: int) -> str:
     return f"x{fingerprint:016x}"
 
 
-def _check_same(sheet: Sheet, rows: np.ndarray, inputs: Inputs) -> None:
-    columns = [(name, c) for c in inputs.schema.columns if (name := sheet.find(c.name))]
-    if not columns:
-        wanted = listed(column.name for column in inputs.schema.columns)
-        raise FewLabelError(f"{sheet.name} has none of the columns {wanted}. {_ELSEWHERE}")
-    for name, column in columns:
-        for line, is_same in enumerate(_compared(sheet, name, column, inputs)):
-            # A program that filled in the labels may have blanked a text such as NA.
-            if not is_same and not _is_gap(python_values(sheet.frame[name].iloc[[line]])[0]):
-                problem = f"is not what row {rows[line]} of the data holds. {_ELSEWHERE}"
-                raise sheet.cell_error(line, name, problem)
-
-
-def _is_gap(value: Any) -> bool:
-    return value is None or (isinstance(value, str) and value.strip().lower() in GAP_SPELLINGS)
-
-
-def _compared(sheet: Sheet, name: str, column: Column, inputs: Inputs) -> Iterator[bool]:
+def _check_same(sheet: Sheet, rows: np.ndarray, source: Source, inputs: Inputs) -> None:
     """Dates are left out: a spreadsheet respells them, and a few rows cannot show how."""
-    cells = sheet.frame[name]
-    if column.role == "text":
-        yield from map(_same_words, read_texts(sheet, name), inputs.texts[column.name])
-    elif column.role == "image" and inputs.images is not None:
-        yield from map(_same_picture, python_values(cells), inputs.images)
-    elif column.role == "category" and inputs.table is not None:
-        yield from map(_same_words, as_text(cells), inputs.table[column.name].fillna(""))
-    elif column.role == "number" and inputs.table is not None:
-        is_alike = sheet.separator == inputs.schema.separator
-        numbers = read_numbers(sheet, name, column if is_alike else replace(column, spelling=""))
-        yield from np.isclose(numbers, inputs.table[column.name], _ROUNDING, 1e-9, equal_nan=True)
-    elif column == inputs.schema.columns[0] and isinstance(inputs.array, np.ndarray):
-        yield from map(_starts, python_values(cells), inputs.array)
-
-
-def _same_words(first: str, second: str) -> bool:
-    """A spreadsheet drops the zeros of 007."""
-    return spelling_key(first).lstrip("0") == spelling_key(second).lstrip("0")
-
-
-def _same_picture(cell: Any, picture: ImageSource) -> bool:
-    cell = (cell.get("bytes") or cell.get("path")) if isinstance(cell, dict) else cell
-    if isinstance(cell, bytes):
-        return image_fingerprint(cell) == image_fingerprint(picture)
-    given = PurePosixPath(str(cell).strip().replace("\\", "/"))
-    if isinstance(picture, Path):
-        return PurePosixPath(picture.as_posix()).parts[-len(given.parts) :] == given.parts
-    return given.stem == image_fingerprint(picture).hex()
-
-
-def _starts(cell: Any, vector: np.ndarray) -> bool:
-    try:
-        numbers = np.array(json.loads(cell) if isinstance(cell, str) else cell, float).ravel()
-        return np.allclose(numbers, vector[: len(numbers)], _ROUNDING, 1e-6, equal_nan=True)
-    except (ValueError, TypeError):
-        return False
+    data = replace(source.sheets[0], frame=source.frame)
+    roles = {data.require(column.name, ""): column.role for column in inputs.schema.columns}
+    if not any(map(sheet.find, roles)):
+        raise FewLabelError(
+            f"{sheet.name} has none of the data's columns {listed(roles)}, so it seems to belong "
+            "to another file. Keep the columns that audit or suggest wrote."
+        )
+    ids = [name for name in data.columns if has_id_name(name) and name != data.find(ROW)]
+    for name in dict.fromkeys([*roles, *ids]):
+        if (saved := sheet.find(name)) is None or roles.get(name) == "date":
+            continue
+        cells = python_values(sheet.frame[saved])
+        if roles.get(name) == "image":
+            same = list(map(is_same_picture, cells, inputs.take(rows).images or []))
+        else:
+            same = list(map(is_same_cell, cells, python_values(data.frame[name].iloc[rows])))
+        if not all(same):
+            problem = f"is not what row {rows[same.index(False)]} of the data holds. {_ELSEWHERE}"
+            raise sheet.cell_error(same.index(False), saved, problem)

@@ -15,6 +15,7 @@ from fewlabel.data.dataset import UNLABELED, Dataset, Inputs, Schema
 from fewlabel.data.groups import number_groups
 from fewlabel.data.inputs import read_inputs
 from fewlabel.data.labels import labels_as_spelled, labels_by_classes, labels_from_column
+from fewlabel.data.rows import row_fingerprints
 from fewlabel.data.selection import infer_schema, schema_of_named
 from fewlabel.data.source import Source
 from fewlabel.data.summary import summarize
@@ -43,13 +44,18 @@ def dataset_from_source(
     rows, ignored = understood_inputs(source, label, inputs, group, unlabeled_value)
     picked, foreign, on_answers = [], [], []
     if answers:
-        given = [read_answers(path, rows) for path in answers]
+        given = [read_answers(path, source, rows) for path in answers]
         merged = merged_labels(source, name, given, unlabeled_value, classes)
         labels = labels_from_column(merged.sheet, name, unlabeled_value, classes)
         picked, foreign, on_answers = merged.picked, merged.foreign, merged.notes
     pool_labels = np.full(len(source) - len(labels.indices), UNLABELED)
     labels = replace(labels, indices=np.concatenate([labels.indices, pool_labels]))
 
+    if foreign:  # So are their copies.
+        marks = row_fingerprints(rows)
+        foreign = np.flatnonzero(
+            np.isin(marks, marks[foreign]) & (labels.indices == UNLABELED)
+        ).tolist()
     groups = None
     if group is not None:
         groups = number_groups([sheet.cells_or_blanks(group) for sheet in source.sheets])

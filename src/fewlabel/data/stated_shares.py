@@ -24,6 +24,8 @@ def shares_from_text(texts: Sequence[str]) -> dict[str, float]:
         if _ENTRY.sub("", text).strip() or not text.strip():
             raise FewLabelError(f"--shares takes CLASS=SHARE, as in spam=10%, not {quoted(text)}.")
         for name, number, percent in _ENTRY.findall(text):
+            if spelling_key(name) in map(spelling_key, shares):
+                raise FewLabelError(f"--shares names {quoted(name.strip())} twice. Keep one.")
             shares[name.strip()] = float(number.replace(",", ".")) / (100 if percent else 1)
     return shares
 

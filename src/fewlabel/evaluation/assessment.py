@@ -27,6 +27,7 @@ class Assessment:
     recall: list[Estimate] = field(default_factory=list)  # one for each class
     confusions: np.ndarray | None = None  # checked rows by given class and predicted class
     notes: list[str] = field(default_factory=list)  # what limits the figures, as sentences
+    is_final: bool = False  # No row is left on which a further audit could compare the models.
 
     @property
     def outcome(self) -> Outcome:

@@ -15,6 +15,7 @@ from fewlabel.evaluation.assessment import Assessment, Estimate
 from fewlabel.evaluation.intervals import paired, widened, wilson
 
 _AGREEING_SHARE = 0.2
+_NEGLIGIBLE = 0.02  # of the pool, for a part that has no answer
 # The chances of error of all looks sum to 5%, so auditing until the verdict is clear is fair.
 _ERROR, _FIRST_ERROR = 0.05, 0.035
 
@@ -61,11 +62,14 @@ def error_of_look(look: int) -> float:
     return _FIRST_ERROR if look == 1 else (_ERROR - _FIRST_ERROR) / (look * (look - 1))
 
 
-def assess_audit(differ: Stratum, agree: Stratum, look: int, has_baseline: bool) -> Assessment:
-    """`look` counts the audits that have been answered, this one included."""
-    z, rows = float(ndtri(1 - error_of_look(look) / 2)), differ.size + agree.size
+def assess_audit(
+    differ: Stratum, agree: Stratum, looks: tuple[int, int], has_baseline: bool
+) -> Assessment:
+    """`looks` counts the answered audits that had rows of `differ`, and all of them."""
+    z_of_gain, z = (float(ndtri(1 - error_of_look(max(1, look)) / 2)) for look in looks)
+    rows = differ.size + agree.size
     share = differ.size / rows
-    least, most = wilson(share, rows, z) if has_baseline else (0.0, 0.0)
+    least, most = wilson(share, rows, z_of_gain) if has_baseline else (0.0, 0.0)
 
     def accuracy(predicted: np.ndarray) -> Estimate:
         parts = np.array([differ.accuracy(predicted, z), agree.accuracy(agree.own, z)])
@@ -76,11 +80,14 @@ def assess_audit(differ: Stratum, agree: Stratum, look: int, has_baseline: bool)
         below, above = margins.sum(axis=0) if skipped else np.hypot(*margins)
         doubt = (most - share) * abs(parts[0, 0] - parts[1, 0])
         low, high = widened((estimate - below, estimate + above), estimate, doubt, doubt)
-        return Estimate(estimate, (max(0.0, low), min(1.0, high)))
+        unchecked = weights @ [len(part.truth) == part.skipped for part in (differ, agree)]
+        return Estimate(
+            estimate if unchecked < _NEGLIGIBLE else None, (max(0.0, low), min(1.0, high))
+        )
 
     skipped, baseline_accuracy, gain = differ.skipped + agree.skipped, Estimate(), Estimate()
     if has_baseline:
-        lead, low, high = differ.lead(z)
+        lead, low, high = differ.lead(z_of_gain)
         ends = _times(low, lead, share, least, most), -_times(-high, -lead, share, least, most)
         baseline_accuracy, gain = accuracy(differ.baseline), Estimate(share * lead, ends)
     notes = []
@@ -90,7 +97,10 @@ def assess_audit(differ: Stratum, agree: Stratum, look: int, has_baseline: bool)
             "the best that those could be, so labeling them narrows both."
         )
     checked = len(differ.truth) + len(agree.truth) - skipped
-    return Assessment("audit", checked, accuracy(differ.own), baseline_accuracy, gain, notes=notes)
+    figures = accuracy(differ.own), baseline_accuracy, gain
+    return Assessment(
+        "audit", checked, *figures, notes=notes, is_final=len(differ.truth) == differ.size
+    )
 
 
 def _times(low: float, lead: float, share: float, least: float, most: float) -> float:

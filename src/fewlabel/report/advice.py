@@ -21,7 +21,8 @@ class Step:
 
 def next_steps(facts: Facts, verdict: Verdict) -> list[Step]:
     test = None if facts["verdict"]["basis"] == "test" else _test(verdict)
-    check = _audit(facts) if test and facts.get("acceptance") else test
+    can_audit = facts.get("acceptance") and not facts["verdict"]["is_final"]
+    check = _audit(facts) if test and can_audit else test
     if generates(facts):
         steps = [_drop_pool(facts) if verdict.case == "hurt" else test, _read_outputs()]
     elif verdict.uses_baseline:

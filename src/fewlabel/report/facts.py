@@ -38,6 +38,7 @@ def assessment_facts(assessment: Assessment, baseline: str | None, class_count: 
             "interval": gain["interval"],
             "basis": assessment.basis,
             "checked": int(assessment.checked),
+            "is_final": assessment.is_final,
             "notes": [without_paths(note) for note in assessment.notes],
         },
         "recall": [

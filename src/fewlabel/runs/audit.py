@@ -7,21 +7,22 @@ import numpy as np
 
 from fewlabel.core import progress
 from fewlabel.core.errors import FewLabelError
-from fewlabel.data import UNKNOWN_CLASS, UNLABELED
+from fewlabel.data import UNKNOWN_CLASS, UNLABELED, check_writable
 from fewlabel.data.added_labels import NONE_OF_THESE, meaning_of
 from fewlabel.data.answers import Answers, read_answers
 from fewlabel.data.cells import cell_text, spelling_key
-from fewlabel.data.questions import check_free_for_questions, write_questions
+from fewlabel.data.labels import MARKERS
+from fewlabel.data.questions import write_questions
 from fewlabel.data.wording import counted, listed
 from fewlabel.report import Report
 from fewlabel.runs.ledger import Ledger
-from fewlabel.runs.opened import OpenedRun
+from fewlabel.runs.opened import OpenedRun, identity_of
 from fewlabel.runs.swap import swap_models
 
 
 def write_audit(folder: Path, size: int, out: Path, seed: int | None) -> int:
+    check_writable(out)
     run = OpenedRun.of(folder)
-    check_free_for_questions(out, run.model.schema.label)
     ledger = ledger_of(run, seed)
     if len(rows := ledger.draw(size)) == 0:
         raise FewLabelError(f"{folder} has no unlabeled row left to audit. Use `evaluate`.")
@@ -44,7 +45,7 @@ def ledger_of(run: OpenedRun, seed: int | None = None) -> Ledger:
 
 def answer_audit_from(folder: Path, path: Path) -> Report:
     run = OpenedRun.of(folder)
-    return answer_audit(run, read_answers(path, run.dataset.inputs))
+    return answer_audit(run, read_answers(path, run.source, run.dataset.inputs))
 
 
 def answer_audit(run: OpenedRun, answers: Answers) -> Report:
@@ -60,7 +61,7 @@ def answer_audit(run: OpenedRun, answers: Answers) -> Report:
             "no fair sample. Draw a new audit with --out. These labels can still go to "
             "`fit --add-labels`."
         )
-    truth, notes = _classes_of(answers, run.model.classes)
+    truth, notes = _classes_of(answers, run)
     if set(truth.values()) <= {UNLABELED}:
         raise FewLabelError(f"{answers.name} has no labels yet. Fill them in, and save it.")
     if set(truth.values()) <= {UNLABELED, UNKNOWN_CLASS} and notes:
@@ -69,10 +70,21 @@ def answer_audit(run: OpenedRun, answers: Answers) -> Report:
         )
     progress.notice(*answers.notes)
     ledger.record(truth)
+    report = _judged(run, ledger, notes)
+    ledger.write(run.folder)
+    return report
+
+
+def with_standing_audit(folder: Path) -> Report | None:
+    """A refit that gave the very same model keeps that model's audit."""
+    ledger = Ledger.read(folder, identity_of(folder))
+    return _judged(OpenedRun.of(folder), ledger, []) if ledger and ledger.looks else None
+
+
+def _judged(run: OpenedRun, ledger: Ledger, notes: list[str]) -> Report:
     assessment = ledger.assessment()
     assessment = replace(assessment, notes=assessment.notes + notes)
     report = Report.read(run.folder)
-    ledger.write(run.folder)
     if assessment.outcome == ("helped" if run.model.replaced else "hurt"):
         return swap_models(run, report, assessment)
     report = report.reassessed(assessment)
@@ -80,9 +92,11 @@ def answer_audit(run: OpenedRun, answers: Answers) -> Report:
     return report
 
 
-def _classes_of(answers: Answers, classes: np.ndarray) -> tuple[dict[int, int], list[str]]:
-    known = {spelling_key(cell_text(name)): index for index, name in enumerate(classes)}
+def _classes_of(answers: Answers, run: OpenedRun) -> tuple[dict[int, int], list[str]]:
+    known = {spelling_key(cell_text(name)): index for index, name in enumerate(run.model.classes)}
     keys = {row: meaning_of(text, known) for row, text in answers.labels.items()}
+    unclear = {spelling_key(run.request.unlabeled_value or ""), *MARKERS - {"none", *known}}
+    keys = {row: "" if key in unclear else key for row, key in keys.items()}
     truth = {row: known.get(key, UNKNOWN_CLASS) if key else UNLABELED for row, key in keys.items()}
     strange = sorted(set(keys.values()) - {*known, "", NONE_OF_THESE})
     note = f"Counted as wrong for both models, since they are no class: {listed(strange)}."

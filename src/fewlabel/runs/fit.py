@@ -1,12 +1,16 @@
 """Makes a run folder."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fewlabel.core import progress
+from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Dataset, Source, dataset_from_source, read_classes
 from fewlabel.data.pairs import Pairs, pairs_from_source
 from fewlabel.data.stated_shares import shares_from_text, with_shares
+from fewlabel.data.wording import listed
 from fewlabel.estimators.clock import Clock
 from fewlabel.estimators.fitting import fit_model
 from fewlabel.estimators.job import Job
@@ -15,6 +19,7 @@ from fewlabel.estimators.saving import MODEL_FOLDER, save_model
 from fewlabel.estimators.writing_model import WritingModel
 from fewlabel.report import Report
 from fewlabel.report.report import HTML_FILE
+from fewlabel.runs.audit import with_standing_audit
 from fewlabel.runs.evaluate import TestSet
 from fewlabel.runs.folder import CHECKPOINTS, check_replaceable, new_run, write_results
 from fewlabel.runs.label_store import LabelStore
@@ -49,7 +54,6 @@ def fit_run(request: Request, out: Path, resume: bool = False, started: float | 
             fit = fit_model(dataset, job, source.name)
             model, report = fit.model, fit.report
             columns = fit.model.columns(fit.predictions.keeping(dataset))
-            write_row_record(dataset, fit.predictions, draft)
         else:
             from fewlabel.estimators.generating import fit_generator  # imports torch
 
@@ -58,7 +62,11 @@ def fit_run(request: Request, out: Path, resume: bool = False, started: float | 
         report = report.reassessed(test.assess(model)) if test else report
         save_model(model, settings, draft / MODEL_FOLDER)
         request.write(draft)
+        if isinstance(dataset, Dataset):
+            write_row_record(dataset, draft)
         name = write_results(source, columns, report, draft)
+    if isinstance(dataset, Dataset) and test is None:
+        report = with_standing_audit(out) or report
     return Run(report, out / name, out / HTML_FILE)
 
 
@@ -69,7 +77,16 @@ def _dataset(request: Request, source: Source, out: Path) -> Dataset | Pairs:
         return pairs_from_source(source, **columns)
     classes = read_classes(Path(request.classes)) if request.classes else None
     answers = [Path(path) for path in request.add_labels or []]
-    if (store := LabelStore(out)).has_labels and store.path not in map(Path.resolve, answers):
+    store, given = LabelStore(out), {path.resolve() for path in answers}
+    with suppress(FewLabelError, OSError):
+        earlier = Request.read(out)
+        if dropped := [
+            p for p in earlier.add_labels or [] if Path(earlier.folder, p).resolve() not in given
+        ]:
+            progress.notice(
+                f"The last fit had the labels of {listed(dropped)}, and this one does not."
+            )
+    if store.has_labels_for(request.label) and store.path not in given:
         answers.append(out / store.path.name)
     dataset = dataset_from_source(source, **columns, classes=classes, answers=answers)
     return with_shares(dataset, shares_from_text(request.shares or []))

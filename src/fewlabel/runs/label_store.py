@@ -6,8 +6,9 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock
 
 from fewlabel.core.atomic import new_file
-from fewlabel.data.answers import FINGERPRINT, fingerprint_text
-from fewlabel.data.questions import ROW
+from fewlabel.core.errors import FewLabelError
+from fewlabel.data.answers import COLUMN, FINGERPRINT, ROW, fingerprint_text
+from fewlabel.data.cells import spelling_key
 
 LABELS_FILE = "labels.jsonl"
 
@@ -17,22 +18,36 @@ class LabelStore:
         self.run = run.resolve()
         self.path = self.run / LABELS_FILE
 
-    @property
-    def has_labels(self) -> bool:
-        return self.path.is_file() and bool(self.path.read_bytes().strip())
+    def has_labels_for(self, column: str) -> bool:
+        return any(key[2] == spelling_key(column) for key in self._entries())
 
     def lock(self) -> BaseFileLock:
         """It lies beside the run, since a refit swaps the whole folder."""
         return FileLock(self.run.with_name(f".{self.run.name}.lock"))
 
-    def put(self, row: int, fingerprint: int, label: str | None) -> None:
+    def put(self, row: int, fingerprint: int, column: str, label: str | None) -> None:
         """On the disk when this returns. None takes the row's label back."""
-        mark = fingerprint_text(fingerprint)
+        entry = {
+            ROW: row,
+            FINGERPRINT: fingerprint_text(fingerprint),
+            COLUMN: column,
+            "label": label,
+        }
         with self.lock():
-            lines = self.path.read_text("utf-8-sig").split("\n") if self.path.exists() else []
-            entries = [json.loads(line) for line in lines if line.strip()]
-            kept = [each for each in entries if (each[ROW], each[FINGERPRINT]) != (row, mark)]
-            if label is not None:
-                kept.append({ROW: row, FINGERPRINT: mark, "label": label})
+            entries = self._entries() | {_key(entry): entry}
+            lines = [f"{json.dumps(each)}\n" for each in entries.values() if each.get("label")]
             with new_file(self.path, durable=True) as draft:
-                draft.write_text("".join(f"{json.dumps(each)}\n" for each in kept), "utf-8")
+                draft.write_text("".join(lines), "utf-8")
+
+    def _entries(self) -> dict[tuple, dict]:
+        try:
+            lines = self.path.read_text("utf-8-sig").split("\n") if self.path.is_file() else []
+            return {_key(entry): entry for entry in map(json.loads, filter(str.strip, lines))}
+        except (ValueError, KeyError, TypeError):
+            raise FewLabelError(
+                f"{self.path} is not as the labeling page wrote it. Mend it, or move it away."
+            ) from None
+
+
+def _key(entry: dict) -> tuple:
+    return entry[ROW], entry[FINGERPRINT], spelling_key(entry[COLUMN])

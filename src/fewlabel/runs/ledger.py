@@ -82,7 +82,8 @@ class Ledger:
             rows, own, baseline = np.array(order[:used], dtype=int).reshape(-1, 3).T
             truth = np.array([self.answers.get(str(row), UNLABELED) for row in rows])
             strata.append(Stratum(size, own, baseline, truth))
-        return assess_audit(strata[0], strata[1], len(self.looks), self.has_baseline)
+        looks = len({look[0] for look in self.looks} - {0}), len(self.looks)
+        return assess_audit(strata[0], strata[1], looks, self.has_baseline)
 
     def write(self, run: Path) -> None:
         with new_file(run / LEDGER_FILE) as draft:

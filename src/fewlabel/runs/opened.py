@@ -1,9 +1,10 @@
 """A run with the rows that it was fitted on."""
 
 import hashlib
+import json
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -29,12 +30,13 @@ ROWS_FILE = "rows.safetensors"
 PREDICTION_FILES = ("predictions.csv", "predictions.parquet")
 
 
-def write_row_record(dataset: Dataset, predictions: Predictions, run: Path) -> None:
-    """The guesses are kept so that the record's checksum tells one fit from another."""
+def write_row_record(dataset: Dataset, run: Path) -> None:
+    """With the checksum of the model as fitted, so that the record tells one fit from another."""
+    checksum = json.loads((run / MODEL_FOLDER / MANIFEST).read_bytes())["arrays_sha256"]
     record = {
         "fingerprints": row_fingerprints(dataset.inputs),
         "labels": dataset.labels.astype(np.int32),
-        "guesses": predictions.indices.astype(np.int32),
+        "model": np.frombuffer(bytes.fromhex(checksum), np.uint8),
         "foreign": np.array(dataset.foreign, np.int64),
     }
     (run / ROWS_FILE).write_bytes(safetensors.numpy.save(record))
@@ -78,9 +80,8 @@ class OpenedRun:
             )
         labels, foreign = record["labels"].astype(np.int64), record["foreign"].tolist()
         dataset = Dataset(inputs, labels, model.classes, foreign=foreign)
-        identity = hashlib.sha256(content).hexdigest()[:16]
         rows = source, dataset, record["fingerprints"]
-        return cls(folder, request, model, settings, *rows, identity, _written(folder))
+        return cls(folder, request, model, settings, *rows, identity_of(folder), _written(folder))
 
     def is_current(self) -> bool:
         return self.written == _written(self.folder)
@@ -101,6 +102,10 @@ class OpenedRun:
         return np.flatnonzero(is_new & self.predictions.readable)
 
 
+def identity_of(run: Path) -> str:
+    return hashlib.sha256((run / ROWS_FILE).read_bytes()).hexdigest()[:16]
+
+
 def _written(run: Path) -> int:
     return (run / MODEL_FOLDER / MANIFEST).stat().st_mtime_ns
 
@@ -112,4 +117,7 @@ def _likely_sources(request: Request, run: Path) -> Iterator[Source]:
             yield request.source(start)
     for name in PREDICTION_FILES:
         with suppress(FewLabelError):
-            yield read_source(run / name)
+            source = read_source(run / name)
+            sheet = source.sheets[0]
+            frame = sheet.frame.iloc[:, :-3]  # without what the fit added
+            yield replace(source, sheets=(replace(sheet, frame=frame),))

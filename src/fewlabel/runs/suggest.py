@@ -7,22 +7,23 @@ import numpy as np
 
 from fewlabel.core import progress
 from fewlabel.core.errors import FewLabelError
-from fewlabel.data import UNLABELED, Inputs, read_source, row_fingerprints
+from fewlabel.data import UNLABELED, Inputs, check_writable, read_source, row_fingerprints
 from fewlabel.data.answers import read_answers
 from fewlabel.data.from_files import understood_inputs
 from fewlabel.data.labels import labels_as_spelled
-from fewlabel.data.questions import check_free_for_questions, write_questions
+from fewlabel.data.questions import write_questions
 from fewlabel.encoders import choose_encoders, encode, fit_views, readable_rows
 from fewlabel.estimators.model import Viewed
 from fewlabel.estimators.training_rows import MOST_POOL_ROWS
 from fewlabel.evaluation.suggestions import first_rows, next_rows
 from fewlabel.runs.label_store import LabelStore
+from fewlabel.runs.ledger import Ledger
 from fewlabel.runs.opened import OpenedRun
 
 
 def suggest_for_run(folder: Path, size: int, out: Path, seed: int) -> int:
+    check_writable(out)
     run = OpenedRun.of(folder)
-    check_free_for_questions(out, run.model.schema.label)
     rows = suggested_rows(run, size, seed, labels_from_page(run))
     if len(rows) == 0:
         raise FewLabelError(f"Every row of {folder} has a label already.")
@@ -32,14 +33,16 @@ def suggest_for_run(folder: Path, size: int, out: Path, seed: int) -> int:
 
 def labels_from_page(run: OpenedRun) -> dict[int, str]:
     store = LabelStore(run.folder)
-    if not store.has_labels:
+    if not store.has_labels_for(run.model.schema.label):
         return {}
-    return read_answers(store.path, run.dataset.inputs, run.fingerprints).labels
+    return read_answers(store.path, run.source, run.dataset.inputs, run.fingerprints).labels
 
 
 def suggested_rows(run: OpenedRun, size: int, seed: int, done: Collection[int]) -> np.ndarray:
-    """None of them is among `done`, or a copy of one that is."""
-    taken = run.fingerprints[[*done, *run.dataset.foreign]]
+    """None of them is among `done` or an audit's answers, or a copy of one that is."""
+    ledger = Ledger.read(run.folder, run.identity)
+    audited = map(int, ledger.answers) if ledger else ()
+    taken = run.fingerprints[[*done, *audited, *run.dataset.foreign]]
     free = run.untrained[~np.isin(run.fingerprints[run.untrained], taken)]
     if len(rows := _distinct_sample(free, run.fingerprints, seed)) == 0:
         return rows
@@ -58,12 +61,13 @@ def suggest_for_data(
     label: str,
     columns: Sequence[str] | None,
     encoders: Sequence[str],
+    unlabeled_value: str | None,
 ) -> int:
+    check_writable(out)
     source = read_source(data)
-    inputs, notes = understood_inputs(source, label, columns)
-    check_free_for_questions(out, inputs.schema.label)
+    inputs, notes = understood_inputs(source, label, columns, None, unlabeled_value)
     progress.notice(*notes, *source.notes)
-    blank = labels_as_spelled(source.sheets[0], label, None).indices == UNLABELED
+    blank = labels_as_spelled(source.sheets[0], label, unlabeled_value).indices == UNLABELED
     if not blank.any():
         raise FewLabelError(f"Every row of {data} has a label already.")
     if not blank.all():

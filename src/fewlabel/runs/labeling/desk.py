@@ -14,6 +14,7 @@ from fewlabel.data.added_labels import NONE_OF_THESE, meaning_of
 from fewlabel.data.answers import Answers
 from fewlabel.data.cells import as_text, cell_text, spelling_key
 from fewlabel.data.images import open_image
+from fewlabel.data.labels import MARKERS
 from fewlabel.data.wording import quoted, shortened
 from fewlabel.report import Report
 from fewlabel.report.report import JSON_FILE
@@ -96,9 +97,9 @@ class Desk:
             classes = {spelling_key(cell_text(name)) for name in self.run.model.classes}
             if len(label := label.strip()) > _LONGEST_LABEL:
                 raise FewLabelError(f"A class may have up to {_LONGEST_LABEL} characters.")
-            if not meaning_of(label, classes):
+            if not (key := meaning_of(label, classes)) or key in MARKERS - classes:
                 raise FewLabelError(f"{quoted(label)} cannot be a class. Skip the row instead.")
-        self.store.put(row, int(mark), label)
+        self.store.put(row, int(mark), self.run.model.schema.label, label)
 
     def judge(self) -> None:
         """Rewrite the verdict from the audit's rows that were labeled here."""
@@ -107,7 +108,7 @@ class Desk:
         labels = {row: given[row] for row in ledger.drawn().tolist() if row in given}
         if not labels:
             raise FewLabelError("No row of the audit has a label yet.")
-        answer_audit(self.run, Answers("The page", labels))
+        answer_audit(self.run, Answers("this batch", labels))
 
     def refit(self) -> None:
         self._reopen()

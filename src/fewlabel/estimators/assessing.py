@@ -14,7 +14,7 @@ from fewlabel.evaluation.verdict import HeldOut
 
 _NOTABLE_COPIES = 0.2
 _ON_PICKED = (
-    "Labels that were added later teach the model, but do not check it: they are no fair sample. "
+    "Added labels are no fair sample, so this accuracy rests partly on the model's own confidence. "
     "An audit or a test gives sharper figures."
 )
 
@@ -22,13 +22,17 @@ _ON_PICKED = (
 def assess_fit(
     model: Model,
     differs: np.ndarray,
+    confidence: np.ndarray,
     lineup: Lineup,
     validation: CrossValidation,
     rows: TrainingRows,
     shares: Shares,
     guide: Guide | None,
 ) -> tuple[Assessment, list[CandidateScore]]:
-    """`differs` marks the unlabeled rows on which the model and its baseline disagree."""
+    """`differs` marks the unlabeled rows on which the model and its baseline disagree.
+
+    `confidence` is the model's, for those that are not novel.
+    """
     # Suggested rows are picked for being hard, so they would put the accuracy far too low.
     checked = validation.checked & rows.fair
     if validation.is_possible and checked.sum() >= FEWEST_CHECKED:
@@ -44,6 +48,13 @@ def assess_fit(
         notes = assessment.notes + _notes(rows, held_out) + [_ON_PICKED] * (not rows.fair.all())
         assessment = replace(assessment, notes=notes)
         accuracies = [held_out.accuracy(predicted([c], guide)) for c in lineup.own]
+        if (picked := 1 - rows.fair.mean()) and len(confidence):
+            shift = picked * (confidence.mean() - assessment.accuracy.estimate)
+            own, alone, *accuracies = (
+                _raised(each, shift, picked)
+                for each in (assessment.accuracy, assessment.baseline_accuracy, *accuracies)
+            )
+            assessment = replace(assessment, accuracy=own, baseline_accuracy=alone)
     else:
         note = (
             "Too few labels can be held out for checking. Most classes need two or more labeled "
@@ -54,6 +65,14 @@ def assess_fit(
     return assessment, [
         CandidateScore(c.name, c.method.uses_pool, float(w), a) for c, w, a in scored
     ]
+
+
+def _raised(figure: Estimate, shift: float, picked: float) -> Estimate:
+    """Picks avoid the rows around a label, so holding one out leaves a gap that new rows lack."""
+    if figure.estimate is None or figure.interval is None:
+        return figure
+    estimate, (low, high) = float(np.clip(figure.estimate + shift, 0, 1)), figure.interval
+    return Estimate(estimate, (min(low, estimate), max(estimate, high + picked * (1 - high))))
 
 
 def _notes(rows: TrainingRows, held_out: HeldOut) -> list[str]:

@@ -81,7 +81,11 @@ def fit_on_features(dataset: Dataset, job: Job) -> Outcome:
         compared = _label_all(baseline, lineup, blocks, rows)
 
     differs = (predictions.indices != compared.indices)[rows.unlabeled]
-    assessment, candidates = assess_fit(model, differs, lineup, validation, rows, shares, guide)
+    usual = rows.unlabeled[predictions.novelty[rows.unlabeled] <= 1]
+    confidence = predictions.probabilities[usual].max(axis=1)
+    assessment, candidates = assess_fit(
+        model, differs, confidence, lineup, validation, rows, shares, guide
+    )
     return Outcome(
         # In its stored form, a model computes the same digits before saving as after loading.
         rebuild(*flatten(model)),

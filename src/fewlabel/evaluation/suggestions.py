@@ -3,8 +3,11 @@
 import warnings
 
 import numpy as np
+from scipy import sparse
 
-_SHORTLIST = 10  # rows for each one that is picked
+from fewlabel.methods.geometry.space import Space
+
+_NEIGHBORS, _MOST_REACH = 15, 60  # The latter is how many rows one label settles.
 _MOST_NOVEL_SHARE = 0.3
 _DIMENSIONS = 64
 
@@ -31,15 +34,34 @@ def next_rows(
         vectors, novel, round(size * min(_MOST_NOVEL_SHARE, len(novel) / len(vectors))), seed
     )
     second, first = np.partition(probabilities, -2, axis=1)[:, -2:].T
-    # A class with few labels gets more rows onto the shortlist.
-    certainty = np.log(first / np.maximum(second, 1e-30)) * np.sqrt(
-        1 + counts[probabilities.argmax(axis=1)]
+    doubt = (
+        (1 - first) * np.sqrt(second / first) / (1 + counts[probabilities.argmax(axis=1)]) ** 0.25
     )
-    certainty[strangers] = np.inf
-    left = min(size, len(vectors)) - len(strangers)
-    listed = min(_SHORTLIST * left, len(vectors) - len(strangers))
-    torn = np.argsort(certainty, kind="stable")[:listed]
-    return np.r_[_central(vectors, torn, left, seed), strangers]
+    known = np.setdiff1d(np.arange(len(vectors)), novel)
+    left = size - len(strangers)
+    if left < len(known):
+        known = known[_covering(vectors[known], doubt[known], left, len(counts), seed)]
+    return np.r_[known, strangers, np.setdiff1d(novel, strangers)][:size]
+
+
+def _covering(
+    vectors: np.ndarray, doubt: np.ndarray, size: int, classes: int, seed: int
+) -> list[int]:
+    """Each pick is the doubtful row with the most doubt around it, which it then settles."""
+    if size == 0:
+        return []
+    graph = Space(vectors, seed).graph(_NEIGHBORS, 1.0)[0]
+    walk = sparse.csr_array(graph.weights / graph.root_degrees**2)
+    reach = min(_MOST_REACH, len(doubt) // (10 * classes) + 5, len(doubt))
+    picked: list[int] = []
+    for _ in range(size):
+        gains = walk.T @ (doubt + walk.T @ doubt) * np.sqrt(doubt)
+        gains[picked] = -1
+        picked.append(int(gains.argmax()))
+        near = walk @ (walk @ (np.arange(len(doubt)) == picked[-1]))
+        near += walk @ near
+        doubt = doubt * np.exp(-near / max(np.partition(near, -reach)[-reach], 1e-9))
+    return picked
 
 
 def clusters_of(vectors: np.ndarray, count: int, seed: int) -> list[np.ndarray]:

@@ -9,10 +9,11 @@ import numpy as np
 from scipy.special import chdtrc
 
 _CAUTIOUS_STEPS, _STEPS, _BOLD_STEPS = 1, 3, 30
-# A model of few labels misjudges even shares by up to this much (root mean square of their logs).
+# A model of few labels misjudges many even shares by up to this (root mean square of their logs).
 _USUAL_ERROR = 0.5
 # Going all the way to the true shares gains accuracy, but gives up the rare classes.
-_BOLDNESS = 0.3
+_BOLDNESS = 0.4
+_SHARPENING = 4  # A mean of such probabilities nearly counts the predicted classes.
 
 
 def label_prior(counts: np.ndarray) -> np.ndarray:
@@ -27,24 +28,28 @@ class Skew:
     """How uneven the pool is, by the predictions of a model that never learned from it."""
 
     evidence: float  # the part of the unevenness that the model's errors cannot explain
-    goal: np.ndarray  # for a model's mean prediction
+    goal: np.ndarray  # for the mix of a model's predictions
 
     @classmethod
     def of(cls, pool: np.ndarray) -> "Skew":
         if len(pool) == 0:
             return cls(0.0, np.empty(0))
-        first, second, third = (_pool_shares(pool, steps) for steps in (1, 2, _STEPS))
-        evidence = max(0.0, 1 - _USUAL_ERROR**2 / max(np.log(third).var(), 1e-9))
-        return cls(evidence, _between(first, second, _BOLDNESS))
+        classes, shares = pool.shape[1], _pool_shares(pool, _STEPS)
+        guessed = (np.bincount(pool.argmax(axis=1), minlength=classes) + 1) / (len(pool) + classes)
+        unevenness = max(np.log(shares).var(), np.log(guessed).var(), 1e-9)
+        usual = (_USUAL_ERROR * (1 - 1 / classes)) ** 2
+        return cls(max(0.0, 1 - usual / unevenness), _between(guessed, shares, _BOLDNESS))
 
     def tilt(self, pool: np.ndarray) -> np.ndarray:
-        """A factor for each class that brings the mean of these predictions toward the goal."""
+        """A factor for each class that brings the mix of these predictions toward the goal."""
+        pool = pool**_SHARPENING + 1e-30
+        pool /= pool.sum(axis=1, keepdims=True)
         goal = _between(pool.mean(axis=0) + 1e-12, self.goal, min(1, 1.25 * self.evidence))
         factors = np.ones(len(goal))
         for _ in range(30):
             factors = goal / (pool.T @ (1 / (pool @ factors)) / len(pool) + 1e-9)
             factors = np.clip(factors / factors.mean(), 1e-4, None)
-        return factors
+        return factors ** (1 / _SHARPENING)
 
 
 def _between(start: np.ndarray, end: np.ndarray, share: float) -> np.ndarray:

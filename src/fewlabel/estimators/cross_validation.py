@@ -129,7 +129,7 @@ class CrossValidation:
         if (key := (index, *candidates)) in self._mixers:
             return self._mixers[key]
         if index is None:
-            (scores, truth), counts = self.held_out(candidates), self.counts
+            scores, truth = self.held_out(candidates)
             typical = scores if len(truth) else [candidate.typical for candidate in candidates]
         else:
             split = self.splits[index]
@@ -141,10 +141,16 @@ class CrossValidation:
             scores, truth = self._gather(candidates, inner)
             own = [candidate.splits[index].held_out for candidate in candidates]
             typical = [np.vstack(both) for both in zip(scores, own, strict=True)]
-            counts = np.bincount(self.labels[split.train], minlength=len(self.counts))
-            counts[self.lacking] = 1
         trust = np.array([candidate.method.trust for candidate in candidates])
-        return self._mixers.setdefault(key, Mixer.fit(scores, truth, typical, counts, trust))
+        self._mixers[key] = Mixer.fit(scores, truth, typical, self._counts(index), trust)
+        return self._mixers[key]
+
+    def _counts(self, index: int | None) -> np.ndarray:
+        if index is None:
+            return self.counts
+        counts = np.bincount(self.labels[self.splits[index].train], minlength=len(self.counts))
+        counts[self.lacking] = 1
+        return counts
 
     def _adapted(
         self, candidates: Sequence[Candidate], guide: Guide | None, index: int | None
@@ -155,7 +161,9 @@ class CrossValidation:
         if guide is None:
             return mixer
         if (key := (guide, index)) not in self._skews:
-            self._skews[key] = Skew.of(self.even_on_pool(guide.baseline, index))
+            self._skews[key] = Skew.of(
+                self.even_on_pool(guide.baseline, index), self._counts(index)
+            )
         skew = self._skews[key]
         if set(guide.baseline) <= set(candidates):
             weights = dict(

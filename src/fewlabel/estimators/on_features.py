@@ -142,7 +142,8 @@ def _shares(lineup: Lineup, validation: CrossValidation) -> Shares:
     pools = [validation.even_on_pool(side) for side in sides]
     mixers = [validation.mixer(side).with_even_prior() for side in sides]
     held = [m.probabilities(validation.held_out(s)[0]) for m, s in zip(mixers, sides, strict=True)]
-    lean = max(0, Skew.of(pools[1]).evidence - Skew.of(pools[0]).evidence)
+    ours, theirs = (Skew.of(pool, validation.counts).evidence for pool in pools)
+    lean = max(0, theirs - ours)
     pool, held_out = ((1 - lean) * own + lean * alone for own, alone in (pools, held))
     return Shares.of_pool(pool, held_out, validation.held_out(lineup.own)[1], validation.counts)
 

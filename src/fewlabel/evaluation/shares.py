@@ -31,13 +31,14 @@ class Skew:
     goal: np.ndarray  # for the mix of a model's predictions
 
     @classmethod
-    def of(cls, pool: np.ndarray) -> "Skew":
+    def of(cls, pool: np.ndarray, counts: np.ndarray) -> "Skew":
+        """Uneven `counts` of labels bias the model, so that more is put down to its errors."""
         if len(pool) == 0:
             return cls(0.0, np.empty(0))
         classes, shares = pool.shape[1], _pool_shares(pool, _STEPS)
         guessed = (np.bincount(pool.argmax(axis=1), minlength=classes) + 1) / (len(pool) + classes)
         unevenness = max(np.log(shares).var(), np.log(guessed).var(), 1e-9)
-        usual = (_USUAL_ERROR * (1 - 1 / classes)) ** 2
+        usual = (_USUAL_ERROR * (1 - 1 / classes)) ** 2 + np.log(counts.clip(1)).var() / 4
         return cls(max(0.0, 1 - usual / unevenness), _between(guessed, shares, _BOLDNESS))
 
     def tilt(self, pool: np.ndarray) -> np.ndarray:
@@ -46,9 +47,9 @@ class Skew:
         pool /= pool.sum(axis=1, keepdims=True)
         goal = _between(pool.mean(axis=0) + 1e-12, self.goal, min(1, 1.25 * self.evidence))
         factors = np.ones(len(goal))
-        for _ in range(30):
+        for _ in range(60):
             factors = goal / (pool.T @ (1 / (pool @ factors)) / len(pool) + 1e-9)
-            factors = np.clip(factors / factors.mean(), 1e-4, None)
+            factors = np.clip(factors / factors.mean(), 1e-12, None)
         return factors ** (1 / _SHARPENING)
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from fewlabel.data import Dataset, row_fingerprints
 
-_ODDS = 5.0  # how much likelier than the given class another must be
+_MOST_ODDS = 5.0
 
 
 @dataclass(frozen=True)
@@ -21,10 +21,12 @@ class Doubt:
 def contradicted(rows: np.ndarray, labels: np.ndarray, probabilities: np.ndarray) -> list[Doubt]:
     """From predictions that were made without these rows' labels. The most doubtful come first."""
     odds = probabilities.max(axis=1) / (probabilities[np.arange(len(rows)), labels] + 1e-30)
+    # Among few classes, wrong labels flatten the calibration more, and chance offers fewer rivals.
+    enough = min(_MOST_ODDS, 1 + probabilities.shape[1] / 2)
     return [
         Doubt(int(rows[i]), int(labels[i]), int(probabilities[i].argmax()), probabilities[i].max())
         for i in np.argsort(-odds, kind="stable")
-        if odds[i] > _ODDS
+        if odds[i] > enough
     ]
 
 

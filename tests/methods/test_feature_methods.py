@@ -16,7 +16,11 @@ from fewlabel.methods.geometry.discriminant import class_moments, discriminant
 from fewlabel.methods.geometry.rows import Rows
 from fewlabel.methods.geometry.space import Space
 
-METHODS = {name: m for name, m in all_methods().items() if not issubclass(m, TrainedMethod)}
+METHODS = {
+    name: m
+    for name, m in all_methods().items()
+    if m.task == "classify" and not issubclass(m, TrainedMethod)
+}
 LABELS_ONLY = [name for name, method in METHODS.items() if not method.uses_pool]
 
 

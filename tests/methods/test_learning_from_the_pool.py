@@ -7,11 +7,15 @@ from samples import hide
 from fewlabel import FewLabelClassifier
 from fewlabel.methods import ICT, S4L, TrainedMethod
 from fewlabel.methods.catalog import all_methods
+from fewlabel.methods.text.base import TextMethod
 
 ON_VECTORS = {
     name: method
     for name, method in all_methods().items()
-    if issubclass(method, TrainedMethod) and method.uses_pool and method not in (ICT, S4L)
+    if issubclass(method, TrainedMethod)
+    and method.uses_pool
+    and method not in (ICT, S4L)
+    and not issubclass(method, TextMethod)
 }
 
 

@@ -8,12 +8,12 @@ from learners import learner
 from samples import blobs, hide
 
 from fewlabel import FewLabelClassifier, FewLabelError
-from fewlabel.methods import Student, Supervised, TrainedMethod
+from fewlabel.methods import Entailment, Student, Supervised, TrainedMethod
 from fewlabel.methods.catalog import all_methods
 from fewlabel.methods.recipes import RECIPES
 
 TRAINED = {name: m for name, m in all_methods().items() if issubclass(m, TrainedMethod)}
-LOSSES = [name for name, method in TRAINED.items() if not issubclass(method, Student)]
+LOSSES = [name for name, method in TRAINED.items() if not issubclass(method, Student | Entailment)]
 
 
 @pytest.mark.parametrize("kind", ["table", "image", "text", "pretrained"])

@@ -46,7 +46,7 @@ def test_the_labels_prior_ignores_unevenness_that_chance_explains():
 
 
 def test_a_model_that_splits_a_large_class_is_tilted_back_only_under_a_clear_skew():
-    assert Skew.of(predictions_for(pool_of(0.42)), np.ones(2)).evidence == 0
+    assert Skew.of(predictions_for(pool_of(0.4)), np.ones(2)).evidence == 0
     fair = predictions_for(pool_of(0.03))
     split = fair * [1, 200] / (fair @ [1, 200])[:, None]
     tilted = split * Skew.of(fair, np.ones(2)).tilt(split)

@@ -64,6 +64,7 @@ def make_report():
             "notes": [],
             "seed": 0,
             "doubts": [],
+            "conflicts": [],
             "novelty": np.zeros(rows),
         }
         arguments |= changes

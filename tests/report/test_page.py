@@ -49,7 +49,7 @@ def test_the_page_needs_nothing_from_outside(make_report):
 
 def test_users_text_stays_text(make_report, tmp_path):
     odd = '"><marquee onstart=x>{{ 7 * 7 }}\x1b[2J\u202e\ud800'
-    inputs = Inputs(Schema("text", [Column(odd, "text")]), 60, texts={odd: [odd[:-1]] * 60})
+    inputs = Inputs(Schema("text", [Column(odd, "text")]), 60, texts={odd: [odd] * 60})
     report = make_report(classes=[odd, "b", "c"], name=odd, inputs=inputs, input_notes=[odd])
     report.write(tmp_path)
     page = Parsed((tmp_path / "report.html").read_text("utf-8"))

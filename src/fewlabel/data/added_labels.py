@@ -7,7 +7,7 @@ from typing import Any
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data.answers import Answers
 from fewlabel.data.cells import as_text, cell_text, object_cells, python_values, spelling_key
-from fewlabel.data.labels import MARKERS
+from fewlabel.data.labels import MARKERS, label_keys
 from fewlabel.data.sheet import Sheet
 from fewlabel.data.source import Source
 from fewlabel.data.wording import counted, listed, quoted
@@ -44,8 +44,7 @@ def merged_labels(
     cells, rest = first.cells_or_blanks(label), len(source) - len(first)
     values = python_values(cells) + [None] * rest
     blank = spelling_key(unlabeled_value or "")
-    keys = [key if (key := spelling_key(text)) != blank else "" for text in as_text(cells)]
-    keys += [""] * rest
+    keys = label_keys(as_text(cells), unlabeled_value).tolist() + [""] * rest
     # An answer of a known class takes that class's own spelling and type.
     classes: dict[str, Any] = {spelling_key(name): name for name in listed_classes}
     classes |= {key: value for key, value in zip(keys, values, strict=True) if key}

@@ -1,7 +1,7 @@
 """Reads a person's labels for given rows, and checks that they are for these very rows."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -101,7 +101,7 @@ def fingerprint_text(fingerprint: int) -> str:
 
 def _check_same(sheet: Sheet, rows: np.ndarray, source: Source, inputs: Inputs) -> None:
     """Dates are left out: a spreadsheet respells them, and a few rows cannot show how."""
-    data = replace(source.sheets[0], frame=source.frame)
+    data = source.whole
     roles = {data.require(column.name, ""): column.role for column in inputs.schema.columns}
     if not any(map(sheet.find, roles)):
         raise FewLabelError(

@@ -1,7 +1,7 @@
 """Turns labels into classes. Files are read forgivingly, and Python values exactly."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -49,7 +49,7 @@ def labels_from_column(
     """The `known` names are classes too, whether or not a row has them."""
     cells, where = sheet.cells_or_blanks(name), f"Column {quoted(name)} of {sheet.name}"
     text = as_text(cells)
-    keys = _keys(text, unlabeled_value)
+    keys = label_keys(text, unlabeled_value)
     labeled = keys != ""
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for spelling, count in Counter(text[labeled].tolist()).items():
@@ -89,7 +89,7 @@ def labels_from_column(
 
 def labels_as_spelled(sheet: Sheet, name: str, unlabeled_value: str | None) -> Labels:
     """Unchecked, and there may be none: enough to tell which other columns echo the labels."""
-    keys = _keys(as_text(sheet.cells_or_blanks(name)), unlabeled_value)
+    keys = label_keys(as_text(sheet.cells_or_blanks(name)), unlabeled_value)
     indices, distinct = pd.factorize(np.where(keys == "", np.array(None), keys))
     return Labels(indices, distinct, [])
 
@@ -98,15 +98,19 @@ def labels_by_classes(
     sheet: Sheet, name: str, classes: np.ndarray, unlabeled_value: str | None
 ) -> np.ndarray:
     """Match a test file's labels to known classes."""
-    exact = {cell_text(value): index for index, value in enumerate(classes)}
-    known = {spelling_key(text): index for text, index in exact.items()}
-    blanks = {"", spelling_key(unlabeled_value or "")}
+    find, blanks = class_finder(classes), {"", spelling_key(unlabeled_value or "")}
 
     def index_of(text: str) -> int:
-        key = spelling_key(text)
-        return UNLABELED if key in blanks else exact.get(text, known.get(key, UNKNOWN_CLASS))
+        return UNLABELED if spelling_key(text) in blanks else find(text)
 
     return map_distinct(as_text(sheet.frame[name]), index_of).astype(np.int64)
+
+
+def class_finder(classes: np.ndarray) -> Callable[[str], int]:
+    """From a class in any spelling to its index, or UNKNOWN_CLASS. The exact spelling wins."""
+    exact = {cell_text(value): index for index, value in enumerate(classes)}
+    known = {spelling_key(text): index for text, index in exact.items()}
+    return lambda text: exact.get(text, known.get(spelling_key(text), UNKNOWN_CLASS))
 
 
 def labels_from_python(y: Any, size: int, known: Collection[Any] = ()) -> Labels:
@@ -152,7 +156,7 @@ def labels_from_python(y: Any, size: int, known: Collection[Any] = ()) -> Labels
     return labels
 
 
-def _keys(text: pd.Series, unlabeled_value: str | None) -> np.ndarray:
+def label_keys(text: pd.Series, unlabeled_value: str | None) -> np.ndarray:
     keys = map_distinct(text, spelling_key)
     keys[keys == spelling_key(unlabeled_value or "")] = ""
     return keys

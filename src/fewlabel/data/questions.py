@@ -22,8 +22,7 @@ from fewlabel.data.writing import OWN_PREFIX, write_rows
 
 def write_questions(source: Source, inputs: Inputs, rows: np.ndarray, path: Path) -> list[str]:
     """The rows with their position and a blank label, and no model's guess. Gives notes."""
-    first, label = source.sheets[0], inputs.schema.label
-    whole = replace(first, frame=source.frame)
+    whole, label = source.whole, inputs.schema.label
     hidden = {whole.find(label), *own_outputs(whole), whole.find(OWN_PREFIX + ROW)} - {None}
     frame = source.frame.drop(columns=list(hidden)).iloc[rows].reset_index(drop=True)
     frame.insert(0, OWN_PREFIX + ROW if whole.find(ROW) else ROW, object_cells(rows.tolist()))
@@ -39,7 +38,7 @@ def write_questions(source: Source, inputs: Inputs, rows: np.ndarray, path: Path
             folder = path.with_name(f"{path.stem}-pictures")
             frame[column] = object_cells([_saved(picture, folder) for picture in held])
             notes.append(f"The pictures are in {folder}.")
-    sheet = replace(first, frame=frame, parquet_metadata=None)
+    sheet = replace(whole, frame=frame, parquet_metadata=None)
     return notes + write_rows(replace(source, sheets=(sheet,)), {}, path).notes
 
 

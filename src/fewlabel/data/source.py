@@ -1,6 +1,6 @@
 """Rows as the user gave them in a file or a folder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -51,6 +51,11 @@ class Source:
             if all(earlier.find(name) is None for earlier in self.sheets[:position])
         ]
         return pd.DataFrame({name: self._joined(name) for name in names})
+
+    @cached_property
+    def whole(self) -> Sheet:
+        """The first sheet with all rows and columns."""
+        return replace(self.sheets[0], frame=self.frame)
 
     def _joined(self, name: str) -> pd.Series:
         pieces = [sheet.cells_or_blanks(name) for sheet in self.sheets]

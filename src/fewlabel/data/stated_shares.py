@@ -10,7 +10,8 @@ import numpy as np
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data.cells import cell_text, spelling_key
-from fewlabel.data.dataset import Dataset
+from fewlabel.data.dataset import UNKNOWN_CLASS, Dataset
+from fewlabel.data.labels import class_finder
 from fewlabel.data.wording import listed, quoted
 
 _ENTRY = re.compile(r"(.+?)=\s*(\d+[.,]?\d*|\.\d+)\s*(%?)\s*(?:[,;]|$)")
@@ -37,12 +38,10 @@ def with_shares(dataset: Dataset, stated: Any) -> Dataset:
     if not hasattr(stated, "items"):
         raise FewLabelError("shares must be a dict from each class to its share of the rows.")
     names = [cell_text(name) for name in dataset.classes]
-    known = {spelling_key(name): index for index, name in enumerate(names)}
-    known |= {name: index for index, name in enumerate(names)}
+    find = class_finder(dataset.classes)
     shares = np.full(len(names), np.nan)
     for name, share in stated.items():
-        index = known.get(cell_text(name), known.get(spelling_key(cell_text(name))))
-        if index is None:
+        if (index := find(cell_text(name))) == UNKNOWN_CLASS:
             raise FewLabelError(
                 f"A share is given for {quoted(name)}, but the classes are {listed(names)}."
             )

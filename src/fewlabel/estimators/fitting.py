@@ -35,6 +35,7 @@ def fit_model(dataset: Dataset, job: Job, name: str | None = None) -> Fit:
         shares=outcome.shares.estimate,
         assessment=outcome.assessment,
         candidates=outcome.candidates,
+        conflicts=outcome.conflicts,
         doubts=outcome.doubts,
         curves=outcome.curves,
         notes=predictions.notes(dataset.inputs) + outcome.notes,

@@ -70,6 +70,7 @@ class Outcome:
     assessment: Assessment
     notes: list[str]
     candidates: list[CandidateScore] = field(default_factory=list)
+    conflicts: list[np.ndarray] = field(default_factory=list)
     doubts: list[Doubt] = field(default_factory=list)
     curves: list[dict[str, Any]] = field(default_factory=list)
     discard_checkpoints: Callable[[], None] = lambda: None

@@ -21,7 +21,7 @@ from fewlabel.estimators.novelty import Novelty
 from fewlabel.estimators.screening import Screened, screen_pool
 from fewlabel.estimators.training_rows import TrainingRows
 from fewlabel.estimators.tuning import fine_tune, tunable_model
-from fewlabel.evaluation.doubts import Doubt, contradicted
+from fewlabel.evaluation.doubts import Doubt, conflicts, contradicted
 from fewlabel.evaluation.folds import assign_folds
 from fewlabel.evaluation.shares import Shares, Skew, unseen_share
 from fewlabel.methods import LabelsOnly
@@ -44,12 +44,12 @@ def fit_on_features(dataset: Dataset, job: Job) -> Outcome:
     folds = assign_folds(labels, rows.units, seed)
     validation = CrossValidation(labels, folds, len(dataset.classes), dataset.shares)
     deadline = job.clock.deadline_for_candidates()
-    # Even scaling learns from rows, so whatever uses no pool gets views of its own.
     screened, lacking = None, validation.lacking
     if wants_pool(method) and len(rows.pool) > (len(dataset.classes) if len(lacking) else 0):
         may_leave_out = method.get_params().get("drop_foreign", False)
         screened = screen_pool(blocks, rows, names, validation, may_leave_out, seed)
         rows = screened.rows
+    # Even scaling learns from rows, so whatever uses no pool gets views of its own.
     alone = lay_out(blocks, rows.labeled, rows.probe, names, lacking, seed)
     lineup = fit_candidates(
         method, alone, screened.grounds if screened else [], validation, deadline
@@ -96,6 +96,7 @@ def fit_on_features(dataset: Dataset, job: Job) -> Outcome:
         replace(assessment, notes=_on_foreign(screened) + assessment.notes),
         lineup.notes + _on_names(dataset, lineup.apt_names),
         candidates,
+        conflicts(rows.labeled, labels, rows.fingerprints),
         _doubts(lineup, validation, rows),
     )
 

@@ -19,7 +19,7 @@ from fewlabel.estimators.teachers import Teacher
 from fewlabel.estimators.training_rows import TrainingRows
 from fewlabel.estimators.twins import Twins
 from fewlabel.evaluation.assessment import Assessment
-from fewlabel.evaluation.doubts import contradicted
+from fewlabel.evaluation.doubts import conflicts, contradicted
 from fewlabel.evaluation.folds import assign_folds
 from fewlabel.evaluation.shares import Shares
 from fewlabel.evaluation.verdict import HeldOut
@@ -80,6 +80,7 @@ def fit_network(dataset: Dataset, job: Job, fit: Callable[[Dataset, Job], Outcom
         shares,
         assessment,
         notes,
+        conflicts=conflicts(rows.labeled, dataset.labels[rows.labeled], rows.fingerprints),
         doubts=contradicted(held, dataset.labels[held], predictions.probabilities[held]),
         curves=[asdict(curve) for curve in twins.curves],
         discard_checkpoints=twins.discard_checkpoints,

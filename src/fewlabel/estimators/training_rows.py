@@ -47,10 +47,14 @@ class TrainingRows:
         # Copies stay out of the pool: they would be each other's only neighbors.
         new = unlabeled[~np.isin(fingerprints[unlabeled], keys[0])]
         copies, new = len(unlabeled) - len(new), np.setdiff1d(new, dataset.foreign)
-        distinct = np.sort(new[np.unique(fingerprints[new], return_index=True)[1]])
+        distinct = np.sort(without_copies(new, fingerprints))
         most = min(MOST_POOL_ROWS, _MOST_POOL_SCORES // len(dataset.classes))
         random = np.random.default_rng(seed)
         pool = np.sort(random.permutation(distinct)[: None if whole_pool else most])
         probe = random.permutation(unlabeled)[: min(most, 1000 + 25 * len(dataset.classes))]
         fair = ~np.isin(labeled, dataset.picked)
         return cls(labeled, tie_together(*keys), keys[0], fair, unlabeled, copies, pool, probe)
+
+
+def without_copies(rows: np.ndarray, fingerprints: np.ndarray) -> np.ndarray:
+    return rows[np.unique(fingerprints[rows], return_index=True)[1]]

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fewlabel.data import Dataset, row_fingerprints
-
 _MOST_ODDS = 5.0
 
 
@@ -30,10 +28,9 @@ def contradicted(rows: np.ndarray, labels: np.ndarray, probabilities: np.ndarray
     ]
 
 
-def conflicts(dataset: Dataset, rows: np.ndarray) -> list[np.ndarray]:
+def conflicts(rows: np.ndarray, labels: np.ndarray, fingerprints: np.ndarray) -> list[np.ndarray]:
     """Groups of these labeled rows that have the same input, but not the same label."""
-    frame = pd.DataFrame({"row": rows, "label": dataset.labels[rows]})
-    fingerprints = row_fingerprints(dataset.inputs.take(rows))
+    frame = pd.DataFrame({"row": rows, "label": labels})
     is_torn = (frame.groupby(fingerprints)["label"].transform("nunique") > 1).to_numpy()
     groups = frame[is_torn].groupby(fingerprints[is_torn], sort=False)
     return [group["row"].to_numpy() for _, group in groups]

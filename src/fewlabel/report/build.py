@@ -30,6 +30,7 @@ def build_report(
     assessment: Assessment,
     candidates: list[CandidateScore],
     doubts: list[Doubt],
+    conflicts: list[np.ndarray],
     curves: list[Facts],
     notes: list[str],
     seed: int,
@@ -62,7 +63,7 @@ def build_report(
             "seed": int(seed),
             "notes": [without_paths(note) for note in notes],
             "shares_stated": dataset.shares is not None,
-            **doubt_facts(dataset, predictions, doubts),
+            **doubt_facts(dataset, doubts, conflicts),
             **prediction_facts(dataset, probabilities, novelty, vectors, shares, seed),
         }
     )

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fewlabel.data.dataset import Dataset
-from fewlabel.evaluation.doubts import Doubt, conflicts
+from fewlabel.evaluation.doubts import Doubt
 from fewlabel.evaluation.suggestions import clusters_of
 from fewlabel.report.examples import first_distinct, shown_form
 from fewlabel.report.facts import Facts
@@ -16,7 +16,7 @@ _MOST_GROUPS, _SMALLEST_GROUP, _MOST_CLUSTERED = 8, 10, 5000
 _EXAMPLES = 3
 
 
-def doubt_facts(dataset: Dataset, predictions: Predictions, doubts: list[Doubt]) -> Facts:
+def doubt_facts(dataset: Dataset, doubts: list[Doubt], conflicts: list[np.ndarray]) -> Facts:
     def shown(place: int, row: int) -> Facts:
         text, picture = shown_form(dataset.inputs, row) if place < MOST_SHOWN else (None, None)
         return {"text": text, "picture": picture}
@@ -30,7 +30,7 @@ def doubt_facts(dataset: Dataset, predictions: Predictions, doubts: list[Doubt])
         ],
         "conflicts": [
             {"rows": rows.tolist(), "given": dataset.labels[rows].tolist()} | shown(place, rows[0])
-            for place, rows in enumerate(conflicts(dataset, predictions.labeled))
+            for place, rows in enumerate(conflicts)
         ],
     }
 

@@ -14,7 +14,7 @@ from fewlabel.data.labels import labels_as_spelled
 from fewlabel.data.questions import write_questions
 from fewlabel.encoders import choose_encoders, encode, fit_views, readable_rows
 from fewlabel.estimators.model import Viewed
-from fewlabel.estimators.training_rows import MOST_POOL_ROWS
+from fewlabel.estimators.training_rows import MOST_POOL_ROWS, without_copies
 from fewlabel.evaluation.suggestions import first_rows, next_rows
 from fewlabel.runs.label_store import LabelStore
 from fewlabel.runs.ledger import Ledger
@@ -72,12 +72,12 @@ def suggest_for_data(
         raise FewLabelError(f"Every row of {data} has a label already.")
     if not blank.all():
         progress.notice("Some rows have labels. To pick by what they teach, give a fitted run.")
-    rows = first_rows_of(inputs, blank, encoders, size, seed)
+    rows = _first_rows_of(inputs, blank, encoders, size, seed)
     progress.notice(*write_questions(source, inputs, rows, out))
     return len(rows)
 
 
-def first_rows_of(
+def _first_rows_of(
     inputs: Inputs, blank: np.ndarray, encoders: Sequence[str], size: int, seed: int
 ) -> np.ndarray:
     rows = _distinct_sample(np.flatnonzero(blank), row_fingerprints(inputs), seed)
@@ -89,5 +89,5 @@ def first_rows_of(
 
 
 def _distinct_sample(rows: np.ndarray, fingerprints: np.ndarray, seed: int) -> np.ndarray:
-    distinct = rows[np.unique(fingerprints[rows], return_index=True)[1]]
+    distinct = without_copies(rows, fingerprints)
     return np.sort(np.random.default_rng(seed).permutation(distinct)[:MOST_POOL_ROWS])

@@ -118,9 +118,8 @@ class Desk:
 
     def picture(self, row: int) -> bytes | None:
         images = self.run.dataset.inputs.images or []
-        if (
-            picture := open_image(images[row], _PICTURE_SIDE) if row < len(images) else None
-        ) is None:
+        picture = open_image(images[row], _PICTURE_SIDE) if row < len(images) else None
+        if picture is None:
             return None
         picture.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE))
         picture.save(encoded := io.BytesIO(), "PNG")
@@ -130,13 +129,12 @@ class Desk:
         inputs, source = self.run.dataset.inputs, self.run.source
         if inputs.array is not None:
             return [("", describe_row(inputs, row))]
-        by_key = {spelling_key(name): name for name in source.frame.columns}
         columns = [column for column in inputs.schema.columns if column.role != "image"]
         fields = []
         for column in columns[:_MOST_FIELDS]:
             if column.role == "text":
                 text = inputs.texts[column.name][row]
             else:
-                text = as_text(source.frame[by_key[spelling_key(column.name)]].iloc[[row]]).iloc[0]
+                text = as_text(source.whole.cells_or_blanks(column.name).iloc[[row]]).iloc[0]
             fields.append((column.name, shortened(text, _LONGEST_TEXT)))
         return fields

@@ -4,14 +4,11 @@ DATA holds ag_news/train.parquet. Both sides' models are downloaded beforehand. 
 """
 
 import argparse
-import os
 import statistics
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
+from commands import run
 from draws import SCHEMES, draw
 
 PLAIN_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -34,24 +31,6 @@ COMMANDS = {
     "fit, same encoder": [*FIT, "--encoder", f"{PLAIN_MODEL}:128"],
     "fit, default encoder": FIT,
 }
-
-
-def run(arguments: list[str], folder: str) -> tuple[float, float]:
-    """Seconds, and peak memory in GB."""
-    with tempfile.TemporaryDirectory() as cache:
-        start = time.perf_counter()
-        process = subprocess.Popen(
-            [sys.executable, *arguments],
-            cwd=folder,
-            env=os.environ | {"FEWLABEL_CACHE": cache},
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-    if status:
-        sys.exit(f"This failed: python {' '.join(arguments)}")
-    return seconds, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
 
 
 def main() -> None:

@@ -66,7 +66,7 @@ def test_unreadable_images_give_none(tmp_path):
 def test_pixel_limit(monkeypatch):
     monkeypatch.setattr(images, "MAX_PIXELS", 29)
     with pytest.raises(FewLabelError, match="more than 29 pixels"):
-        open_image(encoded(Image.new("L", (6, 5))))
+        dataset_from_python([encoded(Image.new("L", (6, 5)))] * 2, [0, 1])
 
 
 def test_fingerprints_follow_content(tmp_path):

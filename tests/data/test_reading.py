@@ -4,7 +4,6 @@ import pytest
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import dataset_from_python, dataset_from_source, read_source
-from fewlabel.data.formats import delimited
 
 CLEAN = 'text,label\n"good, cheap",pos\n"bad\nslow",neg\nso so,\nCafé,\n'
 
@@ -110,10 +109,9 @@ def test_missing_file(tmp_path):
         read_source(tmp_path / "absent.csv")
 
 
-def test_limits(source_of, monkeypatch):
+def test_limits(source_of):
     with pytest.raises(FewLabelError, match="20,001 columns"):
         source_of(",".join(f"c{number}" for number in range(20_001)))
     assert len(source_of(f"text\n{'a' * 200_000}\n").frame["text"][0]) == 200_000
-    monkeypatch.setattr(delimited, "MAX_CELL_LENGTH", 1000)
-    with pytest.raises(FewLabelError, match="row 2 has a cell of more than 1,000"):
-        source_of(f"text\n{'a' * 1001}\n")
+    with pytest.raises(FewLabelError, match="row 2 has a cell of more than 10,000,000"):
+        source_of(f"text\n{'a' * 10_000_001}\n")

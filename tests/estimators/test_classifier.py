@@ -55,7 +55,7 @@ def test_slow_encoding_is_announced_against_the_time_limit(monkeypatch, capsys):
     monkeypatch.setattr(clock, "time", SimpleNamespace(monotonic=lambda: next(ticks)))
     vectors, truth = blobs(1000)
     FewLabelClassifier("linear", time_limit=5, verbose=True).fit(vectors, hide(truth, 2))
-    assert "time limit cannot be kept: encoding the rows takes about 10" in capsys.readouterr().err
+    assert "time limit cannot be kept: reading, encoding and labeling" in capsys.readouterr().err
 
 
 def test_the_same_seed_gives_the_same_result(data, fitted):

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from fewlabel.augment.image_ops import CTAUGMENT, apply_each, cutout
+from fewlabel.core.transfers import moved
 
 BINS = 17
 _OPERATIONS_A_PICTURE = 2
@@ -25,10 +26,12 @@ class CTAugment(nn.Module):
         return cutout(changed, images.new_full((len(images),), 0.5 * self.strength))
 
     def draw(self, count: int) -> Policy:
-        weights = self.weights.cpu() + 1e-6
+        weights = self.weights + 1e-6
         weights = weights * (weights >= _LEAST_WEIGHT * weights.amax(1, keepdim=True))
         choices = torch.randint(len(CTAUGMENT), (count, _OPERATIONS_A_PICTURE))
-        return choices, weights[choices.flatten()].multinomial(1).view(choices.shape)
+        chances = weights[moved(choices, weights.device)]
+        # A race of exponential times is a weighted draw, with no check that waits for a GPU.
+        return choices, (chances / torch.empty_like(chances).exponential_()).argmax(2)
 
     def probe(self, images: Tensor) -> tuple[Tensor, Policy]:
         """Change labeled pictures with bins drawn uniformly, for `update` to learn from."""
@@ -38,7 +41,7 @@ class CTAugment(nn.Module):
 
     def update(self, policy: Policy, probabilities: Tensor, targets: Tensor) -> None:
         match = 1 - (probabilities - targets).abs().sum(1) / 2
-        cells = (policy[0] * BINS + policy[1]).flatten().to(match.device)
+        cells = moved(policy[0] * BINS + policy[1], match.device).flatten()
         matches = match.repeat_interleave(_OPERATIONS_A_PICTURE)
         weights = self.weights.view(-1)
         # A bin that was drawn several times takes that many steps toward their mean.
@@ -48,5 +51,5 @@ class CTAugment(nn.Module):
 
     def _apply_policy(self, images: Tensor, policy: Policy) -> Tensor:
         choices, bins = policy
-        levels = (bins + torch.rand(bins.shape)) / BINS
+        levels = (bins + torch.rand(bins.shape, device=bins.device)) / BINS
         return apply_each(images, CTAUGMENT, choices, levels, self.strength)

@@ -11,6 +11,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from fewlabel.core.transfers import moved
+
 GRAY = 0.5
 
 
@@ -179,18 +181,16 @@ def apply_each(
 ) -> Tensor:
     """Apply to each picture the operations in its row of `choices`, at `levels` from 0 to 1.
 
-    Both are on the CPU, so that a GPU is never waited for. `strength` scales every amount.
+    `choices` are on the CPU, so that a GPU is never waited for. `strength` scales every amount.
     """
     images = images.clone(memory_format=torch.contiguous_format)
-    low, high, neutral = torch.tensor([(o.low, o.high, o.neutral) for o in operations])[
-        choices.T
-    ].unbind(2)
-    amounts = torch.lerp(neutral, torch.lerp(low, high, levels.T), strength)
+    ranges = torch.tensor([(o.low, o.high, o.neutral) for o in operations])[choices.T]
+    low, high, neutral = moved(ranges, images.device).unbind(2)
+    amounts = torch.lerp(neutral, torch.lerp(low, high, moved(levels, images.device).T), strength)
     for chosen, amount in zip(choices.T, amounts, strict=True):
         sizes = chosen.bincount(minlength=len(operations)).tolist()
-        order = chosen.argsort(stable=True)
-        groups = order.to(images.device).split(sizes)
-        parts = amount[order].to(images.device).view(-1, 1, 1, 1).split(sizes)
+        order = moved(chosen.argsort(stable=True), images.device)
+        groups, parts = order.split(sizes), amount[order].view(-1, 1, 1, 1).split(sizes)
         for operation, rows, part in zip(operations, groups, parts, strict=True):
             if len(rows) and operation.apply is not identity:
                 images.index_copy_(0, rows, operation.apply(images.index_select(0, rows), part))

@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from fewlabel.augment.base import Augmentation
 from fewlabel.augment.image_ops import RANDAUGMENT, apply_each, cutout
+from fewlabel.core.transfers import moved
 
 _OPERATIONS_A_PICTURE = 2
 
@@ -53,4 +54,4 @@ def quarter_turns(images: Tensor, every: bool) -> tuple[Tensor, Tensor]:
     parts = [images] * 4 if every else images.tensor_split(4)
     turned = torch.cat([part.rot90(turn, (2, 3)) for turn, part in enumerate(parts)])
     turns = torch.cat([torch.full((len(part),), turn) for turn, part in enumerate(parts)])
-    return turned, turns.to(images.device)
+    return turned, moved(turns, images.device)

@@ -9,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 from fewlabel import FewLabelError, __version__
+from fewlabel.core import processes
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -28,11 +29,14 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def options(
+    context: typer.Context,
     version: Annotated[
         bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
     """Classify texts, images or table rows from a few labels, and learn whether the rest helped."""
+    if processes.is_helper() and context.invoked_subcommand not in ("fit", "predict"):
+        raise typer.Exit  # Only those two are shared out.
 
 
 @app.command()
@@ -142,8 +146,8 @@ def fit(
         shares=shares,
         task=task,
     )
-    run = fit_run(request, out, resume, started)
-    typer.echo(f"\n{run.report}\nPredictions: {run.predictions}\nReport: {run.page}")
+    if run := fit_run(request, out, resume, started):
+        typer.echo(f"\n{run.report}\nPredictions: {run.predictions}\nReport: {run.page}")
 
 
 @app.command()
@@ -158,7 +162,9 @@ def predict(
     from fewlabel.data.wording import counted
     from fewlabel.runs.predict import predict_file
 
-    typer.echo(f"Wrote {counted(predict_file(run, data, out), 'prediction')} to {out}")
+    count = predict_file(run, data, out)
+    if not processes.is_helper():
+        typer.echo(f"Wrote {counted(count, 'prediction')} to {out}")
 
 
 @app.command()

@@ -1,1 +1,1 @@
-"""What every layer needs: errors, progress, safe writes, stored forms and matrix helpers."""
+"""What every layer needs: errors, progress, safe writes, stored forms, threads and processes."""

@@ -8,12 +8,17 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
+from fewlabel.core import processes
+
+WORTH_SAYING = 15  # seconds, from which work is announced with its length
+
 _console: ContextVar[Console | None] = ContextVar("console", default=None)
+_outer: ContextVar[Callable[[float], None] | None] = ContextVar("outer bar", default=None)
 
 
 def shown() -> AbstractContextManager[None]:
     """Show the bars and notices of everything that runs inside."""
-    return _sent_to(Console(stderr=True, soft_wrap=True))
+    return _sent_to(None if processes.is_helper() else Console(stderr=True, soft_wrap=True))
 
 
 def hidden() -> AbstractContextManager[None]:
@@ -41,11 +46,14 @@ def notice(*messages: str) -> None:
 
 
 @contextmanager
-def bar(description: str, total: int) -> Iterator[Callable[..., None]]:
+def bar(description: str, total: int | None) -> Iterator[Callable[..., None]]:
     """Yield a function that advances a bar by a number of steps, and may give it a status."""
     console = _console.get()
     if console is None or total == 0:
         yield lambda steps, status="": None
+        return
+    if outer := _outer.get():
+        yield lambda steps, status="": outer(steps / (total or 1))
         return
     columns = (
         TextColumn("{task.description}", markup=False),
@@ -57,3 +65,22 @@ def bar(description: str, total: int) -> Iterator[Callable[..., None]]:
     with Progress(*columns, console=console) as display:
         task = display.add_task(description, total=total, status="")
         yield lambda steps, status="": display.update(task, advance=steps, status=status)
+
+
+@contextmanager
+def part(advance: Callable[..., None], steps: int, status: str = "") -> Iterator[None]:
+    """So many steps of a bar. Any bar within this block moves that one, and is not shown."""
+    left = 1.0
+
+    def forward(share: float) -> None:
+        nonlocal left
+        share = min(share, left)
+        left -= share
+        advance(share * steps, status)
+
+    token = _outer.set(forward)
+    try:
+        yield
+        forward(left)
+    finally:
+        _outer.reset(token)

@@ -5,8 +5,8 @@ from fewlabel.data.dataset import UNKNOWN_CLASS, UNLABELED, Column, Dataset, Inp
 from fewlabel.data.from_files import dataset_from_source, inputs_from_source, labels_from_source
 from fewlabel.data.from_python import dataset_from_python, inputs_from_python
 from fewlabel.data.rows import content_fingerprints, describe_row, row_fingerprints
-from fewlabel.data.source import Source, read_source
-from fewlabel.data.writing import Written, check_writable, write_rows
+from fewlabel.data.source import Source, read_in_pieces, read_source
+from fewlabel.data.writing import Written, check_writable, write_pieces, write_rows
 
 __all__ = [
     "UNKNOWN_CLASS",
@@ -26,7 +26,9 @@ __all__ = [
     "inputs_from_source",
     "labels_from_source",
     "read_classes",
+    "read_in_pieces",
     "read_source",
     "row_fingerprints",
+    "write_pieces",
     "write_rows",
 ]

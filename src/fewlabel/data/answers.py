@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fewlabel.core.errors import FewLabelError
-from fewlabel.data.cells import as_text, python_values, spelling_key
+from fewlabel.data.cells import as_text, cells_at, python_values, spelling_key
 from fewlabel.data.dataset import Inputs
 from fewlabel.data.identifiers import has_id_name
 from fewlabel.data.rows import row_fingerprints
@@ -116,7 +116,7 @@ def _check_same(sheet: Sheet, rows: np.ndarray, source: Source, inputs: Inputs) 
         if roles.get(name) == "image":
             same = list(map(is_same_picture, cells, inputs.take(rows).images or []))
         else:
-            same = list(map(is_same_cell, cells, python_values(data.frame[name].iloc[rows])))
+            same = list(map(is_same_cell, cells, python_values(cells_at(data.frame[name], rows))))
         if not all(same):
             problem = f"is not what row {rows[same.index(False)]} of the data holds. {_ELSEWHERE}"
             raise sheet.cell_error(same.index(False), saved, problem)

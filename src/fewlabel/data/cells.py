@@ -12,6 +12,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fewlabel.core.scratch import release
+
 TEXT = pd.StringDtype("pyarrow")
 
 # How a missing number or date is written. In other columns these are ordinary text.
@@ -94,8 +96,27 @@ def map_distinct(text: pd.Series, function: Callable[[str], Any]) -> np.ndarray:
     return object_cells([function(value) for value in distinct.tolist()]).to_numpy()[codes]
 
 
-def spread(cells: pd.Series, size: int = 1000) -> pd.Series:
-    """A sample from all over the column, since files are often sorted."""
-    if len(cells) > size:
-        cells = cells.iloc[np.sort(np.random.default_rng(0).choice(len(cells), size, False))]
-    return cells.reset_index(drop=True)
+def spread(cells: pd.Series, size: int = 1000, filled: bool = False) -> pd.Series:
+    """A sample from all over the column, since files are often sorted. If `filled`, of no gaps."""
+    rows = np.flatnonzero(cells.notna()) if filled else np.arange(len(cells))
+    if len(rows) > size:
+        rows = rows[np.sort(np.random.default_rng(0).choice(len(rows), size, False))]
+    return cells_at(cells, rows)
+
+
+def cells_at(cells: pd.Series, rows: np.ndarray) -> pd.Series:
+    """As iloc, for which Arrow would first copy a long column whole."""
+    if not isinstance(cells.dtype, pd.ArrowDtype) or len(chunks := chunks_of(cells)) == 1:
+        return cells.iloc[rows].reset_index(drop=True)
+    order, starts = np.argsort(rows), np.cumsum([0, *map(len, chunks)])
+    parts = np.split(rows[order], rows[order].searchsorted(starts[1:-1]))
+    taken = []
+    for chunk, part, start in zip(chunks, parts, starts, strict=False):
+        taken.append(chunk.take(part - start))
+        release()
+    return pd.Series(pd.arrays.ArrowExtensionArray(pa.chunked_array(taken).take(order.argsort())))
+
+
+def chunks_of(cells: pd.Series) -> list[pa.Array]:
+    column = pa.array(cells.array)
+    return column.chunks if isinstance(column, pa.ChunkedArray) else [column]

@@ -2,6 +2,7 @@
 
 import os
 import unicodedata
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,21 @@ import pandas as pd
 import pyarrow as pa
 from PIL import Image
 
-from fewlabel.data.cells import as_text, map_distinct, python_values, spelling_key, spread
+from fewlabel.core.scratch import release, spans, stacked
+from fewlabel.data.cells import (
+    as_text,
+    chunks_of,
+    map_distinct,
+    python_values,
+    spelling_key,
+    spread,
+)
 from fewlabel.data.dataset import ImageSource
-from fewlabel.data.limits import MAX_CELL_LENGTH
+from fewlabel.data.images import is_too_large
+from fewlabel.data.limits import MAX_CELL_LENGTH, MAX_PIXELS
 from fewlabel.data.sheet import Sheet
+
+_ROWS_AT_ONCE = 10_000
 
 
 def read_texts(sheet: Sheet, name: str) -> list[str]:
@@ -32,20 +44,37 @@ def read_categories(sheet: Sheet, name: str) -> np.ndarray:
 
 
 def read_images(sheet: Sheet, name: str) -> list[ImageSource]:
-    values = python_values(sheet.frame[name])
     base = sheet.base.absolute()
     images = []
-    for row, value in enumerate(values):
+    for row, value in enumerate(_without_copies(sheet.frame[name])):
         try:
             images.append(_image_source(value, base))
         except TypeError as error:
             raise sheet.cell_error(row, name, f"is not an image. {error}") from None
+        if is_too_large(images[-1]):
+            problem = f"has more than {MAX_PIXELS:,} pixels. Scale it down or leave it out."
+            raise sheet.cell_error(row, name, problem)
     return images
+
+
+def _without_copies(cells: pd.Series) -> Iterator[Any]:
+    """As `python_values`, but Parquet's bytes stay where they are."""
+    if not isinstance(cells.dtype, pd.ArrowDtype):
+        yield from python_values(cells)
+        return
+    for chunk in chunks_of(cells):
+        for cell in chunk:
+            held = (
+                cell.get("bytes") if isinstance(cell, pa.StructScalar) and cell.is_valid else cell
+            )
+            has_bytes = type(held) in (pa.BinaryScalar, pa.LargeBinaryScalar) and held.is_valid
+            yield held.as_buffer() if has_bytes and held.as_buffer().size else cell.as_py()
+        release()
 
 
 def finds_images(sheet: Sheet, name: str) -> bool:
     """Whether the column holds images, or the path of at least one file that exists."""
-    for value in python_values(spread(sheet.frame[name].dropna(), 200)):
+    for value in python_values(spread(sheet.frame[name], 200, filled=True)):
         try:
             image = _image_source(value, sheet.base)
         except TypeError:
@@ -56,14 +85,19 @@ def finds_images(sheet: Sheet, name: str) -> bool:
 
 
 def read_vectors(sheet: Sheet, name: str) -> np.ndarray:
-    cells = sheet.frame[name]
-    vectors = _arrow_vectors(cells)
-    if vectors is None:
-        vectors = _python_vectors(sheet, name)
-    if (infinite := np.isinf(vectors).any(axis=1)).any():
-        problem = "holds an infinite number. Correct it, or make it null."
-        raise sheet.cell_error(int(infinite.argmax()), name, problem)
-    return vectors
+    def parts() -> Iterator[np.ndarray]:
+        cells, width = sheet.frame[name], None
+        for span in spans(len(cells), _ROWS_AT_ONCE):
+            vectors = _arrow_vectors(cells.iloc[span])
+            if vectors is None or vectors.shape[1] != (width or vectors.shape[1]):
+                vectors = _python_vectors(sheet, name, span)
+            if (infinite := np.isinf(vectors).any(axis=1)).any():
+                problem = "holds an infinite number. Correct it, or make it null."
+                raise sheet.cell_error(span.start + int(infinite.argmax()), name, problem)
+            width = vectors.shape[1]
+            yield vectors
+
+    return stacked(parts())
 
 
 def _image_source(value: Any, base: Path) -> ImageSource:
@@ -73,7 +107,7 @@ def _image_source(value: Any, base: Path) -> ImageSource:
         path = os.fspath(value).strip()
         # A file that was made on Windows has backslashes in its paths.
         return base / path.replace("\\", "/") if path else None
-    if value is None or isinstance(value, Image.Image):
+    if value is None or isinstance(value, Image.Image | pa.Buffer):
         return value
     if isinstance(value, bytes | bytearray):
         return bytes(value)
@@ -102,9 +136,11 @@ def _arrow_vectors(cells: pd.Series) -> np.ndarray | None:
     return values.astype(_float_type(values), copy=False).reshape(len(cells), -1)
 
 
-def _python_vectors(sheet: Sheet, name: str) -> np.ndarray:
-    values = python_values(sheet.frame[name])
-    first = next((np.asarray(value) for value in values if value is not None), np.empty(0))
+def _python_vectors(sheet: Sheet, name: str, span: slice) -> np.ndarray:
+    cells = sheet.frame[name]
+    values, row = python_values(cells.iloc[span]), int(cells.notna().argmax())
+    (found,) = python_values(cells.iloc[row : row + 1])
+    first = np.asarray([] if found is None else found)
     vectors: np.ndarray = np.full((len(values), first.size), np.nan, _float_type(first))
     for row, value in enumerate(values):
         try:
@@ -114,7 +150,7 @@ def _python_vectors(sheet: Sheet, name: str) -> np.ndarray:
             problem = (
                 f"is not a list of {first.size} numbers, like the first. Correct or remove it."
             )
-            raise sheet.cell_error(row, name, problem) from None
+            raise sheet.cell_error(span.start + row, name, problem) from None
     return vectors
 
 

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from PIL import Image
 from scipy import sparse
 
@@ -18,7 +19,8 @@ UNKNOWN_CLASS = -2  # in a test file, a class that the model never saw
 
 Kind = Literal["text", "text-pair", "image", "table", "array"]
 Role = Literal["text", "image", "number", "category", "date", "vector"]
-ImageSource = Path | bytes | np.ndarray | Image.Image | None
+FileBytes: TypeAlias = bytes | pa.Buffer  # A buffer is a view of a file on the disk.
+ImageSource: TypeAlias = Path | FileBytes | np.ndarray | Image.Image | None
 
 
 @stored("column")
@@ -57,6 +59,7 @@ class Inputs:
     images: list[ImageSource] | None = None  # not yet decoded
     table: pd.DataFrame | None = None  # float64, str objects and datetime64; gaps are missing
     array: np.ndarray | sparse.csr_array | None = None  # 2-D floats; NaN for a gap
+    memo: dict[str, np.ndarray] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __len__(self) -> int:
         return self.size

@@ -48,8 +48,9 @@ def read_dates(sheet: Sheet, name: str, column: Column) -> np.ndarray:
         return _naive(pd.to_datetime(cells, utc=True)).to_numpy()
     text = tidy(as_text(cells))
     text = text.mask(text.isin(GAP_SPELLINGS), "")
-    order = date_order(text, sheet) or column.spelling
     first, second = _leading_numbers(text)
+    order = sheet.shown_in_file(name, _shown_by_cells) if first.any() else ""
+    order = order or date_order(text, sheet) or column.spelling
     if not order and (doubtful := first != second).any():
         raise sheet.cell_error(
             int(doubtful.argmax()),
@@ -76,6 +77,10 @@ def _leading_numbers(text: pd.Series) -> tuple[np.ndarray, np.ndarray]:
         for group in (r"\1", r"\2")
     )
     return first, second
+
+
+def _shown_by_cells(cells: pd.Series) -> str:
+    return _shown_order(tidy(as_text(cells)))
 
 
 def _shown_order(text: pd.Series) -> str:

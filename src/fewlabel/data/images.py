@@ -2,13 +2,17 @@
 
 import hashlib
 import io
+import math
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps
 
-from fewlabel.core.errors import FewLabelError
-from fewlabel.data.dataset import ImageSource
+from fewlabel.data.dataset import FileBytes, ImageSource
 from fewlabel.data.limits import MAX_PIXELS
 
 IMAGE_SUFFIXES = frozenset(
@@ -25,7 +29,6 @@ def open_image(
     """Decode to upright RGB, or give None for a missing or unreadable image.
 
     With `size_hint`, a large JPEG is decoded at a smaller scale that still covers that size.
-    An image of more than MAX_PIXELS is refused before it is decoded.
     """
     if source is None:
         return None
@@ -34,8 +37,6 @@ def open_image(
             return _to_rgb(_from_array(source))
         image = source if isinstance(source, Image.Image) else _decode(source, size_hint)
         return _to_rgb(ImageOps.exif_transpose(image))
-    except FewLabelError:
-        raise
     except Exception:  # Pillow's decoders raise many types on damaged files.
         return None
 
@@ -47,7 +48,7 @@ def image_fingerprint(source: ImageSource) -> bytes:
         if isinstance(source, Path) and source.is_file():
             with source.open("rb") as file:
                 digest = hashlib.file_digest(file, "sha256")
-        elif isinstance(source, bytes):
+        elif isinstance(source, FileBytes):
             digest.update(source)
         elif isinstance(source, np.ndarray):
             digest.update(f"{source.dtype}{source.shape}".encode() + source.tobytes())
@@ -58,22 +59,35 @@ def image_fingerprint(source: ImageSource) -> bytes:
     return digest.digest()[:16]
 
 
-def _decode(source: Path | bytes, size_hint: int | tuple[int, int] | None) -> Image.Image:
-    name = str(source) if isinstance(source, Path) else "An image"
-    too_large = FewLabelError(
-        f"{name} has more than {MAX_PIXELS:,} pixels. Scale it down or leave it out."
-    )
+def is_too_large(source: ImageSource) -> bool:
+    """By its header alone."""
+    if isinstance(source, np.ndarray):
+        return math.prod(sorted(source.shape)[-2:]) > MAX_PIXELS
+    try:
+        with nullcontext(source) if isinstance(source, Image.Image) else _opened(source) as image:
+            return image.width * image.height > MAX_PIXELS
+    except Exception as error:  # Any other fault is named when the picture is decoded.
+        return isinstance(error, Image.DecompressionBombError)
+
+
+@contextmanager
+def _opened(source: Path | FileBytes) -> Iterator[Image.Image]:
     if isinstance(source, Path) and not source.is_file():  # Opening a pipe would wait forever.
         raise FileNotFoundError(source)
-    Image.init()
-    formats = sorted(_FORMATS.intersection(Image.OPEN))
     with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as file:
-        try:
-            image = Image.open(file, formats=formats)
-        except Image.DecompressionBombError:
-            raise too_large from None
-        if image.width * image.height > MAX_PIXELS:
-            raise too_large
+        yield Image.open(file, formats=_formats())
+
+
+@cache
+def _formats() -> list[str]:
+    Image.init()
+    # Pillow warns of pictures from half of our limit on.
+    warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+    return sorted(_FORMATS.intersection(Image.OPEN), key=lambda name: name not in ("JPEG", "PNG"))
+
+
+def _decode(source: Path | FileBytes, size_hint: int | tuple[int, int] | None) -> Image.Image:
+    with _opened(source) as image:
         if size_hint is not None:
             # The longer side, because the picture may yet be turned upright.
             side = size_hint if isinstance(size_hint, int) else max(size_hint)

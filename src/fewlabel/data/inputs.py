@@ -1,12 +1,13 @@
 """Reads rows by a schema. Training rows and new rows take this same path."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from fewlabel.core.errors import FewLabelError
+from fewlabel.core.scratch import release, spans, stacked
 from fewlabel.data.columns import (
     finds_images,
     read_categories,
@@ -24,6 +25,8 @@ from fewlabel.data.wording import counted, quoted
 
 Match = tuple[Sheet, str, Column]
 
+_ROWS_AT_ONCE = 10_000
+
 
 def read_inputs(sheets: Sequence[Sheet], schema: Schema) -> Inputs:
     size = sum(map(len, sheets))
@@ -31,15 +34,27 @@ def read_inputs(sheets: Sequence[Sheet], schema: Schema) -> Inputs:
         return Inputs(schema, size, array=_joined([_read_array(s, schema) for s in sheets]))
     texts, table, images = {}, {}, None
     by_sheet = [_matches(sheet, schema) for sheet in sheets]
-    for column, *pieces in zip(schema.columns, *by_sheet, strict=True):
+    columns = [(column, pieces) for column, *pieces in zip(schema.columns, *by_sheet, strict=True)]
+    numbers = _numbers([pieces for column, pieces in columns if column.role == "number"])
+    for column, pieces in columns:
         if column.role == "text":
             texts[column.name] = [t for sheet, name, _ in pieces for t in read_texts(sheet, name)]
         elif column.role == "image":
             images = [image for sheet, name, _ in pieces for image in _images(sheet, name, schema)]
         else:
-            values = _joined([_read_table_column(*piece) for piece in pieces])
-            table[column.name] = pd.Series(values, dtype=values.dtype)
-    return Inputs(schema, size, texts, images, pd.DataFrame(table) if table else None)
+            values = next(numbers) if column.role == "number" else _table_column(pieces)
+            table[column.name] = pd.Series(values, dtype=values.dtype, copy=False)
+    return Inputs(schema, size, texts, images, pd.DataFrame(table, copy=False) if table else None)
+
+
+def _numbers(columns: list[list[Match]]) -> Iterator[np.ndarray]:
+    """All in one array, so that a large one lies on the disk."""
+    yield from stacked(_table_column(pieces)[None] for pieces in columns)
+
+
+def _table_column(pieces: list[Match]) -> np.ndarray:
+    release()
+    return np.concatenate([_read_table_column(*piece) for piece in pieces])
 
 
 def _matches(sheet: Sheet, schema: Schema) -> list[Match]:
@@ -47,12 +62,15 @@ def _matches(sheet: Sheet, schema: Schema) -> list[Match]:
     is_alike = sheet.separator == schema.separator
     return [
         (sheet, name, column if is_alike else replace(column, spelling=""))
-        for name, column in match_columns(sheet, schema)
+        for name, column in match_columns(sheet.head, schema)
     ]
 
 
 def _joined(pieces: list[np.ndarray]) -> np.ndarray:
-    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+    if len(pieces) == 1:
+        return pieces[0]
+    kind = np.result_type(*pieces)
+    return stacked(p[span].astype(kind) for p in pieces for span in spans(len(p), _ROWS_AT_ONCE))
 
 
 def _read_table_column(sheet: Sheet, name: str, column: Column) -> np.ndarray:
@@ -79,7 +97,7 @@ def _read_array(sheet: Sheet, schema: Schema) -> np.ndarray:
 
 def _images(sheet: Sheet, name: str, schema: Schema) -> list[ImageSource]:
     images = read_images(sheet, name)
-    if not finds_images(sheet, name):
+    if not finds_images(sheet.head, name):
         raise FewLabelError(
             f"None of the images in column {quoted(name)} of {sheet.name} is on this disk. Give "
             f"paths that are absolute or start from {sheet.base.absolute()}. URLs are not fetched."

@@ -77,11 +77,15 @@ def look_like_numbers(text: pd.Series) -> np.ndarray:
 
 def decimal_mark(text: pd.Series, sheet: Sheet) -> str:
     """The mark that the column shows, or else the rest of its file. It is "" if neither does."""
-    points, commas = _votes(text)
-    if points or commas:
-        return "." if points >= commas else ","
+    if mark := _shown_mark(text):
+        return mark
     points, commas = _votes(sheet.first_cells)
     return "" if bool(points) == bool(commas) else "." if points else ","
+
+
+def _shown_mark(text: pd.Series) -> str:
+    points, commas = _votes(text)
+    return "" if not (points or commas) else "." if points >= commas else ","
 
 
 def _votes(text: pd.Series) -> tuple[int, int]:
@@ -114,8 +118,10 @@ def _read_spelled(sheet: Sheet, name: str, column: Column, text: pd.Series) -> n
     text = text.mask(text.isin(GAP_SPELLINGS) | is_typed, "")
     # A spreadsheet adds a currency sign as mere formatting. Another unit could change the scale.
     found = find_unit(spread(text[text != ""]))
-    text = bare(text, column.unit or (found if re.fullmatch(_CURRENCY, found) else ""))
-    mark = decimal_mark(text, sheet) or column.spelling or _assumed_mark(sheet, name, text)
+    unit = column.unit or (found if re.fullmatch(_CURRENCY, found) else "")
+    text = bare(text, unit)
+    mark = sheet.shown_in_file(name, lambda cells: _shown_mark(bare(tidy(as_text(cells)), unit)))
+    mark = mark or decimal_mark(text, sheet) or column.spelling or _assumed_mark(sheet, name, text)
     if (wrong := ~matches(text, _BY_DECIMAL_MARK[mark] + "|")).any():
         row = int(wrong.argmax())
         problem = "is not a number, though the column holds numbers"

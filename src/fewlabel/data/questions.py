@@ -12,8 +12,8 @@ from PIL import Image
 from fewlabel.core.atomic import new_file
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data.answers import ROW, read_answers
-from fewlabel.data.cells import TEXT, object_cells
-from fewlabel.data.dataset import Inputs
+from fewlabel.data.cells import TEXT, cells_at, object_cells
+from fewlabel.data.dataset import FileBytes, Inputs
 from fewlabel.data.images import image_fingerprint
 from fewlabel.data.selection import own_outputs
 from fewlabel.data.source import Source, read_source
@@ -24,14 +24,15 @@ def write_questions(source: Source, inputs: Inputs, rows: np.ndarray, path: Path
     """The rows with their position and a blank label, and no model's guess. Gives notes."""
     whole, label = source.whole, inputs.schema.label
     hidden = {whole.find(label), *own_outputs(whole), whole.find(OWN_PREFIX + ROW)} - {None}
-    frame = source.frame.drop(columns=list(hidden)).iloc[rows].reset_index(drop=True)
+    shown = (name for name in source.frame.columns if name not in hidden)
+    frame = pd.DataFrame({name: cells_at(source.frame[name], rows) for name in shown})
     frame.insert(0, OWN_PREFIX + ROW if whole.find(ROW) else ROW, object_cells(rows.tolist()))
     frame[label] = pd.Series([None] * len(rows), dtype=TEXT)
     _check_replaceable(path, list(frame.columns), source, inputs)
     notes = []
     if pictures := inputs.take(rows).images:
         column = whole.find(inputs.schema.columns[0].name)
-        held = [picture for picture in pictures if isinstance(picture, bytes)]
+        held = [bytes(picture) for picture in pictures if isinstance(picture, FileBytes)]
         if source.format == "folder":  # Whole paths tell one folder's 0001.png from another's.
             frame[column] = object_cells([str(picture) for picture in pictures])
         elif len(held) == len(pictures) and path.suffix.lower() != ".parquet":

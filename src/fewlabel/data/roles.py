@@ -29,7 +29,7 @@ def infer_column(sheet: Sheet, name: str) -> Column | None:
     """The column's role and spelling, or None if it is empty."""
     cells, title = sheet.frame[name], name.strip()
     cells = cells[cells != ""] if holds_text(cells) else cells
-    sample = spread(cells.dropna())
+    sample = spread(cells, filled=True)
     if sample.empty:
         return None
     if sample.dtype.kind == "M":

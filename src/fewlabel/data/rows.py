@@ -7,28 +7,36 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from fewlabel.core.scratch import spans
 from fewlabel.data.cells import cell_text
 from fewlabel.data.dataset import Inputs
 from fewlabel.data.images import image_fingerprint
 from fewlabel.data.wording import shortened
 
-_CELLS_AT_ONCE = 1_000_000
+_CELLS_AT_ONCE = 100_000
 _MOST_VALUES = 12
 _TELLING_LENGTH = 20
 
 
 def row_fingerprints(inputs: Inputs) -> np.ndarray:
     """A uint64 for each row, equal for equal rows of any Inputs with the same schema."""
+    if "fingerprints" not in inputs.memo:  # For pictures, they take reading every file.
+        inputs.memo["fingerprints"] = _fingerprints(inputs)
+    return inputs.memo["fingerprints"]
+
+
+def _fingerprints(inputs: Inputs) -> np.ndarray:
     parts = [_hash(np.array(texts, dtype=object)) for texts in inputs.texts.values()]
     if inputs.images is not None:
-        digests = b"".join(image_fingerprint(image)[:8] for image in inputs.images)
+        images = (image for span in spans(len(inputs), 1000) for image in inputs.images[span])
+        digests = b"".join(image_fingerprint(image)[:8] for image in images)
         parts.append(np.frombuffer(digests, dtype=np.uint64))
     if inputs.table is not None:
         for _, cells in inputs.table.items():
             parts.append(_hash((cells.fillna("") if cells.dtype.kind == "O" else cells).to_numpy()))
     if inputs.array is not None:
         step = max(1, _CELLS_AT_ONCE * len(inputs) // max(1, inputs.array.size))
-        blocks = (inputs.array[start : start + step] for start in range(0, len(inputs), step))
+        blocks = (inputs.array[span] for span in spans(len(inputs), step))
         parts.append(np.concatenate([np.empty(0, np.uint64), *map(_hash_rows, blocks)]))
     fingerprints = np.zeros(len(inputs), dtype=np.uint64)
     for part in parts:
@@ -49,13 +57,14 @@ def content_fingerprints(inputs: Inputs) -> np.ndarray:
     return np.where(telling, _hash(np.array(wordings, dtype=object)), row_fingerprints(inputs))
 
 
-def describe_row(inputs: Inputs, row: int, length: int = 300) -> str:
+def describe_row(inputs: Inputs, row: int, length: int = 300, first: int = 0) -> str:
     """The row on one line of at most `length` characters."""
     share = max(40, length // max(1, len(inputs.texts)) - 3)
     pieces = [shortened(" ".join(texts[row].split()), share) for texts in inputs.texts.values()]
     if inputs.images is not None:
         image = inputs.images[row]
-        pieces.insert(0, "/".join(image.parts[-2:]) if isinstance(image, Path) else f"image {row}")
+        name = "/".join(image.parts[-2:]) if isinstance(image, Path) else f"image {first + row}"
+        pieces.insert(0, name)
     if inputs.table is not None:
         cells = inputs.table.iloc[row].dropna().iloc[:_MOST_VALUES]
         pieces.append(", ".join(f"{name}: {_short(value)}" for name, value in cells.items()))
@@ -82,6 +91,10 @@ def _hash(values: np.ndarray) -> np.ndarray:
 
 def _hash_rows(block: np.ndarray | sparse.csr_array) -> np.ndarray:
     """Sums over the cells that are not zero, so that dense and sparse rows agree."""
+    if isinstance(block, np.ndarray):
+        columns = np.arange(block.shape[1], dtype=np.uint64)
+        cells = _hash((_hash(block.ravel()).reshape(block.shape) + columns).ravel())
+        return (cells.reshape(block.shape) * (block != 0)).sum(axis=1)
     rows = sparse.csr_array(block, copy=True)
     rows.sum_duplicates()
     rows.eliminate_zeros()

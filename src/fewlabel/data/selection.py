@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.core.errors import FewLabelError
+from fewlabel.core.scratch import release
 from fewlabel.data.cells import (
     GAP_SPELLINGS,
     as_text,
@@ -42,6 +43,7 @@ def infer_schema(
     own = own_outputs(first)
     columns = []
     for name in (name for name in first.columns if name not in reserved):
+        release()
         column = _infer(sheets, name)
         if name in own:
             ignored["written by an earlier run"].append(name)
@@ -137,8 +139,8 @@ def _keep(columns: list[Column], kept: list[Column], ignored: list[str]) -> list
 
 
 def _length(sheet: Sheet, column: Column) -> int:
-    cells = sheet.frame[sheet.require(column.name, "")].dropna()
-    return next((len(v) for v in python_values(cells.iloc[:100]) if is_vector(v)), 0)
+    cells = spread(sheet.frame[sheet.require(column.name, "")], 20, filled=True)
+    return next((len(v) for v in python_values(cells) if is_vector(v)), 0)
 
 
 def _reason_to_ignore(sheets: Sequence[Sheet], name: str, column: Column, labels: Labels) -> str:
@@ -178,7 +180,7 @@ def _reason_to_ignore(sheets: Sequence[Sheet], name: str, column: Column, labels
 def _is_nested(cells: pd.Series) -> bool:
     if holds_text(cells) or cells.dtype.kind != "O":
         return False
-    values = python_values(spread(cells.dropna(), 20))
+    values = python_values(spread(cells, 20, filled=True))
     return bool(values) and all(isinstance(v, dict | list | tuple | np.ndarray) for v in values)
 
 

@@ -1,14 +1,15 @@
 """The rows of one file, folder or DataFrame, exactly as given."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from fewlabel.core.errors import FewLabelError
-from fewlabel.data.cells import as_text, object_cells, spelling_key, tidy
+from fewlabel.data.cells import as_text, holds_text, object_cells, spelling_key, tidy
 from fewlabel.data.limits import MAX_COLUMNS
 from fewlabel.data.wording import listed, quoted
 
@@ -17,14 +18,15 @@ from fewlabel.data.wording import listed, quoted
 class Sheet:
     frame: pd.DataFrame  # with text for names and a default index
     name: str
-    row_numbers: Sequence[int]  # as the user would count them
+    row_numbers: Sequence[int] | np.ndarray  # as the user would count them
     row_word: str = "row"
     base: Path = Path()  # where relative image paths start
     named: bool = True  # False if the column names are ours
     separator: str = ""
     index_columns: Sequence[str] = ()  # of a DataFrame that was stored in Parquet
     parquet_metadata: dict[bytes, bytes] | None = None
-    notes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # shared by the pieces of a file
+    file: "WholeFile | None" = None  # if these rows are only a piece of one
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -32,6 +34,24 @@ class Sheet:
     @property
     def columns(self) -> list[str]:
         return list(self.frame.columns)
+
+    @property
+    def head(self) -> "Sheet":
+        """The piece by which all of a file's columns are understood."""
+        return self.file.first if self.file else self
+
+    @property
+    def holds_objects(self) -> bool:
+        return any(dtype == np.dtype(object) for dtype in self.frame.dtypes)
+
+    def shown_in_file(self, name: str, shown: Callable[[pd.Series], str]) -> str:
+        """For a piece, the first spelling that the column shows anywhere in the file."""
+        if self.file is None:
+            return ""
+        if name not in self.file.spellings:
+            found = (shown(piece.frame[name]) for piece in self.file.read())
+            self.file.spellings[name] = next(filter(None, found), "")
+        return self.file.spellings[name]
 
     def find(self, name: str) -> str | None:
         """The column that `name` means, whatever its letter case and spaces."""
@@ -52,7 +72,7 @@ class Sheet:
         return object_cells([None] * len(self)) if found is None else self.frame[found]
 
     def cell_error(self, row: int, name: str, problem: str) -> FewLabelError:
-        value = as_text(self.frame[name].iloc[[row]]).iloc[0]
+        value = as_text(self.frame[name].iloc[row : row + 1]).iloc[0]
         return FewLabelError(
             f"{self.name}, {self.row_word} {self.row_numbers[row]}, column {quoted(name)}: "
             f"{quoted(value)} {problem}"
@@ -61,7 +81,9 @@ class Sheet:
     @cached_property
     def first_cells(self) -> pd.Series:
         """Text from all columns, which may show how the file spells numbers and dates."""
-        head = self.frame.iloc[:200, :100].to_numpy(dtype=object).ravel()
+        head = self.head.frame.iloc[:200, :100]
+        columns = (cells for _, cells in head.items() if cells.dtype == object or holds_text(cells))
+        head = [cell for cells in columns for cell in cells.tolist()]
         short = [cell for cell in head if isinstance(cell, str) and len(cell) < 40]
         return tidy(as_text(object_cells(short)))
 
@@ -70,17 +92,20 @@ class Sheet:
         return {spelling_key(name): name for name in self.columns}
 
 
+@dataclass(frozen=True)
+class WholeFile:
+    first: Sheet
+    read: Callable[[], Iterator[Sheet]]
+    spellings: dict[str, str] = field(default_factory=dict)
+
+
 def column_name(given: str, position: int) -> str:
     """A column without a name gets the one that pandas would give it."""
     return given if given.strip() else f"Unnamed: {position}"
 
 
 def check_names(names: Sequence[str], where: str) -> None:
-    if len(names) > MAX_COLUMNS:
-        raise FewLabelError(
-            f"{where} has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}. Drop some, "
-            "or give the numbers as an array or as one column of lists."
-        )
+    check_width(len(names), where)
     seen = set()
     for name in names:
         if spelling_key(name) in seen:
@@ -89,3 +114,11 @@ def check_names(names: Sequence[str], where: str) -> None:
                 "Give each column its own name."
             )
         seen.add(spelling_key(name))
+
+
+def check_width(columns: int, where: str) -> None:
+    if columns > MAX_COLUMNS:
+        raise FewLabelError(
+            f"{where} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Drop some, "
+            "or give the numbers as an array or as one column of lists."
+        )

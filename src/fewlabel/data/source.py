@@ -1,5 +1,6 @@
 """Rows as the user gave them in a file or a folder."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +10,7 @@ import pandas as pd
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data.cells import object_cells, python_values
 from fewlabel.data.formats import READERS, folder
+from fewlabel.data.pieces import joined, one_at_a_time
 from fewlabel.data.sheet import Sheet
 
 
@@ -72,10 +74,25 @@ class Source:
 
 def read_source(path: str | Path) -> Source:
     path = Path(path)
+    return Source(path, _format(path), (joined(_pieces(path)),))
+
+
+def read_in_pieces(path: Path) -> Iterator[Source]:
+    """For work that takes the rows in order, and need not hold them all."""
+    for sheet in one_at_a_time(lambda: _pieces(path)):
+        yield Source(path, _format(path), (sheet,))
+
+
+def _format(path: Path) -> str:
+    return "folder" if path.is_dir() else path.suffix.lower()[1:]
+
+
+def _pieces(path: Path) -> Iterator[Sheet]:
     suffix = path.suffix.lower()
     try:
         if path.is_dir():
-            return Source(path, "folder", (folder.read(path),))
+            yield from folder.read(path)
+            return
         if not path.is_file():
             raise FewLabelError(f"There is no file or folder {path}. Check the path.")
         if suffix not in READERS:
@@ -85,7 +102,10 @@ def read_source(path: str | Path) -> Source:
             )
         if path.stat().st_size == 0:
             raise FewLabelError(f"{path} is empty. Save or export it again.")
-        sheet = READERS[suffix](path)
+        for sheet in READERS[suffix](path):
+            if len(sheet) == 0:
+                raise FewLabelError(f"{path} has no rows of data. Give a header and rows below it.")
+            yield sheet
     except UnicodeDecodeError:
         raise FewLabelError(
             f"{path} is not UTF-8 text. Save it again with the UTF-8 encoding "
@@ -95,6 +115,3 @@ def read_source(path: str | Path) -> Source:
         raise FewLabelError(
             f"{path} cannot be read: {error.strerror or error}. Check the path and its permissions."
         ) from None
-    if len(sheet) == 0:
-        raise FewLabelError(f"{path} has no rows of data. Give a header and rows below it.")
-    return Source(path, suffix[1:], (sheet,))

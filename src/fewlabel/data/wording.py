@@ -19,3 +19,10 @@ def listed(values: Iterable[object], most: int = 12) -> str:
     items = list(values)
     shown = ", ".join(quoted(item) for item in items[:most])
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return counted(max(1, round(seconds)), "second")
+    minutes = seconds / 60
+    return f"{minutes:.0f} minutes" if minutes < 100 else f"{minutes / 60:,.1f} hours"

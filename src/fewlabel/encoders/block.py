@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from scipy import sparse
 
+from fewlabel.core import processes
 from fewlabel.data import Inputs
 
 
@@ -31,7 +32,24 @@ class Encoder(Protocol):
 
 
 def encode(encoders: Sequence[Encoder], inputs: Inputs) -> list[Block]:
-    return [block for encoder in encoders for block in encoder.encode(inputs)]
+    """Each process takes a part of the rows."""
+
+    def blocks_of(rows: Inputs) -> list[Block]:
+        return [block for encoder in encoders for block in encoder.encode(rows)]
+
+    if not 1 < processes.count() <= len(inputs):
+        return blocks_of(inputs)
+    parts = np.array_split(np.arange(len(inputs)), processes.count())
+    found = processes.shared(lambda rows: blocks_of(inputs.take(rows)), parts)
+    return [stacked_blocks(blocks) for blocks in zip(*found, strict=True)]
+
+
+def stacked_blocks(blocks: Sequence[Block]) -> Block:
+    values: list[Any] = [block.values for block in blocks]
+    is_dense = isinstance(values[0], np.ndarray)
+    return replace(
+        blocks[0], values=np.vstack(values) if is_dense else sparse.vstack(values, "csr")
+    )
 
 
 def readable_rows(blocks: Sequence[Block]) -> np.ndarray:

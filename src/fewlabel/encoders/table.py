@@ -11,15 +11,16 @@ from fewlabel.encoders.block import Block
 
 _COMMON_CATEGORIES = 50
 _MOST_CATEGORIES = 300
-_SPELLING_FEATURES = 16
-_DATE_PARTS = ("month", "weekday", "hour")
+GRAM_LENGTHS = (2, 3, 4)
+# Each factor shuffles the hashes of letter groups in another way.
+PRIME = 2**31 - 1
+FACTORS = np.array([pow(7, 10 + 1009 * number, PRIME) for number in range(16)])
+BIT = (2 / len(FACTORS)) ** 0.5
 
 
 @stored("table-encoder")
 @dataclass(frozen=True)
 class TableEncoder:
-    """skrub is used only where it learns nothing, so that the stored form is plain data."""
-
     categories: dict[str, list[str]]  # by column, those that get a feature of their own
     open_ended: list[str]  # columns of more categories, which are also compared by spelling
     label = "columns"
@@ -61,21 +62,19 @@ class TableEncoder:
 
 
 def _date_parts(cells: pd.Series) -> np.ndarray:
-    from skrub import DatetimeEncoder  # slow to import, and most tables do not need it
-
-    # Fitted on the rows themselves, it would drop the hour whenever all are at midnight.
-    noon = pd.Series(pd.to_datetime(["2000-01-01 12:00"]), name="date")
-    encoder = DatetimeEncoder(resolution="hour", add_weekday=True).fit(noon)
-    parts = encoder.transform(cells.rename("date"))
-    # skrub's own count of seconds is a float32, which is only good to two minutes.
     seconds = (cells.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-    return np.c_[seconds, parts[[f"date_{part}" for part in _DATE_PARTS]].to_numpy(np.float64)]
+    return np.c_[seconds, cells.dt.month, cells.dt.day_of_week + 1, cells.dt.hour]
 
 
 def _spelling(cells: pd.Series) -> np.ndarray:
-    """Bits that agree more often the more letter groups two categories share."""
-    from skrub import MinHashEncoder
+    """Bits that agree more often the more letter groups two categories share (MinHash)."""
+    from sklearn.utils import murmurhash3_32
 
-    hashes = MinHashEncoder(n_components=_SPELLING_FEATURES).fit_transform(cells.fillna(""))
-    bits = hashes.to_numpy(np.float32).view(np.int32) & 1
-    return bits / np.sqrt(_SPELLING_FEATURES / 2)
+    def bits(text: str) -> np.ndarray:
+        padded = f" {text[:200]} "
+        grams = {padded[at : at + n] for n in GRAM_LENGTHS for at in range(len(padded) - n + 1)}
+        hashes = np.array([abs(murmurhash3_32(gram)) for gram in grams])
+        return (hashes[:, None] * FACTORS % PRIME).min(axis=0) % 2
+
+    codes, distinct = pd.factorize(cells.fillna(""))
+    return BIT * np.array([bits(text) for text in distinct])[codes]

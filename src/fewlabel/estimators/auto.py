@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fewlabel.core import progress
-from fewlabel.estimators.bench import Bench, workers
+from fewlabel.core.threads import workers
+from fewlabel.estimators.bench import Bench
+from fewlabel.estimators.clock import Budget
 from fewlabel.estimators.cross_validation import Candidate, CrossValidation, Guide
 from fewlabel.estimators.grounds import Ground
 from fewlabel.estimators.tuning import Tuned
@@ -25,6 +27,7 @@ class Lineup:
     notes: list[str]
     fitted: dict[str, FeatureMethod]
     apt_names: np.ndarray | None  # a mask of the classes whose name was used, if any has one
+    budget: Budget  # what is left of it
 
     @property
     def labels_only(self) -> list[Candidate]:
@@ -42,7 +45,7 @@ class Lineup:
             for name, method in self.fitted.items()
             if name in ON_TUNED_FEATURES
         }
-        found = [candidate for (candidate,) in _fit_in_order(plan, set(plan), math.inf).values()]
+        found = [each for (each,) in _fit_in_order(plan, set(plan), Budget())[0].values()]
         added, rivaling = ([c for c in found if c.method.name in side] for side in (own, rivals))
         bench = tuned.with_pool if self.baseline else tuned.alone
         grounds = [*self.grounds, bench.ground]
@@ -56,7 +59,7 @@ def fit_candidates(
     alone_grounds: list[Ground],
     pool_grounds: list[Ground],
     validation: CrossValidation,
-    deadline: float,
+    budget: Budget,
 ) -> Lineup:
     """`pool_grounds` is empty if there is no pool, or if `method` has no use for one."""
     has_pool = bool(pool_grounds)
@@ -73,7 +76,7 @@ def fit_candidates(
     for name, candidate in (rivals | wanted).items():
         benches = with_pool if candidate.uses_pool else alone
         plan[name] = candidate, benches if is_blend or name in rivals else benches[:1]
-    fitted = _fit_in_order(plan, {*list(wanted)[:1], *list(rivals)[:1]}, deadline)
+    fitted, left = _fit_in_order(plan, {*list(wanted)[:1], *list(rivals)[:1]}, budget)
 
     own = [candidate for name in wanted for candidate in fitted.get(name, [])]
     used_pool = bool(rivals) and any(candidate.method.uses_pool for candidate in own)
@@ -87,23 +90,28 @@ def fit_candidates(
     benches = with_pool if used_pool else alone
     finished = {name: method for name, method in (rivals | wanted).items() if name in fitted}
     apt = getattr(benches[0].whole, "apt", None)
-    return Lineup(own, baseline, [bench.ground for bench in benches], notes, finished, apt)
+    return Lineup(own, baseline, [bench.ground for bench in benches], notes, finished, apt, left)
 
 
 def wants_pool(method: Method) -> bool:
     return any(candidate.uses_pool for candidate in _wanted(method, True).values())
 
 
-def _fit_in_order(plan: Plan, required: set[str], deadline: float) -> dict[str, list[Candidate]]:
+def _fit_in_order(
+    plan: Plan, required: set[str], budget: Budget
+) -> tuple[dict[str, list[Candidate]], Budget]:
     fitted = {}
     fits = sum(1 + len(bench.parts) for _, benches in plan.values() for bench in benches)
     with workers() as executor, progress.bar("Fitting", fits) as advance:
         for name, (method, benches) in plan.items():
-            limit = math.inf if name in required else deadline
+            limit = math.inf if name in required else budget.deadline
             results = [bench.fit(name, method, limit, executor, advance) for bench in benches]
-            if all(results):
-                fitted[name] = [result for result in results if result]
-    return fitted
+            found = [result for result in results if result]
+            # Once one is too slow, so are all later ones, which may build on its work.
+            budget = budget.after(sum(candidate.seconds_a_row for candidate in found))
+            if all(results) and (name in required or not budget.is_spent):
+                fitted[name] = found
+    return fitted, budget
 
 
 def _wanted(method: Method, has_pool: bool) -> dict[str, FeatureMethod]:

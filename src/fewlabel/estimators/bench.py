@@ -1,36 +1,17 @@
 """Fits one method on one view, with all labels and for every split."""
 
 import time
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from fewlabel.estimators.cross_validation import Candidate, CrossValidation, Split, SplitScores
 from fewlabel.estimators.grounds import Ground
 from fewlabel.methods.base import FeatureMethod
 from fewlabel.methods.geometry.rows import Rows
 from fewlabel.methods.geometry.scorers import Scorer
-
-
-@contextmanager
-def workers() -> Iterator[Executor]:
-    """The cores that BLAS would use, as threads that fit one split each.
-
-    That keeps them busy in sparse products and small solves too, which BLAS cannot share out.
-    """
-    import sklearn.linear_model  # noqa: F401  Loads SciPy's BLAS, so that it is limited too.
-
-    blas = ThreadpoolController().select(user_api="blas")
-    count = max((library["num_threads"] for library in blas.info()), default=4)
-    with blas.limit(limits=1), warnings.catch_warnings(), ThreadPoolExecutor(count) as executor:
-        # About as many classes as labels is normal here.
-        warnings.filterwarnings("ignore", "The number of unique classes")
-        yield executor
 
 
 class Bench:
@@ -73,14 +54,16 @@ class Bench:
             return None
         view, space = self.ground.view, self.ground.space
         scorer = self.whole.fitted(method)  # first, since it builds what the splits share
+        start = time.monotonic()
         on_pool = self._scores(scorer, np.arange(self.classes), self.ground.probe)
+        pace = (time.monotonic() - start) / max(1, len(on_pool))
         advance(1)
         finished = [scores for scores in executor.map(score, self.parts) if scores]
         if len(finished) < len(self.parts):
             return None
         typical = scorer.scores(space.rows.take(space.sample(200)))
         full_name = f"{name} ({view.name})" if view.name else name
-        return Candidate(full_name, method, view, scorer, typical, on_pool, finished)
+        return Candidate(full_name, method, view, scorer, typical, on_pool, finished, pace)
 
     def _scores(self, scorer: Scorer, classes: np.ndarray, rows: Rows | None) -> np.ndarray:
         """A column for every class. One that the scorer has not seen ranks last."""

@@ -104,7 +104,8 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         with progress.shown() if self.verbose else nullcontext():
             dataset = dataset_from_python(X, y, groups=groups, classes=self.classes)
             fit = fit_model(with_shares(dataset, self.shares), job)
-        fit.discard_checkpoints()
+        if fit.checkpoints:
+            fit.checkpoints.discard()
         _warn_of_unreadable(dataset.inputs, fit.predictions)
         self._adopt(fit.model, settings)
         labeled = fit.predictions.keeping(dataset)

@@ -41,6 +41,7 @@ class Candidate:
     typical: np.ndarray  # its scores for some of the rows that it learned from
     on_pool: np.ndarray  # and for the sample of unlabeled rows
     splits: list[SplitScores]
+    seconds_a_row: float = 0.0  # to score one, beyond what earlier candidates computed
 
 
 @dataclass(frozen=True, eq=False)

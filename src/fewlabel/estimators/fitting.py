@@ -1,14 +1,19 @@
 """From a dataset to a model, a prediction for every row, and the report."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
 
-from fewlabel.core import progress
-from fewlabel.data import Dataset
+from fewlabel.core import processes, progress
+from fewlabel.data import Dataset, row_fingerprints
+from fewlabel.encoders import Encoded
 from fewlabel.estimators.job import Job, Outcome
 from fewlabel.estimators.model import Model, Predictions
 from fewlabel.estimators.on_features import fit_on_features
 from fewlabel.report import Report, build_report
+
+if TYPE_CHECKING:
+    from fewlabel.training.checkpoints import Checkpoints
 
 
 @dataclass(frozen=True)
@@ -16,14 +21,21 @@ class Fit:
     model: Model
     predictions: Predictions  # the model's own, for labeled rows too
     report: Report
-    discard_checkpoints: Callable[[], None]  # for when the result is safe
+    checkpoints: "Checkpoints | None"  # to discard once the result is safe
 
 
 def fit_model(dataset: Dataset, job: Job, name: str | None = None) -> Fit:
     progress.notice(*dataset.notes)
-    outcome = fit_outcome(dataset, job)
+    with processes.together():
+        processes.require_same(lambda: job.digest(row_fingerprints(dataset.inputs), dataset.labels))
+        outcome = fit_outcome(dataset, job)
+        report = processes.on_first(lambda: _report(outcome, dataset, job, name))
+    return Fit(outcome.model, outcome.predictions, report, outcome.checkpoints)
+
+
+def _report(outcome: Outcome, dataset: Dataset, job: Job, name: str | None) -> Report:
     model, predictions = outcome.model, outcome.predictions
-    report = build_report(
+    return build_report(
         name=name,
         method=job.settings.method.name,
         baseline=outcome.baseline_name if model.baseline else None,
@@ -31,7 +43,7 @@ def fit_model(dataset: Dataset, job: Job, name: str | None = None) -> Fit:
         dataset=dataset,
         probabilities=predictions.probabilities,
         novelty=predictions.novelty,
-        vectors=outcome.vectors,
+        vectors=partial(model.vectors, outcome.encoded or Encoded(model.encoders, dataset.inputs)),
         shares=outcome.shares.estimate,
         assessment=outcome.assessment,
         candidates=outcome.candidates,
@@ -41,7 +53,6 @@ def fit_model(dataset: Dataset, job: Job, name: str | None = None) -> Fit:
         notes=predictions.notes(dataset.inputs) + outcome.notes,
         seed=job.settings.seed,
     )
-    return Fit(model, predictions, report, outcome.discard_checkpoints)
 
 
 def fit_outcome(dataset: Dataset, job: Job) -> Outcome:

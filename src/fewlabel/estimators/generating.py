@@ -1,11 +1,11 @@
 """From sources with some targets to a model, a text for every row, and the report."""
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from fewlabel.core import progress
+from fewlabel.core import processes, progress
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import content_fingerprints, row_fingerprints
 from fewlabel.data.pairs import Pairs
@@ -21,6 +21,7 @@ from fewlabel.methods import LabelsOnly, NoisySelfTraining
 from fewlabel.networks.writer import Decoding, Writer
 from fewlabel.report import Report
 from fewlabel.report.generation import build_generation_report
+from fewlabel.training.checkpoints import Checkpoints
 from fewlabel.training.writing import Imitation, WriterTrainer
 
 DEFAULT_MODEL = "google/flan-t5-small"
@@ -34,12 +35,18 @@ class GenerationFit:
     model: WritingModel
     outputs: Outputs  # a given target stands for itself
     report: Report
-    discard_checkpoints: Callable[[], None]
+    checkpoints: Checkpoints | None
 
 
 def fit_generator(pairs: Pairs, job: Job, name: str | None = None) -> GenerationFit:
     progress.notice(*pairs.notes)
     require_libraries()
+    with processes.together():
+        processes.require_same(lambda: job.digest(row_fingerprints(pairs.inputs)))
+        return _fit(pairs, job, name)
+
+
+def _fit(pairs: Pairs, job: Job, name: str | None) -> GenerationFit:
     method, seed = job.settings.method, job.settings.seed
     assert isinstance(method, NoisySelfTraining)
     start = Writer.named(str(job.settings.network or DEFAULT_MODEL))
@@ -58,8 +65,13 @@ def fit_generator(pairs: Pairs, job: Job, name: str | None = None) -> Generation
     longest, notes = _measured_targets(start, real.targets)
     decoding = Decoding(min(int(1.25 * longest) + 2, start.feed.model.size), method.beams)
     checkpoints = job.checkpoints_for(fingerprints, held, repr(pairs.targets.tolist()))
-    trainer, to_write = WriterTrainer(seed, checkpoints), len(blank) + 2 * len(held)
-    cut = within_limit(method, start, real, decoding, to_write, job, trainer)
+    trainer, to_write = (
+        WriterTrainer(seed, checkpoints),
+        len(blank) + 2 * (len(held) + job.test_rows),
+    )
+    cut = processes.on_first(
+        partial(within_limit, method, start, real, decoding, to_write, job, trainer)
+    )
     if cut != method:
         method, real = cut, replace(real, steps=cut.steps)
         notes.append(
@@ -109,8 +121,7 @@ def fit_generator(pairs: Pairs, job: Job, name: str | None = None) -> Generation
         notes=notes,
         seed=seed,
     )
-    discard = trainer.checkpoints.discard if trainer.checkpoints else lambda: None
-    return GenerationFit(model, outputs, report, discard)
+    return GenerationFit(model, outputs, report, checkpoints)
 
 
 def _measured_targets(writer: Writer, targets: list[str]) -> tuple[int, list[str]]:
@@ -135,7 +146,7 @@ def _kept_back(pairs: Pairs, method: NoisySelfTraining, job: Job) -> tuple[np.nd
     labeled = pairs.labeled
     keys = [content_fingerprints(pairs.inputs.take(labeled))]
     units = tie_together(*keys, *([] if pairs.groups is None else [pairs.groups[labeled]]))
-    usual = len(labeled) >= PLENTY and not job.has_test
+    usual = len(labeled) >= PLENTY and not job.test_rows
     wanted = min(len(labeled) // 5, _MOST_HELD) * (
         usual if method.holdout is None else method.holdout
     )

@@ -66,7 +66,8 @@ class FewLabelGenerator(BaseEstimator):
 
         with progress.shown() if self.verbose else nullcontext():
             fit = fit_generator(pairs_from_python(X, y, groups), job)
-        fit.discard_checkpoints()
+        if fit.checkpoints:
+            fit.checkpoints.discard()
         self.model_, self.settings_ = fit.model, settings
         self.transduction_, self.report_ = fit.outputs.texts, fit.report
         return self

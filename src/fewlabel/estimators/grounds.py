@@ -9,7 +9,8 @@ from scipy import sparse
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.matrices import unit_rows
 from fewlabel.data import Inputs
-from fewlabel.encoders import Block, Encoder, View, fit_views
+from fewlabel.encoders import Block, Encoded, Encoder, View, fit_views
+from fewlabel.encoders.block import stacked_blocks
 from fewlabel.encoders.text import TextEncoder
 from fewlabel.estimators.model import Viewed
 from fewlabel.methods.base import Problem
@@ -44,8 +45,7 @@ class Names:
 
     def below(self, block: Block) -> Block:
         """The block with the names as further rows."""
-        stack = np.vstack if isinstance(block.values, np.ndarray) else sparse.vstack
-        return replace(block, values=stack([block.values, self.of(block)]))
+        return stacked_blocks([block, replace(block, values=self.of(block))])
 
     def of(self, block: Block) -> np.ndarray | sparse.csr_array:
         """The names' values in the block's columns, which a pair of texts has twice."""
@@ -84,7 +84,7 @@ class Ground:
 
 
 def lay_out(
-    blocks: Sequence[Block],
+    encoded: Encoded,
     rows: np.ndarray,
     probe: np.ndarray,
     names: Names | None,
@@ -92,7 +92,7 @@ def lay_out(
     seed: int,
 ) -> list[Ground]:
     """A ground for each view of these rows, the view of all blocks first."""
-    part, probed = [block.take(rows) for block in blocks], Viewed(blocks, probe)
+    part, probed = encoded.take(rows), Viewed(encoded.take(probe))
     scaled_by = part
     if names is not None and len(lacking) and len(rows) < len(names.worded):
         scaled_by = part = [names.below(block) for block in part]  # too few rows to scale by
@@ -100,7 +100,7 @@ def lay_out(
         scaled_by = [names.below(block) if block.form == "counts" else block for block in part]
     grounds = []
     for view in fit_views(scaled_by, seed):
-        directions = names.directions(view, blocks) if names else None
+        directions = names.directions(view, encoded.blocks) if names else None
         if directions is not None or len(lacking) == 0:
             grounds.append(Ground(view, Space(view.vectors(part), seed), probed[view], directions))
     if not grounds:

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fewlabel import __version__
+from fewlabel.core import processes
 from fewlabel.core.errors import FewLabelError
+from fewlabel.encoders import Encoded
 from fewlabel.estimators.clock import Clock
 from fewlabel.estimators.model import Model, Predictions
 from fewlabel.estimators.settings import Settings
@@ -29,7 +30,9 @@ class Job:
     given: Any  # the rows as the user gave them, a Source or X, for a teacher to read its own way
     checkpoints: Path | None = None
     resume: bool = False
-    has_test: bool = False
+    test_rows: int = 0  # that the model and its baseline will predict afterward
+    wants_verdict: bool = True
+    labels_all: bool = True  # Otherwise only the model is wanted.
 
     @classmethod
     def from_python(cls, settings: Settings, X: Any, checkpoints: Any, resume: bool) -> "Job":
@@ -38,12 +41,8 @@ class Job:
         folder = None if checkpoints is None else Path(checkpoints)
         return cls(settings, Clock(settings.time_limit), X, folder, resume)
 
-    def checkpoints_for(self, *data: np.ndarray | str) -> "Checkpoints | None":
-        """Those of a fit with these settings on this data."""
-        from fewlabel.training.checkpoints import Checkpoints  # imports torch
-
-        if self.checkpoints is None:
-            return None
+    def digest(self, *data: np.ndarray | str) -> str:
+        """Of all that decides a fit with these settings on this data."""
         values = self.settings.method.get_params().values()
         functions = [getattr(value, "__qualname__", "") for value in values]
         about = (__version__, self.settings.plain(), str(self.settings.network), functions)
@@ -53,10 +52,17 @@ class Job:
         for path in (Path(v) for v in values if isinstance(v, str | Path) and os.path.isfile(v)):  # noqa: PTH113
             with path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
+        return digest.hexdigest()[:16]
+
+    def checkpoints_for(self, *data: np.ndarray | str) -> "Checkpoints | None":
+        from fewlabel.training.checkpoints import Checkpoints  # imports torch
+
+        if self.checkpoints is None:
+            return None
         if self.checkpoints.exists() and not self.checkpoints.is_dir():
             raise FewLabelError(f"{self.checkpoints} is a file. Name a folder for the checkpoints.")
-        checkpoints = Checkpoints(self.checkpoints, digest.hexdigest()[:16], self.resume)
-        checkpoints.announce()
+        checkpoints = Checkpoints(self.checkpoints, self.digest(*data), self.resume)
+        processes.on_first(checkpoints.announce)
         return checkpoints
 
 
@@ -65,7 +71,6 @@ class Outcome:
     model: Model
     predictions: Predictions
     baseline_name: str
-    vectors: Callable[[np.ndarray], np.ndarray]  # the features of some rows, for the map
     shares: Shares
     assessment: Assessment
     notes: list[str]
@@ -73,4 +78,5 @@ class Outcome:
     conflicts: list[np.ndarray] = field(default_factory=list)
     doubts: list[Doubt] = field(default_factory=list)
     curves: list[dict[str, Any]] = field(default_factory=list)
-    discard_checkpoints: Callable[[], None] = lambda: None
+    checkpoints: "Checkpoints | None" = None
+    encoded: Encoded | None = None  # what is at hand of the rows' features

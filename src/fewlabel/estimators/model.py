@@ -4,26 +4,30 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 
-from fewlabel.core import progress
+from fewlabel.core import processes, progress
 from fewlabel.core.matrices import one_hot
+from fewlabel.core.scratch import release
 from fewlabel.core.stored import stored
+from fewlabel.core.threads import workers
 from fewlabel.data import UNLABELED, Dataset, Inputs, Schema, describe_row
+from fewlabel.data.cells import cell_text
 from fewlabel.data.wording import counted, listed
-from fewlabel.encoders import Block, Encoder, View, encode, readable_rows
+from fewlabel.encoders import Block, Encoded, Encoder, View, readable_rows
 from fewlabel.estimators.mixer import Mixer
 from fewlabel.estimators.novelty import Novelty, doubted
 from fewlabel.methods.geometry.rows import Rows
 from fewlabel.methods.geometry.scorers import Scorer
 
-_ROWS_AT_ONCE = 5000
+_ROWS_AT_ONCE, _ROWS_A_THREAD = 8192, 1024
 
 
 class Viewed:
     """Encoded rows, in whichever views are asked for."""
 
-    def __init__(self, blocks: Sequence[Block], rows: np.ndarray) -> None:
-        self.blocks = [block.take(rows) for block in blocks]
+    def __init__(self, blocks: Sequence[Block]) -> None:
+        self.blocks = blocks
         self.ready: dict[View, Rows] = {}
 
     def __getitem__(self, view: View) -> Rows:
@@ -65,15 +69,19 @@ class Predictions:
     def indices(self) -> np.ndarray:
         return self.probabilities.argmax(axis=1)
 
+    def take(self, rows: np.ndarray) -> "Predictions":
+        return Predictions(self.probabilities[rows], self.novelty[rows])
+
+    def put(self, rows: np.ndarray, found: "Predictions") -> None:
+        self.probabilities[rows], self.novelty[rows] = found.probabilities, found.novelty
+
+    def unread(self, inputs: Inputs, first: int = 0) -> list[str]:
+        """Names the rows that could not be read. `first` is the first one's number in its file."""
+        rows = np.flatnonzero(~self.readable).tolist()
+        return [describe_row(inputs, row, first=first) for row in rows]
+
     def notes(self, inputs: Inputs) -> list[str]:
-        """Names the rows that could not be read."""
-        names = [describe_row(inputs, int(row)) for row in np.flatnonzero(~self.readable)]
-        pictures = counted(len(names), "picture")
-        return (
-            [f"No prediction for {pictures} that could not be read: {listed(names)}."]
-            if names
-            else []
-        )
+        return on_unread(self.unread(inputs))
 
     def keeping(self, dataset: Dataset) -> "Predictions":
         """With what the user said in place of the model's guesses: labels at confidence 1."""
@@ -85,6 +93,11 @@ class Predictions:
         probabilities[given] = one_hot(labels[given], probabilities.shape[1])
         novelty[given] = 0
         return Predictions(probabilities, novelty)
+
+
+def on_unread(names: list[str]) -> list[str]:
+    pictures = counted(len(names), "picture")
+    return [f"No prediction for {pictures} that could not be read: {listed(names)}."] * bool(names)
 
 
 @stored("model")
@@ -116,38 +129,58 @@ class Model:
         return np.array(self.class_values, dtype=self.class_type)
 
     def predict(self, inputs: Inputs) -> Predictions:
-        return self.predict_encoded(encode(self.encoders, inputs))
-
-    def predict_encoded(self, blocks: Sequence[Block]) -> Predictions:
-        predictions = Predictions.blank(blocks[0].values.shape[0], len(self.class_values))
-        self.fill_rest(predictions, blocks)
+        predictions = Predictions.blank(len(inputs), len(self.class_values))
+        self.fill(predictions, Encoded(self.encoders, inputs), np.arange(len(inputs)))
         return predictions
 
-    def fill_rest(self, predictions: Predictions, blocks: Sequence[Block]) -> None:
-        """Predict the readable rows that are still blank."""
-        rows = np.flatnonzero(readable_rows(blocks) & ~predictions.readable)
-        with progress.bar("Labeling", len(rows)) as advance:
-            for start in range(0, len(rows), _ROWS_AT_ONCE):
-                batch = rows[start : start + _ROWS_AT_ONCE]
-                self.fill(predictions, batch, Viewed(blocks, batch))
-                advance(len(batch))
+    def fill(self, predictions: Predictions, encoded: Encoded, rows: np.ndarray) -> None:
+        """Predict these rows, a few thousand at a time. Each process takes its turn."""
 
-    def fill(self, predictions: Predictions, rows: np.ndarray, viewed: Viewed) -> None:
+        def predicted(some: np.ndarray) -> Predictions:
+            release()
+            with progress.part(advance, len(some) * processes.count()):
+                return self._of_blocks(encoded.take(some))
+
+        rounds = -(-len(rows) // (_ROWS_AT_ONCE * processes.count()))
+        parts = np.array_split(rows, min(rounds * processes.count(), len(rows))) if rounds else []
+        with progress.bar("Labeling", len(rows)) as advance:
+            for some, found in zip(parts, processes.shared(predicted, parts), strict=True):
+                predictions.put(some, found)
+
+    def _of_blocks(self, blocks: Sequence[Block]) -> Predictions:
+        def fill(rows: np.ndarray) -> None:
+            predictions.put(rows, self.of_viewed(Viewed([block.take(rows) for block in blocks])))
+
+        readable = readable_rows(blocks)
+        predictions = Predictions.blank(len(readable), len(self.class_values))
+        if len(rows := np.flatnonzero(readable)) > _ROWS_A_THREAD:
+            with workers() as executor:
+                list(executor.map(fill, np.array_split(rows, -(-len(rows) // _ROWS_A_THREAD))))
+        elif len(rows):
+            fill(rows)
+        return predictions
+
+    def of_viewed(self, viewed: Viewed) -> Predictions:
         chances = self.blend.probabilities(viewed)
-        predictions.novelty[rows] = novelty = self.novelty.scores(viewed[self.novelty.view])
-        predictions.probabilities[rows] = (
-            doubted(chances, novelty) if self.doubts_novel else chances
-        )
+        novelty = self.novelty.scores(viewed[self.novelty.view])
+        return Predictions(doubted(chances, novelty) if self.doubts_novel else chances, novelty)
+
+    def vectors(self, encoded: Encoded, rows: np.ndarray) -> np.ndarray:
+        """The features by which rows are mapped, grouped and suggested."""
+        with progress.hidden():
+            return self.novelty.view.vectors(encoded.take(rows))
 
     def named(self, predictions: Predictions) -> np.ndarray:
         """The predicted classes themselves, with None for a row that could not be read."""
         names, readable = self.classes[predictions.indices], predictions.readable
         return names if readable.all() else np.where(readable, names.astype(object), np.array(None))
 
-    def columns(self, predictions: Predictions) -> dict[str, np.ndarray]:
+    def columns(self, predictions: Predictions) -> dict[str, pa.Array]:
         """What is added to the user's rows in a file."""
+        names = pa.array([cell_text(c) if isinstance(c, str) else c for c in self.class_values])
+        unread = ~predictions.readable
         return {
-            "prediction": self.named(predictions),
-            "confidence": predictions.probabilities.max(axis=1).round(4),
-            "novel": np.where(predictions.readable, predictions.novelty > 1, np.array(None)),
+            "prediction": names.take(pa.array(predictions.indices, mask=unread)),
+            "confidence": pa.array(predictions.probabilities.max(axis=1).round(4), mask=unread),
+            "novel": pa.array(predictions.novelty > 1, mask=unread),
         }

@@ -5,21 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewlabel.core import progress
+from fewlabel.core import processes, progress
 from fewlabel.core.stored import flatten, rebuild
 from fewlabel.data import Dataset
 from fewlabel.data.wording import counted, listed
-from fewlabel.encoders import Block, Encoder, choose_encoders, encode, readable_rows
+from fewlabel.encoders import Encoded, Encoder, choose_encoders
 from fewlabel.encoders.pretrained import TextModel
 from fewlabel.estimators.assessing import assess_fit
 from fewlabel.estimators.auto import Lineup, fit_candidates, wants_pool
+from fewlabel.estimators.clock import Budget, Pace
 from fewlabel.estimators.cross_validation import Candidate, CrossValidation, Guide
 from fewlabel.estimators.grounds import Names, lay_out
 from fewlabel.estimators.job import Job, Outcome
 from fewlabel.estimators.model import Blend, Model, Predictions, Viewed
 from fewlabel.estimators.novelty import Novelty
 from fewlabel.estimators.screening import Screened, screen_pool
-from fewlabel.estimators.training_rows import TrainingRows
+from fewlabel.estimators.training_rows import TrainingRows, usual_pool
 from fewlabel.estimators.tuning import fine_tune, tunable_model
 from fewlabel.evaluation.doubts import Doubt, conflicts, contradicted
 from fewlabel.evaluation.folds import assign_folds
@@ -29,34 +30,49 @@ from fewlabel.methods.blends import ON_TUNED_FEATURES, BlendMethod
 
 
 def fit_on_features(dataset: Dataset, job: Job) -> Outcome:
-    inputs, settings, seed = dataset.inputs, job.settings, job.settings.seed
-    method = settings.method
+    inputs, method = dataset.inputs, job.settings.method
     if not (isinstance(method, BlendMethod) and method.names):
         dataset = replace(dataset, wordings=[])
-    encoders = _encoders(dataset, settings.encoders)
-    job.clock.warn_if_encoding_is_too_slow(encoders, inputs)
-    blocks = encode(encoders, inputs)
-    with progress.hidden():
-        names = Names.encoded(dataset.wordings, encoders)
+    encoders = _encoders(dataset, job.settings.encoders)
+    usual, blank = usual_pool(len(dataset.classes)), len(inputs) - len(dataset.labeled)
+    wanted = min(method.get_params().get("pool_rows") or usual, blank) * wants_pool(method)
+    pace = processes.on_first(lambda: Pace.timed(encoders, inputs, job.test_rows, job.clock))
+    most, notes = processes.on_first(lambda: pace.planned(wanted, job.clock))
 
-    rows = TrainingRows.of(dataset, readable_rows(blocks), seed)
+    rows = TrainingRows.of(dataset, most, job.settings.seed)
+    used = np.r_[rows.labeled, rows.pool, rows.probe]
+    is_small = blank <= usual and job.labels_all
+    encoded = Encoded.holding(encoders, inputs, np.arange(len(inputs)) if is_small else used)
+    rows = rows.without(np.setdiff1d(encoded.held, encoded.readable), dataset)
+    budget = pace.budget(job.clock, len(encoded.held), len(rows.pool))
+    outcome = processes.on_first(lambda: _fit_held_rows(dataset, encoded, rows, job, budget))
+    if job.labels_all:
+        model, rest = outcome.model, np.setdiff1d(np.arange(len(inputs)), encoded.held)
+        model.fill(outcome.predictions, Encoded(model.encoders, inputs), rest)
+    return replace(outcome, encoded=encoded, notes=notes + outcome.notes)
+
+
+def _fit_held_rows(
+    dataset: Dataset, encoded: Encoded, rows: TrainingRows, job: Job, budget: Budget
+) -> Outcome:
+    method, seed = job.settings.method, job.settings.seed
+    with progress.hidden():
+        names = Names.encoded(dataset.wordings, encoded.encoders)
     labels = dataset.labels[rows.labeled]
     folds = assign_folds(labels, rows.units, seed)
     validation = CrossValidation(labels, folds, len(dataset.classes), dataset.shares)
-    deadline = job.clock.deadline_for_candidates()
     screened, lacking = None, validation.lacking
     if wants_pool(method) and len(rows.pool) > (len(dataset.classes) if len(lacking) else 0):
         may_leave_out = method.get_params().get("drop_foreign", False)
-        screened = screen_pool(blocks, rows, names, validation, may_leave_out, seed)
+        screened = screen_pool(encoded, rows, names, validation, may_leave_out, seed)
         rows = screened.rows
     # Even scaling learns from rows, so whatever uses no pool gets views of its own.
-    alone = lay_out(blocks, rows.labeled, rows.probe, names, lacking, seed)
-    lineup = fit_candidates(
-        method, alone, screened.grounds if screened else [], validation, deadline
-    )
-    if base := _worth_tuning(job, encoders, lineup, validation):
-        if tuned := fine_tune(base, dataset, rows, validation, len(blocks), deadline, seed):
-            encoders, blocks = [*encoders, tuned.encoder], [*blocks, tuned.block]
+    alone = lay_out(encoded, rows.labeled, rows.probe, names, lacking, seed)
+    lineup = fit_candidates(method, alone, screened.grounds if screened else [], validation, budget)
+    if base := _worth_tuning(job, encoded.encoders, lineup, validation):
+        deadline = lineup.budget.deadline
+        if tuned := fine_tune(base, dataset, rows, validation, encoded, deadline, seed):
+            encoded = encoded.joined(tuned.encoded)
             lineup = lineup.with_tuned(tuned)
         else:
             lineup.notes.append("The time limit left out fine-tuning, as --effort fast does.")
@@ -64,24 +80,25 @@ def fit_on_features(dataset: Dataset, job: Job) -> Outcome:
     guide = lineup.guide(shares, bool(screened and screened.left_out))
     main = lineup.grounds[0]
     model = Model(
-        inputs.schema,
+        dataset.inputs.schema,
         dataset.classes.tolist(),
         dataset.classes.dtype.str,
-        encoders,
+        list(encoded.encoders),
         _blend(lineup.own, validation, guide),
         screened.novelty if screened else Novelty.fit(main.view, main.space),
         np.unique(rows.fingerprints),
         doubts_novel=bool(lineup.baseline),
     )
-    predictions = compared = _label_all(model, lineup, blocks, rows)
+    predictions = compared = _label_held(model, lineup, encoded, rows)
     if lineup.baseline:
         blend = _blend(lineup.baseline, validation, None)
         baseline = replace(model, blend=blend, doubts_novel=False)
         model = replace(model, baseline=baseline)
-        compared = _label_all(baseline, lineup, blocks, rows)
+        compared = _label_held(baseline, lineup, encoded, rows)
 
-    differs = (predictions.indices != compared.indices)[rows.unlabeled]
-    usual = rows.unlabeled[predictions.novelty[rows.unlabeled] <= 1]
+    unlabeled = np.intersect1d(rows.unlabeled, encoded.held)
+    differs = predictions.take(unlabeled).indices != compared.take(unlabeled).indices
+    usual = unlabeled[predictions.novelty[unlabeled] <= 1]
     confidence = predictions.probabilities[usual].max(axis=1)
     assessment, candidates = assess_fit(
         model, differs, confidence, lineup, validation, rows, shares, guide
@@ -91,7 +108,6 @@ def fit_on_features(dataset: Dataset, job: Job) -> Outcome:
         rebuild(*flatten(model)),
         predictions,
         LabelsOnly.name,
-        lambda some: Viewed(blocks, some)[main.view].vectors,
         shares,
         replace(assessment, notes=_on_foreign(screened) + assessment.notes),
         lineup.notes + _on_names(dataset, lineup.apt_names),
@@ -118,7 +134,7 @@ def _encoders(dataset: Dataset, asked: list[str]) -> list[Encoder]:
 
 
 def _worth_tuning(
-    job: Job, encoders: list[Encoder], lineup: Lineup, validation: CrossValidation
+    job: Job, encoders: Sequence[Encoder], lineup: Lineup, validation: CrossValidation
 ) -> TextModel | None:
     """Judged without the pool, so that auto's baseline is just what labels-only fits."""
     method = job.settings.method
@@ -158,17 +174,16 @@ def _blend(candidates: list[Candidate], validation: CrossValidation, guide: Guid
     )
 
 
-def _label_all(
-    model: Model, lineup: Lineup, blocks: Sequence[Block], rows: TrainingRows
-) -> Predictions:
+def _label_held(model: Model, lineup: Lineup, encoded: Encoded, rows: TrainingRows) -> Predictions:
     """The rows that the methods learned from go first: their neighbors are known already."""
-    predictions = Predictions.blank(blocks[0].values.shape[0], len(model.class_values))
+    predictions = Predictions.blank(len(encoded.inputs), len(model.class_values))
     if lineup.baseline:
         known = np.r_[rows.labeled, rows.pool]
-        viewed = Viewed(blocks, known)
+        viewed = Viewed(encoded.take(known))
         viewed.ready = {ground.view: ground.space.rows for ground in lineup.grounds}
-        model.fill(predictions, known, viewed)
-    model.fill_rest(predictions, blocks)
+        predictions.put(known, model.of_viewed(viewed))
+    with progress.hidden():
+        model.fill(predictions, encoded, encoded.held[~predictions.readable[encoded.held]])
     return predictions
 
 

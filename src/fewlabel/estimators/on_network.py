@@ -1,19 +1,20 @@
 """The fit of a trained method, beside its supervised twin."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import asdict, replace
 
 import numpy as np
 from scipy.special import softmax
 
+from fewlabel.core import processes, progress
 from fewlabel.data import UNLABELED, Dataset
 from fewlabel.data.images import open_image
 from fewlabel.data.wording import counted
-from fewlabel.encoders import Block, View
+from fewlabel.encoders import Encoded, View
 from fewlabel.encoders.scaling import Unscaled, fit_scaler
 from fewlabel.estimators.job import Job, Outcome
 from fewlabel.estimators.mixer import Mixer
-from fewlabel.estimators.model import Blend, Model, Predictions, Viewed
+from fewlabel.estimators.model import Blend, Model, Predictions
 from fewlabel.estimators.novelty import Novelty
 from fewlabel.estimators.teachers import Teacher
 from fewlabel.estimators.training_rows import TrainingRows
@@ -38,7 +39,7 @@ def fit_network(dataset: Dataset, job: Job, fit: Callable[[Dataset, Job], Outcom
     assert isinstance(method, TrainedMethod)
     if len(dataset.lacking):
         raise dataset.lack_of_labels(f"The method {method.name} cannot learn a class without.")
-    rows = TrainingRows.of(dataset, _readable(dataset), seed, whole_pool=True)
+    rows = TrainingRows.of(dataset, len(dataset.inputs), seed).without(_unread(dataset), dataset)
     teacher = Teacher(method, job, fit)
     kept_back = _kept_back(dataset, rows, method, job, may=not teacher.is_fitted_elsewhere)
     held, trained = rows.labeled[kept_back], rows.labeled[~kept_back]
@@ -47,17 +48,22 @@ def fit_network(dataset: Dataset, job: Job, fit: Callable[[Dataset, Job], Outcom
 
     twins = Twins.of(taught, trained, rows.pool, method, job, teacher)
     own, twin = twins.train()
-    model, predictions, blocks = _modeled(own, dataset, rows, twins.rows, held)
+    labeled = np.arange(len(dataset.inputs)) if job.labels_all else held
+    model, predictions, encoded = _modeled(own, dataset, rows, twins.rows, held, labeled)
     counts = np.bincount(dataset.labels[rows.labeled])
-    even = softmax(blocks[SCORES].values - np.log(counts), axis=1)
-    shares = Shares.of_pool(even[rows.probe], even[held], dataset.labels[held], counts)
+    on_pool, on_held = (
+        softmax(encoded.take(some)[SCORES].values - np.log(counts), axis=1)
+        for some in (rows.probe, held)
+    )
+    shares = Shares.of_pool(on_pool, on_held, dataset.labels[held], counts)
     if dataset.shares is not None:
         shares = Shares(dataset.shares, [])
 
     compared = predictions
     if twin is not None:
-        some = None if len(held) else trained  # Only a verdict needs its guesses for all rows.
-        baseline, compared, _ = _modeled(twin, dataset, rows, trained, held, only=some)
+        some = labeled if len(held) else held  # Only a verdict needs its guesses.
+        unprobed = replace(rows, probe=held)
+        baseline, compared, _ = _modeled(twin, dataset, unprobed, trained, held, some)
         model = replace(model, baseline=baseline)
     assessment = Assessment("none", notes=[_why_unchecked(method, teacher)])
     if len(held):
@@ -76,21 +82,25 @@ def fit_network(dataset: Dataset, job: Job, fit: Callable[[Dataset, Job], Outcom
         model,
         predictions,
         Supervised.name,
-        lambda some: Viewed(blocks, some)[model.novelty.view].vectors,
         shares,
         assessment,
         notes,
         conflicts=conflicts(rows.labeled, dataset.labels[rows.labeled], rows.fingerprints),
         doubts=contradicted(held, dataset.labels[held], predictions.probabilities[held]),
         curves=[asdict(curve) for curve in twins.curves],
-        discard_checkpoints=twins.discard_checkpoints,
+        checkpoints=twins.own.checkpoints,
+        encoded=encoded,
     )
 
 
-def _readable(dataset: Dataset) -> np.ndarray:
-    if dataset.inputs.images is None:
-        return np.ones(len(dataset.inputs), dtype=bool)
-    return np.array([open_image(source, 1) is not None for source in dataset.inputs.images])
+def _unread(dataset: Dataset) -> np.ndarray:
+    images = dataset.inputs.images or []
+
+    def unread(rows: np.ndarray) -> np.ndarray:
+        return rows[np.array([open_image(images[row], 1) is None for row in rows], bool)]
+
+    parts = np.array_split(np.arange(len(images)), processes.count())
+    return np.concatenate(list(processes.shared(unread, parts)))
 
 
 def _kept_back(
@@ -99,7 +109,8 @@ def _kept_back(
     """A mask of the labeled rows: one fold, less the units that a class cannot do without."""
     labels = dataset.labels[rows.labeled]
     has_plenty = len(labels) >= max(PLENTY, PLENTY_A_CLASS * len(dataset.classes))
-    wanted = has_plenty and not job.has_test if method.holdout is None else method.holdout
+    usual = has_plenty and job.wants_verdict and not job.test_rows
+    wanted = usual if method.holdout is None else method.holdout
     kept = (assign_folds(labels, rows.units, job.settings.seed) == 0) & bool(wanted and may)
     kept &= ~np.isin(rows.units, rows.units[~rows.fair])
     kept &= ~np.isin(rows.units, rows.units[~np.isin(labels, labels[~kept])])
@@ -125,17 +136,16 @@ def _modeled(
     rows: TrainingRows,
     trained: np.ndarray,
     held: np.ndarray,
-    only: np.ndarray | None = None,
-) -> tuple[Model, Predictions, Sequence[Block]]:
-    """The model of a network, with its predictions and blocks for all rows, or `only` for those."""
+    labeled: np.ndarray,
+) -> tuple[Model, Predictions, Encoded]:
+    """The model of a network, with its predictions for the rows to be `labeled`."""
     inputs, classes = dataset.inputs, len(dataset.classes)
-    if only is not None:
-        inputs, trained = inputs.take(only), np.arange(len(only))
-    blocks = network.encode(inputs)
-    usual = [block.take(trained[:: 1 + len(trained) // _NOVELTY_ROWS]) for block in blocks]
+    sample = trained[:: 1 + len(trained) // _NOVELTY_ROWS]
+    encoded = Encoded.holding([network], inputs, np.r_[sample, held, rows.probe])
+    usual = encoded.take(sample)
     features = View("", [FEATURES], [fit_scaler(usual[FEATURES], seed=0)])
     # The network has learned the class shares itself, so the mixer only sets a temperature.
-    scores = blocks[SCORES].values[held]
+    scores = encoded.take(held)[SCORES].values
     typical = [scores if len(held) else usual[SCORES].values]
     mixer = Mixer.fit([scores], dataset.labels[held], typical, np.ones(classes), np.ones(1))
     if dataset.shares is not None:
@@ -150,4 +160,8 @@ def _modeled(
         Novelty.fit(features, Space(features.vectors(usual), seed=0)),
         np.unique(rows.fingerprints),
     )
-    return model, model.predict_encoded(blocks), blocks
+    predictions, is_held = Predictions.blank(len(inputs), classes), np.isin(labeled, encoded.held)
+    with progress.hidden():
+        model.fill(predictions, encoded, labeled[is_held])
+    model.fill(predictions, encoded, labeled[~is_held])
+    return model, predictions, encoded

@@ -1,11 +1,10 @@
 """Lays out the pool, without the rows that evidently belong to no labeled class."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fewlabel.encoders import Block
+from fewlabel.encoders import Encoded
 from fewlabel.estimators.cross_validation import CrossValidation
 from fewlabel.estimators.foreign import Foreignness
 from fewlabel.estimators.grounds import Ground, Names, lay_out
@@ -22,7 +21,7 @@ class Screened:
 
 
 def screen_pool(
-    blocks: Sequence[Block],
+    encoded: Encoded,
     rows: TrainingRows,
     names: Names | None,
     validation: CrossValidation,
@@ -31,7 +30,7 @@ def screen_pool(
 ) -> Screened:
     def grounds_of(rows: TrainingRows) -> list[Ground]:
         known = np.r_[rows.labeled, rows.pool]
-        return lay_out(blocks, known, rows.probe, names, validation.lacking, seed)
+        return lay_out(encoded, known, rows.probe, names, validation.lacking, seed)
 
     grounds, foreignness = grounds_of(rows), None
     main = grounds[0]

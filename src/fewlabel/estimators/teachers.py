@@ -80,7 +80,9 @@ class Teacher:
         groups = None if dataset.groups is None else dataset.groups[rows]
         inputs = dataset.inputs.take(rows)
         part = replace(dataset, inputs=inputs, labels=dataset.labels[rows], groups=groups)
-        return self.fit(part, Job(settings, clock, None, has_test=True)).predictions.probabilities
+        return self.fit(
+            part, Job(settings, clock, None, wants_verdict=False)
+        ).predictions.probabilities
 
     def guesses(self, twin: Callable[[], TrainedNetwork], inputs: Inputs) -> np.ndarray:
         if self.probabilities is None:

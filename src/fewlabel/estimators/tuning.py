@@ -1,13 +1,14 @@
 """Benches on a fine-tuned text encoder, whose every split has an encoder that never saw it."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fewlabel.core import progress
 from fewlabel.data import Dataset
-from fewlabel.encoders import Block, Encoder
+from fewlabel.encoders import Encoded, Encoder
 from fewlabel.encoders.pretrained import TextModel
 from fewlabel.encoders.text import TextEncoder
 from fewlabel.estimators.bench import Bench
@@ -20,13 +21,12 @@ _FEWEST_SECONDS = 20  # With less left, even timing one split could overrun a li
 
 @dataclass(frozen=True)
 class Tuned:
-    encoder: TextEncoder  # tuned on all labels
-    block: Block  # of all rows
+    encoded: Encoded  # by the encoder that was tuned on all labels
     alone: Bench
     with_pool: Bench
 
 
-def tunable_model(encoders: list[Encoder]) -> TextModel | None:
+def tunable_model(encoders: Sequence[Encoder]) -> TextModel | None:
     models = (encoder.model for encoder in encoders if isinstance(encoder, TextEncoder))
     return next((m for m in models if isinstance(m, TextModel) and m.is_tunable), None)
 
@@ -36,11 +36,11 @@ def fine_tune(
     dataset: Dataset,
     rows: TrainingRows,
     validation: CrossValidation,
-    position: int,
+    frozen: Encoded,
     deadline: float,
     seed: int,
 ) -> Tuned | None:
-    """`position` is where the block will stand among the model's. None if time would run out."""
+    """Its block will stand after the `frozen` ones. None if time would run out."""
     if time.monotonic() + _FEWEST_SECONDS > deadline:
         return None
     from fewlabel.training.tuning import tuned  # imports torch
@@ -51,20 +51,17 @@ def fine_tune(
         some = [text for text, is_taught in zip(texts, taught, strict=True) if is_taught]
         return TextEncoder(tuned(model, some, validation.labels[taught], seed))
 
-    def grounds(
-        encoder: TextEncoder, block: Block, labeled: np.ndarray, pool: np.ndarray, probe: np.ndarray
-    ) -> list[Ground]:
-        names = Names.encoded(dataset.wordings, [encoder])
+    def grounds(encoded: Encoded, pool: np.ndarray) -> list[Ground]:
+        names = Names.encoded(dataset.wordings, encoded.encoders)
         laid = (
-            lay_out([block], some, probe, names, validation.lacking, seed)[0]
-            for some in (labeled, np.r_[labeled, pool])
+            lay_out(encoded, some, rows.probe, names, validation.lacking, seed)[0]
+            for some in (rows.labeled, np.r_[rows.labeled, pool])
         )
-        return [replace(g, view=replace(g.view, name="tuned", blocks=[position])) for g in laid]
+        position = [len(frozen.blocks)]
+        return [replace(g, view=replace(g.view, name="tuned", blocks=position)) for g in laid]
 
     # The splits make do with the probe as their pool, since each must encode it anew.
-    sample, count = np.r_[rows.labeled, rows.probe], len(rows.labeled)
-    probe = np.arange(count, len(sample))
-    roles = np.arange(count), probe[np.isin(rows.probe, rows.pool)], probe
+    sample, small_pool = np.r_[rows.labeled, rows.probe], rows.probe[np.isin(rows.probe, rows.pool)]
     widest = [_widest(split, validation.splits) for split in validation.splits]
     by_folds: dict[frozenset[int], list[Ground]] = {}
     needed = {split.folds: split for split in widest}
@@ -74,23 +71,23 @@ def fine_tune(
             with progress.hidden():
                 encoder = encoder_from(split.train)
                 between = time.monotonic()
-                (block,) = encoder.encode(dataset.inputs.take(sample))
-                by_folds[split.folds] = grounds(encoder, block, *roles)
+                encoded = Encoded.holding([encoder], dataset.inputs, sample)
+                by_folds[split.folds] = grounds(encoded, small_pool)
             now, left = time.monotonic(), len(needed) - done
             final = 2 * (between - start) + (now - between) * len(dataset.inputs) / len(sample)
             if now + left * (now - start) + final > deadline:
                 return None
             advance(1)
 
-    encoder = encoder_from(np.ones(count, dtype=bool))
-    (block,) = encoder.encode(dataset.inputs)
+    encoder = encoder_from(np.ones(len(texts), dtype=bool))
+    encoded = Encoded.holding([encoder], dataset.inputs, frozen.held)
     with progress.hidden():
-        whole = grounds(encoder, block, rows.labeled, rows.pool, rows.probe)
+        whole = grounds(encoded, rows.pool)
     alone, with_pool = (
         Bench(ground, validation, [by_folds[split.folds][side] for split in widest])
         for side, ground in enumerate(whole)
     )
-    return Tuned(encoder, block, alone, with_pool)
+    return Tuned(encoded, alone, with_pool)
 
 
 def _widest(split: Split, splits: list[Split]) -> Split:

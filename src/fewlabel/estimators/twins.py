@@ -6,18 +6,18 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fewlabel.core import progress
+from fewlabel.core import processes, progress
 from fewlabel.data import Dataset, row_fingerprints
 from fewlabel.estimators.job import Job
 from fewlabel.estimators.teachers import Teacher
-from fewlabel.methods import Supervised, TrainedMethod
+from fewlabel.methods import Student, Supervised, TrainedMethod
 from fewlabel.networks.blueprint import default_network
 from fewlabel.networks.feeds import VectorFeed
 from fewlabel.networks.trained import TrainedNetwork
 from fewlabel.training.curves import Curve
 from fewlabel.training.trainer import Given, Trainer
 
-_MOST_POOL_BYTES = 4 * 2**30
+_MOST_POOL_BYTES = 32 * 2**30  # They lie on the disk.
 _TRIAL_STEPS, _FEWEST_STEPS = 7, 20
 _TIMED_ROWS = 200
 _USED_SHARE, _REPORT_SECONDS = 0.9, 1.0
@@ -70,24 +70,22 @@ class Twins:
         most, notes = _MOST_POOL_BYTES // material.rows[0].nbytes if method.needs_pool else 0, []
         if 0 < most < len(pool):
             notes.append(
-                f"The network learned from {most:,} unlabeled rows, as many as fit in 4 GB."
+                f"The network learned from {most:,} unlabeled rows, as many as fit in 32 GB."
             )
         pool = np.sort(np.random.default_rng(settings.seed).permutation(pool)[:most])
         rows = np.r_[labeled, pool]
         own, twin = alone, None
         if len(pool):
             own = Trainer(dataset.inputs.take(rows), *shared, wordings=dataset.wordings)
-            twin = alone
+            twin = alone if job.wants_verdict or isinstance(method, Student) else None
         teacher.prepare(dataset, rows, elsewhere, checkpoints)
-        return cls(method, job, teacher, rows, len(dataset.inputs), own, twin, notes)
+        return cls(
+            method, job, teacher, rows, len(dataset.inputs) + 2 * job.test_rows, own, twin, notes
+        )
 
     @property
     def curves(self) -> list[Curve]:
         return self.own.curves + (self.twin.curves if self.twin else [])
-
-    def discard_checkpoints(self) -> None:
-        if self.own.checkpoints:
-            self.own.checkpoints.discard()
 
     def train(self) -> tuple[TrainedNetwork, TrainedNetwork | None]:
         steps, pretraining = self.own.filled(self.method).steps, self.method.pretrain_steps
@@ -134,13 +132,14 @@ class Twins:
             start = time.monotonic()
             network.encode(own.inputs.take(some))
             labeling = (time.monotonic() - start) * self.all_rows / len(some)
-        spare = _USED_SHARE * clock.left - overhead - labeling - _REPORT_SECONDS
-        steps = max(_FEWEST_STEPS, int(spare / per_step))
-        if spare < _FEWEST_STEPS * per_step:
-            progress.notice(
-                f"The time limit cannot be kept: even {_FEWEST_STEPS} steps and labeling the rows "
-                f"take about {_FEWEST_STEPS * per_step + overhead + labeling:.0f} more seconds."
-            )
+        fixed = overhead + labeling / processes.count() + _REPORT_SECONDS
+        steps = processes.on_first(lambda: int((_USED_SHARE * clock.left - fixed) / per_step))
+        steps, wanted = max(_FEWEST_STEPS, steps), self.own.filled(self.method).steps
+        self.notes += clock.announce(
+            fixed + min(steps, wanted) * per_step,
+            fixed + _FEWEST_STEPS * per_step,
+            f"reading the rows, {_FEWEST_STEPS} steps of training and labeling",
+        )
         if checkpoints:
             checkpoints.save("plan", ({}, {"steps": steps}))
         return steps

@@ -47,10 +47,7 @@ def within_limit(
     fixed = rows_to_write * per_row + (2 + 3 * method.rounds) * max(setup, 0)
     flexible = steps * trial.step_seconds + method.rounds * method.pool * per_row
     share = min(1.0, (_USED_SHARE * job.clock.left - fixed) / flexible)
-    if share <= 0:
-        progress.notice(
-            f"The time limit cannot be kept: writing for every row takes about {fixed:.0f} seconds."
-        )
+    job.clock.announce(fixed + flexible, fixed / _USED_SHARE, "writing for every row")
     sizes = {name: getattr(method, name) for name in ("steps", "guessed_steps", "pool")}
     plan: dict[str, Any] = {
         name: max(min(size, 20), int(share * size)) for name, size in sizes.items()

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
-from fewlabel.core.errors import FewLabelError
+from fewlabel.core.extras import require
 from fewlabel.evaluation.assessment import Assessment, Basis, Estimate
 from fewlabel.evaluation.verdict import assess_on_test
 
@@ -36,8 +35,7 @@ class Overlap:
 
 
 def require_libraries() -> None:
-    if not (find_spec("sacrebleu") and find_spec("rouge_score")):
-        raise FewLabelError("Generation needs more libraries. Install fewlabel[generate].")
+    require("generate", "Generation", "sacrebleu", "rouge_score")
 
 
 def metrics_of(kind: str, targets: list[str]) -> dict[str, Metric]:

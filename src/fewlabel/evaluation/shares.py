@@ -10,7 +10,7 @@ from scipy.special import chdtrc
 
 _CAUTIOUS_STEPS, _STEPS, _BOLD_STEPS = 1, 3, 30
 # A model of few labels misjudges many even shares by up to this (root mean square of their logs).
-_USUAL_ERROR = 0.5
+_USUAL_ERROR = 0.6
 # Going all the way to the true shares gains accuracy, but gives up the rare classes.
 _BOLDNESS = 0.4
 _SHARPENING = 4  # A mean of such probabilities nearly counts the predicted classes.

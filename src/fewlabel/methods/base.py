@@ -10,7 +10,7 @@ import numpy as np
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.matrices import one_hot
-from fewlabel.core.settings import rule_of
+from fewlabel.core.settings import rule_of, setting
 from fewlabel.methods.geometry.scorers import Scorer
 from fewlabel.methods.geometry.space import Space
 from fewlabel.methods.recipes import recipe_settings
@@ -62,6 +62,13 @@ class Method:
             known = f"Its settings are {', '.join(sorted(specs))}." if specs else "It has none."
             raise FewLabelError(f"The method {self.name} has no setting {key!r}. {known}")
         return specs[key]
+
+
+@dataclass(kw_only=True)
+class SampledPool:
+    """A method on features learns from a sample of a large pool, since more rows add little."""
+
+    pool_rows: Any = setting(None, "most unlabeled rows to learn from; 20,000 or so", 1, kind=int)
 
 
 @dataclass

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.settings import setting
-from fewlabel.methods.base import FeatureMethod, Method
+from fewlabel.methods.base import FeatureMethod, Method, SampledPool
 from fewlabel.methods.features.cluster import Cluster
 from fewlabel.methods.features.ensemble import Ensemble
 from fewlabel.methods.features.label_propagation import LabelPropagation
@@ -71,7 +71,7 @@ class LabelsOnly(BlendMethod):
 
 
 @dataclass
-class Auto(BlendMethod):
+class Auto(BlendMethod, SampledPool):
     name = "auto"
     suits = "Any input. Blends the other methods by how well they predict held-out labels."
     uses_pool = True

@@ -1,8 +1,9 @@
 """Feeds: how rows become the array that a network takes."""
 
+import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ import numpy as np
 from PIL import Image
 
 from fewlabel.core.matrices import PADDING
+from fewlabel.core.scratch import LARGE, spans, stacked
 from fewlabel.core.stored import stored
 from fewlabel.data import Inputs
 from fewlabel.data.images import open_image
@@ -22,6 +24,7 @@ from fewlabel.encoders.pretrained.files import transformer_folder
 END, SEPARATOR, UNKNOWN = range(3)
 
 _MOST_CHARACTERS_PER_TOKEN = 64
+_MOST_SCALED = 20_000  # rows, from which features take their scale
 # Scripts that are written without spaces count a character as a word.
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\s!-/:-@\[-`{{-~{_UNSPACED}]+|[!?]")
@@ -46,6 +49,9 @@ class PictureFeed:
         return self.channels, self.height, self.width
 
     def read(self, inputs: Inputs) -> Fed:
+        return _in_parts(self._read, inputs, math.prod(self.shape))
+
+    def _read(self, inputs: Inputs) -> Fed:
         rows = np.zeros((len(inputs), *self.shape), dtype=np.uint8)
         readable = np.zeros(len(inputs), dtype=bool)
         size = (self.width, self.height)
@@ -68,7 +74,8 @@ class VectorFeed:
 
     @classmethod
     def fit(cls, inputs: Inputs, encoders: list[Encoder], seed: int) -> "VectorFeed":
-        blocks = encode(encoders, inputs)
+        sample = np.arange(len(inputs))[:: 1 + len(inputs) // _MOST_SCALED]
+        blocks = encode(encoders, inputs.take(sample))
         view = fit_views(blocks, seed)[0]
         return cls(encoders, view, view.vectors([b.take(slice(1)) for b in blocks]).shape[1])
 
@@ -77,6 +84,9 @@ class VectorFeed:
         return (self.width,)
 
     def read(self, inputs: Inputs) -> Fed:
+        return _in_parts(self._read, inputs, 8 * self.width)
+
+    def _read(self, inputs: Inputs) -> Fed:
         blocks = encode(self.encoders, inputs)
         vectors = np.nan_to_num(self.view.vectors(blocks) * np.sqrt(self.width))
         return Fed(vectors.astype(np.float32), readable_rows(blocks))
@@ -169,6 +179,17 @@ class TokenFeed:
 
 
 Feed = PictureFeed | VectorFeed | ColumnFeed | WordFeed | TokenFeed
+
+
+def _in_parts(read: Callable[[Inputs], Fed], inputs: Inputs, row_bytes: int) -> Fed:
+    """So that many rows end up on the disk, and never all in memory."""
+    readable = np.ones(len(inputs), bool)
+
+    def rows_of(span: slice) -> np.ndarray:
+        rows, readable[span] = read(inputs.take(np.arange(span.start, span.stop)))
+        return rows
+
+    return Fed(stacked(map(rows_of, spans(len(inputs), max(1, LARGE // row_bytes)))), readable)
 
 
 def _numbers(inputs: Inputs) -> np.ndarray:

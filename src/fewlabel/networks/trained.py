@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fewlabel.core import progress
+from fewlabel.core import processes, progress
 from fewlabel.core.stored import stored
 from fewlabel.data import Inputs
 from fewlabel.encoders import Block
@@ -42,7 +42,10 @@ class TrainedNetwork:
         """The last layer's input and the log probabilities, for rows from the feed."""
         from fewlabel.networks.inference import outputs
 
-        return outputs(self.networks, rows)
+        parts = np.array_split(rows, min(processes.count(), len(rows)))
+        found = processes.shared(lambda some: outputs(self.networks, some), parts)
+        features, scores = (np.vstack(part) for part in zip(*found, strict=True))
+        return features, scores
 
     def encode(self, inputs: Inputs) -> list[Block]:
         parts = []

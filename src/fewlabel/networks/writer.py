@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fewlabel.core import processes
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.stored import stored
 from fewlabel.data.wording import listed
@@ -82,8 +83,16 @@ class Writer:
         from fewlabel.networks.seq2seq import WritingEngine  # imports torch
 
         model, identity = self.feed.model, (self.identity, repr(decoding))
-        with model.explained(model.name):
-            rows = encode_texts(WritingEngine(self, decoding), identity, prompts, model.size, title)
+
+        def written(numbers: np.ndarray) -> np.ndarray:
+            some = [prompts[number] for number in numbers]
+            with model.explained(model.name):
+                return encode_texts(
+                    WritingEngine(self, decoding), identity, some, model.size, title
+                )
+
+        parts = np.array_split(np.arange(len(prompts)), processes.count())
+        rows = np.vstack(list(processes.shared(written, parts)))
         tokens = [row[row >= 0].astype(int).tolist() for row in rows[:, 1:]]
         texts = [self.feed.tokenizer.decode(row, skip_special_tokens=True) for row in tokens]
         return Written([text.strip() for text in texts], rows[:, 0])

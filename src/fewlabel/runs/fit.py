@@ -1,16 +1,18 @@
 """Makes a run folder."""
 
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fewlabel.core import progress
+from fewlabel.core import processes, progress
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Dataset, Source, dataset_from_source, read_classes
 from fewlabel.data.pairs import Pairs, pairs_from_source
 from fewlabel.data.stated_shares import shares_from_text, with_shares
 from fewlabel.data.wording import listed
+from fewlabel.data.writing import Added
 from fewlabel.estimators.clock import Clock
 from fewlabel.estimators.fitting import fit_model
 from fewlabel.estimators.job import Job
@@ -34,11 +36,14 @@ class Run:
     page: Path
 
 
-def fit_run(request: Request, out: Path, resume: bool = False, started: float | None = None) -> Run:
-    """`started` is when a time limit began to run."""
+def fit_run(
+    request: Request, out: Path, resume: bool = False, started: float | None = None
+) -> Run | None:
+    """`started` is when a time limit began to run. Only the first process writes a run."""
     settings = request.settings()
     clock = Clock(settings.time_limit, started)
     check_replaceable(out)
+    reading = time.monotonic()
     source = request.source()
     dataset, test = _dataset(request, source, out), None
     if request.test:
@@ -46,19 +51,15 @@ def fit_run(request: Request, out: Path, resume: bool = False, started: float | 
         test = TestSet.read(
             Path(request.test), dataset.inputs.schema, classes, request.unlabeled_value
         )
+    clock.reserve_for_writing(time.monotonic() - reading)  # It takes about as long.
+    job = Job(settings, clock, source, out / CHECKPOINTS, resume, len(test.truth) if test else 0)
+    if processes.is_helper():
+        _fitted(dataset, job, source.name)
+        return None
+
     # Entered first, so that a folder that cannot be written is known before the work is done.
     with new_run(out) as draft:
-        job = Job(settings, clock, source, out / CHECKPOINTS, resume, has_test=test is not None)
-        model: Model | WritingModel
-        if isinstance(dataset, Dataset):
-            fit = fit_model(dataset, job, source.name)
-            model, report = fit.model, fit.report
-            columns = fit.model.columns(fit.predictions.keeping(dataset))
-        else:
-            from fewlabel.estimators.generating import fit_generator  # imports torch
-
-            written = fit_generator(dataset, job, source.name)
-            model, columns, report = written.model, written.outputs.columns, written.report
+        model, columns, report = _fitted(dataset, job, source.name)
         report = report.reassessed(test.assess(model)) if test else report
         save_model(model, settings, draft / MODEL_FOLDER)
         request.write(draft)
@@ -68,6 +69,18 @@ def fit_run(request: Request, out: Path, resume: bool = False, started: float | 
     if isinstance(dataset, Dataset) and test is None:
         report = with_standing_audit(out) or report
     return Run(report, out / name, out / HTML_FILE)
+
+
+def _fitted(
+    dataset: Dataset | Pairs, job: Job, name: str
+) -> tuple[Model | WritingModel, Added, Report]:
+    if isinstance(dataset, Dataset):
+        fit = fit_model(dataset, job, name)
+        return fit.model, fit.model.columns(fit.predictions.keeping(dataset)), fit.report
+    from fewlabel.estimators.generating import fit_generator  # imports torch
+
+    written = fit_generator(dataset, job, name)
+    return written.model, written.outputs.columns, written.report
 
 
 def _dataset(request: Request, source: Source, out: Path) -> Dataset | Pairs:

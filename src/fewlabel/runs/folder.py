@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import numpy as np
-
 from fewlabel.core import progress
 from fewlabel.core.atomic import new_folder
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Source, write_rows
+from fewlabel.data.writing import Added
 from fewlabel.estimators.saving import MODEL_FOLDER, is_model, is_vacant
 from fewlabel.report import Report
 from fewlabel.report.report import HTML_FILE, JSON_FILE
@@ -49,9 +48,7 @@ def new_run(out: Path) -> Iterator[Path]:
             until_swapped.enter_context(store.lock())
 
 
-def write_results(
-    source: Source, columns: dict[str, np.ndarray], report: Report, draft: Path
-) -> str:
+def write_results(source: Source, columns: Added, report: Report, draft: Path) -> str:
     """Gives the name of the predictions file."""
     name = f"predictions{source.suffix}"
     progress.notice(*write_rows(source, columns, draft / name).notes)

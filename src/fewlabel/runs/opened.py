@@ -20,7 +20,6 @@ from fewlabel.data import (
     read_source,
     row_fingerprints,
 )
-from fewlabel.encoders import Block, encode
 from fewlabel.estimators.model import Model, Predictions
 from fewlabel.estimators.saving import MANIFEST, MODEL_FOLDER, load_model
 from fewlabel.estimators.settings import Settings
@@ -87,12 +86,8 @@ class OpenedRun:
         return self.written == _written(self.folder)
 
     @cached_property
-    def blocks(self) -> list[Block]:
-        return encode(self.model.encoders, self.dataset.inputs)
-
-    @cached_property
     def predictions(self) -> Predictions:
-        return self.model.predict_encoded(self.blocks)
+        return self.model.predict(self.dataset.inputs)
 
     @cached_property
     def untrained(self) -> np.ndarray:

@@ -1,13 +1,23 @@
 """Labels the rows of a file."""
 
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from itertools import chain
 from pathlib import Path
 
-import numpy as np
-
-from fewlabel.core import progress
+from fewlabel.core import processes, progress
 from fewlabel.core.errors import FewLabelError
-from fewlabel.data import check_writable, inputs_from_source, read_source, write_rows
+from fewlabel.data import (
+    Source,
+    check_writable,
+    inputs_from_source,
+    read_in_pieces,
+    write_pieces,
+)
 from fewlabel.data.selection import own_outputs
+from fewlabel.data.writing import Added
+from fewlabel.estimators.model import on_unread
 from fewlabel.estimators.saving import load_model
 from fewlabel.estimators.writing_model import WritingModel
 
@@ -16,26 +26,43 @@ def predict_file(run: Path, data: Path, out: Path) -> int:
     """Write the rows of `data` with their predictions to `out`. Gives the number predicted."""
     check_writable(out)
     model, _ = load_model(run)
-    source = read_source(data)
+    pieces = read_in_pieces(data)
+    first = next(pieces)
     if out.exists() and (out.samefile(data) or not _is_earlier_output(out)):
         raise FewLabelError(
             f"{out} is the input or another file of yours, which is never overwritten. "
             "Name another --out, or delete it first."
         )
-    inputs = inputs_from_source(source, model.schema)
-    progress.notice(*source.notes)
-    if isinstance(model, WritingModel):
-        columns = model.predict(inputs).columns
-    else:
-        predictions = model.predict(inputs)
-        progress.notice(*predictions.notes(inputs))
-        columns = model.columns(predictions)
-    progress.notice(*write_rows(source, columns, out).notes)
-    return int(np.isfinite(columns["confidence"]).sum())
+    done, unread = 0, []
+
+    def labeled(advance: Callable[..., None] | None) -> Iterator[tuple[Source, Added]]:
+        nonlocal done
+        for source in chain([first], pieces):
+            inputs = inputs_from_source(source, model.schema)
+            with (
+                progress.part(advance, len(inputs), f"{done:,} rows") if advance else nullcontext()
+            ):
+                if isinstance(model, WritingModel):
+                    columns = model.predict(inputs).columns
+                else:
+                    predictions = model.predict(inputs)
+                    unread.extend(predictions.unread(inputs, done))
+                    columns = model.columns(predictions)
+            done += len(inputs)
+            yield source, columns
+
+    bar = progress.bar("Labeling", None) if first.sheets[0].file else nullcontext()
+    with processes.together(), bar as advance:
+        if processes.is_helper():
+            deque(labeled(advance), maxlen=0)
+            return 0
+        written = write_pieces(labeled(advance), out)
+    progress.notice(*first.notes, *on_unread(unread), *written.notes)
+    return done - len(unread)
 
 
 def _is_earlier_output(path: Path) -> bool:
     try:
-        return bool(own_outputs(read_source(path).sheets[0]))
+        return bool(own_outputs(next(read_in_pieces(path)).sheets[0]))
     except FewLabelError:
         return path.stat().st_size == 0

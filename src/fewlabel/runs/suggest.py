@@ -12,8 +12,7 @@ from fewlabel.data.answers import read_answers
 from fewlabel.data.from_files import understood_inputs
 from fewlabel.data.labels import labels_as_spelled
 from fewlabel.data.questions import write_questions
-from fewlabel.encoders import choose_encoders, encode, fit_views, readable_rows
-from fewlabel.estimators.model import Viewed
+from fewlabel.encoders import Encoded, choose_encoders, encode, fit_views, readable_rows
 from fewlabel.estimators.training_rows import MOST_POOL_ROWS, without_copies
 from fewlabel.evaluation.suggestions import first_rows, next_rows
 from fewlabel.runs.label_store import LabelStore
@@ -46,7 +45,7 @@ def suggested_rows(run: OpenedRun, size: int, seed: int, done: Collection[int]) 
     free = run.untrained[~np.isin(run.fingerprints[run.untrained], taken)]
     if len(rows := _distinct_sample(free, run.fingerprints, seed)) == 0:
         return rows
-    vectors = Viewed(run.blocks, rows)[run.model.novelty.view].vectors
+    vectors = run.model.vectors(Encoded(run.model.encoders, run.dataset.inputs), rows)
     labels, predictions = run.dataset.labels[run.dataset.labeled], run.predictions
     counts = np.bincount(labels, minlength=len(run.model.classes))
     guesses = predictions.probabilities[rows], predictions.novelty[rows]

@@ -1,11 +1,11 @@
 """Makes a run's baseline its model, or undoes that."""
 
 import shutil
+from functools import partial
 
 import numpy as np
 
-from fewlabel.encoders import encode
-from fewlabel.estimators.model import Viewed
+from fewlabel.encoders import Encoded
 from fewlabel.estimators.saving import MODEL_FOLDER, save_model
 from fewlabel.evaluation.assessment import Assessment
 from fewlabel.report import Report
@@ -17,13 +17,12 @@ from fewlabel.runs.request import REQUEST_FILE
 
 def swap_models(run: OpenedRun, report: Report, assessment: Assessment) -> Report:
     model, dataset = run.model.swapped(), run.dataset
-    blocks = encode(model.encoders, dataset.inputs)
-    predictions = model.predict_encoded(blocks)
+    predictions = model.predict(dataset.inputs)
     facts = prediction_facts(
         dataset,
         predictions.probabilities,
         predictions.novelty,
-        lambda rows: Viewed(blocks, rows)[model.novelty.view].vectors,
+        partial(model.vectors, Encoded(model.encoders, dataset.inputs)),
         np.array([each["share"] for each in report["classes"]], dtype=float),
         report["seed"],
     )

@@ -10,7 +10,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from fewlabel.core import progress
+from fewlabel.core import processes, progress
 from fewlabel.core.atomic import new_file
 from fewlabel.core.errors import FewLabelError
 
@@ -37,6 +37,8 @@ class Checkpoints:
             progress.notice("Starting afresh. With --resume, the stopped fit would go on instead.")
 
     def save(self, stage: str, state: State) -> None:
+        if processes.rank():
+            return
         # Copies, since safetensors refuses tensors that share memory.
         tensors = {
             name: value.detach().cpu().contiguous().clone() for name, value in state[0].items()
@@ -49,7 +51,9 @@ class Checkpoints:
             draft.write_bytes(content)
 
     def load(self, stage: str) -> State | None:
-        path = self._path(stage)
+        return processes.on_first(lambda: self._read(self._path(stage)))
+
+    def _read(self, path: Path) -> State | None:
         if not path.exists():
             return None
         try:

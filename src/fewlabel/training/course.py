@@ -28,20 +28,35 @@ class Guesses:
 class Course:
     network: Network
     augmentation: Augmentation
-    rows: Tensor  # the labeled ones first. All of them are the pool.
+    rows: Tensor  # the labeled ones first. All of them are the pool. See `resident`.
     labels: Tensor
     classes: int
     guesses: Guesses | None = None
     paraphrases: Tensor | None = None  # of `rows`
 
+    @property
+    def device(self) -> torch.device:
+        return self.labels.device
+
     @cached_property
     def guessed_targets(self) -> Tensor:
         assert self.guesses is not None
-        return torch.tensor(self.guesses.targets, dtype=torch.float32, device=self.rows.device)
+        return torch.tensor(self.guesses.targets, dtype=torch.float32, device=self.device)
 
     @cached_property
     def label_shares(self) -> Tensor:
-        return self.labels.bincount(minlength=self.classes) / len(self.labels)
+        return tally(self.labels, self.classes) / len(self.labels)
+
+
+def tally(numbers: Tensor, kinds: int) -> Tensor:
+    """As bincount, which waits for a GPU."""
+    return numbers.new_zeros(kinds).index_add_(0, numbers, torch.ones_like(numbers))
+
+
+def resident(rows: np.ndarray, device: torch.device) -> Tensor:
+    """On a GPU if they take at most half of its free memory. Otherwise each batch is sent."""
+    fits = device.type != "cuda" or 2 * rows.nbytes < torch.cuda.mem_get_info(device)[0]
+    return torch.from_numpy(rows).to(device if fits else "cpu")
 
 
 def augmentation_for(

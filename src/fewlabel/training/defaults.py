@@ -12,6 +12,7 @@ from fewlabel.training.objective import Objective
 
 AnObjective = TypeVar("AnObjective", bound=Objective)
 
+_COMPILED_FROM = 20_000  # steps, since compiling takes a minute or so
 _AVERAGED_SHARE = 0.05  # of the run, which the weight average looks back over
 
 
@@ -48,6 +49,10 @@ def with_defaults(
         "steps": steps,
         "ema": max(0.0, 1 - 1 / (_AVERAGED_SHARE * steps)),
         "precision": "bfloat16" if halved else "float32",
+        "compile": device.type == "cuda"
+        and steps >= _COMPILED_FROM
+        and blueprint.name != PRETRAINED,
+        **objective.derived(blueprint.classes),
     }
     if objective.optimizer == "sgd":
         derived |= {"learning_rate": 10 * pace.learning_rate, "weight_decay": 5e-4}

@@ -5,35 +5,40 @@ from dataclasses import asdict
 
 import numpy as np
 import torch
-from accelerate import Accelerator
 from torch import Tensor, nn
 
+from fewlabel.core import processes
 from fewlabel.networks.base import Network
 from fewlabel.networks.inference import weights_of
+from fewlabel.networks.pictures import PictureNetwork
 from fewlabel.training.batches import Batches, pool_batches
 from fewlabel.training.checkpoints import State
 from fewlabel.training.course import Course
 from fewlabel.training.curves import Curve, Recorder
 from fewlabel.training.objective import Objective
+from fewlabel.training.splitting import average, split_passes
 from fewlabel.training.step import Step
 
 
 class Learner:
-    def __init__(
-        self, objective: Objective, course: Course, accelerator: Accelerator, name: str, seed: int
-    ) -> None:
-        self.objective, self.course, self.accelerator = objective, course, accelerator
+    def __init__(self, objective: Objective, course: Course, name: str, seed: int) -> None:
+        self.objective, self.course = objective, course
         network = course.network.train()
         self.fixed = network.fixed()
         shared = {id(weight): weight for weight in map(network.get_parameter, self.fixed)}
         self.average = copy.deepcopy(network, shared).requires_grad_(False)
         self.averaging = Averaging(self.average, network, buffers=not objective.has_teacher)
+        if objective.compile and isinstance(network, PictureNetwork):
+            network.body.compile()
+        if processes.count() > 1:
+            split_passes(network)
+            split_passes(self.average)
         self.memory = nn.Module()
         for key, value in objective.memory(course).items():
             (self.memory.register_buffer if torch.is_tensor(value) else self.memory.add_module)(
                 key, value
             )
-        self.memory.to(course.rows.device)
+        self.memory.to(course.device)
         self.parts = nn.ModuleDict(
             {"network": network, "average": self.average, "memory": self.memory}
         )
@@ -51,8 +56,7 @@ class Learner:
         self.recorder = Recorder(Curve(name), objective)
 
     def next_step(self) -> Step:
-        device = self.course.rows.device
-        ids = (torch.from_numpy(batches[self.done]).to(device) for batches in self.batches)
+        ids = (torch.from_numpy(batches[self.done]) for batches in self.batches)
         return Step(self.course, self.objective, self.average, self.memory, self.done, *ids)
 
     def advance(self) -> None:
@@ -61,9 +65,11 @@ class Learner:
             group["lr"] = peak * objective.rate(self.done)
         terms = objective.loss(step)
         self.optimizer.zero_grad()
-        self.accelerator.backward(sum(terms.values()))
+        torch.stack(list(terms.values())).sum().backward()
+        if processes.count() > 1:
+            average([w.grad for w in self.trained if w.grad is not None] + self._statistics())
         if objective.clip:
-            self.accelerator.clip_grad_norm_(self.trained, objective.clip)
+            nn.utils.clip_grad_norm_(self.trained, objective.clip)
         self.optimizer.step()
         self.done += 1
         self.averaging.update(decay=min(1 - 1 / self.done, objective.ema))
@@ -73,6 +79,11 @@ class Learner:
             if not all(np.isfinite(weight).all() for weight in self.snapshots[-1].values()):
                 self.recorder.read(self.done)
                 raise self.recorder.diverged("a weight", self.done + 1)
+
+    def _statistics(self) -> list[Tensor]:
+        """Those of batch normalization, which each process takes from its own rows."""
+        norms = self.course.network.batch_norms() + self.average.batch_norms()
+        return [value for norm in norms for value in norm.buffers() if value.is_floating_point()]
 
     def state(self) -> State:
         is_over = self.done == self.objective.steps
@@ -84,7 +95,7 @@ class Learner:
         for number, weights in enumerate(self.snapshots):
             tensors |= {f"snapshot/{number}/{k}": torch.from_numpy(v) for k, v in weights.items()}
         tensors["random/cpu"] = torch.get_rng_state()
-        if self.course.rows.is_cuda:
+        if self.course.device.type == "cuda":
             tensors["random/cuda"] = torch.cuda.get_rng_state()
         return tensors, {"done": self.done, "curve": asdict(self.recorder.curve)}
 
@@ -106,7 +117,7 @@ class Learner:
             for weights in _numbered(_within(tensors, "snapshot")).values()
         ]
         torch.set_rng_state(tensors["random/cpu"])
-        if self.course.rows.is_cuda and "random/cuda" in tensors:
+        if self.course.device.type == "cuda" and "random/cuda" in tensors:
             torch.cuda.set_rng_state(tensors["random/cuda"])
         self.done, self.recorder.curve = facts["done"], Curve(**facts["curve"])
 

@@ -5,12 +5,13 @@ import time
 from collections import deque
 
 from fewlabel.core import progress
+from fewlabel.data.wording import duration
 from fewlabel.training.checkpoints import Checkpoints
 from fewlabel.training.learner import Learner
 
 CHECKPOINT_SECONDS = 5.0
 _CHECKPOINT_SHARE = 0.03  # the most of a run's time that goes into saving
-_STEPS_PER_READING = 10
+_STEPS_PER_READING = {"cuda": 100}  # 10 elsewhere. A reading waits for the device.
 
 
 def run(learner: Learner, checkpoints: Checkpoints | None) -> float:
@@ -24,16 +25,20 @@ def run(learner: Learner, checkpoints: Checkpoints | None) -> float:
             progress.notice(f"Resuming {name} after step {learner.done:,} of {steps:,}.")
     seconds: deque[float] = deque(maxlen=100)
     next_save = time.monotonic() + CHECKPOINT_SECONDS
+    stride, readings = _STEPS_PER_READING.get(learner.course.device.type, 10), 0
     with progress.bar(f"Training {name}", steps) as advance:
         advance(learner.done)
         while learner.done < steps:
-            count = min(_STEPS_PER_READING, steps - learner.done)
+            count, start = min(stride, steps - learner.done), time.monotonic()
             for _ in range(count):
-                start = time.monotonic()
+                begun = time.monotonic()
                 learner.advance()
-                seconds.append(time.monotonic() - start)
+                seconds.append(time.monotonic() - begun)
             advance(count, learner.recorder.read(learner.done))
-            now = time.monotonic()
+            now, readings = time.monotonic(), readings + 1
+            left = (now - start) / count * (steps - learner.done)
+            if readings == 2 and left >= progress.WORTH_SAYING:  # The first one warms up.
+                progress.notice(f"Training {name} will take about {duration(left)}.")
             is_due = now >= next_save or learner.done == steps
             if checkpoints and is_due and learner.done > saved:
                 checkpoints.save(stage, learner.state())

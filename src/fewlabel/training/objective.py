@@ -37,6 +37,9 @@ class Objective(ABC):
         None, "decay of the weight average that predicts; 0 for none", 0, 1, kind=float
     )
     precision: Any = setting(None, "of matrix products", choices=("float32", "bfloat16"))
+    compile: Any = setting(
+        None, "pictures: torch.compile; by default for long runs on a GPU", kind=bool
+    )
     dropout: Any = setting(None, "share of units dropped", 0, 0.95, kind=float)
     stochastic_depth: float = setting(0.0, "chance to skip the last residual block", 0, 0.95)
     labeled_view: str = setting(
@@ -57,6 +60,10 @@ class Objective(ABC):
 
     @abstractmethod
     def loss(self, step: "Step") -> Terms: ...
+
+    def derived(self, classes: int) -> dict[str, Any]:
+        """Values for the method's own settings that were left at None."""
+        return {}
 
     def prepare(self, network: "Network") -> None:  # noqa: B027
         """Change a fresh network before its first step."""

@@ -40,7 +40,7 @@ class Scales:
 
 
 def _embedded(course: Course, rows: Tensor) -> Embedded:
-    embedded = course.network.eval().embed(as_input(rows))
+    embedded = course.network.eval().embed(as_input(rows.to(course.device)))
     course.network.train()
     return embedded
 

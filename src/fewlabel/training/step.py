@@ -1,5 +1,6 @@
 """One step, as a method's loss sees it."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -9,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from fewlabel.augment.base import Change
+from fewlabel.core.transfers import moved
 from fewlabel.networks.base import Embedded, Network, as_input
 from fewlabel.training.course import Course
 from fewlabel.training.objective import Objective
@@ -21,8 +23,8 @@ class Step:
     teacher: Network  # the average of the network's weights so far, in training mode
     memory: Any  # has the entries of the method's `memory` as attributes
     index: int
-    labeled_ids: Tensor
-    unlabeled_ids: Tensor
+    drawn_labeled: Tensor  # positions among the course's rows, on the CPU
+    drawn_unlabeled: Tensor
     mask_rate: Tensor | None = field(default=None, init=False)
 
     @property
@@ -34,12 +36,20 @@ class Step:
         return self.index / self.settings.steps
 
     @cached_property
+    def labeled_ids(self) -> Tensor:
+        return moved(self.drawn_labeled, self.course.device)
+
+    @cached_property
+    def unlabeled_ids(self) -> Tensor:
+        return moved(self.drawn_unlabeled, self.course.device)
+
+    @cached_property
     def labeled(self) -> Tensor:
-        return as_input(self.course.rows[self.labeled_ids])
+        return self._fetched(self.course.rows, self.drawn_labeled)
 
     @cached_property
     def unlabeled(self) -> Tensor:
-        return as_input(self.course.rows[self.unlabeled_ids])
+        return self._fetched(self.course.rows, self.drawn_unlabeled)
 
     @cached_property
     def labels(self) -> Tensor:
@@ -67,7 +77,7 @@ class Step:
     def strong_unlabeled(self) -> Embedded:
         if self.course.paraphrases is None:
             return self.strong(self.unlabeled)
-        return self.weak(as_input(self.course.paraphrases[self.unlabeled_ids]))
+        return self.weak(self._fetched(self.course.paraphrases, self.drawn_unlabeled))
 
     def labeled_view(self, change: Change | None = None) -> Embedded:
         """The labeled rows, augmented just as the supervised twin sees them."""
@@ -78,10 +88,10 @@ class Step:
         view = (network or self.network).embed(rows)
         return view + view.masked(noise * torch.randn_like(view.values)) if noise else view
 
-    def halved(self) -> torch.autocast:
+    def halved(self) -> AbstractContextManager:
         """Only the network's own passes run in bfloat16, never augmentation or losses."""
         enabled = self.settings.precision == "bfloat16"
-        return torch.autocast(self.course.rows.device.type, torch.bfloat16, enabled)
+        return torch.autocast(self.course.device.type, torch.bfloat16) if enabled else nullcontext()
 
     def logits(self, *views: Embedded, network: Network | None = None) -> tuple[Tensor, ...]:
         """One pass for all views, so that they share their batch statistics."""
@@ -102,3 +112,6 @@ class Step:
         """Divides by the whole batch, so an empty mask gives 0. The mask rate is reported."""
         self.mask_rate = mask.detach().float().mean()
         return (losses * mask).mean()
+
+    def _fetched(self, rows: Tensor, drawn: Tensor) -> Tensor:
+        return as_input(moved(rows[moved(drawn, rows.device)], self.course.device))

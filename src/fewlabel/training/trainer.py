@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from accelerate import Accelerator
 
 from fewlabel import __version__
 from fewlabel.data import Inputs
@@ -22,9 +20,10 @@ from fewlabel.networks.lstm import WordLSTM
 from fewlabel.networks.trained import TrainedNetwork
 from fewlabel.training import loop
 from fewlabel.training.checkpoints import Checkpoints
-from fewlabel.training.course import Course, Guesses, augmentation_for
+from fewlabel.training.course import Course, Guesses, augmentation_for, resident
 from fewlabel.training.curves import Curve
 from fewlabel.training.defaults import AnObjective, vocabulary_size, with_defaults
+from fewlabel.training.devices import own_random_numbers, training_device
 from fewlabel.training.language_model import LanguageModel, start_from_vectors
 from fewlabel.training.learner import Learner
 from fewlabel.training.objective import Objective
@@ -75,10 +74,6 @@ class Trainer:
     caches: bool = True
     _materials: dict[Any, Material] = field(default_factory=dict)
 
-    @cached_property
-    def accelerator(self) -> Accelerator:
-        return Accelerator(cpu=not torch.cuda.is_available())
-
     def material(self, settings: Objective, network: Any = None) -> Material:
         network = self.network if network is None else network
         if isinstance(network, Blueprint):  # a variant of the trainer's own, with the same feed
@@ -94,7 +89,7 @@ class Trainer:
 
     def filled(self, objective: AnObjective, network: Any = None) -> AnObjective:
         blueprint = self.material(objective, network).blueprint
-        return with_defaults(objective, blueprint, len(self.labels), self.accelerator.device)
+        return with_defaults(objective, blueprint, len(self.labels), training_device())
 
     def parameters(self, settings: Objective, network: Any = None) -> int:
         with torch.random.fork_rng(devices=[]):
@@ -136,7 +131,7 @@ class Trainer:
     def _run(
         self, objective: Objective, name: str, network: Any, given: Given, seconds: list[float]
     ) -> Learner:
-        with torch.random.fork_rng(devices=range(torch.cuda.device_count())), torch.enable_grad():
+        with own_random_numbers():
             learner = self.learner(objective, name, network, given)
             seconds.append(loop.run(learner, self.checkpoints))
         self.curves.append(learner.recorder.curve)
@@ -147,27 +142,26 @@ class Trainer:
     ) -> Learner:
         """A fresh network, ready for its first step. This seeds torch."""
         material, objective = self.material(objective, network), self.filled(objective, network)
-        blueprint, device = material.blueprint, self.accelerator.device
+        blueprint, device = material.blueprint, training_device()
         torch.manual_seed(self.seed)
         built = build(blueprint, objective.dropout, objective.stochastic_depth)
         own = set(built.state_dict())
         put_weights(built, {k: v for k, v in given.start.items() if k in own}, kept=own)
-        rows = torch.from_numpy(material.rows)
-        built.adapt(rows)
+        built.adapt(torch.from_numpy(material.rows))
         objective.prepare(built)
-        paraphrases = given.paraphrases and blueprint.feed.read(given.paraphrases).rows
+        paraphrases = blueprint.feed.read(given.paraphrases).rows if given.paraphrases else None
         course = Course(
             built.to(device),
             augmentation_for(blueprint.feed, material.rows, objective, device),
-            rows.to(device),
+            resident(material.rows, device),
             torch.tensor(self.labels, dtype=torch.long, device=device),
             self.classes,
             given.guesses,
-            None if paraphrases is None else torch.from_numpy(paraphrases).to(device),
+            None if paraphrases is None else resident(paraphrases, device),
         )
         if isinstance(built, WordLSTM) and isinstance(blueprint.feed, WordFeed):
             self._give_head_start(built, blueprint.feed, objective, course, name)
-        return Learner(objective, course, self.accelerator, name, self.seed)
+        return Learner(objective, course, name, self.seed)
 
     def _give_head_start(
         self, network: WordLSTM, feed: WordFeed, settings: Objective, course: Course, name: str
@@ -177,6 +171,6 @@ class Trainer:
         if settings.pretrain_steps:
             objective = LanguageModel(**shared_settings(settings, steps=settings.pretrain_steps))
             name = f"language model of {name}"
-            learner = Learner(objective, course, self.accelerator, name, self.seed)
+            learner = Learner(objective, course, name, self.seed)
             self.pretraining_seconds.append(loop.run(learner, self.checkpoints))
             self.curves.append(learner.recorder.curve)

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
-from accelerate import Accelerator
 from torch.nn import functional
 
 from fewlabel.augment.base import Augmentation
@@ -16,6 +15,7 @@ from fewlabel.training import loop
 from fewlabel.training.checkpoints import Checkpoints
 from fewlabel.training.course import Course
 from fewlabel.training.curves import Curve
+from fewlabel.training.devices import own_random_numbers, training_device
 from fewlabel.training.learner import Learner
 from fewlabel.training.objective import Objective, Terms
 from fewlabel.training.step import Step
@@ -39,7 +39,7 @@ class Imitation(Objective):
         network, random = step.network, np.random.default_rng(int(torch.randint(2**62, ())))
         mark = network.feed.tokenizer.mask_token or network.feed.tokenizer.unk_token or "_"
         # Pairs of like length go together, so that little is spent on padding.
-        pairs = sorted(step.labeled_ids.tolist(), key=lambda pair: len(self.targets[pair]))
+        pairs = sorted(step.drawn_labeled.tolist(), key=lambda pair: len(self.targets[pair]))
         total, count = 0, 0
         for some in np.array_split(pairs, max(1, len(pairs) // _PAIRS_IN_A_GROUP)):
             noised = [self.prefix + self.word_noise(self.sources[i], mark, random) for i in some]
@@ -66,8 +66,7 @@ class WriterTrainer:
     step_seconds: float = 0.0  # of the last training
 
     def train(self, start: Writer, objective: Imitation, name: str) -> Writer:
-        accelerator = Accelerator(cpu=not torch.cuda.is_available())
-        device = accelerator.device
+        device = training_device()
         halved = has_bfloat16(device) and start.config.get("d_model", _WIDE) >= _WIDE
         objective = replace(
             objective,
@@ -78,12 +77,12 @@ class WriterTrainer:
             ema=0.0,
             precision="bfloat16" if halved else "float32",
         )
-        with torch.random.fork_rng(devices=range(torch.cuda.device_count())), torch.enable_grad():
+        with own_random_numbers():
             torch.manual_seed(self.seed)
             numbers = torch.arange(len(objective.sources), device=device)
             network = Seq2Seq(start, objective.dropout).to(device)
             course = Course(network, Augmentation(), numbers, numbers, classes=0)
-            learner = Learner(objective, course, accelerator, name, self.seed)
+            learner = Learner(objective, course, name, self.seed)
             self.step_seconds = loop.run(learner, self.checkpoints)
         self.curves.append(learner.recorder.curve)
         return replace(start, weights=learner.snapshots[0])

@@ -1,12 +1,13 @@
 """One module for each file format, with its reader and its writer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from fewlabel.data.formats import delimited, jsonl, parquet, xlsx
 from fewlabel.data.sheet import Sheet
 
-READERS: dict[str, Callable[[Path], Sheet]] = {
+# A reader gives a file in one or more pieces, and a writer takes such pieces.
+READERS: dict[str, Callable[[Path], Iterator[Sheet]]] = {
     ".csv": delimited.read,
     ".tsv": delimited.read,
     ".txt": delimited.read_txt,
@@ -18,7 +19,7 @@ READERS: dict[str, Callable[[Path], Sheet]] = {
 }
 
 # A writer returns notes on what it could not write as given.
-WRITERS: dict[str, Callable[[Sheet, Path], list[str]]] = {
+WRITERS: dict[str, Callable[[Iterator[Sheet], Path], list[str]]] = {
     ".csv": delimited.write,
     ".tsv": delimited.write,
     ".jsonl": jsonl.write,

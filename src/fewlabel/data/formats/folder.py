@@ -1,12 +1,15 @@
 """A folder of images: a subfolder for each class, and the rest loose or in `unlabeled`."""
 
 import os
-from pathlib import Path
+from collections.abc import Iterator
+from pathlib import Path, PurePath
 
 import pandas as pd
 
 from fewlabel.core.errors import FewLabelError
+from fewlabel.core.scratch import spans
 from fewlabel.data.cells import object_cells
+from fewlabel.data.formats.lines import PIECE_ROWS
 from fewlabel.data.images import IMAGE_SUFFIXES
 from fewlabel.data.sheet import Sheet
 from fewlabel.data.wording import counted, listed
@@ -15,26 +18,27 @@ _UNLABELED_FOLDERS = {"unlabeled", "unlabelled"}
 _SYSTEM_NAMES = {"__macosx", "@eadir", "thumbs.db", "desktop.ini"}
 
 
-def read(folder: Path) -> Sheet:
-    files = sorted(_visible_files(folder))
-    images = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
-    strays = [file.as_posix() for file in files if file.suffix.lower() not in IMAGE_SUFFIXES]
+def read(folder: Path) -> Iterator[Sheet]:
+    images: list[str] = []
+    strays: list[str] = []
+    for file in sorted(_visible_files(folder), key=lambda file: file.split("/")):
+        (images if PurePath(file).suffix.lower() in IMAGE_SUFFIXES else strays).append(file)
     if not images:
         raise FewLabelError(
             f"The folder {folder} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))}). "
             "For texts or a table, give the path of the file itself."
         )
-    paths, labels = [file.as_posix() for file in images], [_label(file) for file in images]
-    frame = pd.DataFrame({"path": object_cells(paths), "label": object_cells(labels)})
     skipped = f"Skipped {counted(len(strays), 'other file')} in {folder}: {listed(strays, 3)}."
-    numbers = range(1, len(images) + 1)
     notes = [skipped] if strays else []
-    return Sheet(frame, str(folder), numbers, base=folder, named=False, notes=notes)
+    for span in spans(len(images), PIECE_ROWS):
+        paths, numbers = images[span], range(span.start + 1, span.stop + 1)
+        columns = {"path": object_cells(paths), "label": object_cells(list(map(_label, paths)))}
+        yield Sheet(pd.DataFrame(columns), str(folder), numbers, "row", folder, False, notes=notes)
 
 
-def _label(file: Path) -> str | None:
-    top = file.parts[0]
-    return None if len(file.parts) == 1 or top.strip().lower() in _UNLABELED_FOLDERS else top
+def _label(file: str) -> str | None:
+    top, _, rest = file.partition("/")
+    return None if not rest or top.strip().lower() in _UNLABELED_FOLDERS else top
 
 
 def _is_visible(name: str) -> bool:
@@ -45,8 +49,8 @@ def _raise(error: OSError) -> None:
     raise error
 
 
-def _visible_files(folder: Path) -> list[Path]:
-    files: list[Path] = []
+def _visible_files(folder: Path) -> list[str]:
+    files: list[str] = []
     visited = set()
     for root, subfolders, names in os.walk(folder, onerror=_raise, followlinks=True):
         here = Path(root)
@@ -58,5 +62,5 @@ def _visible_files(folder: Path) -> list[Path]:
         visited.add(here.resolve())
         subfolders[:] = sorted(filter(_is_visible, subfolders))
         relative = here.relative_to(folder)
-        files.extend(relative / name for name in names if _is_visible(name))
+        files.extend((relative / name).as_posix() for name in names if _is_visible(name))
     return files

@@ -2,14 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data.cells import GAP_SPELLINGS, cell_text, spelling_key
+from fewlabel.data.formats.lines import in_pieces
 from fewlabel.data.sheet import Sheet, check_names, column_name
 from fewlabel.data.wording import counted
 
@@ -21,33 +23,47 @@ _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 _UNIT = re.compile(r"[(\[].{1,20}[)\]]|\D{1,10}[23]?")
 
 
-def sheet_from_grid(
-    rows: list[Row], path: Path, make_column: Callable[[Sequence[Any]], pd.Series], separator: str
-) -> Sheet:
-    kept = [index for index, row in enumerate(rows) if not all(map(_is_blank, row))]
-    if not kept:
-        raise FewLabelError(f"{path} is empty. Save or export it again.")
-    start = _find_header(rows, kept[:HEAD_ROWS])
-    header, body = rows[kept[start]], kept[start + 1 :]
-    notes = [f"Skipped {counted(start, 'row')} above the header of {path}."] if start else []
-    if body and (empty := body[-1] - kept[start] - len(body)):
-        notes.append(f"Skipped {counted(empty, 'empty row')} in {path}.")
-    if len(body) > 3 and _is_units(rows[body[0]], [rows[index] for index in body[1:4]]):
-        notes.append(f"Skipped the units in row {body.pop(0) + 1} of {path}.")
-    if len(body) > 2 and _is_totals(rows[body[-1]], rows[body[-2]]):
-        notes.append(f"Skipped the totals in row {body.pop() + 1} of {path}.")
+class Numbered(NamedTuple):
+    number: int  # as the user would count it
+    cells: Row
 
+
+def sheets_from_grid(
+    rows: Iterable[Row],
+    path: Path,
+    make_column: Callable[[Sequence[Any]], pd.Series],
+    separator: str,
+) -> Iterator[Sheet]:
+    kept = (Numbered(n, row) for n, row in enumerate(rows, 1) if not all(map(_is_blank, row)))
+    if not (head := list(islice(kept, HEAD_ROWS))):
+        raise FewLabelError(f"{path} is empty. Save or export it again.")
+    start = _find_header([row for _, row in head], [number for number, _ in head])
+    (last, header), body = head[start], head[start + 1 :]
+    notes = [f"Skipped {counted(start, 'row')} above the header of {path}."] if start else []
     names = [cell_text(cell) for cell in header]
     check_names([name for name in names if name.strip()], str(path))
-    cells = zip(*(_fitted(rows[index], index, header, path) for index in body), strict=True)
-    columns = {
-        column_name(name, position): make_column(column)
-        for position, (name, column) in enumerate(zip(names, cells, strict=False))
-        if name.strip() or not all(map(_is_blank, column))
-    }
-    numbers = [index + 1 for index in body]
-    frame = pd.DataFrame(columns)
-    return Sheet(frame, str(path), numbers, base=path.parent, separator=separator, notes=notes)
+    empty, is_whole = 0, True
+    if len(body) > 3 and _is_units(body[0].cells, [row for _, row in body[1:4]]):
+        notes.append(f"Skipped the units in row {body.pop(0).number} of {path}.")
+        last += 1
+
+    sized = ((row, sum(map(len, row.cells)) if separator else 0) for row in chain(body, kept))
+    for piece, is_last in in_pieces(sized, len(header)):
+        if piece:
+            empty, last = empty + piece[-1].number - last - len(piece), piece[-1].number
+        if is_last and empty:
+            notes.append(f"Skipped {counted(empty, 'empty row')} in {path}.")
+        if is_last and len(piece) > 2 and _is_totals(piece[-1].cells, piece[-2].cells):
+            notes.append(f"Skipped the totals in row {piece.pop().number} of {path}.")
+        is_whole &= is_last
+        cells = zip(*(_fitted(row, number, header, path) for number, row in piece), strict=True)
+        columns = {
+            column_name(name, position): make_column(column)
+            for position, (name, column) in enumerate(zip(names, cells, strict=False))
+            if name.strip() or not is_whole or not all(map(_is_blank, column))
+        }
+        numbers, frame = [number for number, _ in piece], pd.DataFrame(columns)
+        yield Sheet(frame, str(path), numbers, base=path.parent, separator=separator, notes=notes)
 
 
 def usual_width(rows: Sequence[Row]) -> tuple[int, int]:
@@ -68,9 +84,8 @@ def _filled(row: Row) -> list[int]:
     return [position for position, cell in enumerate(row) if not _is_blank(cell)]
 
 
-def _find_header(rows: list[Row], kept: list[int]) -> int:
-    """The position in `kept` of the first row that names the columns that hold data."""
-    head = [rows[index] for index in kept]
+def _find_header(head: list[Row], numbers: list[int]) -> int:
+    """The position of the first row that names the columns that hold data."""
     width, _ = usual_width(head)
     fills = Counter(position for row in head for position in _filled(row))
     used = sorted(position for position, count in fills.items() if count > len(head) / 2)
@@ -88,7 +103,7 @@ def _find_header(rows: list[Row], kept: list[int]) -> int:
         return 0
     for position in candidates:
         # Export details can be as wide as a narrow table, but an empty row sets them off.
-        is_set_off = position == candidates[0] or kept[position] - kept[position - 1] > 1
+        is_set_off = position == candidates[0] or numbers[position] - numbers[position - 1] > 1
         if is_set_off and has_usual_name(head[position]):
             return position
     return candidates[0]
@@ -119,7 +134,7 @@ def _is_totals(row: Row, above: Row) -> bool:
     )
 
 
-def _fitted(row: Row, index: int, header: Row, path: Path) -> Row:
+def _fitted(row: Row, number: int, header: Row, path: Path) -> Row:
     """The row at the header's width. Only blank cells may be added or cut."""
     width = len(header)
     if len(row) == width:
@@ -132,6 +147,5 @@ def _fitted(row: Row, index: int, header: Row, path: Path) -> Row:
         else "Give every row all its separators, even where cells are blank."
     )
     raise FewLabelError(
-        f"{path}, row {index + 1} has {counted(len(row), 'cell')}, but the header has {width}. "
-        + cure
+        f"{path}, row {number} has {counted(len(row), 'cell')}, but the header has {width}. " + cure
     )

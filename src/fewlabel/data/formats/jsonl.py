@@ -2,6 +2,8 @@
 
 import json
 import math
+from collections.abc import Iterator
+from itertools import count, repeat
 from pathlib import Path
 from typing import Any
 
@@ -9,42 +11,48 @@ import pandas as pd
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data.cells import cell_text, object_cells, python_values
-from fewlabel.data.sheet import Sheet, check_names
+from fewlabel.data.formats.lines import in_pieces, lines_of
+from fewlabel.data.sheet import Sheet, check_names, check_width
 
 _EXAMPLE = '{"text": "...", "label": null}'
 
 
-def read(path: Path) -> Sheet:
-    text = path.read_text(encoding="utf-8-sig")
-    is_array = text.lstrip().startswith("[")
-    if is_array:
-        records = dict(enumerate(_parse(text, 1, path), 1))
-    else:
-        # Not splitlines(), which also splits at characters that JSON strings may hold.
-        lines = enumerate(text.split("\n"), 1)
-        records = {number: _parse(line, number, path) for number, line in lines if line.strip()}
+def read(path: Path) -> Iterator[Sheet]:
+    with path.open(encoding="utf-8-sig") as file:
+        is_array = file.read(1000).lstrip().startswith("[")
     row_word = "record" if is_array else "line"
-    for number, record in records.items():
-        if not isinstance(record, dict):
-            raise FewLabelError(
-                f"{path}, {row_word} {number} is not a JSON object. Write each row like {_EXAMPLE}."
-            )
-    names = list(dict.fromkeys(name for record in records.values() for name in record))
-    check_names(names, str(path))
-    frame = pd.DataFrame(
-        {name: object_cells([record.get(name) for record in records.values()]) for name in names}
-    )
-    return Sheet(frame, str(path), list(records), row_word=row_word, base=path.parent)
+    whole = _parse(path.read_text(encoding="utf-8-sig"), 1, path) if is_array else []
+
+    def records() -> Iterator[tuple[tuple[int, dict], int]]:
+        lines = ((n, line) for n, line in enumerate(lines_of(path), 1) if line.strip())
+        parsed = ((n, _parse(line.rstrip(), n, path), len(line)) for n, line in lines)
+        for number, record, length in zip(count(1), whole, repeat(0)) if is_array else parsed:
+            if not isinstance(record, dict):
+                raise FewLabelError(
+                    f"{path}, {row_word} {number} is not a JSON object. "
+                    f"Write each row like {_EXAMPLE}."
+                )
+            yield (number, record), length
+
+    names: dict[str, Any] = {}  # Any row may bring a new one, so they take a pass of their own.
+    for (_, record), _ in records():
+        names |= record
+        check_width(len(names), str(path))
+    check_names(list(names), str(path))
+    for piece, _ in in_pieces(records(), len(names)):
+        columns = {name: object_cells([record.get(name) for _, record in piece]) for name in names}
+        numbers = [number for number, _ in piece]
+        yield Sheet(pd.DataFrame(columns), str(path), numbers, row_word, path.parent)
 
 
-def write(sheet: Sheet, path: Path) -> list[str]:
-    names = sheet.columns
-    columns = [python_values(cells) for _, cells in sheet.frame.items()]
+def write(sheets: Iterator[Sheet], path: Path) -> list[str]:
     # A lone surrogate is written as the escape that JSON has for it.
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
-        for row in zip(*columns, strict=True):
-            record = dict(zip(names, map(_json_value, row), strict=True))
-            file.write(json.dumps(record, ensure_ascii=False, default=_unlike_json) + "\n")
+        for sheet in sheets:
+            names, columns = sheet.columns, (cells for _, cells in sheet.frame.items())
+            for row in zip(*map(python_values, columns), strict=True):
+                record = dict(zip(names, map(_json_value, row), strict=True))
+                file.write(json.dumps(record, ensure_ascii=False, default=_unlike_json) + "\n")
     return []
 
 

@@ -3,34 +3,37 @@
 import datetime
 import math
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data.cells import cell_text, object_cells, python_values
-from fewlabel.data.formats.grid import HEAD_ROWS, Row, has_usual_name, sheet_from_grid
-from fewlabel.data.sheet import Sheet
+from fewlabel.data.formats.grid import HEAD_ROWS, Row, has_usual_name, sheets_from_grid
+from fewlabel.data.pieces import joined
+from fewlabel.data.sheet import Sheet, check_width
 from fewlabel.data.wording import counted
 
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CELL_LENGTH, _EXCEL_DIGITS = 1_048_576, 16_384, 32_767, 15
 
 
-def read(path: Path) -> Sheet:
+def read(path: Path) -> Iterator[Sheet]:
     grids = _read_grids(path)
     title = max(grids, key=lambda title: _rank(grids[title]), default="")
     rows = grids.get(title, [])
-    width = max(map(len, rows), default=0)
+    check_width(width := max(map(len, rows), default=0), str(path))
     rows = [(*row, *[None] * (width - len(row))) if row else row for row in rows]
-    sheet = sheet_from_grid(rows, path, object_cells, separator="")
+    sheet = joined(sheets_from_grid(rows, path, object_cells, separator=""))
     if sum(any(grid) for grid in grids.values()) > 1:
         sheet.notes.append(f"Read the sheet {title!r} of {path}, and not the others.")
-    return sheet
+    yield sheet
 
 
-def write(sheet: Sheet, path: Path) -> list[str]:
+def write(sheets: Iterator[Sheet], path: Path) -> list[str]:
     import openpyxl
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
+    sheet = joined(sheets)
     columns = [
         [name, *map(_excel_value, python_values(sheet.frame[name]))] for name in sheet.columns
     ]

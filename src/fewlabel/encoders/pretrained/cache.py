@@ -1,19 +1,18 @@
 """The disk cache of vectors and converted models. Every entry carries a checksum."""
 
 import hashlib
-import os
 import sqlite3
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-import platformdirs
 import safetensors.numpy
 
+from fewlabel.core import processes
 from fewlabel.core.atomic import new_file
-from fewlabel.core.errors import FewLabelError
+from fewlabel.core.scratch import cache_root, writing_to_cache
 
 Weights = dict[str, np.ndarray]
 
@@ -24,14 +23,9 @@ _LOCK_WAIT_SECONDS = 120
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
 
 
-def cache_root() -> Path:
-    chosen = os.environ.get("FEWLABEL_CACHE")
-    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("fewlabel")
-
-
 def cache_path(section: str, identity: tuple, suffix: str) -> Path:
     """Name the file that belongs to `identity`, in a folder that only the user can enter."""
-    with _explained():
+    with writing_to_cache():
         cache_root().mkdir(mode=0o700, parents=True, exist_ok=True)
         (cache_root() / section).mkdir(mode=0o700, exist_ok=True)
     name = hashlib.sha256(repr((_VERSION, identity)).encode()).hexdigest()[:32]
@@ -39,7 +33,7 @@ def cache_path(section: str, identity: tuple, suffix: str) -> Path:
 
 
 def write_checked(path: Path, content: bytes) -> None:
-    with _explained(), new_file(path) as draft:
+    with writing_to_cache(), new_file(path) as draft:
         draft.write_bytes(_seal(path.name.encode(), content))
 
 
@@ -56,7 +50,7 @@ def cached_weights(identity: tuple | None, train: Callable[[], Weights]) -> Weig
     if identity is None:
         return train()
     path = cache_path("weights", identity, ".checked")
-    if (content := read_checked(path)) is None:
+    if (content := processes.on_first(lambda: read_checked(path))) is None:
         write_checked(path, content := safetensors.numpy.save(train()))
     return safetensors.numpy.load(content)
 
@@ -85,7 +79,7 @@ class VectorCache:
             self._execute("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
 
     def _execute(self, statement: str, parameter_sets: Sequence[Sequence[bytes]]) -> list[tuple]:
-        with _explained():
+        with writing_to_cache(sqlite3.Error):
             try:
                 return self._transact(statement, parameter_sets)
             except sqlite3.DatabaseError as error:
@@ -116,14 +110,3 @@ def _unseal(key: bytes, sealed: bytes) -> bytes | None:
 
 def _checksum(key: bytes, content: bytes) -> bytes:
     return zlib.crc32(content, zlib.crc32(key)).to_bytes(4)
-
-
-@contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except (OSError, sqlite3.Error) as error:
-        raise FewLabelError(
-            f"Cannot write to the cache in {cache_root()}: {error}. Make room there, or set "
-            "the environment variable FEWLABEL_CACHE to a folder that you can write to."
-        ) from error

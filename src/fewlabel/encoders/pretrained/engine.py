@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from fewlabel.core import processes
 from fewlabel.core.progress import bar
 from fewlabel.encoders.pretrained.cache import VectorCache
 
@@ -35,7 +36,7 @@ class Engine(Protocol):
 def usable_cpus() -> int:
     from joblib import cpu_count  # It heeds affinity and a container's quota.
 
-    return cpu_count()
+    return max(1, cpu_count() // processes.on_this_machine())
 
 
 def encode_rows(

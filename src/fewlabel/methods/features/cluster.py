@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from fewlabel.core.settings import setting
-from fewlabel.methods.base import FeatureMethod, Problem
+from fewlabel.methods.base import FeatureMethod, Problem, SampledPool
 from fewlabel.methods.features.label_spreading import LabelSpreading
 from fewlabel.methods.features.svm import SVM
 from fewlabel.methods.geometry.discriminant import class_moments, discriminant
@@ -23,7 +23,7 @@ _SVM_WEIGHT = 0.6
 
 
 @dataclass
-class Cluster(FeatureMethod):
+class Cluster(FeatureMethod, SampledPool):
     name = "cluster"
     suits = "Classes that form clusters, as topics and objects do in pretrained features."
     uses_pool = True

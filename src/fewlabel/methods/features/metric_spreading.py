@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from fewlabel.core.settings import setting
-from fewlabel.methods.base import FeatureMethod, Problem
+from fewlabel.methods.base import FeatureMethod, Problem, SampledPool
 from fewlabel.methods.features.cluster import Cluster
 from fewlabel.methods.features.label_spreading import LabelSpreading
 from fewlabel.methods.geometry.discriminant import class_moments
@@ -17,7 +17,7 @@ _DIMENSIONS = 64
 
 
 @dataclass
-class MetricSpreading(FeatureMethod):
+class MetricSpreading(FeatureMethod, SampledPool):
     name = "metric-spreading"
     suits = "Features that vary much in ways that have nothing to do with the class."
     uses_pool = True

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewlabel.core.settings import setting
-from fewlabel.methods.base import FeatureMethod, Problem
+from fewlabel.methods.base import FeatureMethod, Problem, SampledPool
 from fewlabel.methods.geometry.graph import Graph
 from fewlabel.methods.geometry.neighbors import NeighborVote, nearest
 from fewlabel.methods.geometry.scorers import LogScorer, Scorer, VoteScorer
 
 
 @dataclass
-class GraphMethod(FeatureMethod):
+class GraphMethod(FeatureMethod, SampledPool):
     uses_pool = True
 
     neighbors: int = setting(15, "edges from each row", low=1, high=1000)

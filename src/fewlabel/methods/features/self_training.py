@@ -6,14 +6,14 @@ import numpy as np
 
 from fewlabel.core.matrices import one_hot
 from fewlabel.core.settings import setting
-from fewlabel.methods.base import FeatureMethod, Problem
+from fewlabel.methods.base import FeatureMethod, Problem, SampledPool
 from fewlabel.methods.features.svm import SVM
 from fewlabel.methods.geometry.discriminant import class_moments, discriminant
 from fewlabel.methods.geometry.scorers import LinearScorer, Scorer
 
 
 @dataclass
-class SelfTraining(FeatureMethod):
+class SelfTraining(FeatureMethod, SampledPool):
     name = "self-training"
     suits = "Classes that a linear model roughly separates, even without clear clusters."
     uses_pool = True

@@ -10,7 +10,7 @@ import numpy as np
 from fewlabel.core.matrices import typical_length
 from fewlabel.methods.geometry.graph import Graph
 from fewlabel.methods.geometry.maps import Projection, kernel_features
-from fewlabel.methods.geometry.neighbors import NeighborVote, nearest
+from fewlabel.methods.geometry.neighbors import NeighborVote, nearest, nearest_among
 from fewlabel.methods.geometry.rows import Rows
 
 P = ParamSpec("P")
@@ -85,7 +85,7 @@ class Space:
         metric = Projection(None, components.center, combined, self.on_sphere)
         points = metric.apply(self.rows)
         vote = NeighborVote(metric, points, neighbors)
-        found = nearest(points, points, neighbors + 1)
+        found = nearest_among(points, neighbors + 1)
         self.rows.mapped[vote] = vote.weights(*found)
         return Graph.of_neighbors(*found), vote
 

@@ -75,6 +75,5 @@ class Consistency(Regularizer):
 
     weight: Any = setting(None, "of the squared difference; by default 3 a class", kind=float)
 
-    def weighted(self, step: Step) -> float:
-        weight = 3.0 * step.course.classes if self.weight is None else self.weight
-        return weight * self.ramped(step)
+    def derived(self, classes: int) -> dict[str, Any]:
+        return {"weight": 3.0 * classes}

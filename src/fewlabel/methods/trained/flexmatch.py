@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from fewlabel.methods.trained.fixmatch import FixMatch
-from fewlabel.training.course import Course
+from fewlabel.training.course import Course, tally
 from fewlabel.training.objective import Memory
 from fewlabel.training.step import Step
 
@@ -21,7 +21,7 @@ class FlexMatch(FixMatch):
         return super().memory(course) | {"latest": torch.full((len(course.rows),), course.classes)}
 
     def thresholds(self, step: Step) -> Tensor:
-        counts = step.memory.latest.bincount(minlength=step.course.classes + 1)
+        counts = tally(step.memory.latest, step.course.classes + 1)
         learned = counts[:-1] / counts.max()
         return self.threshold * learned / (2 - learned)
 

@@ -4,6 +4,8 @@ from torch import Tensor
 from torch.distributions import Beta
 from torch.nn import functional
 
+from fewlabel.core.transfers import moved
+
 
 def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     """`targets` may be class numbers too."""
@@ -37,4 +39,4 @@ def aligned(guesses: Tensor, wanted: Tensor | float, usual: Tensor) -> Tensor:
 
 
 def mixing_shares(alpha: float, count: int, like: Tensor) -> Tensor:
-    return Beta(float(alpha), float(alpha)).sample((count,)).to(like.device)
+    return moved(Beta(float(alpha), float(alpha)).sample((count,)), like.device)

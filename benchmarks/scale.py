@@ -1,0 +1,177 @@
+"""Large pools, from the command line and with an empty cache, at 5 labels a class.
+
+    python benchmarks/scale.py vectors        # 10,000 to 1,000,000 rows of overlapping clusters
+    python benchmarks/scale.py limits         # how well --time-limit holds on them
+    python benchmarks/scale.py texts DATA     # 100,000 texts, each joined from ag_news's sentences
+    python benchmarks/scale.py images DATA    # all of cifar10
+    python benchmarks/scale.py graphs         # beside scikit-learn and GraphLearning
+    python benchmarks/scale.py neighbors      # the size from which FAISS pays
+
+`graphs` needs `pip install graphlearning`.
+"""
+
+import argparse
+import json
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from commands import run
+
+CLASSES, PARTS, LATENT, WIDTH = 10, 3, 24, 384
+LABELS_PER_CLASS, TEST_ROWS, ROWS_AT_ONCE = 5, 5000, 10_000
+
+
+def clusters(rows: int, stream: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Unit vectors and their classes. A longer pool starts with the rows of a shorter one."""
+    shape, noise = np.random.default_rng(0), np.random.default_rng([1, stream])
+    centers = shape.normal(size=(CLASSES, 1, LATENT)) + 0.6 * shape.normal(
+        size=(CLASSES, PARTS, LATENT)
+    )
+    mixing = shape.normal(size=(LATENT, WIDTH)).astype(np.float32)
+    for start in range(0, rows, ROWS_AT_ONCE):
+        count = min(ROWS_AT_ONCE, rows - start)
+        truth, part = noise.integers(CLASSES, size=count), noise.integers(PARTS, size=count)
+        latent = centers[truth, part] + 1.5 * noise.normal(size=(count, LATENT))
+        vectors = latent.astype(np.float32) @ mixing
+        vectors += 8 * noise.standard_normal((count, WIDTH), np.float32)
+        yield vectors / np.linalg.norm(vectors, axis=1, keepdims=True), truth
+
+
+def first_of_each_class(truth: np.ndarray) -> np.ndarray:
+    return pd.Series(truth).groupby(truth).cumcount().to_numpy() < LABELS_PER_CLASS
+
+
+def write_vectors(path: Path, rows: int, is_test: bool) -> None:
+    schema = pa.schema({"vector": pa.list_(pa.float32(), WIDTH), "label": pa.int64()})
+    with pq.ParquetWriter(path, schema, use_dictionary=False) as writer:
+        for number, (vectors, truth) in enumerate(clusters(rows, is_test)):
+            given = is_test | (first_of_each_class(truth) & (number == 0))
+            lists = pa.FixedSizeListArray.from_arrays(vectors.ravel(), WIDTH)
+            writer.write_table(pa.table([lists, pa.array(truth, mask=~given)], schema=schema))
+
+
+def fit(folder: Path, title: str, *options: str) -> None:
+    """The time includes labeling every row and the test rows."""
+    command = ["-m", "fewlabel", "fit", "pool.parquet", "--test", "test.parquet", "--out", "run"]
+    seconds, memory = run([*command, *options], folder)
+    report = json.loads((folder / "run" / "report.json").read_text())
+    own, alone = (report[key]["estimate"] or np.nan for key in ("accuracy", "baseline_accuracy"))
+    print(f"{title}: {seconds:.1f} s, {memory:.2f} GB, {own:.1%} to {alone:.1%} alone", flush=True)
+
+
+def vectors(folder: Path, args: argparse.Namespace) -> None:
+    write_vectors(folder / "test.parquet", TEST_ROWS, True)
+    for rows in args.rows or (10_000, 100_000, 1_000_000):
+        write_vectors(folder / "pool.parquet", rows, False)
+        fit(folder, f"fit, {rows:,} rows", *args.options)
+        if args.predict:
+            command = ["-m", "fewlabel", "predict", "run", "pool.parquet", "--out", "out.parquet"]
+            print("predict: {:.1f} s, {:.2f} GB".format(*run(command, folder)), flush=True)
+
+
+def limits(folder: Path, args: argparse.Namespace) -> None:
+    write_vectors(folder / "test.parquet", TEST_ROWS, True)
+    write_vectors(folder / "pool.parquet", (args.rows or [100_000])[0], False)
+    for limit in (3, 12, 20):
+        fit(folder, f"a limit of {limit} s", "--time-limit", str(limit))
+
+
+def texts(folder: Path, args: argparse.Namespace) -> None:
+    train, rows = (
+        pd.read_parquet(args.data / "ag_news" / "train.parquet"),
+        (args.rows or [100_000])[0],
+    )
+    sentences = train.assign(text=train["text"].str.split(r"(?<=[.!?])\s+")).explode("text")
+    drawn = sentences.sample(2 * rows, replace=True, random_state=0, ignore_index=True)
+    partners = drawn.groupby("label")["text"].shift(fill_value="")
+    pool = drawn.assign(text=drawn["text"] + " " + partners).drop_duplicates("text")[:rows]
+    _write_pool(pool, args.data / "ag_news", folder)
+    fit(folder, f"{len(pool):,} texts", "--effort", "fast", *args.options)
+
+
+def images(folder: Path, args: argparse.Namespace) -> None:
+    pool = pd.read_parquet(args.data / "cifar10" / "train.parquet")[: (args.rows or [None])[0]]
+    _write_pool(pool, args.data / "cifar10", folder)
+    fit(folder, f"{len(pool):,} images", *args.options)
+
+
+def _write_pool(pool: pd.DataFrame, source: Path, folder: Path) -> None:
+    given = first_of_each_class(pool["label"].to_numpy())
+    pool.assign(label=pool["label"].where(given)).to_parquet(folder / "pool.parquet", index=False)
+    pd.read_parquet(source / "test.parquet")[:1000].to_parquet(folder / "test.parquet")
+
+
+def timed(work: Callable) -> tuple[float, np.ndarray]:
+    start = time.perf_counter()
+    result = work()
+    return time.perf_counter() - start, result
+
+
+def graphs(folder: Path, args: argparse.Namespace) -> None:
+    """Ours is a whole fit, with its baseline, cross-validation and report."""
+    import graphlearning
+    from sklearn.semi_supervised import LabelSpreading
+
+    from fewlabel import FewLabelClassifier
+    from fewlabel.methods import Poisson
+
+    X, truth = map(np.concatenate, zip(*clusters((args.rows or [100_000])[0], 0), strict=True))
+    given = first_of_each_class(truth)
+    y = np.where(given, truth, -1)
+
+    def peer_poisson() -> np.ndarray:
+        weights = graphlearning.weightmatrix.knn(X, 15)
+        return graphlearning.ssl.poisson(weights).fit_predict(np.flatnonzero(given), truth[given])
+
+    spreading = LabelSpreading(kernel="knn", n_neighbors=15, alpha=0.97, max_iter=1000)
+    for name, work in {
+        "label-spreading": lambda: FewLabelClassifier("label-spreading").fit(X, y).transduction_,
+        "scikit-learn": lambda: spreading.fit(X, y).transduction_,
+        "poisson": lambda: FewLabelClassifier("poisson").fit(X, y).transduction_,
+        "GraphLearning": peer_poisson,
+        "poisson on every row": lambda: (
+            FewLabelClassifier(Poisson(pool_rows=len(X))).fit(X, y).transduction_
+        ),
+    }.items():
+        seconds, labels = timed(work)
+        print(f"{name}: {seconds:.1f} s, {(labels == truth)[~given].mean():.1%}", flush=True)
+
+
+def neighbors(folder: Path, args: argparse.Namespace) -> None:
+    from sklearn.decomposition import PCA
+
+    from fewlabel.methods.geometry import neighbors as search
+
+    search.INDEXED_FROM = 0
+    for rows in args.rows or (10_000, 30_000, 60_000):
+        points = PCA(128).fit_transform(np.vstack([part for part, _ in clusters(rows, 0)]))
+        points = np.ascontiguousarray(points)
+        plain, (_, exact) = timed(lambda points=points: search.nearest(points, points, 16))
+        indexed, (_, found) = timed(lambda points=points: search.nearest_among(points, 16))
+        share = (exact[:, :, None] == found[:, None]).any(axis=2).mean()
+        print(f"{rows:,} rows: exact {plain:.1f} s, FAISS {indexed:.1f} s, finds {share:.1%}")
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (vectors, limits, texts, images, graphs, neighbors)}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("what", choices=parts)
+    parser.add_argument("data", type=Path, nargs="?", metavar="DATA")
+    parser.add_argument("--rows", type=int, nargs="+")
+    parser.add_argument("--predict", action="store_true", help="vectors: time predict too")
+    parser.add_argument("--options", nargs=argparse.REMAINDER, default=[], help="for fit")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        parts[args.what](Path(folder), args)
+
+
+if __name__ == "__main__":
+    main()

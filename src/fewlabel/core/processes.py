@@ -1,0 +1,99 @@
+"""Shares work among the processes of `accelerate launch`. In one process, all of this is plain.
+
+Within `together`, every process must make the same calls in the same order.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from fewlabel.core.errors import FewLabelError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_count: ContextVar[int] = ContextVar("processes", default=1)
+_LONGEST_WAIT = timedelta(days=1)  # The first process does some long work alone.
+
+
+def launched() -> int:
+    """How many processes the launcher started."""
+    return int(os.environ.get("WORLD_SIZE", 1)) if "LOCAL_RANK" in os.environ else 1
+
+
+def on_this_machine() -> int:
+    return int(os.environ.get("LOCAL_WORLD_SIZE", 1)) if launched() > 1 else 1
+
+
+def is_helper() -> bool:
+    """Whether this is another process than the first, which alone prints and writes."""
+    return launched() > 1 and os.environ["RANK"] != "0"
+
+
+def count() -> int:
+    return _count.get()
+
+
+def rank() -> int:
+    return int(os.environ["RANK"]) if count() > 1 else 0
+
+
+def together() -> AbstractContextManager[None]:
+    if launched() > 1:
+        import torch
+        from accelerate import PartialState
+
+        PartialState(cpu=not torch.cuda.is_available(), timeout=_LONGEST_WAIT)
+    return _among(launched())
+
+
+@contextmanager
+def _among(processes: int) -> Iterator[None]:
+    token = _count.set(processes)
+    try:
+        yield
+    finally:
+        _count.reset(token)
+
+
+def on_first(work: Callable[[], R]) -> R:
+    """The first process does the work, and all get its result. So they cannot differ on it."""
+    (result,) = shared(lambda _: work(), [None])
+    return result
+
+
+def shared(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    """Each item is worked on by one process, and all get every result, in order."""
+    if count() == 1:
+        yield from map(work, items)
+        return
+    for start in range(0, len(items), count()):
+        some = items[start : start + count()]
+        own: Any = None
+        try:
+            if (place := rank()) < len(some):
+                with _among(1):
+                    own = work(some[place])
+        except FewLabelError as error:
+            own = error
+        for result in _gathered(own)[: len(some)]:
+            if isinstance(result, FewLabelError):
+                raise result
+            yield result
+
+
+def require_same(describe: Callable[[], Any]) -> None:
+    if count() > 1 and len(set(_gathered(describe()))) > 1:
+        raise FewLabelError(
+            "The processes were given different rows or settings. Give each all of the rows, and "
+            "the same seed: fewlabel divides the work itself."
+        )
+
+
+def _gathered(value: Any) -> list[Any]:
+    from accelerate.utils import gather_object
+
+    return gather_object([value])

@@ -7,13 +7,18 @@ from fewlabel.core.errors import FewLabelError
 if TYPE_CHECKING:
     from fewlabel.estimators.classifier import FewLabelClassifier, load
     from fewlabel.estimators.generator import FewLabelGenerator
+    from fewlabel.studies.running import study
 
 __version__ = "0.1.0"
-__all__ = ["FewLabelClassifier", "FewLabelError", "FewLabelGenerator", "load"]
+__all__ = ["FewLabelClassifier", "FewLabelError", "FewLabelGenerator", "load", "study"]
 
 
 def __getattr__(name: str) -> Any:
     # scikit-learn takes a second to import, which `fewlabel --help` should not wait for.
+    if name == "study":
+        from fewlabel.studies.running import study
+
+        return study
     if name in __all__:
         from fewlabel.estimators import classifier
 

@@ -9,16 +9,22 @@ import typer
 from typer import Argument, Option
 
 from fewlabel import FewLabelError, __version__
+from fewlabel.cli.options import (
+    Effort,
+    Encoders,
+    Group,
+    InputColumns,
+    LabelColumn,
+    Network,
+    RunFolder,
+    Size,
+    UnlabeledRows,
+    UnlabeledValue,
+)
+from fewlabel.cli.study import study
 from fewlabel.core import processes
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-
-RunFolder = Annotated[Path, Argument(metavar="RUN", help="The folder that `fit` wrote.")]
-Size = Annotated[int, Option(metavar="N", min=1, max=5000, help="How many rows.")]
-UnlabeledValue = Annotated[
-    str | None,
-    Option(metavar="TEXT", help="A label that means no label, such as -1. '' says none does."),
-]
 
 
 def _show_version(asked: bool) -> None:
@@ -48,37 +54,16 @@ def fit(
         ),
     ],
     out: Annotated[Path, Option(metavar="RUN", help="The folder to write.")],
-    label: Annotated[
-        str, Option(metavar="COL", help="The column of labels. A blank means unlabeled.")
-    ] = "label",
-    inputs: Annotated[
-        list[str] | None,
-        Option(
-            "--input", metavar="COL", help="A column to learn from; repeatable. Default: inferred."
-        ),
-    ] = None,
-    unlabeled: Annotated[
-        str | None, Option(metavar="PATH", help="A second file or folder of unlabeled rows.")
-    ] = None,
+    label: LabelColumn = "label",
+    inputs: InputColumns = None,
+    unlabeled: UnlabeledRows = None,
     test: Annotated[
         str | None,
         Option(metavar="PATH", help="Labeled rows to base the verdict on. Never trained on."),
     ] = None,
     method: Annotated[str, Option(metavar="NAME", help="See `fewlabel methods`.")] = "auto",
-    encoder: Annotated[
-        list[str] | None,
-        Option(
-            metavar="NAME",
-            help="A Hugging Face model or its folder, tfidf, pixels or embeddings; repeatable.",
-        ),
-    ] = None,
-    network: Annotated[
-        str | None,
-        Option(
-            metavar="NAME",
-            help="For a trained method: such as mlp, wrn-28-2, lstm or a Hugging Face model.",
-        ),
-    ] = None,
+    encoder: Encoders = None,
+    network: Network = None,
     changes: Annotated[
         list[str] | None,
         Option(
@@ -87,10 +72,7 @@ def fit(
             help="A setting of the method, or recipe=NAME; repeatable.",
         ),
     ] = None,
-    effort: Annotated[
-        str,
-        Option(metavar="fast|full", help="fast keeps to frozen features; full may fine-tune."),
-    ] = "full",
+    effort: Effort = "full",
     time_limit: Annotated[
         float | None, Option(metavar="SECONDS", help="Fit fewer candidates or steps to keep it.")
     ] = None,
@@ -107,10 +89,7 @@ def fit(
         Option(metavar="CLASS=SHARE", help="A class's known share of the rows; repeatable."),
     ] = None,
     unlabeled_value: UnlabeledValue = None,
-    group: Annotated[
-        str | None,
-        Option(metavar="COL", help="Rows with the same value here are held out together."),
-    ] = None,
+    group: Group = None,
     classes: Annotated[
         str | None,
         Option(
@@ -172,12 +151,19 @@ def evaluate(
     run: RunFolder,
     test: Annotated[Path, Argument(metavar="TEST", help="Labeled rows that were not trained on.")],
     unlabeled_value: UnlabeledValue = None,
+    robustness: Annotated[
+        bool, Option("--robustness", help="Also under attacks, corruptions or typos.")
+    ] = False,
+    rows: Annotated[
+        int | None, Option(metavar="N", min=1, help="For --robustness: how many test rows.")
+    ] = None,
 ) -> None:
     """Measure the model and its baseline on a labeled file, and rewrite the report."""
     from fewlabel.report.report import HTML_FILE
     from fewlabel.runs.evaluate import evaluate_run
 
-    typer.echo(f"{evaluate_run(run, test, unlabeled_value)}\nReport: {run / HTML_FILE}")
+    report = evaluate_run(run, test, unlabeled_value, robustness, rows)
+    typer.echo(f"{report}\nReport: {run / HTML_FILE}")
 
 
 @app.command()
@@ -259,6 +245,20 @@ def label_in_browser(
     from fewlabel.runs.labeling.server import serve
 
     serve(run, size, port, browser, typer.echo)
+
+
+app.command()(study)
+
+
+@app.command()
+def export(
+    run: RunFolder, out: Annotated[Path, Option(metavar="DIR", help="The folder to write.")]
+) -> None:
+    """Write the model as ONNX, with a script that runs it without fewlabel or torch."""
+    from fewlabel.runs.export import export_run
+
+    checked, script = export_run(run, out), shlex.quote(str(out / "predict.py"))
+    typer.echo(f"Wrote {out}. {checked} To run it: python {script} FILE")
 
 
 @app.command()

@@ -20,6 +20,7 @@ class Rule:
     high: float
     choices: tuple[str, ...]
     optional: bool  # None leaves the value to be derived
+    tuned: float  # the factor by which a study may raise or lower it; 0 leaves it alone
 
     def parsed(self, text: str) -> Any:
         """Text that does not parse comes back as it is, for `allows` to refuse."""
@@ -63,9 +64,10 @@ def setting(
     *,
     kind: type | None = None,
     choices: tuple[str, ...] = (),
+    tuned: float = 0,
 ) -> Any:
     """Its type is `kind`, or that of the default. Numbers must lie within the bounds."""
-    rule = Rule(meaning, kind or type(default), low, high, choices, optional=default is None)
+    rule = Rule(meaning, kind or type(default), low, high, choices, default is None, tuned)
     return field(default=default, metadata={"rule": rule})
 
 

@@ -10,7 +10,7 @@ from fewlabel.core.matrices import typical_length, unit_rows
 from fewlabel.core.stored import stored
 from fewlabel.encoders.block import Block
 
-_CLIP = 3.0  # standard deviations
+CLIP = 3.0  # standard deviations
 _MOST_TERMS = 30_000
 _MOST_TOPICS = 256
 
@@ -52,7 +52,7 @@ class ColumnScaler:
             return np.zeros((len(values), 1))
         with np.errstate(over="ignore"):
             scores = np.nan_to_num((values[:, self.columns] - self.center) / self.spread)
-        return scores / np.hypot(1, scores / _CLIP) / self.length
+        return scores / np.hypot(1, scores / CLIP) / self.length
 
 
 @stored("count-scaler")

@@ -12,7 +12,7 @@ from fewlabel.data import Inputs
 from fewlabel.encoders.block import Block
 from fewlabel.encoders.pretrained import TextModel, TunedTextModel
 
-_HASHED_TERMS = 2**20
+HASHED_TERMS = 2**20
 _MOST_CHARACTERS = 10_000
 
 
@@ -30,7 +30,7 @@ class Tfidf:
         counter = HashingVectorizer(
             analyzer="char_wb",
             ngram_range=(3, 5),
-            n_features=_HASHED_TERMS,
+            n_features=HASHED_TERMS,
             alternate_sign=False,
             norm=None,
             dtype=np.float32,

@@ -22,7 +22,7 @@ from fewlabel.estimators.generator import FewLabelGenerator
 from fewlabel.estimators.job import Job
 from fewlabel.estimators.model import Model, Predictions
 from fewlabel.estimators.saving import load_model, save_model
-from fewlabel.estimators.settings import Settings
+from fewlabel.estimators.settings import Settings, Unknown
 from fewlabel.estimators.writing_model import WritingModel
 from fewlabel.methods import Method
 
@@ -143,6 +143,27 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         save_model(self.model_, self.settings_, Path(folder))
 
+    def export(self, folder: str | os.PathLike) -> None:
+        """Write the model as ONNX, with a script that runs it without fewlabel or torch."""
+        check_is_fitted(self)
+        from fewlabel.export.folder import export_model
+
+        export_model(self.model_, Path(folder))
+
+    def to_art(self) -> Any:
+        """The model as a PyTorchClassifier of the Adversarial Robustness Toolbox."""
+        check_is_fitted(self)
+        from fewlabel.robustness.exposure import for_art
+
+        return for_art(self.model_)
+
+    def art_input(self, X: Any) -> np.ndarray:
+        """The rows as that classifier takes them."""
+        check_is_fitted(self)
+        from fewlabel.robustness.exposure import whole_of
+
+        return whole_of(self.model_).read(inputs_from_python(X, self.model_.schema)).numpy()
+
     def _predict(self, X: Any) -> Predictions:
         check_is_fitted(self)
         with progress.shown() if self.verbose else nullcontext():
@@ -175,7 +196,7 @@ def load(folder: str | os.PathLike, network: Any = None) -> FewLabelClassifier |
         return FewLabelGenerator._holding(model, settings)
     method = settings.method
     classifier = FewLabelClassifier(
-        method.name if method == type(method)() else method,
+        method.name if method == type(method)() and not isinstance(method, Unknown) else method,
         network=settings.network or network,
         encoder=settings.encoders or None,
         effort=settings.effort,

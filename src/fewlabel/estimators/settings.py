@@ -20,6 +20,19 @@ _SEEDS = 2**32
 _FREE_TEXTS = ("prefix", "template")  # never paths, even if a file has that name
 
 
+class Unknown(Method):
+    """What a saved model says of a method that fewlabel does not have."""
+
+    def __init__(self, name: str = "", settings: dict[str, Any] | None = None) -> None:
+        vars(self).update(name=name, settings=settings or {})
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return vars(self)["settings"]
+
+    def check(self) -> None:
+        raise FewLabelError(f"To fit again, set the method to your own {self.name}.")
+
+
 @dataclass(frozen=True)
 class Settings:
     method: Method
@@ -31,7 +44,7 @@ class Settings:
 
     @property
     def trains_a_network(self) -> bool:
-        return not isinstance(self.method, FeatureMethod | BlendMethod)
+        return trains_a_network(self.method)
 
     @classmethod
     def checked(
@@ -103,9 +116,16 @@ class Settings:
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Settings":
-        method = method_named(plain["method"]).set_params(**plain["method_settings"])
+        try:
+            method = method_named(plain["method"]).set_params(**plain["method_settings"])
+        except FewLabelError:  # It was the user's own, whose code the model does not need.
+            method = Unknown(plain["method"], plain["method_settings"])
         names = ("encoders", "effort", "time_limit", "seed", "network")
         return cls(method, *(plain[name] for name in names))
+
+
+def trains_a_network(method: Method) -> bool:
+    return not isinstance(method, FeatureMethod | BlendMethod)
 
 
 def _plain(value: Any) -> Any:

@@ -27,7 +27,7 @@ _MOST_CHARACTERS_PER_TOKEN = 64
 _MOST_SCALED = 20_000  # rows, from which features take their scale
 # Scripts that are written without spaces count a character as a word.
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\s!-/:-@\[-`{{-~{_UNSPACED}]+|[!?]")
+WORD = re.compile(rf"[{_UNSPACED}]|[^\s!-/:-@\[-`{{-~{_UNSPACED}]+|[!?]")
 
 
 class Fed(NamedTuple):
@@ -212,7 +212,7 @@ def _texts(inputs: Inputs, tokens: int) -> list[list[str]]:
 def _words(inputs: Inputs, length: int) -> list[list[list[str]]]:
     columns = _texts(inputs, length)
     return [
-        [_WORD.findall(text.lower())[: length // len(columns)] for text in row]
+        [WORD.findall(text.lower())[: length // len(columns)] for text in row]
         for row in zip(*columns, strict=True)
     ]
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.matrices import PADDING
@@ -41,20 +42,30 @@ def restored(blueprint: Blueprint, weights: dict[str, np.ndarray]) -> Network:
     return network.to("cuda" if has_gpu() else "cpu").eval()
 
 
+def features_and_scores(networks: Sequence[Network], batch: Tensor) -> tuple[Tensor, Tensor]:
+    """The last network's features, and the log of the networks' mean probabilities."""
+    features = [network.features(network.embed(batch)) for network in networks]
+    logits = [network.head(last) for network, last in zip(networks, features, strict=True)]
+    return features[-1], mean_log_probabilities(logits)
+
+
+def mean_log_probabilities(logits: Sequence[Tensor]) -> Tensor:
+    return torch.stack(list(logits)).log_softmax(2).logsumexp(0) - math.log(len(logits))
+
+
 @torch.inference_mode()
 def outputs(networks: Sequence[Network], rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The last network's features, and the log of the networks' mean probabilities."""
+    """The same for any number of rows from a feed."""
     order, at_once = np.arange(len(rows)), _VALUES_AT_ONCE
     if rows.dtype.kind == "i":
         order, at_once = (rows != PADDING).sum(axis=1).argsort(kind="stable"), _TOKENS_AT_ONCE
     device = next(networks[0].parameters()).device
     features, scores = [], []
     for some in np.array_split(order, min(len(rows), 1 + rows.size // at_once)):
-        batch, logs = as_input(torch.from_numpy(rows[some]).to(device)), []
-        for network in networks:
-            last = network.features(network.embed(batch))
-            logs.append(network.head(last).log_softmax(1))
+        last, logs = features_and_scores(
+            networks, as_input(torch.from_numpy(rows[some]).to(device))
+        )
         features.append(last.cpu())
-        scores.append((torch.stack(logs).logsumexp(0) - math.log(len(networks))).cpu())
+        scores.append(logs.cpu())
     back = order.argsort()
     return torch.cat(features).numpy()[back], torch.cat(scores).numpy()[back]

@@ -55,5 +55,5 @@ class WordLSTM(Network):
 def without_spare_padding(tokens: Tensor) -> tuple[Tensor, Tensor]:
     """Tokens cut to the longest row, with 0 for padding, and a mask of those that are real."""
     present = tokens != PADDING
-    longest = int(present.sum(1).max())
+    longest = None if torch.compiler.is_exporting() else int(present.sum(1).max())
     return tokens[:, :longest].clamp(min=0), present[:, :longest]

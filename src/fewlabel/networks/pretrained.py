@@ -60,14 +60,17 @@ class PretrainedText(Network):
     def by_length(self, embedded: Embedded, read: Callable[[Any, Tensor], Tensor]) -> Tensor:
         """What `read` makes of each row's output and mask. A CPU takes like lengths together."""
         assert embedded.lengths is not None
-        lengths, order = embedded.lengths.sort(stable=True)
-        groups = 1 if order.is_cuda else int((lengths.sum() // _TOKENS_IN_A_GROUP).clamp(1, 4))
-        results = []
-        for rows, sizes in zip(order.chunk(groups), lengths.chunk(groups), strict=True):
-            values = embedded.values[rows, : None if order.is_cuda else int(sizes[-1])]
+
+        def of(values: Tensor, sizes: Tensor) -> Tensor:
             present = torch.arange(values.shape[1], device=values.device) < sizes[:, None]
-            output = self.tower(inputs_embeds=values, attention_mask=present.long())
-            results.append(read(output, present))
+            return read(self.tower(inputs_embeds=values, attention_mask=present.long()), present)
+
+        if embedded.values.is_cuda or torch.compiler.is_exporting():
+            return of(embedded.values, embedded.lengths)
+        lengths, order = embedded.lengths.sort(stable=True)
+        groups = int((lengths.sum() // _TOKENS_IN_A_GROUP).clamp(1, 4))
+        parts = zip(order.chunk(groups), lengths.chunk(groups), strict=True)
+        results = [of(embedded.values[rows, : int(sizes[-1])], sizes) for rows, sizes in parts]
         return torch.cat(results)[order.argsort()]
 
 

@@ -1,38 +1,39 @@
-"""Geometry of the training curves, in a box of 100 by 100."""
-
-import math
-from dataclasses import dataclass
+"""The charts of a report: training curves, and accuracy under attacks and noise."""
 
 from fewlabel.report.facts import Facts
+from fewlabel.report.lines import Chart, Series
 
 
-@dataclass(frozen=True)
-class Plot:
-    title: str
-    top: str
-    bottom: str
-    steps: int
-    lines: list[tuple[int, str]]  # the position of a training in the facts, and its points
+def of_training(trainings: list[Facts]) -> list[Chart]:
+    def lines(key: str) -> list[Series]:
+        numbered = ((number, each) for number, each in enumerate(trainings) if each[key])
+        return [Series(each["name"], each["steps"], each[key], color=n) for n, each in numbered]
+
+    charts = [
+        Chart("Loss", "Step", lines("loss"), write_y="{:g}".format),
+        Chart("Mask rate", "Step", lines("mask_rate"), limits=(0, 1)),
+    ]
+    return [chart for chart in charts if chart.series]
 
 
-def plots(trainings: list[Facts]) -> list[Plot]:
-    steps = max(training["steps"][-1] for training in trainings)
-    losses = [loss for training in trainings for loss in training["loss"]]
-    low, high = min(0, math.floor(min(losses))), max(1, math.ceil(max(losses)))
-    scales = [("Loss", "loss", low, high, "{}"), ("Mask rate", "mask_rate", 0, 1, "{:.0%}")]
-    found = []
-    for title, key, low, high, form in scales:
-        lines = [
-            (
-                position,
-                " ".join(
-                    f"{100 * step / steps:.1f},{100 * (high - value) / (high - low):.1f}"
-                    for step, value in zip(training["steps"], training[key], strict=True)
-                ),
-            )
-            for position, training in enumerate(trainings)
-            if training[key]
-        ]
-        if lines:
-            found.append(Plot(title, form.format(high), form.format(low), steps, lines))
-    return found
+def of_attacks(names: list[str], attacks: Facts) -> list[Chart]:
+    is_pixels = attacks["space"] == "pixels"
+    across = "Radius, in levels of 255" if is_pixels else "Radius, in standard deviations"
+    radii = [radius * (255 if is_pixels else 1) for radius in attacks["radii"]]
+    return [
+        _accuracy(f"Accuracy under {kind.upper()}", across, names, radii, attacks[kind])
+        for kind in ("fgsm", "pgd")
+    ]
+
+
+def of_text(names: list[str], text: Facts) -> list[Chart]:
+    shares = [100 * share for share in text["shares"]]
+    return [
+        _accuracy("Accuracy with typos", "Words with a typo, in %", names, shares, text["typos"]),
+        _accuracy("Accuracy with words dropped", "Words, in %", names, shares, text["dropped"]),
+    ]
+
+
+def _accuracy(title: str, across: str, names: list[str], x: list[float], ys: list) -> Chart:
+    lines = [Series(name, x, y) for name, y in zip(names, ys, strict=True)]
+    return Chart(title, across, lines, write_x="{:.3g}".format, limits=(0, 1))

@@ -29,7 +29,7 @@ def render(facts: Facts) -> str:
             "scatter": scatter_of(facts),
         }
     return (
-        _templates()
+        templates()
         .get_template("page.html")
         .render(
             facts=facts,
@@ -42,7 +42,7 @@ def render(facts: Facts) -> str:
 
 
 @cache
-def _templates() -> Environment:
+def templates() -> Environment:
     environment = Environment(
         loader=PackageLoader("fewlabel.report"),
         autoescape=True,

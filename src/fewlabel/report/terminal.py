@@ -1,11 +1,13 @@
 """The report in a few lines of plain text."""
 
+from collections.abc import Iterator
+
 from fewlabel.core.progress import printable
 from fewlabel.data.wording import counted
 from fewlabel.report.advice import next_steps
 from fewlabel.report.facts import Facts, generates
 from fewlabel.report.verdict import Figure, verdict_of
-from fewlabel.report.wording import one_line, points, score, span
+from fewlabel.report.wording import one_line, percent, points, score, span
 
 
 def summary(facts: Facts) -> str:
@@ -22,6 +24,7 @@ def summary(facts: Facts) -> str:
         *((figure.title, _with_interval(figure)) for figure in figures),
         *((each["name"], _score(each)) for each in facts.get("scores", [])[1:]),
         ("Based on", verdict.evidence),
+        *_robustness(facts.get("robustness", {})),
         ("Model", f"{facts['baseline' if verdict.uses_baseline else 'method']}; {what}, {sizes}"),
         ("To check", "" if generates(facts) else _to_check(facts)),
     ]
@@ -32,6 +35,31 @@ def summary(facts: Facts) -> str:
         f"Next: {step.action}" + (f": {step.command}" if step.command else "."),
     ]
     return printable("\n".join(lines))
+
+
+def _robustness(found: Facts) -> Iterator[tuple[str, str]]:
+    def of_each(shares: list[float]) -> str:
+        return ", ".join(f"{n} {percent(s)}" for n, s in zip(found["models"], shares, strict=True))
+
+    if attacks := found.get("attacks"):
+        for kind in ("fgsm", "pgd"):
+            middle = of_each([accuracy[3] for accuracy in attacks[kind]])
+            radius, is_pixels = attacks["radii"][3], attacks["space"] == "pixels"
+            within = f"{255 * radius:g}/255" if is_pixels else f"{radius:g} deviations"
+            yield f"Accuracy under {kind.upper()}", f"{middle}, at {within}"
+    for key, title, index in (
+        ("corruptions", "Error if corrupted", "mCE"),
+        ("flips", "Flips", "mFR"),
+    ):
+        if part := found.get(key):
+            relative = (
+                part["reference"] and f"{part['relative'][0]:.1f} to {part['reference']}'s 100"
+            )
+            yield title, of_each(part["mean"]) + (f"; {index} {relative}" if relative else "")
+    if text := found.get("text"):
+        for key, title in (("typos", "With typos"), ("dropped", "With words dropped")):
+            middle = of_each([accuracy[2] for accuracy in text[key]])
+            yield title, f"{middle}, at {text['shares'][2]:.0%} of the words"
 
 
 def _to_check(facts: Facts) -> str:

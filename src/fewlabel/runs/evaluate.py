@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -26,6 +27,10 @@ from fewlabel.evaluation.assessment import Assessment
 from fewlabel.evaluation.overlap import Overlap
 from fewlabel.evaluation.verdict import assess_on_test
 from fewlabel.report import Report
+from fewlabel.runs.opened import fingerprints_of
+
+if TYPE_CHECKING:
+    from fewlabel.robustness.measuring import Contest
 
 
 @dataclass(frozen=True)
@@ -57,12 +62,19 @@ class TestSet:
         notes = [f"Left out {counted(blank, 'test row')} with no label."] if blank else []
         return cls(inputs_from_source(source, schema).take(labeled), truth[labeled], notes)
 
-    def assess(self, model: Model | WritingModel) -> Assessment | Overlap:
+    def assess(self, model: Model | WritingModel, trained: np.ndarray) -> Assessment | Overlap:
+        """`trained` are the fingerprints of all rows of the fit."""
         notes, fingerprints = list(self.notes), row_fingerprints(self.inputs)
         if seen := int(np.isin(fingerprints, model.labeled_fingerprints).sum()):
             notes.append(
                 f"The labeled training rows include {seen:,} of the test rows, "
                 "which flatters the accuracy."
+            )
+        unlabeled = np.setdiff1d(trained, model.labeled_fingerprints)
+        if seen := int(np.isin(fingerprints, unlabeled).sum()):
+            notes.append(
+                f"The unlabeled training rows include {seen:,} of the test rows. The model saw no "
+                "label for them, but may do a little better on them than on new rows."
             )
         if isinstance(model, WritingModel):
             return model.assess(self.inputs, self.truth, fingerprints, "test", notes)
@@ -82,11 +94,35 @@ class TestSet:
         return assessment.reversed() if model.replaced else assessment
 
 
-def evaluate_run(run: Path, test: Path, unlabeled_value: str | None = None) -> Report:
+def evaluate_run(
+    run: Path,
+    test: Path,
+    unlabeled_value: str | None = None,
+    robustness: bool = False,
+    most_rows: int | None = None,
+) -> Report:
     """Rewrite the run's report with the figures from a test file."""
     model, _ = load_model(run)
     report = Report.read(run)
-    rows = TestSet.read(test, model.schema, getattr(model, "classes", None), unlabeled_value)
-    report = report.reassessed(rows.assess(model))
+    contest = _contest(model, report, most_rows) if robustness else None
+    found = contest.on_published(test) if contest else {}
+    if not found:
+        rows = TestSet.read(test, model.schema, getattr(model, "classes", None), unlabeled_value)
+        report = report.reassessed(rows.assess(model, fingerprints_of(run)))
+        found = contest.on_test(rows.inputs, rows.truth) if contest else {}
+    if contest:
+        earlier = report.facts.get("robustness", {})
+        report.facts["robustness"] = earlier | found | {"models": contest.names}
     report.write(run)
     return report
+
+
+def _contest(model: Model | WritingModel, report: Report, most_rows: int | None) -> "Contest":
+    if isinstance(model, WritingModel):
+        raise FewLabelError("This run writes texts, and --robustness is for classifiers.")
+    from fewlabel.robustness.measuring import Contest  # imports torch
+
+    models = (
+        [model] if model.rival is None else [model, model.rival][:: -1 if model.replaced else 1]
+    )
+    return Contest(models, [report["method"], report["baseline"]][: len(models)], most_rows)

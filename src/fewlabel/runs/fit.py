@@ -8,7 +8,7 @@ from typing import Any
 
 from fewlabel.core import processes, progress
 from fewlabel.core.errors import FewLabelError
-from fewlabel.data import Dataset, Source, dataset_from_source, read_classes
+from fewlabel.data import Dataset, Source, dataset_from_source, read_classes, row_fingerprints
 from fewlabel.data.pairs import Pairs, pairs_from_source
 from fewlabel.data.stated_shares import shares_from_text, with_shares
 from fewlabel.data.wording import listed
@@ -60,7 +60,11 @@ def fit_run(
     # Entered first, so that a folder that cannot be written is known before the work is done.
     with new_run(out) as draft:
         model, columns, report = _fitted(dataset, job, source.name)
-        report = report.reassessed(test.assess(model)) if test else report
+        report = (
+            report.reassessed(test.assess(model, row_fingerprints(dataset.inputs)))
+            if test
+            else report
+        )
         save_model(model, settings, draft / MODEL_FOLDER)
         request.write(draft)
         if isinstance(dataset, Dataset):

@@ -62,11 +62,7 @@ class OpenedRun:
             raise FewLabelError(
                 f"{folder} holds a model but not its rows. Name a folder that `fewlabel fit` wrote."
             )
-        request, content = Request.read(folder), (folder / ROWS_FILE).read_bytes()
-        try:
-            record = safetensors.numpy.load(content)
-        except safetensors.SafetensorError:
-            raise FewLabelError(f"{folder / ROWS_FILE} is damaged. Fit again.") from None
+        request, record = Request.read(folder), _record(folder)
         for source in _likely_sources(request, folder):
             with suppress(FewLabelError):
                 inputs = inputs_from_source(source, model.schema)
@@ -95,6 +91,17 @@ class OpenedRun:
         is_copy = np.isin(self.fingerprints, self.model.labeled_fingerprints)
         is_new = (self.dataset.labels == UNLABELED) & ~is_copy
         return np.flatnonzero(is_new & self.predictions.readable)
+
+
+def fingerprints_of(run: Path) -> np.ndarray:
+    return _record(run)["fingerprints"] if (run / ROWS_FILE).exists() else np.empty(0, np.uint64)
+
+
+def _record(run: Path) -> dict[str, np.ndarray]:
+    try:
+        return safetensors.numpy.load((run / ROWS_FILE).read_bytes())
+    except safetensors.SafetensorError:
+        raise FewLabelError(f"{run / ROWS_FILE} is damaged. Fit again.") from None
 
 
 def identity_of(run: Path) -> str:

@@ -29,9 +29,9 @@ class Objective(ABC):
     batch_size: Any = setting(None, "labeled rows in a step", 2, 2**16, kind=int)
     unlabeled_batch_size: Any = setting(None, "unlabeled rows in a step", 2, 2**16, kind=int)
     optimizer: str = setting("adamw", "sgd is Nesterov's, at 0.9", choices=("adamw", "sgd"))
-    learning_rate: Any = setting(None, "the peak rate", kind=float)
+    learning_rate: Any = setting(None, "the peak rate", kind=float, tuned=4)
     schedule: str = setting("cosine", "of the learning rate", choices=tuple(SCHEDULES))
-    weight_decay: Any = setting(None, "spares biases and normalization", kind=float)
+    weight_decay: Any = setting(None, "spares biases and normalization", kind=float, tuned=10)
     clip: float = setting(5.0, "largest norm of the gradient; 0 for no limit")
     ema: Any = setting(
         None, "decay of the weight average that predicts; 0 for none", 0, 1, kind=float
@@ -40,7 +40,7 @@ class Objective(ABC):
     compile: Any = setting(
         None, "pictures: torch.compile; by default for long runs on a GPU", kind=bool
     )
-    dropout: Any = setting(None, "share of units dropped", 0, 0.95, kind=float)
+    dropout: Any = setting(None, "share of units dropped", 0, 0.95, kind=float, tuned=3)
     stochastic_depth: float = setting(0.0, "chance to skip the last residual block", 0, 0.95)
     labeled_view: str = setting(
         "weak", "how labeled rows are augmented", choices=("weak", "strong")

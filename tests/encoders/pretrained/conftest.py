@@ -13,8 +13,8 @@ def restart(tmp_path, monkeypatch):
     """A function that forgets loaded models, as a new process would."""
 
     def forget():
-        text._engine.cache_clear()
-        image._engine.cache_clear()
+        text.text_engine.cache_clear()
+        image.image_engine.cache_clear()
 
     monkeypatch.setenv("FEWLABEL_CACHE", str(tmp_path / "cache"))
     forget()

@@ -46,7 +46,7 @@ def test_models_match_transformers(tiny_image, pictures, architecture, head, sid
     folder = tiny_image(architecture, head)
     model = image_model(f"{folder}:{side}")
     vectors = model.encode(pictures)
-    assert isinstance(image._engine(model)[0], engine)
+    assert isinstance(image.image_engine(model)[0], engine)
     np.testing.assert_allclose(vectors, peer(folder, pictures, side), atol=1e-4)
 
 

@@ -22,7 +22,7 @@ def peer(folder, size=None):
 
 
 def engine_of(model):
-    return text._engine(model)[0]
+    return text.text_engine(model)[0]
 
 
 @pytest.mark.usefixtures("float32")

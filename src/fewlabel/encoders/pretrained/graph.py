@@ -3,12 +3,15 @@
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from onnx import ModelProto, TensorProto, helper, numpy_helper
 
 Affine = tuple[np.ndarray, np.ndarray]  # a weight and a bias
 
-_RUNTIME_DOMAIN = "com.microsoft"
-_RUNTIME_OPERATORS = {"Gelu", "MatMulIntegerToFloat", "MultiHeadAttention"}
+OPSET = 18
+_OPSETS = {"": OPSET, "com.microsoft": 1, "ai.onnx.ml": 2}
+_DOMAINS = {"LabelEncoder": "ai.onnx.ml"} | dict.fromkeys(
+    ("Gelu", "MatMulIntegerToFloat", "MultiHeadAttention", "MurmurHash3"), "com.microsoft"
+)
 # The byte that stands for zero. GELU's output is hardly ever far below it.
 _CENTERED_ZERO, _GELU_ZERO = 128, 24
 
@@ -20,17 +23,15 @@ class Graph:
 
     def __init__(self, int8: bool) -> None:
         self._int8 = int8
-        self._graph = helper.make_graph([], "encoder", [], [])
+        self.proto = helper.make_graph([], "encoder", [], [])
         self._quantized: dict[str, tuple[str, str]] = {}
 
     def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
         """Add a node. An input that is not a name becomes a constant."""
-        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
-        output = f"{kind}_{len(self._graph.node)}"
-        domain = _RUNTIME_DOMAIN if kind in _RUNTIME_OPERATORS else None
-        self._graph.node.append(
-            helper.make_node(kind, names, [output], domain=domain, **attributes)
-        )
+        names = [value if isinstance(value, str) else self.constant(value) for value in inputs]
+        output = f"{kind}_{len(self.proto.node)}"
+        domain = _DOMAINS.get(kind)
+        self.proto.node.append(helper.make_node(kind, names, [output], domain=domain, **attributes))
         return output
 
     def linear(self, x: str, layer: Affine, zero: int = _CENTERED_ZERO, exact: bool = False) -> str:
@@ -63,11 +64,13 @@ class Graph:
 
     def serialize(self, output: str, input_rank: int) -> bytes:
         describe = helper.make_tensor_value_info
-        self._graph.input.append(describe(self.input, TensorProto.FLOAT, [None] * input_rank))
-        self._graph.output.append(describe(output, TensorProto.FLOAT, [None] * 3))
-        opsets = [helper.make_opsetid("", 18), helper.make_opsetid(_RUNTIME_DOMAIN, 1)]
-        model = helper.make_model(self._graph, opset_imports=opsets, ir_version=9)
-        return model.SerializeToString()
+        self.proto.input.append(describe(self.input, TensorProto.FLOAT, [None] * input_rank))
+        self.proto.output.append(describe(output, TensorProto.FLOAT, [None] * 3))
+        return self.model().SerializeToString()
+
+    def model(self) -> ModelProto:
+        opsets = [helper.make_opsetid(*pair) for pair in _OPSETS.items()]
+        return helper.make_model(self.proto, opset_imports=opsets, ir_version=9)
 
     def _quantize(self, x: str, zero: int) -> tuple[str, str]:
         # Each token gets its own scale. The runtime's dynamic quantization has one for the
@@ -83,7 +86,7 @@ class Graph:
             self._quantized[x] = tokens, self.op("Unsqueeze", scales, [1])
         return self._quantized[x]
 
-    def _constant(self, value: Any) -> str:
-        name = f"constant_{len(self._graph.initializer)}"
-        self._graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
+    def constant(self, value: Any) -> str:
+        name = f"constant_{len(self.proto.initializer)}"
+        self.proto.initializer.append(numpy_helper.from_array(np.asarray(value), name))
         return name

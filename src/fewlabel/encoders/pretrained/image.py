@@ -13,7 +13,7 @@ from fewlabel.data.dataset import ImageSource
 from fewlabel.data.images import image_fingerprint
 from fewlabel.encoders.pretrained import vit
 from fewlabel.encoders.pretrained.device import has_gpu
-from fewlabel.encoders.pretrained.engine import Engine, encode_rows
+from fewlabel.encoders.pretrained.engine import encode_rows
 from fewlabel.encoders.pretrained.files import image_settings, read_settings
 from fewlabel.encoders.pretrained.image_engines import OnnxImage, TorchImage
 from fewlabel.encoders.pretrained.reference import ModelReference
@@ -34,7 +34,7 @@ class ImageModel(ModelReference):
         keys = [image_fingerprint(image) for image in images]
         blank = Image.new("RGB", (1, 1))
         with self.explained(self.name):
-            engine, identity = _engine(self)
+            engine, identity = image_engine(self)
             return encode_rows(engine, identity, images, keys, blank, f"Encoding with {self.label}")
 
     @staticmethod
@@ -63,7 +63,7 @@ def image_model(name: str) -> ImageModel:
 
 
 @lru_cache(maxsize=2)
-def _engine(model: ImageModel) -> tuple[Engine, tuple]:
+def image_engine(model: ImageModel) -> tuple[OnnxImage | TorchImage, tuple]:
     folder = model.checked_folder()
     identity = model.identity(folder)
     if not has_gpu() and vit.supports(read_settings(folder / "config.json"), Weights(folder)):

@@ -23,10 +23,10 @@ class _ImageEngine:
     def __init__(self, folder: Path, side: int) -> None:
         self._folder, self._side = folder, side
         self._config = read_settings(folder / "config.json")
-        self._rows_per_batch = 1
+        self._rows_per_batch, self.channels = 1, self._config.get("num_channels", 3)
         settings = image_settings(folder)
-        self._resample = Image.Resampling(settings.get("resample", Image.Resampling.BICUBIC))
-        self._gain, self._offset = pixel_scaling(folder)
+        self.resample = Image.Resampling(settings.get("resample", Image.Resampling.BICUBIC))
+        self.gain, self.offset = pixel_scaling(folder)
 
     def batches(self, rows: list[ImageSource]) -> Iterator[tuple[Sequence[int], list[ImageSource]]]:
         for start in range(0, len(rows), self._rows_per_batch):
@@ -47,11 +47,11 @@ class _ImageEngine:
         if image is None or 0 in image.size:
             return None
         # The whole picture is squeezed in: a crop could cut off what tells the classes apart.
-        image = image.resize((self._side, self._side), self._resample)
-        if self._config.get("num_channels") == 1:
+        image = image.resize((self._side, self._side), self.resample)
+        if self.channels == 1:
             image = image.convert("L")
         channels = np.ascontiguousarray(np.atleast_3d(np.asarray(image)).transpose(2, 0, 1))
-        return channels * self._gain - self._offset
+        return channels * self.gain - self.offset
 
 
 class OnnxImage(_ImageEngine, ConvertedModel):
@@ -90,12 +90,12 @@ class TorchImage(_ImageEngine, TorchModel):
     def _embed(self, pixels: np.ndarray) -> np.ndarray:
         import torch
 
-        tower = self._tower
+        tower = self.tower
         with self.inference():
             return tower(torch.from_numpy(pixels).to(self.device)).float().cpu().numpy()
 
     @cached_property
-    def _tower(self) -> Any:
+    def tower(self) -> Any:
         from fewlabel.encoders.pretrained.towers import VisionTower
 
         return VisionTower(self._folder).to(self.device).eval()

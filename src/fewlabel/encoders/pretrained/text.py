@@ -32,7 +32,7 @@ class TextModel(ModelReference):
     def encode(self, texts: list[str]) -> np.ndarray:
         """Give a float32 vector for each text, from its first `size` tokens."""
         with self.explained(self.name):
-            return encode_texts(*_engine(self), texts, self.size, f"Encoding with {self.label}")
+            return encode_texts(*text_engine(self), texts, self.size, f"Encoding with {self.label}")
 
     @property
     def is_tunable(self) -> bool:
@@ -69,7 +69,7 @@ class TunedTextModel:
     def encode(self, texts: list[str]) -> np.ndarray:
         with self.base.explained(self.base.name):
             return encode_texts(
-                *_engine(self), texts, self.base.size, f"Encoding with {self.label}"
+                *text_engine(self), texts, self.base.size, f"Encoding with {self.label}"
             )
 
 
@@ -87,7 +87,7 @@ def text_model(name: str) -> TextModel:
 
 
 @lru_cache(maxsize=2)
-def _engine(model: TextModel | TunedTextModel) -> tuple[Engine, tuple]:
+def text_engine(model: TextModel | TunedTextModel) -> tuple[OnnxText | TorchText, tuple]:
     base, changes = (model, {}) if isinstance(model, TextModel) else (model.base, model.changes)
     folder = base.checked_folder()
     identity = base.identity(folder)

@@ -42,7 +42,7 @@ class _Recipe:
 class OnnxText(ConvertedModel):
     def __init__(self, folder: Path, size: int, identity: tuple, recipe: _Recipe) -> None:
         super().__init__(identity)
-        self._folder, self._size, self._recipe = folder, size, recipe
+        self._folder, self._size, self.recipe = folder, size, recipe
         self._config, self._weights = read_settings(folder / "config.json"), Weights(folder)
 
     @classmethod
@@ -54,20 +54,20 @@ class OnnxText(ConvertedModel):
         return engine if bert.supports(engine._config, engine._weights) else None
 
     def changed(self, changes: dict[str, np.ndarray]) -> "OnnxText":
-        engine = OnnxText(self._folder, self._size, (), self._recipe)
+        engine = OnnxText(self._folder, self._size, (), self.recipe)
         engine._weights.changes = changes
         engine.start_uncached(self.precision)
         return engine
 
     def batches(self, rows: list[str]) -> Iterator[tuple[Sequence[int], np.ndarray]]:
-        texts = [self._recipe.prompt + text for text in rows]
-        if self._recipe.lower_case:
+        texts = [self.recipe.prompt + text for text in rows]
+        if self.recipe.lower_case:
             texts = [text.lower() for text in texts]
-        tokens = [encoding.ids for encoding in self._tokenizer.encode_batch_fast(texts)]
+        tokens = [encoding.ids for encoding in self.tokenizer.encode_batch_fast(texts)]
         by_length = defaultdict(list)
         for position, ids in enumerate(tokens):
             by_length[len(ids)].append(position)
-        _ = self._words  # Read here, not by several workers at once.
+        _ = self.words  # Read here, not by several workers at once.
         for length, positions in sorted(by_length.items(), reverse=True):
             step = max(1, TOKENS_PER_BATCH // max(length, 1))
             for start in range(0, len(positions), step):
@@ -76,27 +76,27 @@ class OnnxText(ConvertedModel):
                 yield some, np.array([tokens[position] or [0] for position in some])
 
     def run(self, batch: np.ndarray) -> np.ndarray:
-        return self._pool(self.forward(self._words[batch]))
+        return self._pool(self.forward(self.words[batch]))
 
     def build(self, int8: bool) -> bytes:
         return bert.build(self._config, self._weights, self._size, int8)
 
     def probe(self, forward: Forward) -> np.ndarray:
         batches = self.batches(_PROBES)
-        return np.concatenate([self._pool(forward(self._words[ids])) for _, ids in batches])
+        return np.concatenate([self._pool(forward(self.words[ids])) for _, ids in batches])
 
     def _pool(self, states: np.ndarray) -> np.ndarray:
-        vectors = states[:, 0].copy() if self._recipe.pooling == "cls" else states.mean(axis=1)
-        if self._recipe.normalize:
+        vectors = states[:, 0].copy() if self.recipe.pooling == "cls" else states.mean(axis=1)
+        if self.recipe.normalize:
             vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
         return vectors
 
     @cached_property
-    def _words(self) -> np.ndarray:
+    def words(self) -> np.ndarray:
         return self._weights[bert.WORD_TABLE]
 
     @cached_property
-    def _tokenizer(self) -> Tokenizer:
+    def tokenizer(self) -> Tokenizer:
         tokenizer = Tokenizer.from_file(str(self._folder / "tokenizer.json"))
         side = read_settings(self._folder / "tokenizer_config.json").get("truncation_side")
         tokenizer.no_padding()
@@ -143,13 +143,13 @@ class TorchText(TorchModel):
             yield some, [rows[position] for position in some]
 
     def run(self, batch: list[str]) -> np.ndarray:
-        model = self._model
+        model = self.model
         with self.inference():
             vectors = model.encode(batch, batch_size=len(batch), show_progress_bar=False)
         return np.asarray(vectors, np.float32)
 
     @cached_property
-    def _model(self) -> Any:
+    def model(self) -> Any:
         with loading() as safely:
             from sentence_transformers import SentenceTransformer
 

@@ -28,10 +28,14 @@ class Cluster(FeatureMethod, SampledPool):
     suits = "Classes that form clusters, as topics and objects do in pretrained features."
     uses_pool = True
 
-    anchor: float = setting(2.0, "pull toward the first guess; 0 lets clusters drift freely")
-    gamma: float = setting(0.3, "narrowness of the Gaussian kernel; 0 for linear boundaries")
+    anchor: float = setting(
+        2.0, "pull toward the first guess; 0 lets clusters drift freely", tuned=3
+    )
+    gamma: float = setting(
+        0.3, "narrowness of the Gaussian kernel; 0 for linear boundaries", tuned=3
+    )
     steps: int = setting(6, "rounds of expectation and maximization", low=1)
-    shrinkage: float = setting(0.3, "pull of the covariance toward a sphere", 0.001, 1)
+    shrinkage: float = setting(0.3, "pull of the covariance toward a sphere", 0.001, 1, tuned=4)
     pool_worth: float = setting(45.0, "labels that a cluster counts as in its class's mean", 1e-6)
     neighbors: int = setting(20, "edges from each row", 1, 1000)
     whitening: float = setting(0.0, "as for label-spreading", high=1)

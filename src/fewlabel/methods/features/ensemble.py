@@ -26,7 +26,7 @@ class Ensemble(FeatureMethod):
     suits = "Any input, when it is unclear which kind of model fits."
     uses_pool = False
 
-    neighbors: int = setting(5, "labeled rows that vote in the kNN member", low=1)
+    neighbors: int = setting(5, "labeled rows that vote in the kNN member", low=1, tuned=3)
 
     def members(self, problem: Problem) -> list[Scorer]:
         """Each gives class probabilities."""

@@ -14,7 +14,9 @@ class LabelSpreading(GraphMethod):
     name = "label-spreading"
     suits = "Classes that form connected shapes; tolerates wrong labels."
 
-    alpha: float = setting(0.97, "share of a row's value that comes from neighbors", 0.01, 0.9999)
+    alpha: float = setting(
+        0.97, "share of a row's value that comes from neighbors", 0.01, 0.9999, tuned=10
+    )
 
     def solve(self, graph: Graph, labeled: np.ndarray, targets: np.ndarray) -> np.ndarray:
         # Each class gives out the same amount, or the one with most labels floods the rest.

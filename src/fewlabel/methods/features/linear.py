@@ -15,7 +15,7 @@ class Linear(FeatureMethod):
     suits = "A quick, steady baseline on pretrained features."
     uses_pool = False
 
-    penalty: float = setting(0.1, "strength of the L2 penalty", low=1e-6)
+    penalty: float = setting(0.1, "strength of the L2 penalty", low=1e-6, tuned=30)
 
     def fit(self, problem: Problem) -> LinearScorer:
         from sklearn.linear_model import LogisticRegression

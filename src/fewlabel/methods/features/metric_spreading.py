@@ -23,8 +23,10 @@ class MetricSpreading(FeatureMethod, SampledPool):
     uses_pool = True
     trust = 10.0  # It builds on the others, and on most sets it is the best of them.
 
-    focus: float = setting(0.2, "how far to stretch directions in which classes differ", high=1)
-    neighbors: int = setting(LabelSpreading.neighbors, "edges from each row", 1, 1000)
+    focus: float = setting(
+        0.2, "how far to stretch directions in which classes differ", high=1, tuned=3
+    )
+    neighbors: int = setting(LabelSpreading.neighbors, "edges from each row", 1, 1000, tuned=3)
 
     def fit(self, problem: Problem) -> Scorer:
         space = problem.space

@@ -16,7 +16,7 @@ from fewlabel.methods.geometry.scorers import LogScorer, Scorer, VoteScorer
 class GraphMethod(FeatureMethod, SampledPool):
     uses_pool = True
 
-    neighbors: int = setting(15, "edges from each row", low=1, high=1000)
+    neighbors: int = setting(15, "edges from each row", low=1, high=1000, tuned=3)
     whitening: float = setting(
         1.0, "how far to shrink directions in which neighbors differ", high=1
     )

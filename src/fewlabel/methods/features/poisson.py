@@ -22,7 +22,7 @@ class Poisson(GraphMethod):
     suits = "Connected classes of similar size, with as little as one label each."
 
     # Without it there is no solution on a graph that falls into parts.
-    leak: float = setting(0.005, "share of the flow that is lost at each step", 1e-6, 0.5)
+    leak: float = setting(0.005, "share of the flow that is lost at each step", 1e-6, 0.5, tuned=10)
 
     def solve(self, graph: Graph, labeled: np.ndarray, targets: np.ndarray) -> np.ndarray:
         sources = on_nodes(graph, labeled, sources_of(targets)) / graph.root_degrees

@@ -19,9 +19,11 @@ class SelfTraining(FeatureMethod, SampledPool):
     uses_pool = True
 
     rounds: int = setting(2, "rounds of guessing and refitting", low=1)
-    share: float = setting(0.6, "share of each class's guesses kept in the last round", high=1)
-    label_weight: float = setting(0.5, "weight of all labels against all guesses")
-    shrinkage: float = setting(0.5, "pull of the covariance toward a sphere", 0.001, 1)
+    share: float = setting(
+        0.6, "share of each class's guesses kept in the last round", high=1, tuned=4
+    )
+    label_weight: float = setting(0.5, "weight of all labels against all guesses", tuned=4)
+    shrinkage: float = setting(0.5, "pull of the covariance toward a sphere", 0.001, 1, tuned=5)
 
     def fit(self, problem: Problem) -> Scorer:
         space, scorer = problem.space, problem.fitted(SVM())

@@ -31,8 +31,8 @@ class SVM(FeatureMethod):
     suits = "Curved class boundaries, as in measurements and handwriting."
     uses_pool = False
 
-    gamma: float = setting(0.5, "narrowness of the Gaussian kernel", low=1e-6)
-    penalty: float = setting(0.1, "strength of the ridge penalty", low=1e-6)
+    gamma: float = setting(0.5, "narrowness of the Gaussian kernel", low=1e-6, tuned=5)
+    penalty: float = setting(0.1, "strength of the ridge penalty", low=1e-6, tuned=30)
 
     def fit(self, problem: Problem) -> KernelScorer:
         order = np.random.default_rng(problem.space.seed).permutation(len(problem.labels))

@@ -26,10 +26,10 @@ class NoisyStudent(Student):
     teacher_network: Any = setting(None, "of a supervised teacher, if not the student's", kind=str)
     rounds: int = setting(1, "students, each the teacher of the next", 1, 100)
     soft: bool = setting(True, "learn the teacher's probabilities, not only its class")
-    threshold: float = setting(0.3, "confidence above which a guess counts", 0, 1)
+    threshold: float = setting(0.3, "confidence above which a guess counts", 0, 1, tuned=4)
     balance: bool = setting(True, "give every class equally many guesses, its surest")
     augment: bool = setting(True, "first noise: the student gets strong views")
-    student_dropout: float = setting(0.3, "second noise", 0, 0.95)
+    student_dropout: float = setting(0.3, "second noise", 0, 0.95, tuned=3)
     student_stochastic_depth: float = setting(0.2, "third noise, in residual networks", 0, 0.95)
     smoothing: float = setting(0.1, "of the labels", 0, 1)
 

@@ -24,7 +24,9 @@ class Adversarial(TrainedMethod):
     uses_pool = False
 
     attack: str = setting("l2", "fgsm and pgd bound each value", choices=("l2", "fgsm", "pgd"))
-    radius: float = setting(0.1, "length of the change, as a share of the gap between classes")
+    radius: float = setting(
+        0.1, "length of the change, as a share of the gap between classes", tuned=3
+    )
     epsilon: Any = setting(
         None, "the bound itself, in place of radius; pixels run to 1", kind=float
     )

@@ -59,7 +59,7 @@ class TrainedMethod(Method, Objective):
 class Regularizer(TrainedMethod):
     """A method that adds a term on unlabeled rows to the cross-entropy of the labels."""
 
-    weight: float = setting(1.0, "of the term on unlabeled rows")
+    weight: float = setting(1.0, "of the term on unlabeled rows", tuned=5)
     ramp_up: float = setting(0.3, "share of the run over which that weight rises", 0, 1)
 
     def ramped(self, step: Step) -> float:
@@ -73,7 +73,9 @@ class Regularizer(TrainedMethod):
 class Consistency(Regularizer):
     """Its term is a mean over the classes too, so its weight must grow with their number."""
 
-    weight: Any = setting(None, "of the squared difference; by default 3 a class", kind=float)
+    weight: Any = setting(
+        None, "of the squared difference; by default 3 a class", kind=float, tuned=5
+    )
 
     def derived(self, classes: int) -> dict[str, Any]:
         return {"weight": 3.0 * classes}

@@ -18,7 +18,7 @@ class FixMatch(Matching):
     name = "fixmatch"
     suits = "Images, and any input with a strong augmentation that keeps the class."
 
-    threshold: float = setting(0.95, "confidence from which a guess counts", 0, 1)
+    threshold: float = setting(0.95, "confidence from which a guess counts", 0, 1, tuned=8)
     align: bool = setting(False, "pull the guesses toward the labels' class shares")
 
     def memory(self, course: Course) -> Memory:

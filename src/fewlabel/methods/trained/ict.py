@@ -19,7 +19,7 @@ class ICT(Consistency):
     suits = "Rows that can be blended: a mix of two should get the mix of their predictions."
     has_teacher = True
 
-    alpha: float = setting(1.0, "of the Beta distribution that mixes rows", 0.01)
+    alpha: float = setting(1.0, "of the Beta distribution that mixes rows", 0.01, tuned=3)
 
     def mixed(self, rows: Embedded, targets: Tensor) -> tuple[Embedded, Tensor]:
         share = mixing_shares(self.alpha, 1, targets)  # one for the whole batch

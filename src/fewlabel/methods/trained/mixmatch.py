@@ -18,8 +18,8 @@ class MixMatch(Consistency):
     name = "mixmatch"
     suits = "Rows that can be blended, such as pictures or measurements."
 
-    alpha: float = setting(0.75, "of the Beta distribution that mixes rows", 0.01)
-    temperature: float = setting(0.5, "sharpens the guess", 0.01)
+    alpha: float = setting(0.75, "of the Beta distribution that mixes rows", 0.01, tuned=3)
+    temperature: float = setting(0.5, "sharpens the guess", 0.01, tuned=2)
     views: int = setting(2, "of each unlabeled row", 1, 64)
 
     def ramped(self, step: Step) -> float:

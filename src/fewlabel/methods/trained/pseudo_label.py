@@ -14,7 +14,7 @@ class PseudoLabel(Regularizer):
     name = "pseudo-label"
     suits = "A network that is mostly right already: its early errors reinforce themselves."
 
-    threshold: float = setting(0.95, "confidence above which a guess counts", 0, 1)
+    threshold: float = setting(0.95, "confidence above which a guess counts", 0, 1, tuned=8)
 
     def loss(self, step: Step) -> Terms:
         labeled, unlabeled = step.logits(step.labeled_view(), step.weak(step.unlabeled))

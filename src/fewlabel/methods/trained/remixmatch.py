@@ -23,7 +23,7 @@ class ReMixMatch(MixMatch):
     name = "remixmatch"
     suits = "Images whose classes are as common in the pool as among the labels."
 
-    weight: float = setting(1.5, "of the term on mixed unlabeled rows")
+    weight: float = setting(1.5, "of the term on mixed unlabeled rows", tuned=5)
     views: int = setting(1, "strong views of each unlabeled row", 1, 64)
     unmixed_weight: float = setting(0.5, "of the term on one unmixed strong view")
     rotation_weight: float = setting(0.5, "pictures: of predicting a quarter turn")

@@ -18,7 +18,7 @@ class TemporalEnsembling(Consistency):
     name = "temporal-ensembling"
     suits = "As pi-model in half the time, if the run passes over the pool many times."
 
-    momentum: float = setting(0.6, "of each row's average prediction", 0, 0.999)
+    momentum: float = setting(0.6, "of each row's average prediction", 0, 0.999, tuned=4)
 
     def memory(self, course: Course) -> Memory:
         rows = len(course.rows)

@@ -23,7 +23,7 @@ class UDA(StrongViews):
     name = "uda"
     suits = "Input with a strong augmentation that keeps the class."
 
-    threshold: float = setting(0.8, "confidence above which a guess counts", 0, 1)
+    threshold: float = setting(0.8, "confidence above which a guess counts", 0, 1, tuned=8)
     temperature: float = setting(0.4, "sharpens the guess", 0.01)
     tsa: str = setting("none", "skips labeled rows that are learned early", choices=(*_ANNEALING,))
 

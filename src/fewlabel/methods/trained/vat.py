@@ -21,9 +21,11 @@ class VAT(Regularizer):
     name = "vat"
     suits = "Any input, above all one with no good augmentation, such as a table."
 
-    radius: float = setting(0.5, "length of the change, as a share of the way to a neighbor")
+    radius: float = setting(
+        0.5, "length of the change, as a share of the way to a neighbor", tuned=3
+    )
     epsilon: Any = setting(
-        None, "that length itself, in place of radius; pixels run to 1", kind=float
+        None, "that length itself, in place of radius; pixels run to 1", kind=float, tuned=3
     )
     xi: Any = setting(None, "length of the probe; by default a tenth of the change's", kind=float)
     iterations: int = setting(1, "of the search for the direction")

@@ -14,7 +14,9 @@ class VATEntMin(VAT):
     name = "vat-entmin"
     suits = "As vat, where the classes are well apart."
 
-    entropy_weight: float = setting(0.3, "of the entropy on unlabeled rows; rises like weight")
+    entropy_weight: float = setting(
+        0.3, "of the entropy on unlabeled rows; rises like weight", tuned=5
+    )
 
     def loss(self, step: Step) -> Terms:
         (labeled,) = step.logits(step.labeled_view())

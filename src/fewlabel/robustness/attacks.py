@@ -1,0 +1,92 @@
+"""Accuracy under FGSM and PGD."""
+
+import base64
+import io
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from fewlabel.core import progress
+from fewlabel.data import Inputs
+from fewlabel.estimators.model import Model
+from fewlabel.report.facts import Facts
+from fewlabel.robustness.exposure import Exposure, exposure
+from fewlabel.training.devices import own_random_numbers
+from fewlabel.training.perturbations import fgsm, pgd
+
+STEPS = 10
+_PIXEL_RADII, _OTHER_RADII = (1 / 255, 2 / 255, 4 / 255, 8 / 255, 0.1), (0.02, 0.05, 0.1, 0.2, 0.5)
+_MASKED_BY = 0.05
+
+
+def attack_facts(models: Sequence[Model], inputs: Inputs, truth: np.ndarray, at_once: int) -> Facts:
+    exposures = [exposure(model, inputs) for model in models]
+    space = exposures[0].space
+    radii = [0.0, *(_PIXEL_RADII if space == "pixels" else _OTHER_RADII)]
+    found: Facts = {"fgsm": [], "pgd": []}
+    with progress.bar("Attacking", len(models) * len(radii)) as advance:
+        for exposed in exposures:
+            by_radius = []
+            for radius in radii:
+                by_radius.append(accuracies(exposed, truth, radius, at_once))
+                advance(1)
+            for kind, values in zip(found, zip(*by_radius, strict=True), strict=True):
+                found[kind].append(list(values))
+    return found | {
+        "space": space,
+        "rows": len(truth),
+        "steps": STEPS,
+        "radii": radii,
+        "is_masked": bool(np.subtract(found["pgd"], found["fgsm"]).max() > _MASKED_BY),
+        "example": _example(exposures[0], truth[:at_once]) if space == "pixels" else None,
+    }
+
+
+def accuracies(
+    exposed: Exposure, truth: np.ndarray, radius: float, at_once: int = 200
+) -> tuple[float, float]:
+    """Under FGSM and under PGD. A row of a class that the model lacks counts as wrong."""
+    right, known = np.zeros(2), np.flatnonzero(truth >= 0)
+    with own_random_numbers():
+        torch.manual_seed(0)
+        for start in range(0, len(known), at_once):
+            view, classify = exposed.batch(some := known[start : start + at_once])
+            labels = torch.from_numpy(truth[some]).to(view.values.device)
+            given = classify, view, labels, torch.tensor(radius), exposed.bounds
+            changes = [fgsm(*given), pgd(*given, STEPS)] if radius else [torch.tensor(0.0)]
+            with torch.no_grad():
+                right += [
+                    int((classify(view + each).argmax(1) == labels).sum()) for each in changes
+                ]
+    return float(right[0] / len(truth)), float(right[1] / len(truth))
+
+
+def _example(exposed: Exposure, truth: np.ndarray) -> Facts | None:
+    """A picture whose class changes at the smallest radius at which any does."""
+    view, classify = exposed.batch(np.arange(min(8, len(truth))))
+    with own_random_numbers():
+        torch.manual_seed(0)
+        before = classify(view).argmax(1)
+        is_right = before.cpu().numpy() == truth[: len(before)]
+        for radius in _PIXEL_RADII:
+            change = pgd(classify, view, before, torch.tensor(radius), exposed.bounds, STEPS)
+            after = classify(view + change).argmax(1)
+            for row in np.flatnonzero((after != before).cpu().numpy() & is_right)[:1]:
+                return {
+                    "radius": radius,
+                    "before": int(before[row]),
+                    "after": int(after[row]),
+                    "picture": _png(view.values[row]),
+                    "noise": _png(0.5 + change[row] / (2 * radius)),
+                    "result": _png(view.values[row] + change[row]),
+                }
+    return None
+
+
+def _png(picture: Tensor) -> str:
+    pixels = (255 * picture.detach()).round().clamp(0, 255).byte().permute(1, 2, 0).squeeze(2)
+    Image.fromarray(pixels.cpu().numpy()).save(encoded := io.BytesIO(), "PNG")
+    return base64.b64encode(encoded.getvalue()).decode("ascii")

@@ -1,0 +1,34 @@
+"""Texts as hasty people write them."""
+
+import re
+
+import numpy as np
+
+from fewlabel.augment.words import WordNoise
+
+SHARES = (0.0, 0.1, 0.2, 0.4)
+_KEYS = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
+_BESIDE = {
+    key: row[max(0, at - 1) : at] + row[at + 1 : at + 2]
+    for row in _KEYS
+    for at, key in enumerate(row)
+}
+_WORD = re.compile(r"\S+")
+
+
+def with_typos(text: str, share: float, random: np.random.Generator) -> str:
+    def typed(match: re.Match[str]) -> str:
+        word = match[0]
+        if len(word) < 2 or random.random() >= share:
+            return word
+        at = random.integers(len(word) - 1)
+        one, other = word[at], word[at + 1]
+        slips = [other + one, other, one + one + other]
+        slips += [key + other for key in _BESIDE.get(one.lower(), "")[:1]]
+        return word[:at] + slips[random.integers(len(slips))] + word[at + 2 :]
+
+    return _WORD.sub(typed, text)
+
+
+def with_words_dropped(text: str, share: float, random: np.random.Generator) -> str:
+    return WordNoise(drop=share)(text, "", random)

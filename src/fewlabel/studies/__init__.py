@@ -1,0 +1,1 @@
+"""Grids of fits on a fully labeled set, and their summaries (Oliver et al., 2018)."""

@@ -1,0 +1,144 @@
+"""The methods of a study, with their baselines, on one network and one set of encoders."""
+
+import dataclasses
+import importlib
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from fewlabel.core.errors import FewLabelError
+from fewlabel.data import Inputs
+from fewlabel.encoders import pretrained
+from fewlabel.estimators.settings import Settings, trains_a_network
+from fewlabel.methods import LabelsOnly, Linear, Method
+from fewlabel.methods.catalog import method_named
+from fewlabel.methods.recipes import RECIPES
+from fewlabel.networks.blueprint import default_network, is_built_in
+
+
+@dataclass(frozen=True)
+class Entrant:
+    name: str
+    settings: Settings
+    baseline: str | None = None  # what its gain is measured against
+
+    @property
+    def needs_pool(self) -> bool:
+        return getattr(self.settings.method, "needs_pool", self.settings.method.uses_pool)
+
+
+@dataclass(frozen=True)
+class Field:
+    """What all entrants share."""
+
+    inputs: Inputs
+    network: Any
+    transfer_network: Any
+    encoder: Any
+    effort: str
+    changes: Sequence[str]
+
+    def entrants(self, given: Sequence[str | Method], with_transfer: bool) -> list[Entrant]:
+        """Each family's first method that uses no pool is its baseline. If none is, one joins."""
+        methods = [self._changed(_resolved(method)) for method in given]
+        if any(not trains_a_network(method) for method in methods):
+            is_bare = all(trains_a_network(m) or m.uses_pool for m in methods)
+            self._add(methods, *[LabelsOnly()] * (is_bare or with_transfer))
+            self._add(methods, *[Linear()] * with_transfer)
+        trained: list[Any] = [method for method in methods if trains_a_network(method)]
+        if trained:
+            from fewlabel.methods import Supervised, Transfer
+
+            self._add(methods, Supervised.twin_of(trained[0]))
+            has_model = self.inputs.schema.kind in ("text", "text-pair", "image")
+            if with_transfer and has_model and is_built_in(self._network()):
+                self._add(methods, Transfer())
+        elif self.network is not None:
+            raise FewLabelError("None of the methods trains a network. Leave --network out.")
+        for change in self.changes:
+            if not any(_key_for(method, change) for method in methods):
+                raise FewLabelError(f"No method of the study has the setting {change!r}.")
+
+        kinds = [method.name for method in methods]
+        names = [
+            kind + f" {kinds[: at + 1].count(kind)}" * (kinds.count(kind) > 1)
+            for at, kind in enumerate(kinds)
+        ]
+        baselines: dict[bool, str] = {}
+        for name, method in zip(names, methods, strict=True):
+            if method.name == "supervised" or not (trains_a_network(method) or method.uses_pool):
+                baselines.setdefault(trains_a_network(method), name)
+        rivals = (baselines[trains_a_network(method)] for method in methods)
+        return [
+            Entrant(name, self._settings(method), None if rival == name else rival)
+            for name, method, rival in zip(names, methods, rivals, strict=True)
+        ]
+
+    def ceilings(self, entrants: list[Entrant]) -> list[Entrant]:
+        """For each family, its plain supervised method, to be given every label."""
+        found = [e for e in entrants if e.settings.method.name in ("linear", "supervised")]
+        firsts = {each.settings.method.name: each for each in reversed(found)}
+        return [Entrant(f"{name}, all labels", each.settings) for name, each in firsts.items()]
+
+    def _add(self, methods: list[Method], *wanted: Method) -> None:
+        methods += [self._changed(m) for m in wanted if m.name not in {m.name for m in methods}]
+
+    def _changed(self, method: Method) -> Method:
+        texts = {
+            key: change.partition("=")[2].strip()
+            for change in sorted(self.changes, key=lambda change: "." in change.partition("=")[0])
+            if (key := _key_for(method, change))
+        }
+        method = method.from_recipe(texts.pop("recipe")) if "recipe" in texts else replace(method)
+        for key, text in texts.items():
+            method.set_from_text(key, text)
+        return method
+
+    def _network(self) -> Any:
+        if self.network is not None:
+            return self.network
+        return default_network(self.inputs, self._encoders(), "usual")
+
+    def _encoders(self) -> list[str]:
+        return Settings.checked("linear", None, self.encoder, self.effort, None, 0).encoders
+
+    def _settings(self, method: Method) -> Settings:
+        network, encoders = self._network() if trains_a_network(method) else None, self._encoders()
+        if getattr(method, "prefers", "usual") not in ("usual", "small") and is_built_in(network):
+            network = self.transfer_network  # It cannot start from random weights.
+        if (
+            self.inputs.schema.kind != "image"
+            and self.inputs.texts
+            and not encoders
+            and not (trains_a_network(method) and network is None)
+        ):
+            texts = [text for column in self.inputs.texts.values() for text in column]
+            encoders = [pretrained.default_text_model(texts)]  # the same for every draw
+        return Settings.checked(method, network, encoders, self.effort, None, 0)
+
+
+def _key_for(method: Method, change: str) -> str | None:
+    """The setting that KEY=VALUE or METHOD.KEY=VALUE changes, if it is one of this method's."""
+    target, equals, value = change.partition("=")
+    if not equals:
+        raise FewLabelError(f"--set takes KEY=VALUE or METHOD.KEY=VALUE, not {change!r}.")
+    owner, _, key = target.strip().rpartition(".")
+    key, own = key.replace("-", "_"), [spec.name for spec in dataclasses.fields(method)]
+    has_it = value.strip() in RECIPES.get(method.name, {}) if key == "recipe" else key in own
+    return key if has_it and owner in ("", method.name) else None
+
+
+def _resolved(method: Any) -> Method:
+    """A method of the user's own is named MODULE:CLASS."""
+    if not (isinstance(method, str) and ":" in method):
+        return method if isinstance(method, Method) else method_named(method)
+    module, _, name = method.partition(":")
+    sys.path += [""] * ("" not in sys.path)
+    try:
+        found = getattr(importlib.import_module(module), name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise FewLabelError(f"Cannot import the method {method}: {error}.") from None
+    if not (isinstance(found, type) and issubclass(found, Method)):
+        raise FewLabelError(f"{method} is no subclass of fewlabel.methods.Method.")
+    return found()

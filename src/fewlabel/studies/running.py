@@ -1,0 +1,240 @@
+"""A study from start to end."""
+
+import json
+import os
+from collections.abc import Iterable, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import nullcontext
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fewlabel.core import progress
+from fewlabel.core.errors import FewLabelError
+from fewlabel.core.scratch import spans
+from fewlabel.data.wording import counted, listed
+from fewlabel.encoders import choose_encoders, encode
+from fewlabel.encoders.pretrained import ImageModel, TextModel
+from fewlabel.encoders.pretrained.device import has_gpu
+from fewlabel.methods import Method
+from fewlabel.studies.corpus import Corpus
+from fewlabel.studies.designs import Design, Draw
+from fewlabel.studies.entrants import Entrant, Field
+from fewlabel.studies.fits import Fit, Result, Runner
+from fewlabel.studies.outputs import Study, claim
+from fewlabel.studies.scores import Scores
+from fewlabel.studies.summaries import Findings, Summary
+from fewlabel.studies.tuning import Search, tune, with_settings
+
+KINDS = ("compare", "labels", "unlabeled", "mismatch", "validation")
+Sizes = int | Sequence[int]
+
+
+def study(
+    kind: str,
+    data: Any,
+    y: Any = None,
+    *,
+    out: str | os.PathLike,
+    test: Any = None,
+    methods: Sequence[str | Method] = ("auto",),
+    seeds: Sizes = 3,
+    labels: Sizes = (),
+    pool: Sizes = (),
+    validation: Sizes = (),
+    trials: int = 10,
+    known: Sequence[Any] = (),
+    network: Any = None,
+    transfer_network: str | None = None,
+    encoder: Any = None,
+    effort: str = "fast",
+    settings: Sequence[str] = (),
+    unlabeled: Any = None,
+    label: str = "label",
+    inputs: Sequence[str] | None = None,
+    group: Any = None,
+    jobs: int | None = None,
+    verbose: bool = False,
+) -> Study:
+    """Hide labels of a labeled set, fit each method on the same draws, and write what is found.
+
+    `data` is X, with `y`, and then `test` is a pair of them. Or it is a path or a set's name. The
+    other arguments are the options of `fewlabel study`. `seeds` is how many, or a list of them.
+    """
+    if kind not in KINDS:
+        raise FewLabelError(f"There is no study {kind!r}. Choose from {', '.join(KINDS)}.")
+    seeds = (
+        range(_sizes("seeds", seeds)[0])
+        if isinstance(seeds, Integral)
+        else _sizes("seeds", seeds, 0)
+    )
+    methods = [methods] if isinstance(methods, str | Method) else methods
+    if not (seeds and methods and _sizes("trials", trials)) or jobs == 0:
+        raise FewLabelError("A study needs at least one seed, method and job.")
+    with progress.shown() if verbose else nullcontext():
+        corpus = Corpus.of(data, y, test, unlabeled, label, inputs, group)
+        progress.notice(*corpus.train.notes, *corpus.notes)
+        sizes = _sizes("labels", labels), _sizes("pool", pool), _sizes("validation", validation)
+        design = Design(corpus.train, *sizes, known)
+        field = Field(corpus.train.inputs, network, transfer_network, encoder, effort, settings)
+        entrants = field.entrants(methods, with_transfer=kind == "compare")
+        ceilings = field.ceilings(entrants) if kind == "compare" else []
+        fits = [
+            Fit(e, draw) for seed in seeds for draw in design.draws(kind, seed) for e in entrants
+        ]
+        runner = Runner(corpus.train, corpus.test, Path(out), jobs or (1 if has_gpu() else -1))
+        everything = Draw(seeds[0], len(corpus.train.labeled), corpus.train.labeled, np.arange(0))
+        tops = [Fit(ceiling, everything) for ceiling in ceilings]
+        fits, results, searches = _run(runner, design, fits, tops, trials if ceilings else 1)
+
+    scored = corpus.scored(design.known_classes() if kind == "mismatch" else None)
+    scores, rows = Scores(), []
+    for fit, result, search in zip(fits, results, searches, strict=True):
+        if not result.failure:
+            right = (corpus.truth == result.test)[scored]
+            scores.add(fit.entrant.name, fit.draw.x, fit.draw.seed, right)
+        chosen = search.best() if search else {}
+        row = _row(fit, result, None if result.failure else right.mean(), chosen)
+        rows.append(
+            row | ({"mismatch": fit.draw.x * fit.entrant.needs_pool} if kind == "mismatch" else {})
+        )
+    tried = [_row(s.fit, r, score, values) for s in searches if s for values, score, r in s.trials]
+
+    findings = Findings(scores, [each for each in entrants if each.name in scores.right])
+    if not findings.entrants:
+        summary = Summary(f"Every fit failed. The first: {results[0].failure}", [], [])
+    elif kind == "validation":
+        checks = _right_on_checked(corpus, fits, results)
+        summary = findings.validation(checks, design.validation_sizes(len(fits[0].draw.checked)))
+    else:
+        summary = findings.compare(ceilings) if kind == "compare" else getattr(findings, kind)()
+    notes = _notes(corpus, design, kind, len(seeds), int(scored.sum()), fits, results, searches)
+    table = pd.DataFrame(rows).drop_duplicates(ignore_index=True)
+    found = Study(kind, corpus.name, summary, table, pd.DataFrame(tried), notes)
+    found.write(runner.folder)
+    if not findings.entrants:
+        raise FewLabelError(found.finding)
+    return found
+
+
+def _sizes(name: str, given: Any, least: int = 1) -> list[int]:
+    sizes = list(given) if isinstance(given, Iterable) else [given]
+    if not all(isinstance(size, Integral) and least <= int(size) < 2**32 for size in sizes):
+        raise FewLabelError(f"{name} takes whole numbers from {least} up, not {given!r}.")
+    return list(dict.fromkeys(map(int, sizes)))
+
+
+def _run(
+    runner: Runner, design: Design, fits: list[Fit], ceilings: list[Fit], trials: int
+) -> tuple[list[Fit], list[Result], list[Search | None]]:
+    """A tuned method is fitted once more, with its best settings and the validation labels too."""
+    trial_fits = [Fit(f.entrant, design.for_tuning(f.draw), False) for f in fits if trials > 1]
+    with progress.hidden():
+        found = [Search.of(fit, runner.train) for fit in trial_fits]
+    searches = [search if search.centers else None for search in found] or [None] * len(fits)
+    tuned = [search for search in searches if search]
+    keys = {runner.key(fit) for fit in (*fits, *ceilings)}
+    total, done = len(keys) + trials * len(tuned), sum(map(bool, map(runner.stored, keys)))
+    claim(runner.folder)
+    progress.notice(
+        f"This study runs {counted(total, 'fit')}"
+        + f", {trials * len(tuned):,} of them tuning trials" * bool(tuned)
+        + (f". Those that {runner.folder} holds already are not run again." if done else ".")
+    )
+    _encode_once(runner, [*fits, *ceilings])
+    try:
+        with progress.bar("Fitting", total) as advance:
+            tune(tuned, trials, runner, advance)
+            pairs = zip(fits, searches, strict=True)
+            fits = [with_settings(fit, s.best()) if s else fit for fit, s in pairs] + ceilings
+            return fits, runner.run(fits, advance), searches + [None] * len(ceilings)
+    except BrokenExecutor:
+        raise FewLabelError(
+            "A worker was killed, most likely for lack of memory. The finished fits are kept. "
+            "Run the same command again, with fewer --jobs."
+        ) from None
+
+
+def _encode_once(runner: Runner, fits: list[Fit]) -> None:
+    """Into the cache, with all cores, so that no two workers encode the same rows."""
+    frozen = [fit for fit in fits if _reads_features(fit.entrant)]
+    if not frozen:
+        return
+    train, named = runner.train, frozen[0].entrant.settings.encoders
+    encoders = choose_encoders(train.inputs, frozen[0].draw.labeled, named)
+    slow = [e for e in encoders if isinstance(getattr(e, "model", None), TextModel | ImageModel)]
+    used = np.unique(
+        np.concatenate([np.r_[f.draw.labeled, f.pool, f.draw.checked] for f in frozen])
+    )
+    for inputs in (train.inputs.take(used), runner.test) if slow else ():
+        with progress.bar("Encoding", len(inputs)) as advance:
+            for span in spans(len(inputs), 8192):
+                with progress.part(advance, span.stop - span.start):
+                    encode(slow, inputs.take(np.arange(span.start, span.stop)))
+
+
+def _reads_features(entrant: Entrant) -> bool:
+    settings = entrant.settings
+    return not settings.trains_a_network or str(settings.network).startswith(("mlp", "head"))
+
+
+def _row(
+    fit: Fit, result: Result, accuracy: float | None, chosen: dict[str, Any]
+) -> dict[str, Any]:
+    return {
+        "method": fit.entrant.name,
+        "seed": fit.draw.seed,
+        "accuracy": accuracy,
+        "labels": len(fit.draw.labeled),
+        "unlabeled": len(fit.pool),
+        "seconds": round(result.seconds, 2),
+        "settings": json.dumps(chosen) if chosen else "",
+        "failure": result.failure,
+    }
+
+
+def _right_on_checked(
+    corpus: Corpus, fits: list[Fit], results: list[Result]
+) -> dict[int, dict[str, np.ndarray]]:
+    right: dict[int, dict[str, np.ndarray]] = {}
+    for fit, result in zip(fits, results, strict=True):
+        if not result.failure:
+            truth = corpus.train.labels[fit.draw.checked]
+            right.setdefault(fit.draw.seed, {})[fit.entrant.name] = truth == result.checked
+    return right
+
+
+def _notes(
+    corpus: Corpus,
+    design: Design,
+    kind: str,
+    seeds: int,
+    scored: int,
+    fits: list[Fit],
+    results: list[Result],
+    searches: list[Search | None],
+) -> list[str]:
+    notes = [
+        f"{counted(seeds, 'draw')} of labels, tested on {counted(scored, 'row')}.",
+        *corpus.notes,
+    ]
+    if seeds == 1:
+        notes.append(
+            "With one draw, the intervals leave out the luck of the labels and of training."
+        )
+    if search := next(filter(None, searches), None):
+        notes.append(
+            f"Each method with settings to tune got {len(search.trials):,} trials on "
+            f"{len(search.fit.draw.checked):,} of the labels, and was then fitted on all of them."
+        )
+    if kind == "mismatch":
+        known = corpus.train.classes[design.known_classes()]
+        size = len(fits[0].draw.pool)
+        notes.append(f"Labeled and tested: {listed(known)}. Every pool has {counted(size, 'row')}.")
+    failed = {
+        (fit.entrant.name, r.failure) for fit, r in zip(fits, results, strict=True) if r.failure
+    }
+    return notes + [f"Left out, since fits of {name} failed: {why}" for name, why in sorted(failed)]

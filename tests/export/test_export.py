@@ -1,0 +1,141 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+import torch
+from PIL import Image
+from samples import blobs, hide, orders, stripes, tickets
+
+from fewlabel import FewLabelClassifier, FewLabelError
+from fewlabel.export import columns, predict
+from fewlabel.export.pictures import resized
+from fewlabel.export.values import Builder, joined
+from fewlabel.methods import VAT, Auto, Prompt, Snapshots, Supervised
+
+BRIEF = {"steps": 12, "batch_size": 4, "unlabeled_batch_size": 4}
+
+
+def run(build, values):
+    graph = Builder()
+    result = build(graph.given("x", values.dtype, [None] * values.ndim))
+    model = graph.finished({"y": (result, None)}).SerializeToString()
+    return onnxruntime.InferenceSession(model).run(None, {"x": values})[0]
+
+
+@pytest.mark.parametrize("resample", [Image.Resampling.BILINEAR, Image.Resampling.BICUBIC])
+@pytest.mark.parametrize("shape", [(9, 7), (20, 20), (131, 64)])
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+def test_pictures_are_resized_as_by_pillow(resample, shape, mode):
+    pixels = np.random.default_rng(0).integers(256, size=(*shape, 3), dtype=np.uint8)
+    expected = np.atleast_3d(Image.fromarray(pixels).resize((24, 20), resample).convert(mode))
+    found = run(lambda x: resized(x, len(mode), 20, 24, resample), pixels[None])
+    # Pillow takes a tall picture's two passes in the other order, and rounds between them.
+    np.testing.assert_allclose(found[0].transpose(1, 2, 0), expected, atol=shape[0] > 100)
+
+
+def test_dates_are_split_like_pandas():
+    seconds = np.random.default_rng(0).integers(-4e9, 5e9, 3000)
+    dates = pd.to_datetime(seconds, unit="s")
+    found = run(lambda x: joined(columns._date_parts(x)), seconds[:, None].astype(float))
+    np.testing.assert_array_equal(found.T[1:], [dates.month, dates.day_of_week + 1, dates.hour])
+
+
+def texts():
+    frame, _ = tickets(60)
+    rows = [" ".join(text.split()[row % 5 :]) for row, text in enumerate(frame["text"])]
+    return rows, frame["label"], [*rows[40:], "", "Ünknown  WORDS, a b!", "refund " * 300]
+
+
+def pairs():
+    rows, labels, new = texts()
+    return list(zip(rows, rows[::-1], strict=True)), labels, list(zip(new, new[::-1], strict=True))
+
+
+def pictures():
+    rows, truth = stripes(40)
+    noise = np.random.default_rng(0).integers(256, size=(50, 21, 3), dtype=np.uint8)
+    return rows, hide(truth, 4), [*rows[:10], noise]
+
+
+def table():
+    frame, truth = orders(200)
+    new = orders(30, seed=1)[0].assign(city=[f"Town {60 + row}" for row in range(30)])
+    new.loc[0], new.loc[1, "amount"] = None, 1e300
+    return frame, hide(truth, 5), new
+
+
+def vectors():
+    rows, truth = blobs(200, spread=5.0, width=40)
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    return rows, hide(truth, 4), [*rows[:20], -rows[0]]
+
+
+CASES = {
+    "tfidf": (texts, lambda text, image: {"encoder": "tfidf"}),
+    "tfidf pairs": (pairs, lambda text, image: {"encoder": "tfidf"}),
+    "tuned bert": (texts, lambda text, image: {"method": Auto(tune_below=1.01), "encoder": text()}),
+    "electra": (texts, lambda text, image: {"encoder": text("electra")}),
+    "pixels": (pictures, lambda text, image: {"encoder": "pixels"}),
+    "dinov2": (pictures, lambda text, image: {"encoder": image()}),
+    "resnet": (pictures, lambda text, image: {"encoder": image("resnet")}),
+    "table": (table, lambda text, image: {"shares": {0: 0.3}}),
+    "embeddings": (vectors, lambda text, image: {}),
+    "mlp": (table, lambda text, image: {"method": Snapshots(**BRIEF, cycles=2)}),
+    "convnet": (pictures, lambda text, image: {"method": VAT(**BRIEF)}),
+    "lstm pairs": (pairs, lambda text, image: {"method": VAT(**BRIEF), "network": "lstm-4-4:12"}),
+    "bert pairs": (pairs, lambda text, image: {"method": Supervised(**BRIEF), "network": text()}),
+    "prompt": (
+        texts,
+        lambda text, image: {
+            "method": Prompt(**BRIEF, words="a,b,c"),
+            "network": text("bert", "AutoModelForMaskedLM"),
+        },
+    ),
+    "own": (
+        vectors,
+        lambda text, image: {"method": VAT(**BRIEF), "network": torch.nn.Linear(40, 3)},
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_an_export_computes_what_the_model_does(case, tmp_path, tiny_text, tiny_image):
+    make, options = CASES[case]
+    rows, labels, new = make()
+    model = FewLabelClassifier(**options(tiny_text, tiny_image)).fit(rows, labels)
+    model.export(tmp_path)
+    exported = predict.Model(tmp_path)
+    given = new.to_dict("records") if isinstance(new, pd.DataFrame) else new
+    found = pd.DataFrame(map(exported.predict, given))
+    np.testing.assert_allclose(found["confidence"], model.predict_proba(new).max(axis=1), atol=2e-3)
+    assert found["prediction"].tolist() == model.predict(new).tolist()
+    assert found["novel"].tolist() == (model.novelty(new) > 1).tolist()
+
+
+def test_the_script_needs_neither_fewlabel_nor_torch(tmp_path, tiny_text):
+    rows, labels, new = texts()
+    model = FewLabelClassifier(encoder=tiny_text(), effort="fast").fit(rows, labels)
+    model.export(tmp_path / "export")
+    pd.DataFrame({"Text ": new}).to_csv(tmp_path / "new.csv")
+    without = "import runpy, sys; sys.modules.update(fewlabel=None, torch=None, sklearn=None)"
+    command = [sys.executable, "-c", f"{without}; runpy.run_path('predict.py', None, '__main__')"]
+    printed = subprocess.check_output([*command, "../new.csv"], cwd=tmp_path / "export")
+    assert [json.loads(line)["prediction"] for line in printed.splitlines()] == list(
+        model.predict(new)
+    )
+    assert "tokenizers" in (tmp_path / "export" / "requirements.txt").read_text()
+
+
+def test_only_an_export_is_overwritten(tmp_path):
+    rows, labels, _ = vectors()
+    model = FewLabelClassifier("linear").fit(rows, labels)
+    model.export(tmp_path / "export")
+    (tmp_path / "export" / "notes.txt").write_text("mine")
+    model.export(tmp_path / "export")
+    assert (tmp_path / "export" / "notes.txt").read_text() == "mine"
+    with pytest.raises(FewLabelError, match="not a fewlabel export"):
+        model.export(tmp_path)

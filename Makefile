@@ -16,7 +16,7 @@ demo: install
 	$(BIN)/fewlabel fit demo/digits --encoder pixels --test demo/test --out demo/run
 
 test: install
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

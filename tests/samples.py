@@ -66,9 +66,11 @@ def orders(rows=200, seed=0):
     return frame, truth
 
 
-def stored_cases():
+def stored_cases(models=None):
     """The rows, labels and options behind the models in stored/. The rows must never change."""
-    from fewlabel.methods import VAT
+    from fewlabel.methods import VAT, Auto, NoisySelfTraining, Prompt
+
+    bert, masked, vision, writer = models or [None] * 4
 
     truth = np.arange(12) % 2
     labels = np.where(np.arange(12) < 8, truth, -1)
@@ -90,4 +92,25 @@ def stored_cases():
         "mlp": (table, labels, {"method": brief, "network": "mlp-1-4"}),
         "convnet": (pictures[:8], labels[:8], {"method": brief}),
         "lstm": (texts, labels, {"method": brief, "network": "lstm-4-4"}),
+        "array": (waves.reshape(12, -1)[:, :5], labels, {"method": "poisson"}),
+        "pairs": (
+            list(zip(texts, texts[::-1], strict=True)),
+            labels,
+            {"method": "svm", "encoder": "tfidf"},
+        ),
+        "tuned": (
+            texts,
+            labels,
+            {"method": Auto("linear,cluster", tune_below=1.01), "encoder": bert},
+        ),
+        "vision": (pictures, labels, {"method": "linear", "encoder": vision}),
+        "prompt": (texts, labels, {"method": Prompt(steps=3, words="a,b"), "network": masked}),
+        "writer": (
+            [" ".join(text.replace(" ", "")) for text in texts],
+            [str(label) if label >= 0 else None for label in labels],
+            {
+                "method": NoisySelfTraining(rounds=0, steps=40, learning_rate=0.01),
+                "network": writer,
+            },
+        ),
     }

@@ -1,4 +1,6 @@
 import json
+import shutil
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +10,9 @@ from samples import blobs, hide, orders, stored_cases, stripes, tickets
 from fewlabel import FewLabelClassifier, FewLabelError, load
 from fewlabel.methods import Poisson
 from fewlabel.report import Report
+from fewlabel.runs.ledger import Ledger
+from fewlabel.runs.opened import OpenedRun
+from fewlabel.runs.suggest import labels_from_page
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -84,6 +89,34 @@ def test_no_file_outside_the_folder_is_read(saved):
 @pytest.mark.parametrize("folder", sorted(STORED.glob("format-*")), ids=lambda path: path.name)
 def test_models_and_reports_of_every_format_still_open(folder):
     for name, expected in json.loads((folder / "expected.json").read_text()).items():
-        rows = stored_cases()[name][0][:6]
-        np.testing.assert_allclose(load(folder / name).predict_proba(rows), expected, atol=1e-3)
+        rows, model = stored_cases()[name][0][:6], load(folder / name)
+        if name == "writer":
+            assert model.predict(rows).tolist() == expected
+        else:  # Whether an encoder runs in int8 depends on the CPU.
+            slack = 0.05 if name in ("tuned", "vision") else 1e-3
+            np.testing.assert_allclose(model.predict_proba(rows), expected, atol=slack)
     assert "cannot estimate" in str(Report.read(folder))
+
+
+@pytest.mark.parametrize("folder", sorted(STORED.glob("format-*")), ids=lambda path: path.name)
+def test_runs_of_every_format_keep_their_rows_audit_and_labels(folder, tmp_path):
+    run = OpenedRun.of(shutil.copytree(folder / "run", tmp_path / "run"))
+    assert (len(run.dataset.labels), len(run.dataset.labeled)) == (12, 8)
+    assert len(Ledger.read(run.folder, run.identity).drawn()) == 2
+    assert labels_from_page(run) == {8: "0"}
+
+
+def test_a_model_of_ones_own_method_opens_without_it(tmp_path):
+    @dataclass
+    class Mine(Poisson):
+        name = "mine"
+
+    vectors, truth = blobs(60)
+    model = FewLabelClassifier(Mine()).fit(vectors, hide(truth, 2))
+    model.save(tmp_path / "first")
+    load(tmp_path / "first").save(tmp_path / "second")
+    np.testing.assert_array_equal(
+        load(tmp_path / "second").predict(vectors), model.predict(vectors)
+    )
+    with pytest.raises(FewLabelError, match="your own mine"):
+        load(tmp_path / "second").fit(vectors, truth)

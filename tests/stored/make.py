@@ -2,23 +2,58 @@
 
 import json
 import sys
+import tempfile
+from contextlib import chdir
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+import tiny_models
 from samples import stored_cases
 
-from fewlabel import FewLabelClassifier
+from fewlabel import FewLabelClassifier, FewLabelGenerator
 from fewlabel.estimators.saving import FORMAT
+from fewlabel.runs.audit import write_audit
+from fewlabel.runs.fit import fit_run
+from fewlabel.runs.label_store import LabelStore
+from fewlabel.runs.opened import OpenedRun
+from fewlabel.runs.request import Request
+
+
+def write_models(folder):
+    tiny_models.WIDTHS |= {"hidden_size": 8, "intermediate_size": 8}
+    models = [
+        tiny_models.tiny_text(Path("bert")),
+        tiny_models.tiny_text(Path("masked"), head="AutoModelForMaskedLM"),
+        tiny_models.tiny_image(Path("vision")),
+        tiny_models.tiny_writer(Path("writer")),
+    ]
+    expected = {}
+    for name, (rows, labels, options) in stored_cases(models).items():
+        fitted = (FewLabelGenerator if name == "writer" else FewLabelClassifier)(**options)
+        fitted.fit(rows, labels).save(folder / name)
+        found = (
+            fitted.predict if name == "writer" else lambda x, m=fitted: m.predict_proba(x).round(6)
+        )
+        expected[name] = found(rows[:6]).tolist()
+        if name == "lstm":
+            fitted.report_.write(folder)
+    (folder / "expected.json").write_text(json.dumps(expected) + "\n")
+
+
+def write_run(run):
+    table, labels, _ = stored_cases()["table"]
+    table.assign(label=[str(n) if n >= 0 else "" for n in labels]).to_csv("rows.csv", index=False)
+    fit_run(Request("rows.csv", method="poisson", folder="."), run)
+    write_audit(run, 2, Path("audit.csv"), seed=0)
+    LabelStore(run).put(8, int(OpenedRun.of(run).fingerprints[8]), "label", "0")
+
 
 if __name__ == "__main__":
-    folder = Path(__file__).parent / f"format-{FORMAT}"
+    folder = Path(__file__).resolve().parent / f"format-{FORMAT}"
     folder.mkdir()
-    expected = {}
-    for name, (rows, labels, options) in stored_cases().items():
-        fitted = FewLabelClassifier(**options).fit(rows, labels)
-        fitted.save(folder / name)
-        expected[name] = fitted.predict_proba(rows[:6]).round(6).tolist()
-    fitted.report_.write(folder)
-    (folder / "report.html").unlink()
-    (folder / "expected.json").write_text(json.dumps(expected) + "\n")
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        write_models(folder)
+        write_run(folder / "run")
+    for page in folder.rglob("report.html"):
+        page.unlink()

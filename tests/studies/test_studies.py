@@ -69,7 +69,7 @@ def test_validation_rows_count_in_the_budget_and_are_never_trained_on():
     [
         ("labels", {"labels": [8, 16]}, 8, "linear needs"),
         ("unlabeled", {"pool": [30, 300]}, 6, "with 30 unlabeled rows"),
-        ("mismatch", {}, 12, "against its baseline poisson is"),
+        ("mismatch", {}, 12, "behind"),
         ("validation", {}, 4, "validation rows pick the best method"),
         ("compare", {"trials": 2}, 7, "the best method that"),
     ],

@@ -1,5 +1,6 @@
 """The command line: parse, call the library, print."""
 
+import signal
 import sys
 from typing import NoReturn
 
@@ -7,8 +8,34 @@ from fewlabel.cli.commands import app
 from fewlabel.core import progress
 from fewlabel.core.errors import FewLabelError
 
+_STOPPED = (
+    "Stopped. Earlier results are as they were. Run the same command to go on: finished work is "
+    "kept. For a method that trains a network, add --resume to fit."
+)
+
 
 def main() -> None:
+    stops: list[int] = []
+
+    def stop(number: int, _: object) -> NoReturn:
+        stops.append(number)
+        raise KeyboardInterrupt
+
+    earlier = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        _run()
+    except BaseException as ending:
+        # Amid an import or a model's loading, a stop comes out as an error of any kind.
+        if not stops or (isinstance(ending, SystemExit) and not ending.code):
+            raise
+        print(_STOPPED, file=sys.stderr)
+        sys.exit(128 + stops[0])
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+
+
+def _run() -> None:
     try:
         with progress.shown():
             app(prog_name="fewlabel")

@@ -1,18 +1,67 @@
 """Writes that either happen whole or leave what was there."""
 
+import glob
 import os
 import shutil
 import uuid
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
+from fewlabel.core import progress
 from fewlabel.core.errors import FewLabelError
 
 
 def _beside(path: Path, purpose: str) -> Path:
     # The suffix is kept because writers choose their format by it.
     return path.with_name(f".{path.stem}.{purpose}-{uuid.uuid4().hex[:8]}{path.suffix}")
+
+
+def _left_beside(path: Path, purpose: str) -> list[Path]:
+    pattern = f".{glob.escape(path.stem)}.{purpose}-{'[0-9a-f]' * 8}{glob.escape(path.suffix)}"
+    return list(path.parent.glob(pattern))
+
+
+@contextmanager
+def locked(path: Path, purpose: str) -> Iterator[None]:
+    """One process at a time. The lock lies beside the path, which may be swapped meanwhile."""
+    lock = FileLock(path.with_name(f".{path.name}.{purpose}"), is_singleton=True)
+    try:
+        lock.acquire(timeout=1)
+    except Timeout:
+        progress.notice(f"Waiting for another fewlabel command, which is writing {path}.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        if lock.lock_counter == 1:
+            with suppress(OSError):
+                Path(lock.lock_file).unlink()
+        lock.release()
+
+
+@contextmanager
+def exclusive(path: Path) -> Iterator[None]:
+    """For a command that changes `path`. It first puts right what a killed one left."""
+    path = path.resolve()
+    with locked(path, "writing"):
+        for left in _left_beside(path, "earlier") + _left_beside(path, "draft"):
+            if left.is_file():
+                left.unlink()
+            elif not path.exists() and ".earlier-" in left.name.removeprefix(f".{path.stem}"):
+                left.rename(path)
+            else:
+                shutil.rmtree(left, ignore_errors=True)
+        yield
+
+
+def recover(path: Path) -> None:
+    """A folder is missing for a moment while it is replaced, and stays so if a kill comes then."""
+    if not path.exists() and _left_beside(path.resolve(), "earlier"):
+        with exclusive(path):
+            pass
 
 
 @contextmanager
@@ -46,11 +95,16 @@ def new_folder(path: Path, owned: Collection[str]) -> Iterator[Path]:
             "run the command from outside."
         )
     draft, earlier = _beside(path, "draft"), _beside(path, "earlier")
-    try:
-        draft.mkdir(parents=True)
-    except OSError as error:
-        raise FewLabelError(f"Cannot make {path}: {error.strerror}. Name another folder.") from None
-    try:
+    with ExitStack() as stack:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(exclusive(path))
+            draft.mkdir()
+        except OSError as error:
+            raise FewLabelError(
+                f"Cannot make {path}: {error.strerror}. Name another folder."
+            ) from None
+        stack.callback(_tidy, path, draft, earlier)
         yield draft
         if path.exists():
             shutil.copytree(
@@ -62,8 +116,10 @@ def new_folder(path: Path, owned: Collection[str]) -> Iterator[Path]:
             )
             path.rename(earlier)
         draft.rename(path)
-    finally:
-        if earlier.exists() and not path.exists():
-            earlier.rename(path)
-        shutil.rmtree(draft, ignore_errors=True)
-        shutil.rmtree(earlier, ignore_errors=True)
+
+
+def _tidy(path: Path, draft: Path, earlier: Path) -> None:
+    if earlier.exists() and not path.exists():
+        earlier.rename(path)
+    shutil.rmtree(draft, ignore_errors=True)
+    shutil.rmtree(earlier, ignore_errors=True)

@@ -130,7 +130,7 @@ def _read_spelled(sheet: Sheet, name: str, column: Column, text: pd.Series) -> n
         raise sheet.cell_error(row, name, f"{problem}. Correct it, or leave the cell blank.")
     text = text.str.replace("[, ']" if mark == "." else "[. ']", "", regex=True)
     text = text.str.replace(",", ".").mask(text == "", "nan")
-    values = np.array(pc.cast(pa.array(text.array), pa.float64()))
+    values = np.asarray(pc.cast(pa.array(text.array), pa.float64())).copy()
     values[is_typed] = cells[is_typed].tolist()
     return values
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fewlabel.core.atomic import new_file
+from fewlabel.core.atomic import exclusive, new_file
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.scratch import spans
 from fewlabel.data.cells import object_cells, python_values, spelling_key, spread
@@ -66,7 +66,8 @@ def write_pieces(pieces: Iterator[tuple[Source, Added]], path: str | Path) -> Wr
         ]
     sheets = (sheet for piece in chain([first], pieces) for sheet in _sheets(*piece, names))
     try:
-        with new_file(path) as draft:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with exclusive(path), new_file(path) as draft:
             notes += WRITERS[path.suffix.lower()](sheets, draft)
     except OSError as error:
         raise FewLabelError(

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fewlabel.core import progress
+from fewlabel.core.threads import workers
 from fewlabel.data import Inputs
 from fewlabel.data.wording import duration
 from fewlabel.encoders import Encoder, encode
@@ -70,8 +71,13 @@ class Pace:
             start = time.monotonic()
             encode(encoders, sample)
         between = time.monotonic()
-        nearest(points, points[:1000], 16)
-        comparing = (time.monotonic() - between) / (1000 * len(points))
+        with workers() as executor:
+            for _ in range(2):  # The first round warms up.
+                begun = time.monotonic()
+                list(
+                    executor.map(lambda some: nearest(points, some, 16), np.split(points[:2048], 8))
+                )
+        comparing = (time.monotonic() - begun) / (2048 * len(points))
         return cls(len(inputs) + more, (between - start) / _TIMED_ROWS, comparing)
 
     def seconds(self, pool: int) -> float:

@@ -8,7 +8,7 @@ from typing import Any
 import safetensors.numpy
 
 from fewlabel import __version__
-from fewlabel.core.atomic import new_folder
+from fewlabel.core.atomic import new_folder, recover
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.stored import flatten, rebuild
 from fewlabel.encoders.pretrained.reference import ModelReference
@@ -74,6 +74,7 @@ def load_model(folder: Path, network: Any = None) -> tuple[Model | WritingModel,
             part.module = network
         return part.located(folder) if isinstance(part, ModelReference) else part
 
+    recover(folder)
     if (folder / MODEL_FOLDER / MANIFEST).exists():
         folder = folder / MODEL_FOLDER
     if not (folder / MANIFEST).exists():
@@ -104,4 +105,6 @@ def _read_inside(folder: Path, name: str) -> bytes:
     path = (folder / name).resolve()
     if not path.is_relative_to(folder.resolve()):
         raise ValueError(f"{name} links to a file outside the folder")
+    if not path.is_file():  # Reading a pipe would wait forever.
+        raise ValueError(f"{name} is missing")
     return path.read_bytes()

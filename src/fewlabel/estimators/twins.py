@@ -96,6 +96,8 @@ class Twins:
                 f"--set steps={steps}{f' --set pretrain_steps={pretraining}' * bool(pretraining)}."
             )
         method = replace(self.method, steps=steps, pretrain_steps=pretraining)
+        if affordable < math.inf and method.compile is None:  # The trial did not time compiling.
+            method.compile = False
         return self._train(method, self.own, self.twin)
 
     def _train(

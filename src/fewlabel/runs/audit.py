@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from fewlabel.core import progress
+from fewlabel.core.atomic import exclusive
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import UNKNOWN_CLASS, UNLABELED, check_writable
 from fewlabel.data.added_labels import NONE_OF_THESE, meaning_of
@@ -70,8 +71,11 @@ def answer_audit(run: OpenedRun, answers: Answers) -> Report:
         )
     progress.notice(*answers.notes)
     ledger.record(truth)
-    report = _judged(run, ledger, notes)
-    ledger.write(run.folder)
+    with exclusive(run.folder):
+        if not run.is_current():
+            raise FewLabelError(f"Another command has just changed {run.folder}. Try again.")
+        report = _judged(run, ledger, notes)
+        ledger.write(run.folder)
     return report
 
 

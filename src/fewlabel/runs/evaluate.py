@@ -1,5 +1,6 @@
 """Scores a model and its baseline on a labeled file."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fewlabel.core import progress
+from fewlabel.core.atomic import exclusive
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import (
     UNKNOWN_CLASS,
@@ -102,6 +104,13 @@ def evaluate_run(
     most_rows: int | None = None,
 ) -> Report:
     """Rewrite the run's report with the figures from a test file."""
+    with exclusive(run) if run.exists() else nullcontext():  # A refit must not come between.
+        return _evaluated(run, test, unlabeled_value, robustness, most_rows)
+
+
+def _evaluated(
+    run: Path, test: Path, unlabeled_value: str | None, robustness: bool, most_rows: int | None
+) -> Report:
     model, _ = load_model(run)
     report = Report.read(run)
     contest = _contest(model, report, most_rows) if robustness else None

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fewlabel.core import processes, progress
+from fewlabel.core.atomic import recover
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Dataset, Source, dataset_from_source, read_classes, row_fingerprints
 from fewlabel.data.pairs import Pairs, pairs_from_source
@@ -42,6 +43,7 @@ def fit_run(
     """`started` is when a time limit began to run. Only the first process writes a run."""
     settings = request.settings()
     clock = Clock(settings.time_limit, started)
+    recover(out)
     check_replaceable(out)
     reading = time.monotonic()
     source = request.source()

@@ -1,11 +1,10 @@
 """The labels that were given on the labeling page. No fit ever changes this file."""
 
 import json
+from contextlib import AbstractContextManager
 from pathlib import Path
 
-from filelock import BaseFileLock, FileLock
-
-from fewlabel.core.atomic import new_file
+from fewlabel.core.atomic import locked, new_file
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data.answers import COLUMN, FINGERPRINT, ROW, fingerprint_text
 from fewlabel.data.cells import spelling_key
@@ -21,9 +20,8 @@ class LabelStore:
     def has_labels_for(self, column: str) -> bool:
         return any(key[2] == spelling_key(column) for key in self._entries())
 
-    def lock(self) -> BaseFileLock:
-        """It lies beside the run, since a refit swaps the whole folder."""
-        return FileLock(self.run.with_name(f".{self.run.name}.lock"))
+    def lock(self) -> AbstractContextManager[None]:
+        return locked(self.run, "labels")
 
     def put(self, row: int, fingerprint: int, column: str, label: str | None) -> None:
         """On the disk when this returns. None takes the row's label back."""

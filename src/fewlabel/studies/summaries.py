@@ -97,16 +97,21 @@ class Findings:
 
     def mismatch(self) -> Summary:
         summary = self._curves("Share of the pool from other classes", whole_percent, flat=True)
-        parts = []
+        behind, surely, never = [], [], []
         for each in self._semi_supervised:
             leads = {x: lead for x in self._values if (lead := self._lead(each, x))}
-            if (x := next((x for x, lead in leads.items() if lead.mean < 0), None)) is not None:
-                doubt = "" if leads[x].sign else ", though within chance"
-                parts.append(f"{each.name} is behind it at {whole_percent(x)}{doubt}")
-            elif leads:
-                parts.append(f"{each.name} is never behind it")
-        finding = f"As rows of other classes fill the pool, against its baseline {joined(parts)}."
-        return replace(summary, finding=finding) if parts else summary
+            lost = [f"{each.name} at {whole_percent(x)}" for x in leads if leads[x].mean < 0]
+            surely += [f"{each.name} at {whole_percent(x)}" for x in leads if leads[x].sign < 0][:1]
+            behind, never = behind + lost[:1], never + [each.name] * (not lost)
+        if not behind:
+            finding = "No method falls behind its baseline, even in a pool of other classes alone."
+            return replace(summary, finding=finding) if never else summary
+        finding = (
+            f"As other classes fill the pool, these fall behind their baseline: {joined(behind)} "
+            f"(beyond chance, {joined(surely) if surely else 'none'})"
+            + (f", but never {joined(never)}" if never else "")
+        )
+        return replace(summary, finding=f"{finding}.")
 
     def validation(self, right: dict[int, dict[str, np.ndarray]], sizes: list[int]) -> Summary:
         """`right` has, by seed and method, which validation rows it got right."""

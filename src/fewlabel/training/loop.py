@@ -4,6 +4,8 @@ import statistics
 import time
 from collections import deque
 
+import torch
+
 from fewlabel.core import progress
 from fewlabel.data.wording import duration
 from fewlabel.training.checkpoints import Checkpoints
@@ -11,7 +13,8 @@ from fewlabel.training.learner import Learner
 
 CHECKPOINT_SECONDS = 5.0
 _CHECKPOINT_SHARE = 0.03  # the most of a run's time that goes into saving
-_STEPS_PER_READING = {"cuda": 100}  # 10 elsewhere. A reading waits for the device.
+_STEPS_PER_READING, _ON_A_GPU = 10, 100  # A reading waits for the device.
+_TIMED_STEPS = 10
 
 
 def run(learner: Learner, checkpoints: Checkpoints | None) -> float:
@@ -25,7 +28,8 @@ def run(learner: Learner, checkpoints: Checkpoints | None) -> float:
             progress.notice(f"Resuming {name} after step {learner.done:,} of {steps:,}.")
     seconds: deque[float] = deque(maxlen=100)
     next_save = time.monotonic() + CHECKPOINT_SECONDS
-    stride, readings = _STEPS_PER_READING.get(learner.course.device.type, 10), 0
+    is_gpu, readings = learner.course.device.type == "cuda", 0
+    stride = _ON_A_GPU if is_gpu else _STEPS_PER_READING
     with progress.bar(f"Training {name}", steps) as advance:
         advance(learner.done)
         while learner.done < steps:
@@ -33,6 +37,8 @@ def run(learner: Learner, checkpoints: Checkpoints | None) -> float:
             for _ in range(count):
                 begun = time.monotonic()
                 learner.advance()
+                if is_gpu and len(seconds) < _TIMED_STEPS:  # A time limit is shared by these.
+                    torch.cuda.synchronize()
                 seconds.append(time.monotonic() - begun)
             advance(count, learner.recorder.read(learner.done))
             now, readings = time.monotonic(), readings + 1

@@ -1,9 +1,11 @@
 """Excel workbooks. Cells keep their types, and formulas are read as their last results."""
 
 import datetime
+import io
 import math
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -41,16 +43,25 @@ def write(sheets: Iterator[Sheet], path: Path) -> list[str]:
     workbook = openpyxl.Workbook(write_only=True)
     worksheet = workbook.create_sheet("rows")
     replaced = 0
-    for row in zip(*columns, strict=True):
-        cells = list(row)
-        for position, value in enumerate(row):
-            if isinstance(value, str):
-                text, count = ILLEGAL_CHARACTERS_RE.subn("\N{REPLACEMENT CHARACTER}", value)
-                replaced += count
-                cells[position] = WriteOnlyCell(worksheet, text)
-                cells[position].data_type = "s"  # or "=1+1" would be a formula
-        worksheet.append(cells)
-    workbook.save(path)
+
+    def cell(value: Any) -> Any:
+        nonlocal replaced
+        if not isinstance(value, str):
+            return value
+        text, count = ILLEGAL_CHARACTERS_RE.subn("\N{REPLACEMENT CHARACTER}", value)
+        replaced, written = replaced + count, WriteOnlyCell(worksheet, text)
+        written.data_type = "s"  # or "=1+1" would be a formula
+        return written
+
+    try:
+        for row in zip(*columns, strict=True):
+            worksheet.append(list(map(cell, row)))
+        workbook.save(content := io.BytesIO())
+    except Exception as error:  # Its XML library has errors of its own for a full disk.
+        with suppress(Exception):
+            worksheet.close()
+        raise OSError(str(error)) from error
+    path.write_bytes(content.getvalue())
     if replaced:
         return [f"Replaced {counted(replaced, 'control character')} that xlsx cannot hold."]
     return []

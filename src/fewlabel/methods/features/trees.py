@@ -58,17 +58,24 @@ class Trees(FeatureMethod):
         # Grown one by one, since the checks of ExtraTreesClassifier cost more than tiny trees do.
         grower = ExtraTreeClassifier(random_state=np.random.RandomState(problem.space.seed))
         labeled = (problem.rows.vectors, problem.labels, problem.balance)
+
+        def grown() -> tuple[np.ndarray, ...]:
+            """Without its value for each node and class, which is large if classes are many."""
+            tree = grower.fit(*labeled, check_input=False).tree_
+            children = np.c_[tree.children_left, tree.children_right]
+            return children, tree.feature.copy(), tree.threshold.copy(), tree.value[:, 0].argmax(1)
+
         with sklearn.config_context(skip_parameter_validation=True):
-            trees = [grower.fit(*labeled, check_input=False).tree_ for _ in range(self.trees)]
-        sizes = [tree.node_count for tree in trees]
+            trees = [grown() for _ in range(self.trees)]
+        sizes = [len(tree[0]) for tree in trees]
         roots = np.cumsum(sizes) - sizes
-        children = np.vstack([np.c_[tree.children_left, tree.children_right] for tree in trees])
+        children, feature, threshold, vote = map(np.concatenate, zip(*trees, strict=True))
         forest = Forest(
             roots=roots,
             children=children + np.repeat(roots, sizes)[:, None],
-            feature=np.concatenate([tree.feature for tree in trees]),
-            threshold=np.concatenate([tree.threshold for tree in trees]),
-            vote=np.concatenate([tree.value[:, 0].argmax(axis=1) for tree in trees]),
+            feature=feature,
+            threshold=threshold,
+            vote=vote,
             classes=len(problem.counts),
         )
         return LogScorer(forest, floor=0.02)

@@ -112,3 +112,12 @@ def test_new_rows_in_another_dialect(fit, predict):
     ):
         with pytest.raises(FewLabelError, match=f"row 2, column 'value': '{cell}' is {problem}"):
             predict(schema, cell)
+
+
+def test_day_counts_are_dates_if_the_name_says_so_and_otherwise_get_a_note(source_of):
+    rows = "45322,a\n45000,b\n45100,\n"
+    named = dataset_from_source(source_of(f"OrderDate,label\n{rows}"))
+    assert named.inputs.table["OrderDate"][0] == pd.Timestamp("2024-01-31")
+    unnamed = dataset_from_source(source_of(f"salary,label\n{rows}"))
+    assert unnamed.inputs.table["salary"][0] == 45322
+    assert "could be a spreadsheet's dates" in " ".join(unnamed.notes)

@@ -1,10 +1,14 @@
 """Dates as people write them. Times with a zone become UTC."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
 from fewlabel.data.cells import GAP_SPELLINGS, as_text, matches, tidy
 from fewlabel.data.dataset import Column
+from fewlabel.data.identifiers import name_words
+from fewlabel.data.numeric import plain_numbers, typed_numbers
 from fewlabel.data.sheet import Sheet
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -22,6 +26,8 @@ _NAMED_MONTH = (
 _PARTS = r"^([0-9]{1,2})[-/.]([0-9]{1,2})[-/.]([0-9]+)"
 
 _DAY_FIRST, _MONTH_FIRST = "day-first", "month-first"
+_DAY_COUNTS = 29_221, 51_136  # the years 1980 to 2039
+_DATE_NAME = re.compile(r"\b(date|datum|fecha|day|timestamp|created|updated)\b| (at|on)$")
 _TYPE = "datetime64[us]"
 
 
@@ -35,6 +41,19 @@ def are_dates(tidied: pd.Series) -> bool:
         return False
     sample = tidied.iloc[:100]
     return any(_parse(sample, order).notna().mean() >= 0.9 for order in (_DAY_FIRST, _MONTH_FIRST))
+
+
+def could_be_day_counts(cells: pd.Series) -> bool:
+    """Whether these numbers could be a spreadsheet's dates, with their formatting lost."""
+    values = typed_numbers(cells)
+    values = plain_numbers(as_text(cells)) if values is None else values
+    if values is None or not np.isfinite(values).any():
+        return False
+    return bool(_DAY_COUNTS[0] <= np.nanmin(values) and np.nanmax(values) <= _DAY_COUNTS[1])
+
+
+def has_date_name(name: str) -> bool:
+    return _DATE_NAME.search(name_words(name)) is not None
 
 
 def date_order(tidied: pd.Series, sheet: Sheet) -> str:

@@ -29,7 +29,7 @@ _UUID = r"\{?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\}?"
 
 
 def has_id_name(name: str) -> bool:
-    words = _words(name)
+    words = name_words(name)
     return bool(_ALWAYS_ID.fullmatch(words) or _ID_IF_VARIED.fullmatch(words))
 
 
@@ -56,21 +56,21 @@ def is_identifier(name: str, cells: pd.Series, is_number: bool) -> bool:
         )
     values = values[np.isfinite(values)]
     if len(values) == 0 or (values != values.round()).any():
-        return _ALWAYS_ID.fullmatch(_words(name)) is not None
+        return _ALWAYS_ID.fullmatch(name_words(name)) is not None
     distinct = len(np.unique(values))
     # Floats cannot tell very long numbers apart.
     share = 1.0 if values.min() > 2**53 else distinct / len(values)
     return _name_says_id(name, share) or _counts_rows(values, distinct)
 
 
-def _words(name: str) -> str:
+def name_words(name: str) -> str:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
     return " ".join(re.findall(r"[^\W_]+|#", spaced.lower()))
 
 
 def _name_says_id(name: str, distinct_share: float) -> bool:
     """A `store_id` with a few values is a category, and `floor_number` is a measurement."""
-    words = _words(name)
+    words = name_words(name)
     return bool(
         _ALWAYS_ID.fullmatch(words)
         or (_ID_IF_VARIED.fullmatch(words) and distinct_share >= 0.5)

@@ -32,7 +32,9 @@ def infer_column(sheet: Sheet, name: str) -> Column | None:
     sample = spread(cells, filled=True)
     if sample.empty:
         return None
-    if sample.dtype.kind == "M":
+    if sample.dtype.kind == "M" or (
+        dates.has_date_name(name) and dates.could_be_day_counts(sample)
+    ):
         return Column(title, "date")
     if numeric.typed_numbers(sample) is not None:
         return Column(title, "number")

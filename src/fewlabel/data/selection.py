@@ -21,6 +21,7 @@ from fewlabel.data.cells import (
 )
 from fewlabel.data.columns import finds_images
 from fewlabel.data.dataset import UNLABELED, Column, Kind, Schema
+from fewlabel.data.dates import could_be_day_counts
 from fewlabel.data.identifiers import is_identifier
 from fewlabel.data.labels import Labels
 from fewlabel.data.numeric import plain_numbers, typed_numbers
@@ -71,7 +72,14 @@ def infer_schema(
     if not columns:
         why = f": it ignored {'; '.join(reasons)}" if reasons else ""
         raise FewLabelError(f"fewlabel found no column to learn from in {first.name}{why}. {cure}")
-    return _schema(columns, first), [f"Ignored {reason}." for reason in reasons]
+    notes = [f"Ignored {reason}." for reason in reasons]
+    numbers = (column.name for column in columns if column.role == "number")
+    if unclear := [n for n in numbers if could_be_day_counts(spread(first.cells_or_blanks(n)))]:
+        notes.append(
+            f"Read {listed(unclear)} as numbers, though they could be a spreadsheet's dates. "
+            "If they are, format them as dates, or put the word date in the column's name."
+        )
+    return _schema(columns, first), notes
 
 
 def schema_of_named(sheets: Sequence[Sheet], names: Sequence[str]) -> Schema:

@@ -59,11 +59,13 @@ def test_robustness_of_texts(fewlabel):
 
 def test_robustness_of_pictures(fewlabel, picture_run):
     save("test", *stripes(6, seed=1))
+    Path("test/0/stray.mp4").touch()
     fewlabel("evaluate run test --robustness --rows 4")
     found = robustness()
     assert (len(found["corruptions"]["rates"]), len(found["flips"]["rates"])) == (15, 10)
     assert (found["attacks"]["space"], found["attacks"]["rows"]) == ("pixels", 4)
     assert "Under common corruptions" in Path("run/report.html").read_text()
+    assert "FGSM" not in fewlabel("evaluate run test")
 
 
 @pytest.mark.parametrize("layout", ["folders", "arrays"])
@@ -77,7 +79,12 @@ def test_published_corruptions_are_scored_and_leave_the_verdict(fewlabel, pictur
     for severity, some in enumerate(by_severity * (layout == "folders"), 1):
         save(f"c/fog/{severity}", some, truth)
     assert "cross-validation" in fewlabel("evaluate run c --robustness")
+    save("test", pictures, truth)
+    fewlabel("evaluate run test")
     assert robustness()["corruptions"]["rates"] == {"fog": [0.2, 0.2]}
+    for severity in range(1, 6):
+        save(f"other/fog/{severity}", pictures, truth + 7)
+    assert "named for a class" in fewlabel("evaluate run other --robustness", fails=True)
 
 
 @pytest.mark.parametrize("layout", ["videos", "arrays"])

@@ -65,7 +65,7 @@ def test_unreadable_images_give_none(tmp_path):
 
 def test_pixel_limit(monkeypatch):
     monkeypatch.setattr(images, "MAX_PIXELS", 29)
-    with pytest.raises(FewLabelError, match="more than 29 pixels"):
+    with pytest.raises(FewLabelError, match="row 0, column 'image': it has more than"):
         dataset_from_python([encoded(Image.new("L", (6, 5)))] * 2, [0, 1])
 
 

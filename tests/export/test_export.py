@@ -130,6 +130,20 @@ def test_the_script_needs_neither_fewlabel_nor_torch(tmp_path, tiny_text):
     assert "tokenizers" in (tmp_path / "export" / "requirements.txt").read_text()
 
 
+def test_the_script_finds_pictures_and_names_bad_input(tmp_path):
+    rows, labels, new = pictures()
+    model = FewLabelClassifier("linear", encoder="pixels").fit(rows, labels)
+    model.export(tmp_path / "export")
+    Image.fromarray(new[0]).save(tmp_path / "a.png")
+    (tmp_path / "A.JSONL").write_text('{"picture": "a.png"}\n\n{"other": 1}\n')
+    command = [sys.executable, tmp_path / "export" / "predict.py", tmp_path / "A.JSONL"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert json.loads(done.stdout)["prediction"] == model.predict(new[:1])[0]
+    assert "row 2: there is no column" in done.stderr
+    with pytest.raises(ValueError, match="give a"):
+        predict.rows_of(tmp_path / "notes.txt", takes_pictures=False)
+
+
 def test_only_an_export_is_overwritten(tmp_path):
     rows, labels, _ = vectors()
     model = FewLabelClassifier("linear").fit(rows, labels)

@@ -6,6 +6,10 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
+from fewlabel.networks.lstm import WordLSTM
+
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import torch
@@ -36,12 +40,12 @@ def watch(owner, name, note):
 
 def note_training(learner, _):
     state = learner.memory.state_dict() | learner.course.network.state_dict()
-    found["memory"][learner.objective.name] = {k: v.numpy() for k, v in state.items()}
+    found["memory"][learner.recorder.curve.name] = {k: v.numpy() for k, v in state.items()}
 
 
 def note_pass(network, rows):
     if network.training:
-        found["passes"].add(len(rows))
+        found["passes"] |= {len(rows)} if isinstance(network, MLP) else set()
         if "RANK" not in os.environ:
             torch.randint(2**62, ())  # as a split pass draws for its dropout
 
@@ -52,6 +56,7 @@ def note_encoding(_, inputs):
 
 watch(loop, "run", note_training)
 watch(MLP, "features", note_pass)
+watch(WordLSTM, "features", note_pass)
 watch(TextEncoder, "encode", note_encoding)
 
 vectors, truth = blobs(90, spread=4.0)
@@ -62,6 +67,13 @@ for name in ("FixMatch", "FreeMatch", "FlexMatch", "TemporalEnsembling", "VAT", 
 pictures, kinds = stripes(24)
 timed = FewLabelClassifier(methods.MeanTeacher(**BRIEF), time_limit=1000, checkpoints="progress")
 found["pictures"] = timed.fit(pictures, hide(kinds, 3)).label_distributions_
+rows, topics = tickets(60)
+twice = methods.VAT(
+    **BRIEF | {"steps": 4, "unlabeled_batch_size": 7}, pretrain_steps=2, dropout=0.0
+)
+classes = np.unique(topics, return_inverse=True)[1]
+pretrained = FewLabelClassifier(twice, network="lstm").fit(list(rows["text"]), hide(classes, 3))
+found["pretrained"] = pretrained.label_distributions_
 try:
     FewLabelClassifier("linear").fit(vectors[RANK:], truth[RANK:])
 except FewLabelError as error:

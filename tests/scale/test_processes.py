@@ -27,7 +27,16 @@ def runs(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "name", ["FixMatch", "FreeMatch", "FlexMatch", "TemporalEnsembling", "VAT", "Adversarial"]
+    "name",
+    [
+        "FixMatch",
+        "FreeMatch",
+        "FlexMatch",
+        "TemporalEnsembling",
+        "VAT",
+        "Adversarial",
+        "pretrained",
+    ],
 )
 def test_two_processes_train_what_one_does(runs, name):
     alone, first, second = runs[1]

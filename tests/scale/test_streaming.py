@@ -1,9 +1,12 @@
 """With tiny pieces, everything must come out as it does with one."""
 
 import mmap
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 from samples import blobs, hide, orders, stripes
@@ -158,3 +161,34 @@ def test_the_index_finds_nearly_all_neighbors(monkeypatch):
     assert (neighbors.nearest_among(points, 10)[1] == exact).mean() > 0.98
     indexed = FewLabelClassifier(LabelSpreading()).fit(vectors, hide(truth, 3)).transduction_
     assert (indexed == plain).mean() > 0.99
+
+
+@pytest.mark.parametrize(
+    ("cells", "problem"),
+    [
+        (["$3.50"] * 14 + ["2.50"] * 5 + ["$1.50"], None),
+        (["12,5"] * 14 + ["1.234"] * 5 + ["1.5"], "does not use the decimal mark"),
+    ],
+)
+def test_a_piece_is_read_by_what_an_earlier_one_shows(cells, problem, tmp_path, shrink):
+    (tmp_path / "a.csv").write_text("x,y,label\n" + "1.5,2,a\n3.5,1,b\n" * 15)
+    (tmp_path / "b.csv").write_text("x;y;\n" + "".join(f"{cell};1;\n" for cell in cells))
+    fit_run(Request(str(tmp_path / "a.csv"), method="linear"), tmp_path / "run")
+    shrink()
+    with pytest.raises(FewLabelError, match=problem) if problem else nullcontext():
+        predict_file(tmp_path / "run", tmp_path / "b.csv", tmp_path / "out.csv")
+        assert list(pd.read_csv(tmp_path / "out.csv"))[:3] == ["x", "y", "prediction"]
+
+
+def test_a_last_piece_of_null_vectors_and_arrows_view_types(tmp_path, shrink):
+    vectors, truth = blobs(21, width=20)
+    labels = pa.array(map(str, truth), pa.string_view())
+    pq.write_table(
+        pa.table({"v": [*vectors[:14], *[None] * 7], "label": labels}),
+        data := tmp_path / "v.parquet",
+    )
+    fit_run(Request(str(data), method="linear"), tmp_path / "run")
+    predict_file(tmp_path / "run", data, tmp_path / "whole.csv")
+    shrink()
+    predict_file(tmp_path / "run", data, tmp_path / "pieces.csv")
+    assert (tmp_path / "pieces.csv").read_text() == (tmp_path / "whole.csv").read_text()

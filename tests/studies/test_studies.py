@@ -5,11 +5,12 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from samples import blobs, stripes
 
 from fewlabel import FewLabelError, study
 from fewlabel.data import dataset_from_python
-from fewlabel.methods import VAT, Linear, Poisson
+from fewlabel.methods import VAT, Linear, Poisson, Supervised
 from fewlabel.studies import fits
 from fewlabel.studies.designs import Design
 from fewlabel.studies.scores import Scores, labels_needed
@@ -180,6 +181,52 @@ def test_a_failed_fit_is_recorded_and_the_rest_go_on(tmp_path):
     assert "&lt;b&gt;no_luck" in (tmp_path / "report.html").read_text()
     with pytest.raises(FewLabelError, match=r"Every fit failed.*no_luck"):
         run("labels", tmp_path, methods=[Failing()], labels=16)
+    assert len(pd.read_csv(tmp_path / "results.csv")) == len(results)
+
+
+def test_a_method_does_not_win_by_failing_where_it_is_hard(tmp_path):
+    @dataclass
+    class Picky(Linear):
+        name = "picky"
+
+        def fit(self, problem):
+            assert len(problem.labels) > 4
+            return super().fit(problem)
+
+    found = run("labels", tmp_path, methods=["linear", Picky()], labels=[4, 200])
+    assert "linear has the lowest error" in found.finding
+
+
+def test_a_changed_function_or_network_is_fitted_again(tmp_path):
+    def fit(weak, seed):
+        torch.manual_seed(seed)
+        method, network = Supervised(steps=3, weak=weak), torch.nn.Linear(X.shape[1], 4)
+        run("labels", tmp_path, methods=[method], network=network, seeds=1)
+        return len(list((tmp_path / "fits").iterdir()))
+
+    same, zero = (lambda x, *_: x), (lambda x, *_: 0 * x)
+    assert [fit(same, 0), fit(same, 0), fit(zero, 0), fit(zero, 1)] == [1, 1, 2, 3]
+
+
+def test_a_test_is_its_own_split_and_only_its_labeled_rows(tmp_path):
+    frame = pd.DataFrame(X).add_prefix("x").assign(label=Y)
+    frame[:400].to_csv(tmp_path / "train.csv", index=False)
+    frame[400:].to_csv(tmp_path / "test.csv", index=False)
+    found = run("labels", tmp_path / "a", data=tmp_path / "train.csv", y=None, test=tmp_path)
+    assert "tested on 100 rows" in found.notes[0]
+    found = run("labels", tmp_path / "b", test=(X[400:], np.r_[Y[400:430], [-1] * 70]))
+    assert "tested on 30 rows" in found.notes[0]
+
+
+def test_a_folder_of_the_users_is_left_alone(tmp_path):
+    (tmp_path / "fits").mkdir()
+    with pytest.raises(FewLabelError, match="left alone"):
+        run("labels", tmp_path)
+
+
+def test_a_method_with_more_steps_than_its_baseline_is_named(tmp_path):
+    found = run("labels", tmp_path, methods=[BRIEF], settings="supervised.steps=2", seeds=1)
+    assert "vat and its baseline differ in steps." in found.notes
 
 
 @pytest.mark.parametrize(
@@ -192,6 +239,9 @@ def test_a_failed_fit_is_recorded_and_the_rest_go_on(tmp_path):
         ("labels", {"network": "mlp"}, "trains a network"),
         ("labels", {"methods": ["nowhere:Mine"]}, "Cannot import"),
         ("unlabeled", {"labels": [8, 12]}, "Only the study labels"),
+        ("labels", {"trials": 3}, "no use for --trials"),
+        ("labels", {"test": X}, "give test as"),
+        ("validation", {"methods": "linear"}, "a second --method"),
         ("compare", {"labels": 4}, "cannot spare"),
         ("mismatch", {"known": ["cat"]}, "no class 'cat'"),
         ("validation", {"validation": 100}, "sets of up to 38"),

@@ -45,7 +45,9 @@ def study(
     labels: Annotated[list[str] | None, _sizes("Labels in all. Default: 10 a class.")] = None,
     pool: Annotated[list[str] | None, _sizes("Unlabeled rows. Default: all the rest.")] = None,
     validation: Annotated[list[str] | None, _sizes("Rows in a validation set.")] = None,
-    trials: Annotated[int, Option(metavar="N", min=1, help="compare: for each method.")] = 10,
+    trials: Annotated[
+        int | None, Option(metavar="N", min=1, help="compare: for each method. Default: 10.")
+    ] = None,
     known: Annotated[
         list[str] | None, Option(metavar="CLASS", help="mismatch: one that is labeled; repeatable.")
     ] = None,

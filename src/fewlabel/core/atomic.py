@@ -46,6 +46,9 @@ def locked(path: Path, purpose: str) -> Iterator[None]:
 def exclusive(path: Path) -> Iterator[None]:
     """For a command that changes `path`. It first puts right what a killed one left."""
     path = path.resolve()
+    if not (path.name and os.access(path.parent, os.W_OK)):  # Then it cannot be swapped either.
+        yield
+        return
     with locked(path, "writing"):
         for left in _left_beside(path, "earlier") + _left_beside(path, "draft"):
             if left.is_file():

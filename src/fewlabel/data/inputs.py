@@ -87,6 +87,8 @@ def _read_array(sheet: Sheet, schema: Schema) -> np.ndarray:
         for _, name, column in _matches(sheet, schema)
     ]
     width = sum(block.shape[1] for block in blocks)
+    if blocks and width == 0 and sheet.file:  # a piece whose vectors are all null
+        return np.full((len(sheet), schema.width), np.nan)
     if width != schema.width:
         raise FewLabelError(
             f"{sheet.name} has {counted(width, 'number')} in a row, but the model takes "

@@ -100,7 +100,8 @@ def read_numbers(sheet: Sheet, name: str, column: Column) -> np.ndarray:
     if values is None:
         text = as_text(cells)
         values = plain_numbers(text)
-        if values is None or plain_mark(text) is None:
+        mark = None if values is None else plain_mark(text)
+        if values is None or mark is None or (mark and _file_mark(sheet, name, column) == ","):
             values = _read_spelled(sheet, name, column, text)
     if (infinite := np.isinf(values)).any():
         problem = "is not a finite number. Correct it, or leave the cell blank."
@@ -116,12 +117,10 @@ def _read_spelled(sheet: Sheet, name: str, column: Column, text: pd.Series) -> n
         is_typed = np.array([isinstance(cell, float) for cell in cells], bool)
     text = tidy(text)
     text = text.mask(text.isin(GAP_SPELLINGS) | is_typed, "")
-    # A spreadsheet adds a currency sign as mere formatting. Another unit could change the scale.
-    found = find_unit(spread(text[text != ""]))
-    unit = column.unit or (found if re.fullmatch(_CURRENCY, found) else "")
+    unit = column.unit or _currency(cells) or _currency(sheet.head.frame[name])
     text = bare(text, unit)
-    mark = sheet.shown_in_file(name, lambda cells: _shown_mark(bare(tidy(as_text(cells)), unit)))
-    mark = mark or decimal_mark(text, sheet) or column.spelling or _assumed_mark(sheet, name, text)
+    mark = _file_mark(sheet, name, column) or decimal_mark(text, sheet)
+    mark = mark or column.spelling or _assumed_mark(sheet, name, text)
     if (wrong := ~matches(text, _BY_DECIMAL_MARK[mark] + "|")).any():
         row = int(wrong.argmax())
         problem = "is not a number, though the column holds numbers"
@@ -133,6 +132,20 @@ def _read_spelled(sheet: Sheet, name: str, column: Column, text: pd.Series) -> n
     values = np.asarray(pc.cast(pa.array(text.array), pa.float64())).copy()
     values[is_typed] = cells[is_typed].tolist()
     return values
+
+
+def _currency(cells: pd.Series) -> str:
+    """A spreadsheet adds its sign as mere formatting. Another unit could change the scale."""
+    text = tidy(as_text(cells))
+    found = find_unit(spread(text[~text.isin(GAP_SPELLINGS)]))
+    return found if re.fullmatch(_CURRENCY, found) else ""
+
+
+def _file_mark(sheet: Sheet, name: str, column: Column) -> str:
+    def shown(cells: pd.Series) -> str:
+        return _shown_mark(bare(tidy(as_text(cells)), column.unit or _currency(cells)))
+
+    return sheet.shown_in_file(name, shown)
 
 
 def _assumed_mark(sheet: Sheet, name: str, text: pd.Series) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -49,7 +50,8 @@ class Sheet:
         if self.file is None:
             return ""
         if name not in self.file.spellings:
-            found = (shown(piece.frame[name]) for piece in self.file.read())
+            pieces = chain([self.file.first], islice(self.file.read(), 1, None))
+            found = (shown(piece.frame[name]) for piece in pieces)
             self.file.spellings[name] = next(filter(None, found), "")
         return self.file.spellings[name]
 
@@ -75,7 +77,7 @@ class Sheet:
         value = as_text(self.frame[name].iloc[row : row + 1]).iloc[0]
         return FewLabelError(
             f"{self.name}, {self.row_word} {self.row_numbers[row]}, column {quoted(name)}: "
-            f"{quoted(value)} {problem}"
+            f"{quoted(value) if value else 'it'} {problem}"
         )
 
     @cached_property

@@ -13,7 +13,7 @@ from fewlabel.core import progress
 from fewlabel.core.atomic import new_folder
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Inputs
-from fewlabel.data.cells import cell_text
+from fewlabel.data.cells import GAP_SPELLINGS, cell_text
 from fewlabel.data.dataset import FileBytes
 from fewlabel.data.images import open_image
 from fewlabel.estimators.model import Model
@@ -24,7 +24,7 @@ from fewlabel.export.scoring import Scoring
 
 GRAPH, SCRIPT, REQUIREMENTS = "model.onnx", "predict.py", "requirements.txt"
 _FIRST_LINE = "# What this export from fewlabel needs. Add pyarrow to read Parquet files.\n"
-_LIBRARIES = {"tokens": "tokenizers", "pixels": "pillow"}
+_LIBRARIES = {"tokens": "tokenizers>=0.21,<1", "pixels": "pillow"}
 _MOST_BYTES = 2**31 - 2**20  # of an ONNX file
 
 
@@ -52,6 +52,7 @@ def export_model(model: Model, out: Path) -> None:
     graph.producer_name, graph.producer_version = "fewlabel", __version__
     columns = [column.name for column in model.schema.columns] or ["vector"]
     about = {"classes": model.class_values, "columns": columns, "inputs": features.inputs}
+    about["gaps"] = sorted(GAP_SPELLINGS)
     helper.set_model_props(graph, {key: json.dumps(value) for key, value in about.items()})
 
     needed = {"numpy", "onnxruntime>=1.20"}

@@ -1,6 +1,6 @@
 """Runs the model in this folder, with neither fewlabel nor torch.
 
-    python predict.py rows.csv          # or .jsonl, .parquet, or pictures; prints JSON Lines
+    python predict.py rows.csv          # or .tsv, .jsonl, .parquet or pictures; prints JSON Lines
 
 In Python, `Model().predict(row)` takes a dict of columns, or one text, picture or list of numbers.
 """
@@ -24,7 +24,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
 
 HERE = Path(__file__).parent
-GAPS = ("", "-", "?", "na", "n/a", "nan", "nat", "null", "none")
+PICTURE_COLUMNS = ("image", "img", "picture", "path", "file")
 
 
 class Model:
@@ -35,20 +35,27 @@ class Model:
         self.folder, providers = Path(folder), ["CPUExecutionProvider"]
         self.session = onnxruntime.InferenceSession(self.folder / "model.onnx", options, providers)
         about = self.session.get_modelmeta().custom_metadata_map
-        self.classes, self.columns, self.inputs = (
-            json.loads(about[key]) for key in ("classes", "columns", "inputs")
+        self.classes, self.columns, self.inputs, self.gaps = (
+            json.loads(about[key]) for key in ("classes", "columns", "inputs", "gaps")
         )
+        self.takes_pictures = any(each["kind"] == "pixels" for each in self.inputs)
 
-    def predict(self, row: Any) -> dict[str, Any]:
+    def predict(self, row: Any, base: Any = ".") -> dict[str, Any]:
+        """Paths of pictures start from `base`."""
         if not isinstance(row, dict):
             row = dict(zip(self.columns, row if len(self.columns) > 1 else [row], strict=True))
         row = {key(name): value for name, value in row.items()}
-        given = {each["name"]: np.array([self.prepared(each, row)]) for each in self.inputs}
+        if self.takes_pictures and len(self.columns) == 1:
+            found = [row[name] for name in PICTURE_COLUMNS if name in row]
+            row = {key(self.columns[0]): found[0]} | row if found else row
+        if missing := [name for name in self.columns if key(name) not in row]:
+            raise ValueError(f"there is no column {missing[0]!r} among {list(row)}")
+        given = {each["name"]: np.array([self.prepared(each, row, base)]) for each in self.inputs}
         chances, novel = self.session.run(["probabilities", "novel"], given)
         name, confidence = self.classes[chances.argmax()], round(float(chances.max()), 4)
         return {"prediction": name, "confidence": confidence, "novel": bool(novel[0])}
 
-    def prepared(self, wanted: dict[str, Any], row: dict[str, Any]) -> Any:
+    def prepared(self, wanted: dict[str, Any], row: dict[str, Any], base: Any) -> Any:
         kind, columns = wanted["kind"], wanted["columns"]
         if kind in ("tokens", "words"):
             texts = [text_of(row, names) for names in columns]
@@ -63,10 +70,11 @@ class Model:
             return np.array([gram for word in padded for gram in grams(word, 3)], object)
         cells = [row[key(name)] for name in columns or self.columns]
         if kind == "pixels":
-            return pixels(cells[0], wanted["side"])
+            return pixels(cells[0], wanted["side"], base)
         if kind in ("category", "spelling"):
             return [key(cells[0])] if kind == "category" else grams(f" {key(cells[0])[:200]} ", 2)
-        return [number(value, kind) for cell in cells for value in np.ravel(cell).tolist()]
+        values = [value for cell in cells for value in np.ravel(cell).tolist()]
+        return [np.nan if str(v).strip().lower() in self.gaps else number(v, kind) for v in values]
 
 
 def key(value: Any) -> str:
@@ -88,15 +96,14 @@ def grams(text: str, least: int) -> list[str]:
 
 def number(value: Any, kind: str) -> float:
     """A date is written like 2024-01-31, and counts in seconds."""
-    if (text := str(value).strip().lower()) in GAPS:
-        return np.nan
+    text = str(value).strip().lower()
     if kind == "date":
         date = datetime.fromisoformat(text.upper())
         return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
     return float({"true": 1, "false": 0}.get(text, value))
 
 
-def pixels(source: Any, side: int) -> np.ndarray:
+def pixels(source: Any, side: int, base: Any) -> np.ndarray:
     from PIL import Image, ImageOps
 
     if isinstance(source, dict):
@@ -104,7 +111,7 @@ def pixels(source: Any, side: int) -> np.ndarray:
     if isinstance(source, np.ndarray):
         source = Image.fromarray(source)
     elif not isinstance(source, Image.Image):
-        source = Image.open(io.BytesIO(source) if isinstance(source, bytes) else source)
+        source = Image.open(io.BytesIO(source) if isinstance(source, bytes) else Path(base, source))
         source.draft("RGB", (side, side))  # Large photos are decoded at a smaller scale.
     image = ImageOps.exif_transpose(source)
     if image.mode.startswith("I;16"):
@@ -120,19 +127,30 @@ def tokenizer(path: Path) -> Any:
     return Tokenizer.from_file(str(path))
 
 
-def rows_of(path: Path) -> list[Any]:
-    if path.suffix == ".parquet":
+def rows_of(path: Path, takes_pictures: bool) -> list[Any]:
+    suffix = path.suffix.lower()
+    if suffix == ".parquet":
         import pyarrow.parquet
 
         return pyarrow.parquet.read_table(path).to_pylist()
-    if path.suffix not in (".csv", ".jsonl"):
-        return [path]
+    if suffix not in (".csv", ".tsv", ".jsonl"):
+        if takes_pictures and not path.is_dir():
+            return [path.name]
+        also = ", or pictures" * takes_pictures
+        raise ValueError(f"give a .csv, .tsv, .jsonl or .parquet file{also}")
     with path.open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file) if path.suffix == ".csv" else map(json.loads, file))
+        if suffix == ".jsonl":
+            return [json.loads(line) for line in file if line.strip()]
+        return list(csv.DictReader(file, delimiter="\t" if suffix == ".tsv" else ","))
 
 
 if __name__ == "__main__":
     model = Model()
-    for argument in sys.argv[1:] or sys.exit(__doc__):
-        for each in rows_of(Path(argument)):
-            print(json.dumps(model.predict(each)))
+    for path in map(Path, sys.argv[1:] or sys.exit(__doc__)):
+        place = str(path)
+        try:
+            for count, each in enumerate(rows_of(path, model.takes_pictures), 1):
+                place = f"{path}, row {count}"
+                print(json.dumps(model.predict(each, path.parent)))
+        except (OSError, ValueError, csv.Error) as error:
+            sys.exit(f"{place}: {error}")

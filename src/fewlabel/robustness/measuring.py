@@ -53,6 +53,7 @@ class Contest:
             by_severity = []
             for files in published.severities(path, classes):
                 truth = labels_from_source(files, replace(schema, label="label"), classes)
+                published.check_classes(truth, path)
                 rows = len(some := _sample(len(truth), self.most_rows))
                 wrong = self._classes(inputs_from_source(files, schema).take(some)) != truth[some]
                 by_severity.append(wrong.mean(axis=1))
@@ -65,7 +66,11 @@ class Contest:
             ]
             flips[name], rows = np.mean(found, axis=0).tolist(), len(found)
         facts = {"corruptions": errors, "flips": flips}
-        facts = {key: self._summary(rates, rows, source) for key, rates in facts.items() if rates}
+        facts = {
+            key: self._summary(rates, rows, source) | {"is_published": True}
+            for key, rates in facts.items()
+            if rates
+        }
         if len(classes) == _IMAGENET_CLASSES and set(errors) >= set(corruptions.ALEXNET_ERRORS):
             relative = corruptions.indexed(errors, corruptions.ALEXNET_ERRORS)
             facts["corruptions"] |= {"reference": "AlexNet", "relative": relative}

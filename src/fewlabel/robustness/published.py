@@ -1,14 +1,17 @@
 """Test sets in the layouts of ImageNet-C and -P, and of CIFAR-10-C and -P."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
+from fewlabel.core import progress
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.extras import require
 from fewlabel.data import Source, read_source
 from fewlabel.data.published import source_of
+from fewlabel.data.wording import counted
 
 _SEVERITIES = ["1", "2", "3", "4", "5"]
 _LABELS = "labels.npy"
@@ -37,16 +40,31 @@ def severities(path: Path, classes: np.ndarray) -> Iterator[Source]:
         yield source_of(path, {"image": list(some), "label": classes[numbers].tolist()})
 
 
+def check_classes(truth: np.ndarray, path: Path) -> None:
+    if not (truth >= 0).any():
+        raise FewLabelError(
+            f"No folder of pictures in {path} is named for a class of the model. Rename them."
+        )
+    if unknown := int((truth < 0).sum()):
+        progress.notice(f"Counted as wrong: {counted(unknown, 'picture')} of no known class.")
+
+
 def perturbations_in(folder: Path) -> dict[str, Path]:
     """PERTURBATION/CLASS/video.mp4, or PERTURBATION.npy with frames on its second axis."""
     arrays = {path.stem: path for path in sorted(folder.glob("*.npy")) if _array(path).ndim == 5}
-    return arrays or {p.name: p for p in sorted(folder.glob("*/")) if any(p.rglob("*.mp4"))}
+    return arrays or {p.name: p for p in sorted(folder.glob("*/")) if _holds_videos(p)}
 
 
 def sequences(path: Path, most: int | None) -> Iterator[list[np.ndarray]]:
     every = sorted(path.rglob("*.mp4")) if path.is_dir() else _array(path)
     for number in np.sort(np.random.default_rng(0).permutation(len(every))[:most]):
         yield _video(every[number]) if path.is_dir() else list(every[number])
+
+
+def _holds_videos(folder: Path) -> bool:
+    """In folders of classes. A stray video among pictures does not count."""
+    suffixes = Counter(path.suffix for path in folder.glob("*/**/*.*"))
+    return suffixes[".mp4"] > suffixes.total() / 2
 
 
 def _video(path: Path) -> list[np.ndarray]:

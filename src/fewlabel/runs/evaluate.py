@@ -115,13 +115,18 @@ def _evaluated(
     report = Report.read(run)
     contest = _contest(model, report, most_rows) if robustness else None
     found = contest.on_published(test) if contest else {}
+    earlier = report.facts.get("robustness", {})
     if not found:
+        # Only figures from published folders still hold after another test.
+        parts = {key: part for key, part in earlier.items() if key != "models"}
+        earlier = {key: part for key, part in parts.items() if part and part.get("is_published")}
         rows = TestSet.read(test, model.schema, getattr(model, "classes", None), unlabeled_value)
         report = report.reassessed(rows.assess(model, fingerprints_of(run)))
         found = contest.on_test(rows.inputs, rows.truth) if contest else {}
-    if contest:
-        earlier = report.facts.get("robustness", {})
-        report.facts["robustness"] = earlier | found | {"models": contest.names}
+    names = contest.names if contest else report.facts.get("robustness", {}).get("models")
+    report.facts.pop("robustness", None)
+    if earlier or found:
+        report.facts["robustness"] = earlier | found | {"models": names}
     report.write(run)
     return report
 

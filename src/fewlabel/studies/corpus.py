@@ -9,6 +9,7 @@ import numpy as np
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import (
+    UNKNOWN_CLASS,
     UNLABELED,
     Dataset,
     Inputs,
@@ -51,7 +52,8 @@ class Corpus:
     ) -> "Corpus":
         """From paths or a set's name, or from X and y with a pair of them as the test."""
         if not _is_path(data):
-            if unlabeled is not None or inputs or _is_path(test):
+            is_pair = isinstance(test, tuple | list) and len(test) == 2
+            if unlabeled is not None or inputs or not (test is None or is_pair):
                 raise FewLabelError(
                     "With X and y, give test as (X, y), and no unlabeled or inputs."
                 )
@@ -59,7 +61,11 @@ class Corpus:
             scored = None if test is None else _from_python(train, *test)
         else:
             source, held = read_splits(name := os.fspath(data))
-            held = held if test is None else read_splits(os.fspath(test))[0]
+            if test is not None:
+                if not _is_path(test):
+                    raise FewLabelError("With a path as data, give a path as test too.")
+                whole, held = read_splits(os.fspath(test))
+                held = whole if held is None else held
             if unlabeled is not None:
                 source = source.extend(read_splits(os.fspath(unlabeled))[0])
             train = dataset_from_source(source, label=label, inputs=inputs, group=group)
@@ -91,7 +97,8 @@ def _from_python(train: Dataset, X: Any, y: Any) -> tuple[Inputs, np.ndarray]:
     find, rows = class_finder(train.classes), inputs_from_python(X, train.inputs.schema)
     if len(texts := [cell_text(label) for label in y]) != len(rows):
         raise FewLabelError(f"The test has {len(rows):,} rows but {len(texts):,} labels.")
-    return rows, np.array([find(text) if text else UNLABELED for text in texts])
+    gaps = ("", "-1") if find("-1") == UNKNOWN_CLASS else ("",)
+    return rows, np.array([UNLABELED if text in gaps else find(text) for text in texts])
 
 
 def _split(whole: Dataset) -> tuple[Dataset, Inputs, np.ndarray, list[str]]:

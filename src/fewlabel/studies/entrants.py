@@ -15,6 +15,9 @@ from fewlabel.methods import LabelsOnly, Linear, Method
 from fewlabel.methods.catalog import method_named
 from fewlabel.methods.recipes import RECIPES
 from fewlabel.networks.blueprint import default_network, is_built_in
+from fewlabel.report.wording import joined
+
+_DECISIVE = ("steps", "batch_size", "learning_rate", "optimizer", "whiten")
 
 
 @dataclass(frozen=True)
@@ -118,6 +121,18 @@ class Field:
         return Settings.checked(method, network, encoders, self.effort, None, 0)
 
 
+def unlike_baselines(entrants: list[Entrant]) -> list[str]:
+    """Notes on trained methods whose gain may come from other settings than their own."""
+    methods, notes = {each.name: each.settings.method for each in entrants}, []
+    for each in entrants:
+        own: Any = each.settings.method
+        if each.baseline and each.needs_pool and trains_a_network(own):
+            theirs = methods[each.baseline].get_params()
+            if unlike := [key for key in _DECISIVE if getattr(own, key) != theirs[key]]:
+                notes.append(f"{each.name} and its baseline differ in {joined(unlike)}.")
+    return notes
+
+
 def _key_for(method: Method, change: str) -> str | None:
     """The setting that KEY=VALUE or METHOD.KEY=VALUE changes, if it is one of this method's."""
     target, equals, value = change.partition("=")
@@ -126,7 +141,9 @@ def _key_for(method: Method, change: str) -> str | None:
     owner, _, key = target.strip().rpartition(".")
     key, own = key.replace("-", "_"), [spec.name for spec in dataclasses.fields(method)]
     has_it = value.strip() in RECIPES.get(method.name, {}) if key == "recipe" else key in own
-    return key if has_it and owner in ("", method.name) else None
+    # A rate for training from scratch would ruin pretrained weights, and so flatter their rivals.
+    is_apart = (method.name, key) == ("transfer", "learning_rate")
+    return key if has_it and (owner == method.name or not (owner or is_apart)) else None
 
 
 def _resolved(method: Any) -> Method:

@@ -1,6 +1,5 @@
 """Runs a study's fits through joblib, and keeps each result as it comes."""
 
-import inspect
 import json
 import shutil
 import threading
@@ -23,6 +22,7 @@ from fewlabel.encoders.pretrained.quiet import first_line
 from fewlabel.estimators.clock import Clock
 from fewlabel.estimators.fitting import fit_outcome
 from fewlabel.estimators.job import Job
+from fewlabel.studies.contents import contents
 from fewlabel.studies.designs import Draw
 from fewlabel.studies.entrants import Entrant
 
@@ -59,9 +59,8 @@ class Runner:
 
     def key(self, fit: Fit) -> str:
         """Fits with one key are the same fit, such as a baseline's for pools of any size."""
-        draw, marks, source = fit.draw, row_fingerprints(self.train.inputs), ""
-        with suppress(OSError, TypeError):  # The user's own method may be edited between runs.
-            source = inspect.getsource(type(fit.entrant.settings.method))
+        draw, marks = fit.draw, row_fingerprints(self.train.inputs)
+        source = contents(fit.entrant.settings)
         given = self.train.labels[draw.labeled], repr(self.train.classes.tolist()), source
         groups = "" if self.train.groups is None else self.train.groups[draw.labeled]
         scored = row_fingerprints(self.test) if fit.is_tested else ""

@@ -13,10 +13,9 @@ from fewlabel.core.progress import printable
 from fewlabel.estimators.saving import is_vacant
 from fewlabel.report.page import templates
 from fewlabel.report.report import HTML_FILE
-from fewlabel.studies.fits import FITS
 from fewlabel.studies.summaries import Summary, Table
 
-_TRIALS = "trials.csv"
+RESULTS, _TRIALS, _MARK = "results.csv", "trials.csv", ".fewlabel-study"
 _LATEX = {c: f"\\{c}" for c in "#$%&_{}"} | {"±": r"$\pm$", "\\": r"\textbackslash{}"}
 _LATEX |= {"^": r"\^{}", "~": r"\~{}", "<": r"$<$", ">": r"$>$"}
 
@@ -40,7 +39,7 @@ class Study:
     def write(self, folder: Path) -> None:
         tables, charts = self.summary.tables, self.summary.charts
         files = {
-            "results.csv": self.results.to_csv(index=False, lineterminator="\n"),
+            RESULTS: self.results.to_csv(index=False, lineterminator="\n"),
             "table.md": "\n\n".join(map(_markdown, tables)) + "\n",
             "table.tex": "\n".join(map(_latex, tables)),
             HTML_FILE: templates().get_template("study.html").render(study=self),
@@ -58,11 +57,12 @@ class Study:
 
 
 def claim(folder: Path) -> None:
-    if not (is_vacant(folder) or (folder / FITS).is_dir()):
+    if not (is_vacant(folder) or (folder / _MARK).is_file()):
         raise FewLabelError(
             f"{folder} exists and is not a fewlabel study, so it is left alone. Name a new folder."
         )
-    (folder / FITS).mkdir(parents=True, exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / _MARK).touch()
 
 
 def _markdown(table: Table) -> str:

@@ -22,14 +22,15 @@ from fewlabel.encoders.pretrained.device import has_gpu
 from fewlabel.methods import Method
 from fewlabel.studies.corpus import Corpus
 from fewlabel.studies.designs import Design, Draw
-from fewlabel.studies.entrants import Entrant, Field
+from fewlabel.studies.entrants import Entrant, Field, unlike_baselines
 from fewlabel.studies.fits import Fit, Result, Runner
-from fewlabel.studies.outputs import Study, claim
+from fewlabel.studies.outputs import RESULTS, Study, claim
 from fewlabel.studies.scores import Scores
 from fewlabel.studies.summaries import Findings, Summary
 from fewlabel.studies.tuning import Search, tune, with_settings
 
 KINDS = ("compare", "labels", "unlabeled", "mismatch", "validation")
+_TRIALS = 10
 Sizes = int | Sequence[int]
 
 
@@ -45,7 +46,7 @@ def study(
     labels: Sizes = (),
     pool: Sizes = (),
     validation: Sizes = (),
-    trials: int = 10,
+    trials: int | None = None,
     known: Sequence[Any] = (),
     network: Any = None,
     transfer_network: str | None = None,
@@ -71,7 +72,16 @@ def study(
         if isinstance(seeds, Integral)
         else _sizes("seeds", seeds, 0)
     )
-    methods = [methods] if isinstance(methods, str | Method) else methods
+    methods, settings, known = map(_listed, (methods, settings, known))
+    for option, is_given, kinds in (
+        ("known", known, ["mismatch"]),
+        ("validation", _listed(validation), ["compare", "validation"]),
+        ("trials", trials is not None, ["compare"]),
+        ("unlabeled", unlabeled is not None, [each for each in KINDS if each != "mismatch"]),
+    ):
+        if is_given and kind not in kinds:
+            raise FewLabelError(f"The study {kind} has no use for --{option}. Leave it out.")
+    trials = _TRIALS if trials is None else trials
     if not (seeds and methods and _sizes("trials", trials)) or jobs == 0:
         raise FewLabelError("A study needs at least one seed, method and job.")
     with progress.shown() if verbose else nullcontext():
@@ -81,6 +91,8 @@ def study(
         design = Design(corpus.train, *sizes, known)
         field = Field(corpus.train.inputs, network, transfer_network, encoder, effort, settings)
         entrants = field.entrants(methods, with_transfer=kind == "compare")
+        if kind == "validation" and len(entrants) < 2:
+            raise FewLabelError("The study validation tells methods apart. Give a second --method.")
         ceilings = field.ceilings(entrants) if kind == "compare" else []
         fits = [
             Fit(e, draw) for seed in seeds for draw in design.draws(kind, seed) for e in entrants
@@ -112,16 +124,22 @@ def study(
     else:
         summary = findings.compare(ceilings) if kind == "compare" else getattr(findings, kind)()
     notes = _notes(corpus, design, kind, len(seeds), int(scored.sum()), fits, results, searches)
+    notes += unlike_baselines(entrants)
     table = pd.DataFrame(rows).drop_duplicates(ignore_index=True)
     found = Study(kind, corpus.name, summary, table, pd.DataFrame(tried), notes)
-    found.write(runner.folder)
+    if findings.entrants or not (runner.folder / RESULTS).exists():
+        found.write(runner.folder)
     if not findings.entrants:
         raise FewLabelError(found.finding)
     return found
 
 
+def _listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
 def _sizes(name: str, given: Any, least: int = 1) -> list[int]:
-    sizes = list(given) if isinstance(given, Iterable) else [given]
+    sizes = _listed(given)
     if not all(isinstance(size, Integral) and least <= int(size) < 2**32 for size in sizes):
         raise FewLabelError(f"{name} takes whole numbers from {least} up, not {given!r}.")
     return list(dict.fromkeys(map(int, sizes)))
@@ -230,6 +248,10 @@ def _notes(
             f"Each method with settings to tune got {len(search.trials):,} trials on "
             f"{len(search.fit.draw.checked):,} of the labels, and was then fitted on all of them."
         )
+    if kind != "mismatch" and (most := max(len(fit.draw.pool) for fit in fits)) < max(
+        design.pools, default=0
+    ):
+        notes.append(f"The rows allow a pool of only {most:,}.")
     if kind == "mismatch":
         known = corpus.train.classes[design.known_classes()]
         size = len(fits[0].draw.pool)

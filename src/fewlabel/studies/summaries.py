@@ -37,7 +37,7 @@ class Findings:
 
     def compare(self, ceilings: list[Entrant]) -> Summary:
         scores, (x,) = self.scores, self._values
-        ranked = sorted(self.entrants, key=lambda each: scores.curve(each.name)[x])
+        ranked = sorted(self.entrants, key=self._rank)
         series = [replace(self._line(e.name), x=[at]) for at, e in enumerate(ranked, 1)]
         rows = [
             [e.name, self._error(e.name, x), e.baseline or "", self._gain(e, x)] for e in ranked
@@ -64,7 +64,7 @@ class Findings:
         rows = [[e.name, *(self._worth(e, x) for x in self._values)] for e in self._semi_supervised]
         if not rows:
             return summary
-        best = min(self._semi_supervised, key=self._average)
+        best = min(self._semi_supervised, key=self._rank)
         x = min(self.scores.curve(best.name))
         finding = (
             f"With {x:,.0f} labels, {best.name} has an error of {self._mean(best, x)}, for which "
@@ -100,8 +100,9 @@ class Findings:
         behind, surely, never = [], [], []
         for each in self._semi_supervised:
             leads = {x: lead for x in self._values if (lead := self._lead(each, x))}
-            lost = [f"{each.name} at {whole_percent(x)}" for x in leads if leads[x].mean < 0]
-            surely += [f"{each.name} at {whole_percent(x)}" for x in leads if leads[x].sign < 0][:1]
+            when = {x: f"at {whole_percent(x)}" if x else "even with none" for x in leads}
+            lost = [f"{each.name} {when[x]}" for x in leads if leads[x].mean < 0]
+            surely += [f"{each.name} {when[x]}" for x in leads if leads[x].sign < 0][:1]
             behind, never = behind + lost[:1], never + [each.name] * (not lost)
         if not behind:
             finding = "No method falls behind its baseline, even in a pool of other classes alone."
@@ -179,7 +180,7 @@ class Findings:
         errors = [[each.name, *(self._error(each.name, x) for x in xs)] for each in self.entrants]
         gains = [[e.name, *(self._gain(e, x) for x in xs)] for e in self.entrants if e.baseline]
         tables = [Table("Test error in %", header, errors), Table(_PAIRED, header, gains)]
-        best = min(self.entrants, key=self._average)
+        best = min(self.entrants, key=self._rank)
         return Summary(
             f"On average, {best.name} has the lowest error, {percent(self._average(best))}.",
             [Chart("Test error", across, series, write, is_log=is_log, width=_WIDTH)],
@@ -198,6 +199,10 @@ class Findings:
         curve = self.scores.curve(name)
         errors = (self.scores.errors(name, x) for x in curve)
         return Series(name, [*curve], [*curve.values()], [(e.min(), e.max()) for e in errors])
+
+    def _rank(self, entrant: Entrant) -> tuple[int, float]:
+        """A method must not win by failing on the hard draws."""
+        return -sum(map(len, self.scores.right[entrant.name].values())), self._average(entrant)
 
     def _average(self, entrant: Entrant) -> float:
         return float(np.mean([*self.scores.curve(entrant.name).values()]))

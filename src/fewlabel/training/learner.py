@@ -16,7 +16,7 @@ from fewlabel.training.checkpoints import State
 from fewlabel.training.course import Course
 from fewlabel.training.curves import Curve, Recorder
 from fewlabel.training.objective import Objective
-from fewlabel.training.splitting import average, split_passes
+from fewlabel.training.splitting import average, split_passes, unsplit
 from fewlabel.training.step import Step
 
 
@@ -24,6 +24,7 @@ class Learner:
     def __init__(self, objective: Objective, course: Course, name: str, seed: int) -> None:
         self.objective, self.course = objective, course
         network = course.network.train()
+        unsplit(network)  # An earlier stage, such as pretraining, may have had this network.
         self.fixed = network.fixed()
         shared = {id(weight): weight for weight in map(network.get_parameter, self.fixed)}
         self.average = copy.deepcopy(network, shared).requires_grad_(False)

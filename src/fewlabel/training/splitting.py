@@ -33,6 +33,10 @@ def split_passes(network: Network) -> None:
     network.features = features  # type: ignore[method-assign]
 
 
+def unsplit(network: Network) -> None:
+    vars(network).pop("features", None)
+
+
 @torch.no_grad()
 def average(tensors: Sequence[Tensor]) -> None:
     """Replace each by its mean over the processes."""

@@ -43,8 +43,11 @@ def read(path: Path) -> Iterator[Sheet]:
 
     # Many programs write TSV with no quoting, so that a quote is just a character.
     is_bare = separator == "\t" and not _is_valid(parsed())
-    rows = parsed(quoting=csv.QUOTE_NONE) if is_bare else parsed()
-    for sheet in sheets_from_grid(_checked(rows, path), path, _text_column, separator):
+
+    def rows() -> Iterator[Row]:
+        return _checked(parsed(quoting=csv.QUOTE_NONE) if is_bare else parsed(), path)
+
+    for sheet in sheets_from_grid(rows, path, _text_column, separator):
         sheet.frame.columns = _text_column(sheet.columns).tolist()
         yield sheet
 

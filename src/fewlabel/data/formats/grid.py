@@ -29,12 +29,12 @@ class Numbered(NamedTuple):
 
 
 def sheets_from_grid(
-    rows: Iterable[Row],
+    read: Callable[[], Iterable[Row]],
     path: Path,
     make_column: Callable[[Sequence[Any]], pd.Series],
     separator: str,
 ) -> Iterator[Sheet]:
-    kept = (Numbered(n, row) for n, row in enumerate(rows, 1) if not all(map(_is_blank, row)))
+    kept = (Numbered(n, row) for n, row in enumerate(read(), 1) if not all(map(_is_blank, row)))
     if not (head := list(islice(kept, HEAD_ROWS))):
         raise FewLabelError(f"{path} is empty. Save or export it again.")
     start = _find_header([row for _, row in head], [number for number, _ in head])
@@ -42,10 +42,14 @@ def sheets_from_grid(
     notes = [f"Skipped {counted(start, 'row')} above the header of {path}."] if start else []
     names = [cell_text(cell) for cell in header]
     check_names([name for name in names if name.strip()], str(path))
-    empty, is_whole = 0, True
+    empty = 0
     if len(body) > 3 and _is_units(body[0].cells, [row for _, row in body[1:4]]):
         notes.append(f"Skipped the units in row {body.pop(0).number} of {path}.")
         last += 1
+    unused = {position for position, name in enumerate(names) if not name.strip()}
+    for row in islice(read(), last, None) if unused else ():
+        if not (unused := {at for at in unused if at >= len(row) or _is_blank(row[at])}):
+            break
 
     sized = ((row, sum(map(len, row.cells)) if separator else 0) for row in chain(body, kept))
     for piece, is_last in in_pieces(sized, len(header)):
@@ -55,12 +59,11 @@ def sheets_from_grid(
             notes.append(f"Skipped {counted(empty, 'empty row')} in {path}.")
         if is_last and len(piece) > 2 and _is_totals(piece[-1].cells, piece[-2].cells):
             notes.append(f"Skipped the totals in row {piece.pop().number} of {path}.")
-        is_whole &= is_last
         cells = zip(*(_fitted(row, number, header, path) for number, row in piece), strict=True)
         columns = {
             column_name(name, position): make_column(column)
             for position, (name, column) in enumerate(zip(names, cells, strict=False))
-            if name.strip() or not is_whole or not all(map(_is_blank, column))
+            if position not in unused
         }
         numbers, frame = [number for number, _ in piece], pd.DataFrame(columns)
         yield Sheet(frame, str(path), numbers, base=path.parent, separator=separator, notes=notes)

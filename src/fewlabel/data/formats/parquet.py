@@ -28,7 +28,7 @@ def read(path: Path) -> Iterator[Sheet]:
             rows = min(PIECE_ROWS, 1 + PIECE_BYTES * about.num_rows // max(1, size))
             batches = file.iter_batches(rows, use_threads=False)
             for batch in batches if about.num_rows else [schema.empty_table()]:
-                columns = {n: pd.arrays.ArrowExtensionArray(batch[n]) for n in schema.names}
+                columns = {n: _cells(batch[n]) for n in schema.names}
                 yield Sheet(
                     pd.DataFrame(columns),
                     str(path),
@@ -41,6 +41,14 @@ def read(path: Path) -> Iterator[Sheet]:
             raise FewLabelError(
                 f"{path} is damaged or is not a Parquet file. Export it again."
             ) from None
+
+
+def _cells(array: pa.Array) -> pd.arrays.ArrowExtensionArray:
+    """Arrow can do little with its view types."""
+    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    return pd.arrays.ArrowExtensionArray(
+        array.cast(plain[array.type]) if array.type in list(plain) else array
+    )
 
 
 def write(sheets: Iterator[Sheet], path: Path) -> list[str]:

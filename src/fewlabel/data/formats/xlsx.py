@@ -25,7 +25,7 @@ def read(path: Path) -> Iterator[Sheet]:
     rows = grids.get(title, [])
     check_width(width := max(map(len, rows), default=0), str(path))
     rows = [(*row, *[None] * (width - len(row))) if row else row for row in rows]
-    sheet = joined(sheets_from_grid(rows, path, object_cells, separator=""))
+    sheet = joined(sheets_from_grid(lambda: rows, path, object_cells, separator=""))
     if sum(any(grid) for grid in grids.values()) > 1:
         sheet.notes.append(f"Read the sheet {title!r} of {path}, and not the others.")
     yield sheet

@@ -1,11 +1,12 @@
 """Where torch runs a model: a CUDA GPU in half precision, or else the CPU in float32."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
+from fewlabel.core import processes
 from fewlabel.encoders.pretrained.quiet import quietly
 
 
@@ -16,6 +17,15 @@ def has_gpu() -> bool:
     import torch
 
     return torch.cuda.is_available()
+
+
+def on_own_gpu() -> Callable[[], None] | None:
+    """To start a thread with, which would use the first GPU and not this process's."""
+    if processes.launched() == 1 or not has_gpu():
+        return None
+    import torch
+
+    return partial(torch.cuda.set_device, torch.cuda.current_device())
 
 
 def has_bfloat16(device: Any) -> bool:

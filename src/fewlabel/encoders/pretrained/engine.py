@@ -10,6 +10,7 @@ import numpy as np
 from fewlabel.core import processes
 from fewlabel.core.progress import bar
 from fewlabel.encoders.pretrained.cache import VectorCache
+from fewlabel.encoders.pretrained.device import on_own_gpu
 
 # Enough rows for batches of equal length to fill, yet few enough to hold tokenized.
 _ROWS_PER_CHUNK = 8192
@@ -71,7 +72,7 @@ def _cached_then_fresh(
         return
     keys = list(missing)
     unsaved: dict[bytes, np.ndarray] = {}
-    pool = ThreadPoolExecutor(engine.workers)
+    pool = ThreadPoolExecutor(engine.workers, initializer=on_own_gpu())
     try:
         with bar(title, len(keys)) as advance:
             for start in range(0, len(keys), _ROWS_PER_CHUNK):

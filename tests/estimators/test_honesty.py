@@ -8,8 +8,9 @@ from sklearn.datasets import make_blobs
 
 from fewlabel import FewLabelClassifier
 from fewlabel.data import dataset_from_python, inputs_from_python
-from fewlabel.encoders import Block
+from fewlabel.encoders import Block, Encoded
 from fewlabel.estimators.auto import fit_candidates
+from fewlabel.estimators.clock import Budget
 from fewlabel.estimators.cross_validation import CrossValidation, Guide
 from fewlabel.estimators.grounds import lay_out
 from fewlabel.estimators.mixer import Mixer
@@ -33,12 +34,13 @@ def test_held_out_labels_reach_nothing_that_predicts_them(monkeypatch):
     folds, mix, seen = np.arange(40) % 5, Mixer.probabilities, []
     monkeypatch.setattr(Mixer, "probabilities", lambda *args: seen.append(mix(*args)) or seen[-1])
     for labels in (truth[:40], np.where(folds == 0, (truth[:40] + 1) % 3, truth[:40])):
-        rows = TrainingRows.of(dataset_from_python(vectors, [*labels, *[-1] * 160]), truth >= 0, 0)
+        dataset = dataset_from_python(vectors, [*labels, *[-1] * 160])
+        rows = TrainingRows.of(dataset, 160, 0)
         validation = CrossValidation(labels, folds, len(set(labels)))
-        blocks = [Block("x", "columns", vectors)]
+        blocks = Encoded([], dataset.inputs, np.arange(200), [Block("x", "columns", vectors)])
         alone = lay_out(blocks, rows.labeled, rows.probe, None, validation.lacking, 0)
         with_pool = screen_pool(blocks, rows, None, validation, True, 0).grounds
-        lineup = fit_candidates(Auto(), alone, with_pool, validation, np.inf)
+        lineup = fit_candidates(Auto(), alone, with_pool, validation, Budget())
         validation.predictions(lineup.own, Guide(lineup.baseline, True, True))
     before, after = np.split(np.array([p for p in seen if len(p) == 8]), 2)
     np.testing.assert_array_equal(before[0], after[0])

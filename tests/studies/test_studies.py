@@ -118,7 +118,7 @@ def test_baselines_join_and_get_as_many_trials(tmp_path, tiny_image):
     assert found.trials["labels"].eq(8).all()
     assert found.results["labels"].tolist() == [10, 10, 10, 32]
     rates = [json.loads(each)["learning_rate"] for each in found.trials["settings"][::2]]
-    assert rates == [3e-3, 3e-3, 3e-5]
+    assert rates == [3e-3, 3e-3, 1e-5]
 
 
 def test_test_labels_change_no_model_and_no_setting(tmp_path):

@@ -97,7 +97,9 @@ class Findings:
 
     def mismatch(self) -> Summary:
         summary = self._curves("Share of the pool from other classes", whole_percent, flat=True)
-        behind, surely, never = [], [], []
+        behind: list[str] = []
+        surely: list[str] = []
+        never: list[str] = []
         for each in self._semi_supervised:
             leads = {x: lead for x in self._values if (lead := self._lead(each, x))}
             when = {x: f"at {whole_percent(x)}" if x else "even with none" for x in leads}

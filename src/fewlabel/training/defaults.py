@@ -32,13 +32,15 @@ _VECTORS = _Pace(1500, 20, 64, 128, 3e-3, 0.05, 0.1, noise=0.2)
 _PICTURES = _Pace(2000, 20, 32, 64, 3e-3, 0.05, 0.1)
 _WORDS = _Pace(400, 5, 32, 48, 1.5e-3, 0.01, 0.5, noise=2.0)
 _FINE_TUNING = _Pace(150, 3, 8, 16, 3e-5, 0.01, 0.1)
+_FINE_TUNING_ON_PICTURES = replace(_FINE_TUNING, learning_rate=1e-5)  # DINOv2 is erratic above.
 
 
 def with_defaults(
     objective: AnObjective, blueprint: Blueprint, labeled: int, device: torch.device
 ) -> AnObjective:
     pace = {PictureFeed: _PICTURES, WordFeed: _WORDS}.get(type(blueprint.feed), _VECTORS)
-    pace = _FINE_TUNING if blueprint.name == PRETRAINED else pace
+    if blueprint.name == PRETRAINED:
+        pace = _FINE_TUNING_ON_PICTURES if pace is _PICTURES else _FINE_TUNING
     batch_size = objective.batch_size or pace.batch_size
     steps = objective.steps or max(pace.steps, pace.epochs * labeled // batch_size)
     # Small layers gain nothing from bfloat16, and a user's own may not support it.

@@ -34,7 +34,7 @@ def split_passes(network: Network) -> None:
 
 
 def unsplit(network: Network) -> None:
-    vars(network).pop("features", None)
+    network.__dict__.pop("features", None)
 
 
 @torch.no_grad()

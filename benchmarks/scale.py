@@ -78,7 +78,7 @@ def vectors(folder: Path, args: argparse.Namespace) -> None:
 def limits(folder: Path, args: argparse.Namespace) -> None:
     write_vectors(folder / "test.parquet", TEST_ROWS, True)
     write_vectors(folder / "pool.parquet", (args.rows or [100_000])[0], False)
-    for limit in (3, 12, 20):
+    for limit in (3, 10, 15, 20, 30):
         fit(folder, f"a limit of {limit} s", "--time-limit", str(limit))
 
 

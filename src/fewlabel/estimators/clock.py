@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fewlabel.core import progress
-from fewlabel.core.threads import workers
+from fewlabel.core.threads import worker_count, workers
 from fewlabel.data import Inputs
 from fewlabel.data.wording import duration
 from fewlabel.encoders import Encoder, encode
@@ -16,11 +16,12 @@ from fewlabel.methods.geometry.neighbors import nearest
 
 _FOR_CANDIDATES = 0.85  # of the spare time; the rest is for the blend and the verdict
 _FOR_THE_POOL = 0.7  # of the spare time
+_SURE_THREADS = 2  # More speed labeling up too, but by no sure amount.
 _TIMED_ROWS, _FEWEST_ROWS, _SMALLEST_POOL = 240, 500, 500
 # Costs in comparisons of two rows, as measured for `auto`: to fit a row of the pool, beyond
 # finding its neighbors in so many graphs; and to label a row, beyond so many searches of the pool.
 _TO_FIT, _GRAPHS = 150_000, 8
-_TO_LABEL, _SEARCHES = 15_000, 3
+_TO_LABEL, _SEARCHES = 10_000, 3
 
 
 class Clock:
@@ -110,7 +111,8 @@ class Pace:
         """Once the `held` rows are encoded. Any other is yet to be, and to be tried for novelty."""
         rest = self.rows - held
         spare = clock.left - rest * (self.encoding + self.comparing * (pool + _TO_LABEL / 3))
-        return Budget(time.monotonic() + _FOR_CANDIDATES * spare, self.rows)
+        threads = min(worker_count(), _SURE_THREADS)
+        return Budget(time.monotonic() + _FOR_CANDIDATES * spare, self.rows // threads)
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,7 @@ class Budget:
     """Until when candidates may be fitted. Each moves that by what it needs to label the rows."""
 
     deadline: float = math.inf
-    rows: int = 0
+    rows: int = 0  # that each thread labels
 
     def after(self, seconds_a_row: float) -> "Budget":
         return replace(self, deadline=self.deadline - self.rows * seconds_a_row)

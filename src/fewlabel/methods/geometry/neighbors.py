@@ -9,7 +9,7 @@ from scipy import sparse
 from fewlabel.core.stored import stored
 from fewlabel.methods.geometry.rows import Map, Rows
 
-# From here, an index builds a graph over twice as fast. `benchmarks/scale.py neighbors` shows it.
+# From here, an index builds a graph in 60% of the time. `benchmarks/scale.py neighbors` shows it.
 INDEXED_FROM = 30_000
 _PROBED_CELLS = 24
 _QUERIES_AT_ONCE, _SCORES_AT_ONCE = 256, 8_000_000

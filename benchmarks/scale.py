@@ -7,7 +7,7 @@
     python benchmarks/scale.py graphs         # beside scikit-learn and GraphLearning
     python benchmarks/scale.py neighbors      # the size from which FAISS pays
 
-`graphs` needs `pip install graphlearning`.
+`graphs` needs `pip install graphlearning annoy`.
 """
 
 import argparse
@@ -61,8 +61,9 @@ def fit(folder: Path, title: str, *options: str) -> None:
     command = ["-m", "fewlabel", "fit", "pool.parquet", "--test", "test.parquet", "--out", "run"]
     seconds, memory = run([*command, *options], folder)
     report = json.loads((folder / "run" / "report.json").read_text())
-    own, alone = (report[key]["estimate"] or np.nan for key in ("accuracy", "baseline_accuracy"))
-    print(f"{title}: {seconds:.1f} s, {memory:.2f} GB, {own:.1%} to {alone:.1%} alone", flush=True)
+    own, alone = (report[key]["estimate"] for key in ("accuracy", "baseline_accuracy"))
+    accuracy = f"{own:.1%}" + (f" to {alone:.1%} alone" if alone else "")
+    print(f"{title}: {seconds:.1f} s, {memory:.2f} GB, {accuracy}", flush=True)
 
 
 def vectors(folder: Path, args: argparse.Namespace) -> None:
@@ -119,6 +120,7 @@ def graphs(folder: Path, args: argparse.Namespace) -> None:
     from sklearn.semi_supervised import LabelSpreading
 
     from fewlabel import FewLabelClassifier
+    from fewlabel.methods import LabelSpreading as Spreading
     from fewlabel.methods import Poisson
 
     X, truth = map(np.concatenate, zip(*clusters((args.rows or [100_000])[0], 0), strict=True))
@@ -129,15 +131,17 @@ def graphs(folder: Path, args: argparse.Namespace) -> None:
         weights = graphlearning.weightmatrix.knn(X, 15)
         return graphlearning.ssl.poisson(weights).fit_predict(np.flatnonzero(given), truth[given])
 
+    def own(method: object) -> Callable[[], np.ndarray]:
+        return lambda: FewLabelClassifier(method).fit(X, y).transduction_
+
     spreading = LabelSpreading(kernel="knn", n_neighbors=15, alpha=0.97, max_iter=1000)
     for name, work in {
-        "label-spreading": lambda: FewLabelClassifier("label-spreading").fit(X, y).transduction_,
+        "label-spreading": own(Spreading()),
+        "label-spreading on every row": own(Spreading(pool_rows=len(X))),
         "scikit-learn": lambda: spreading.fit(X, y).transduction_,
-        "poisson": lambda: FewLabelClassifier("poisson").fit(X, y).transduction_,
+        "poisson": own(Poisson()),
+        "poisson on every row": own(Poisson(pool_rows=len(X))),
         "GraphLearning": peer_poisson,
-        "poisson on every row": lambda: (
-            FewLabelClassifier(Poisson(pool_rows=len(X))).fit(X, y).transduction_
-        ),
     }.items():
         seconds, labels = timed(work)
         print(f"{name}: {seconds:.1f} s, {(labels == truth)[~given].mean():.1%}", flush=True)

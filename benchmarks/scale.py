@@ -115,13 +115,15 @@ def timed(work: Callable) -> tuple[float, np.ndarray]:
 
 
 def graphs(folder: Path, args: argparse.Namespace) -> None:
-    """Ours is a whole fit, with its baseline, cross-validation and report."""
+    """Like the peers, ours builds a graph of every row and solves. A whole fit does much more."""
     import graphlearning
     from sklearn.semi_supervised import LabelSpreading
 
     from fewlabel import FewLabelClassifier
     from fewlabel.methods import LabelSpreading as Spreading
     from fewlabel.methods import Poisson
+    from fewlabel.methods.base import FeatureMethod, Problem
+    from fewlabel.methods.geometry.space import Space
 
     X, truth = map(np.concatenate, zip(*clusters((args.rows or [100_000])[0], 0), strict=True))
     given = first_of_each_class(truth)
@@ -131,18 +133,21 @@ def graphs(folder: Path, args: argparse.Namespace) -> None:
         weights = graphlearning.weightmatrix.knn(X, 15)
         return graphlearning.ssl.poisson(weights).fit_predict(np.flatnonzero(given), truth[given])
 
-    def own(method: object) -> Callable[[], np.ndarray]:
-        return lambda: FewLabelClassifier(method).fit(X, y).transduction_
+    def own(method: FeatureMethod) -> np.ndarray:
+        space = Space(X, seed=0)
+        scorer = method.fit(Problem(space, np.flatnonzero(given), truth[given]))
+        return scorer.scores(space.rows).argmax(axis=1)
 
     spreading = LabelSpreading(kernel="knn", n_neighbors=15, alpha=0.97, max_iter=1000)
-    for name, work in {
-        "label-spreading": own(Spreading()),
-        "label-spreading on every row": own(Spreading(pool_rows=len(X))),
+    works = {
         "scikit-learn": lambda: spreading.fit(X, y).transduction_,
-        "poisson": own(Poisson()),
-        "poisson on every row": own(Poisson(pool_rows=len(X))),
         "GraphLearning": peer_poisson,
-    }.items():
+    }
+    for kind in (Spreading, Poisson):
+        works[kind.name] = lambda kind=kind: own(kind())
+        whole = FewLabelClassifier(kind())
+        works[f"{kind.name}, a whole fit"] = lambda whole=whole: whole.fit(X, y).transduction_
+    for name, work in works.items():
         seconds, labels = timed(work)
         print(f"{name}: {seconds:.1f} s, {(labels == truth)[~given].mean():.1%}", flush=True)
 

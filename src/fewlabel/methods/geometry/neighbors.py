@@ -9,9 +9,9 @@ from scipy import sparse
 from fewlabel.core.stored import stored
 from fewlabel.methods.geometry.rows import Map, Rows
 
-# From here, an index builds a graph in 60% of the time. `benchmarks/scale.py neighbors` shows it.
+# From here, an index saves seconds, and not just fractions: `benchmarks/scale.py neighbors`.
 INDEXED_FROM = 30_000
-_PROBED_CELLS = 24
+_PROBED_CELLS = 8  # On real sets, this many cost the graph methods at most 0.6 points.
 _QUERIES_AT_ONCE, _SCORES_AT_ONCE = 256, 8_000_000
 
 Found = tuple[np.ndarray, np.ndarray]
@@ -46,7 +46,7 @@ def nearest(points: np.ndarray, queries: np.ndarray, count: int) -> Found:
 
 
 def nearest_among(points: np.ndarray, count: int) -> Found:
-    """The same for the points themselves. Among very many, a few of the neighbors are missed."""
+    """The same for the points themselves. Among very many, some of the neighbors are missed."""
     if len(points) < INDEXED_FROM:
         return nearest(points, points, count)
     import faiss

@@ -3,6 +3,7 @@ site_dir: build/manual
 theme:
   name: readthedocs
   highlightjs: false
+extra_css: [tables.css]
 validation:
   omitted_files: warn
   anchors: warn

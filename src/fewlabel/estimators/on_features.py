@@ -199,7 +199,8 @@ def _on_foreign(screened: Screened | None) -> list[str]:
         return []
     return [
         f"{counted(screened.left_out, 'unlabeled row')} fit no labeled class, and taught the model "
-        "nothing. These figures are for the other rows."
+        "nothing. These figures are for the other rows. If they do belong to your classes, your "
+        "labels cover too little of the data: label some of them, or use --set drop_foreign=false."
     ]
 
 

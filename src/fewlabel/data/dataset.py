@@ -99,6 +99,7 @@ class Dataset:
         default_factory=list
     )  # unlabeled rows that fit no class, says the user
     shares: np.ndarray | None = None  # of the classes, if the user stated them
+    positive: int | None = None  # an index into `classes`, if the user named the class to find
 
     @property
     def labeled(self) -> np.ndarray:

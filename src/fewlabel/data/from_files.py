@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from fewlabel.core.errors import FewLabelError
 from fewlabel.data.added_labels import merged_labels
 from fewlabel.data.answers import read_answers
 from fewlabel.data.cells import as_text
-from fewlabel.data.classes import Listed, wordings_of
+from fewlabel.data.classes import Listed
 from fewlabel.data.dataset import UNLABELED, Dataset, Inputs, Schema
 from fewlabel.data.groups import number_groups
 from fewlabel.data.inputs import read_inputs
@@ -18,6 +19,7 @@ from fewlabel.data.labels import labels_as_spelled, labels_by_classes, labels_fr
 from fewlabel.data.rows import row_fingerprints
 from fewlabel.data.selection import infer_schema, schema_of_named
 from fewlabel.data.source import Source
+from fewlabel.data.stated_roles import stated_roles
 from fewlabel.data.summary import summarize
 from fewlabel.data.wording import quoted
 
@@ -33,20 +35,30 @@ def dataset_from_source(
     unlabeled_value: str | None = None,
     classes: Listed | None = None,
     answers: Sequence[Path] = (),
+    roles: Sequence[str] | None = None,
+    positive: str | None = None,
 ) -> Dataset:
     first, *pools = source.sheets
     classes = classes or {}
     if not (answers or (classes and label == "label")):  # Those need no column of labels.
         first.require(label, _NAME_THE_LABELS)
     name = first.find(label) or label
+    read_labels = partial(
+        labels_from_column,
+        name=name,
+        unlabeled_value=unlabeled_value,
+        known=classes,
+        positive=positive,
+        as_written=name in stated_roles(first, roles, name),
+    )
     if not answers:  # first, since a fault in the labels may look like one in the other columns
-        labels = labels_from_column(first, name, unlabeled_value, classes)
-    rows, ignored = understood_inputs(source, label, inputs, group, unlabeled_value)
+        labels = read_labels(first)
+    rows, ignored = understood_inputs(source, label, inputs, group, unlabeled_value, roles)
     picked, foreign, on_answers = [], [], []
     if answers:
         given = [read_answers(path, source, rows) for path in answers]
         merged = merged_labels(source, name, given, unlabeled_value, classes)
-        labels = labels_from_column(merged.sheet, name, unlabeled_value, classes)
+        labels = read_labels(merged.sheet)
         picked, foreign, on_answers = merged.picked, merged.foreign, merged.notes
     pool_labels = np.full(len(source) - len(labels.indices), UNLABELED)
     labels = replace(labels, indices=np.concatenate([labels.indices, pool_labels]))
@@ -66,8 +78,18 @@ def dataset_from_source(
         for pool in pools
         if (as_text(pool.cells_or_blanks(label if pool.named else "label")) != "").any()
     ]
-    wordings = wordings_of(labels.classes, classes)
-    return Dataset(rows, labels.indices, labels.classes, groups, notes, wordings, picked, foreign)
+    wordings = labels.wordings(classes)
+    return Dataset(
+        rows,
+        labels.indices,
+        labels.classes,
+        groups,
+        notes,
+        wordings,
+        picked,
+        foreign,
+        positive=labels.positive,
+    )
 
 
 def understood_inputs(
@@ -76,6 +98,7 @@ def understood_inputs(
     inputs: Sequence[str] | None,
     group: str | None = None,
     unlabeled_value: str | None = None,
+    roles: Sequence[str] | None = None,
 ) -> tuple[Inputs, list[str]]:
     """The rows by the columns that are named or inferred, and notes on those left out."""
     first = source.sheets[0]
@@ -83,6 +106,8 @@ def understood_inputs(
     reserved = [label]
     if group is not None:
         reserved.append(first.require(group, "Name one of them with --group."))
+    stated = stated_roles(first, roles, label)
+    stated.pop(label, None)
     ignored: list[str] = []
     if inputs:
         names = [first.require(name, "Name one of them with --input.") for name in inputs]
@@ -90,11 +115,11 @@ def understood_inputs(
             raise FewLabelError(
                 f"Column {quoted(label)} holds the labels. Leave it out of --input."
             )
-        schema = schema_of_named(source.sheets, list(dict.fromkeys(names)))
+        schema = schema_of_named(source.sheets, list(dict.fromkeys([*names, *stated])), stated)
     else:
         cure = "Add one, or name a column to use as it is with --input."
         labels = labels_as_spelled(first, label, unlabeled_value)
-        schema, ignored = infer_schema(source.sheets, labels, reserved, cure)
+        schema, ignored = infer_schema(source.sheets, labels, reserved, cure, stated)
     given = [name.strip() for name in first.columns if name != label]
     return read_inputs(source.sheets, replace(schema, label=label.strip(), given=given)), ignored
 

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data.cells import as_text, object_cells, python_values, spread, tidy
-from fewlabel.data.classes import classes_from_python, wordings_of
+from fewlabel.data.classes import classes_from_python
 from fewlabel.data.dataset import Column, Dataset, Inputs, Schema
 from fewlabel.data.groups import number_groups
 from fewlabel.data.images import unusual_range
@@ -28,11 +28,13 @@ Matrix: TypeAlias = np.ndarray | sparse.csr_array
 _ACCEPTED = "Give a list of texts, text pairs or images, a DataFrame, or an array of numbers."
 
 
-def dataset_from_python(X: Any, y: Any, *, groups: Any = None, classes: Any = None) -> Dataset:
+def dataset_from_python(
+    X: Any, y: Any, *, groups: Any = None, classes: Any = None, positive: Any = None
+) -> Dataset:
     X, classes = _unwrapped(X), classes_from_python(classes)
     rows = _read(X)
     size = len(rows) if isinstance(rows, Sheet) else rows.shape[0]
-    labels = labels_from_python(y, size, classes)
+    labels = labels_from_python(y, size, classes, positive)
     label = y.name if isinstance(getattr(y, "name", None), str) and y.name else "label"
     ignored: list[str] = []
     if isinstance(rows, Sheet):
@@ -48,8 +50,10 @@ def dataset_from_python(X: Any, y: Any, *, groups: Any = None, classes: Any = No
                 f"groups has {len(groups):,} values for {size:,} rows. Give one for each row."
             )
     notes = [*summarize(inputs, labels), *ignored, *labels.notes]
-    wordings = wordings_of(labels.classes, classes)
-    return Dataset(inputs, labels.indices, labels.classes, groups, notes, wordings)
+    wordings = labels.wordings(classes)
+    return Dataset(
+        inputs, labels.indices, labels.classes, groups, notes, wordings, positive=labels.positive
+    )
 
 
 def inputs_from_python(X: Any, schema: Schema) -> Inputs:

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -19,9 +19,11 @@ from fewlabel.data.cells import (
     python_values,
     spelling_key,
 )
+from fewlabel.data.classes import Listed, wordings_of
 from fewlabel.data.dataset import UNKNOWN_CLASS, UNLABELED
 from fewlabel.data.limits import MAX_CLASSES
 from fewlabel.data.numeric import plain_numbers
+from fewlabel.data.positive import rest_class
 from fewlabel.data.sheet import Sheet
 from fewlabel.data.wording import counted, listed, quoted
 
@@ -37,6 +39,13 @@ class Labels:
     indices: np.ndarray
     classes: np.ndarray
     notes: list[str]
+    positive: int | None = None
+    rest: int | None = None  # the class that was added because only the positive one is labeled
+
+    def wordings(self, descriptions: Listed) -> list[str]:
+        """Each class in words. The name of the `rest` says nothing about its rows."""
+        wordings = wordings_of(self.classes, descriptions)
+        return ["" if index == self.rest else text for index, text in enumerate(wordings)]
 
     @cached_property
     def keys(self) -> np.ndarray:
@@ -44,9 +53,18 @@ class Labels:
 
 
 def labels_from_column(
-    sheet: Sheet, name: str, unlabeled_value: str | None, known: Collection[str] = ()
+    sheet: Sheet,
+    name: str,
+    unlabeled_value: str | None,
+    known: Collection[str] = (),
+    *,
+    positive: Any = None,
+    as_written: bool = False,
 ) -> Labels:
-    """The `known` names are classes too, whether or not a row has them."""
+    """The classes of a file's column, and of the `known` names whether or not a row has them.
+
+    With `as_written`, labels are classes even if they look like something else.
+    """
     cells, where = sheet.cells_or_blanks(name), f"Column {quoted(name)} of {sheet.name}"
     text = as_text(cells)
     keys = label_keys(text, unlabeled_value)
@@ -73,7 +91,12 @@ def labels_from_column(
     if any(isinstance(value, list | dict | bytes) for value in given):
         raise FewLabelError(f"{where} holds lists or objects. Give each row at most one class.")
     numbers = plain_numbers(as_text(object_cells(list(spellings))))
-    if numbers is not None and len(numbers) > max(20, len(given) / 2) and (numbers % 1).any():
+    if (
+        not as_written
+        and numbers is not None
+        and len(numbers) > max(20, len(given) / 2)
+        and (numbers % 1).any()
+    ):
         raise _continuous(where)
     for spelling in known:
         spellings.setdefault(spelling_key(spelling), Counter([spelling]))
@@ -84,7 +107,7 @@ def labels_from_column(
     cure = "Fill in a few for each class" if sheet.named else "Put a few in a subfolder per class"
     where = where if sheet.named else sheet.name
     values, extra = [names[k] for k in keys[labeled]], {names[spelling_key(k)] for k in known}
-    return _indexed(values, extra, labeled, notes, where, cure)
+    return _indexed(values, extra, labeled, notes, where, cure, positive)
 
 
 def labels_as_spelled(sheet: Sheet, name: str, unlabeled_value: str | None) -> Labels:
@@ -113,7 +136,9 @@ def class_finder(classes: np.ndarray) -> Callable[[str], int]:
     return lambda text: exact.get(text, known.get(spelling_key(text), UNKNOWN_CLASS))
 
 
-def labels_from_python(y: Any, size: int, known: Collection[Any] = ()) -> Labels:
+def labels_from_python(
+    y: Any, size: int, known: Collection[Any] = (), positive: Any = None
+) -> Labels:
     from sklearn.utils.validation import column_or_1d
 
     if y is None and known:
@@ -150,9 +175,10 @@ def labels_from_python(y: Any, size: int, known: Collection[Any] = ()) -> Labels
         )
     labeled = np.array([value in present for value in values], dtype=bool)
     given = [value for value in values if value in present]
-    labels = _indexed(given, set(known), labeled, notes, "y", "Label a few rows of each class")
+    cure = "Label a few rows of each class"
+    labels = _indexed(given, set(known), labeled, notes, "y", cure, positive)
     if array.dtype.kind in "iuf" and labeled.any():
-        return Labels(labels.indices, labels.classes.astype(array.dtype), notes)
+        return replace(labels, classes=labels.classes.astype(array.dtype))
     return labels
 
 
@@ -201,7 +227,13 @@ def _continuous(where: str) -> FewLabelError:
 
 
 def _indexed(
-    given: list[Any], known: set[Any], labeled: np.ndarray, notes: list[str], where: str, cure: str
+    given: list[Any],
+    known: set[Any],
+    labeled: np.ndarray,
+    notes: list[str],
+    where: str,
+    cure: str,
+    positive: Any,
 ) -> Labels:
     classes = sorted(known.union(given))
     if not classes:
@@ -209,10 +241,18 @@ def _indexed(
             f"{where} has no labels. {cure}, or for texts give --classes. "
             "`fewlabel suggest` picks good rows to start with."
         )
-    if len(classes) == 1:
+    if positive is not None:
+        if (found := class_finder(np.array(classes))(cell_text(positive))) == UNKNOWN_CLASS:
+            raise FewLabelError(
+                f"The positive class {quoted(positive)} is not among the classes, which are "
+                f"{listed(classes)}. Name one of them."
+            )
+        positive = classes[found]
+    if len(classes) == 1 and positive is None:
         raise FewLabelError(
             f"{where} has only one class, {quoted(classes[0])}, in "
-            f"{counted(len(given), 'sample')}. At least two classes are needed. {cure}."
+            f"{counted(len(given), 'sample')}. At least two classes are needed. {cure}. "
+            "Or, to find more rows of this class among the unlabeled ones, pass --positive CLASS."
         )
     if len(classes) > MAX_CLASSES:
         raise FewLabelError(
@@ -223,7 +263,12 @@ def _indexed(
         notes.append(f"Labeled but not in the list of classes, and kept: {listed(unlisted)}.")
     if given and (lacking := sorted(known.difference(given))):
         notes.append(f"Listed but without a label, so learned by name: {listed(lacking)}.")
+    rest = None
+    if len(classes) == 1:
+        rest = rest_class(positive)
+        classes = sorted([positive, rest])
+        notes.append(f"Only {quoted(positive)} is labeled. The rest is called {quoted(rest)}.")
     positions = {name: index for index, name in enumerate(classes)}
     indices = np.full(len(labeled), UNLABELED, dtype=np.int64)
     indices[labeled] = [positions[value] for value in given]
-    return Labels(indices, np.array(classes), notes)
+    return Labels(indices, np.array(classes), notes, positions.get(positive), positions.get(rest))

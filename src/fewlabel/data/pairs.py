@@ -17,6 +17,7 @@ from fewlabel.data.inputs import read_inputs
 from fewlabel.data.labels import Labels
 from fewlabel.data.selection import infer_schema
 from fewlabel.data.source import Source
+from fewlabel.data.stated_roles import stated_roles
 from fewlabel.data.wording import counted, listed, quoted
 
 
@@ -39,6 +40,7 @@ def pairs_from_source(
     inputs: Sequence[str] | None = None,
     group: str | None = None,
     unlabeled_value: str | None = None,
+    roles: Sequence[str] | None = None,
 ) -> Pairs:
     first = source.sheets[0]
     label = "target" if label == "label" and not first.find(label) else label
@@ -61,6 +63,11 @@ def pairs_from_source(
         labels = Labels(np.where(targets == "", UNLABELED, codes), distinct, [])
         schema, ignored = infer_schema(source.sheets, labels, reserved, "Name it with --input.")
         names = [column.name for column in schema.columns if column.role == "text"]
+    for column, role in stated_roles(first, roles, name, "text").items():
+        if role != "text":
+            raise FewLabelError(f"Sources are texts, so {quoted(column)} cannot be a {role}.")
+        if column not in (name, *names):
+            names.append(column)
     if not names or name in names:
         raise FewLabelError(
             f"{first.name} needs a column of source texts besides {quoted(name)}. "

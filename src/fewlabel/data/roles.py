@@ -17,7 +17,7 @@ from fewlabel.data.cells import (
     spread,
     tidy,
 )
-from fewlabel.data.dataset import Column
+from fewlabel.data.dataset import Column, Role
 from fewlabel.data.images import IMAGE_SUFFIXES
 from fewlabel.data.sheet import Sheet
 
@@ -50,6 +50,23 @@ def infer_column(sheet: Sheet, name: str) -> Column | None:
     text = tidy(text)
     text = text[~text.isin(GAP_SPELLINGS)]
     return None if text.empty else _infer_from_text(sheet, title, text)
+
+
+def column_in_role(sheet: Sheet, name: str, role: Role) -> Column | None:
+    """The column with a role that the user stated, and its spelling. None if it is empty."""
+    column = infer_column(sheet, name)
+    if column is None or column.role == role:
+        return column
+    text = tidy(as_text(spread(sheet.frame[name], filled=True)))
+    text = text[~text.isin(GAP_SPELLINGS)]
+    if role == "number":
+        unit = numeric.find_unit(text)
+        return Column(
+            column.name, role, unit, numeric.decimal_mark(numeric.bare(text, unit), sheet)
+        )
+    return Column(
+        column.name, role, spelling=dates.date_order(text, sheet) if role == "date" else ""
+    )
 
 
 def is_image(value: Any) -> bool:

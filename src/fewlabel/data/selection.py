@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -20,12 +21,12 @@ from fewlabel.data.cells import (
     spread,
 )
 from fewlabel.data.columns import finds_images
-from fewlabel.data.dataset import UNLABELED, Column, Kind, Schema
+from fewlabel.data.dataset import UNLABELED, Column, Kind, Role, Schema
 from fewlabel.data.dates import could_be_day_counts
 from fewlabel.data.identifiers import is_identifier
 from fewlabel.data.labels import Labels
 from fewlabel.data.numeric import plain_numbers, typed_numbers
-from fewlabel.data.roles import infer_column, is_vector
+from fewlabel.data.roles import column_in_role, infer_column, is_vector
 from fewlabel.data.sheet import Sheet
 from fewlabel.data.wording import listed, quoted
 from fewlabel.data.writing import OWN_PREFIX
@@ -36,14 +37,21 @@ _SHORTEST_EMBEDDING = 16  # Beside other columns, shorter lists are boxes or coo
 
 
 def infer_schema(
-    sheets: Sequence[Sheet], labels: Labels, reserved: Sequence[str], cure: str
+    sheets: Sequence[Sheet],
+    labels: Labels,
+    reserved: Sequence[str],
+    cure: str,
+    stated: Mapping[str, Role] | None = None,
 ) -> tuple[Schema, list[str]]:
-    """The schema of all usable columns but the `reserved` ones, and notes on the others."""
-    first = sheets[0]
+    """The schema of all usable columns but the `reserved` ones, and notes on the others.
+
+    A column with a `stated` role is always used.
+    """
+    first, stated = sheets[0], stated or {}
     ignored: dict[str, list[str]] = defaultdict(list)
     own = own_outputs(first)
     columns = []
-    for name in (name for name in first.columns if name not in reserved):
+    for name in (name for name in first.columns if name not in reserved and name not in stated):
         release()
         column = _infer(sheets, name)
         if name in own:
@@ -68,24 +76,37 @@ def infer_schema(
         reason = "short lists" if others and not embeddings else "the vectors are the input"
         columns = _keep(columns, embeddings or others or vectors, ignored[reason])
 
+    inferred = [column.name for column in columns if column.role == "number"]
+    columns += [_stated(sheets, name, role) for name, role in stated.items()]
+    positions = {name.strip(): position for position, name in enumerate(first.columns)}
+    columns.sort(key=lambda column: positions[column.name])
     reasons = [f"{listed(names)} ({reason})" for reason, names in ignored.items() if names]
     if not columns:
         why = f": it ignored {'; '.join(reasons)}" if reasons else ""
         raise FewLabelError(f"fewlabel found no column to learn from in {first.name}{why}. {cure}")
     notes = [f"Ignored {reason}." for reason in reasons]
-    numbers = (column.name for column in columns if column.role == "number")
-    if unclear := [n for n in numbers if could_be_day_counts(spread(first.cells_or_blanks(n)))]:
+    if unclear := [n for n in inferred if could_be_day_counts(spread(first.cells_or_blanks(n)))]:
         notes.append(
             f"Read {listed(unclear)} as numbers, though they could be a spreadsheet's dates. "
-            "If they are, format them as dates, or put the word date in the column's name."
+            "If they are, format them as dates, or pass --role COLUMN=date."
         )
-    return _schema(columns, first), notes
+    return _schema(columns, first, stated), notes
 
 
-def schema_of_named(sheets: Sequence[Sheet], names: Sequence[str]) -> Schema:
+def schema_of_named(
+    sheets: Sequence[Sheet], names: Sequence[str], stated: Mapping[str, Role]
+) -> Schema:
     """The schema of just the columns that the user named."""
-    columns = [_infer(sheets, name) or Column(name.strip(), "number") for name in names]
-    roles = [column.role for column in columns]
+    columns = [
+        _stated(sheets, name, stated[name])
+        if name in stated
+        else _infer(sheets, name) or Column(name.strip(), "number")
+        for name in names
+    ]
+    return _schema(columns, sheets[0], stated)
+
+
+def _check_combination(roles: Sequence[Role], columns: Sequence[Column]) -> None:
     if roles.count("image") > 1:
         raise FewLabelError("Only one column of images can be used. Name just one with --input.")
     if "vector" in roles and set(roles) != {"vector"}:
@@ -94,7 +115,6 @@ def schema_of_named(sheets: Sequence[Sheet], names: Sequence[str]) -> Schema:
             f"The vectors in column {quoted(vector.name)} cannot be combined with other columns. "
             "Name either them or the others with --input."
         )
-    return _schema(columns, sheets[0])
 
 
 def own_outputs(sheet: Sheet) -> set[str]:
@@ -104,10 +124,11 @@ def own_outputs(sheet: Sheet) -> set[str]:
     return set(found) if set(found.values()) == set(_OUTPUTS) else set()
 
 
-def _schema(columns: list[Column], sheet: Sheet) -> Schema:
-    if len(columns) == 1 and columns[0].role == "category":
+def _schema(columns: list[Column], sheet: Sheet, stated: Mapping[str, Role]) -> Schema:
+    if len(columns) == 1 and columns[0].role == "category" and not stated:
         columns = [replace(columns[0], role="text")]
     roles = [column.role for column in columns]
+    _check_combination(roles, columns)
     kind: Kind = "table"
     if "image" in roles:
         kind = "image"
@@ -125,10 +146,15 @@ def _holders(sheets: Sequence[Sheet], name: str) -> list[tuple[Sheet, str]]:
     return [(sheet, found) for sheet in sheets if (found := sheet.find(name)) is not None]
 
 
-def _infer(sheets: Sequence[Sheet], name: str) -> Column | None:
-    """The role in the longest file that fills the column, with the first file's spelling."""
+def _stated(sheets: Sequence[Sheet], name: str, role: Role) -> Column:
+    return _infer(sheets, name, role) or Column(name.strip(), role)
+
+
+def _infer(sheets: Sequence[Sheet], name: str, role: Role | None = None) -> Column | None:
+    """The `role`, or that in the longest file with values, as the first file spells it."""
     holders = sorted(_holders(sheets, name), key=lambda holder: -len(holder[0]))
-    found = [(sheet, c) for sheet, own in holders if (c := infer_column(sheet, own)) is not None]
+    infer = infer_column if role is None else partial(column_in_role, role=role)
+    found = [(sheet, c) for sheet, own in holders if (c := infer(sheet, own)) is not None]
     if not found:
         return None
     column = found[0][1]

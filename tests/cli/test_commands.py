@@ -14,7 +14,7 @@ from fewlabel.methods.catalog import all_methods
 from fewlabel.report import Report
 
 FIT = "fit tickets.csv --encoder tfidf --out run"
-RECORDS = ("fit.json", "rows.safetensors")
+RECORDS = (".fewlabel.json", "fit.json", "rows.safetensors")
 
 
 def as_text(path):

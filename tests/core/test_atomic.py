@@ -18,17 +18,11 @@ def contents(folder):
     }
 
 
-def test_owned_files_are_replaced_and_the_users_are_kept(folder):
-    with new_folder(folder, owned=("result", "stale")) as draft:
-        (draft / "result").write_text("new")
-    assert contents(folder.parent) == {"run/result": "new", "run/mine/result": "old"}
-
-
 def test_an_interruption_leaves_everything_as_it_was(folder):
     before = contents(folder.parent)
 
     def write():
-        with new_folder(folder, owned=("result",)) as draft:
+        with new_folder(folder) as draft:
             (draft / "result").write_text("new")
             raise KeyboardInterrupt
 
@@ -39,5 +33,5 @@ def test_an_interruption_leaves_everything_as_it_was(folder):
 
 def test_the_working_folder_is_not_pulled_from_under_the_shell(folder, monkeypatch):
     monkeypatch.chdir(folder / "mine")
-    with pytest.raises(FewLabelError, match="inside it"), new_folder(folder, owned=()):
+    with pytest.raises(FewLabelError, match="inside it"), new_folder(folder):
         pass

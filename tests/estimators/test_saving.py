@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from samples import blobs, hide, orders, stored_cases, stripes, tickets
+from sklearn.base import clone
 
 from fewlabel import FewLabelClassifier, FewLabelError, load
 from fewlabel.methods import Poisson
@@ -51,6 +52,19 @@ def test_a_loaded_model_predicts_the_same(tmp_path, rows, labels, encoder):
 
 def test_settings_come_back(saved):
     assert load(saved).method == Poisson(neighbors=5)
+
+
+@pytest.mark.parametrize("classes", [[0, 1, 2], {0: "low", 1: "", 2: "high"}])
+def test_a_clone_of_a_loaded_model_fits_like_the_original(tmp_path, classes):
+    vectors, truth = blobs(60)
+    labels = hide(truth, 2)
+    model = FewLabelClassifier("poisson", classes=classes, shares={np.int64(0): np.float32(0.75)})
+    model.fit(vectors, labels).save(tmp_path / "model")
+    again = clone(load(tmp_path / "model"))
+    assert (again.classes, again.shares) == (classes, {0: 0.75})
+    np.testing.assert_array_equal(
+        again.fit(vectors, labels).predict_proba(vectors), model.predict_proba(vectors)
+    )
 
 
 def test_only_a_model_is_overwritten(saved):

@@ -3,8 +3,9 @@
 import glob
 import os
 import shutil
+import stat
 import uuid
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -71,25 +72,29 @@ def recover(path: Path) -> None:
 def new_file(path: Path, durable: bool = False) -> Iterator[Path]:
     """Yield a path to write to. It replaces `path` once the block ends without an error.
 
-    A `durable` file is on the disk itself before it does.
+    It takes the permissions of the file that it replaces, and is private until then.
+    A `durable` file is on the disk itself before the swap.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = _beside(path, "draft")
     try:
+        if path.exists():
+            draft.touch(mode=0o600)
         yield draft
         if durable:
             with draft.open("rb+") as file:
                 os.fsync(file.fileno())
+        _copy_permissions(path, draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
 
 
 @contextmanager
-def new_folder(path: Path, owned: Collection[str]) -> Iterator[Path]:
+def new_folder(path: Path) -> Iterator[Path]:
     """Yield an empty folder. It replaces `path` once the block ends without an error.
 
-    Whatever else than the `owned` names the user kept in `path` is there afterward too.
+    It and all in it take the permissions of what they replace, and it is private until then.
     """
     path = path.resolve()
     if Path.cwd().is_relative_to(path):
@@ -102,7 +107,7 @@ def new_folder(path: Path, owned: Collection[str]) -> Iterator[Path]:
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             stack.enter_context(exclusive(path))
-            draft.mkdir()
+            draft.mkdir(mode=0o700 if path.exists() else 0o777)
         except OSError as error:
             raise FewLabelError(
                 f"Cannot make {path}: {error.strerror}. Name another folder."
@@ -110,15 +115,26 @@ def new_folder(path: Path, owned: Collection[str]) -> Iterator[Path]:
         stack.callback(_tidy, path, draft, earlier)
         yield draft
         if path.exists():
-            shutil.copytree(
-                path,
-                draft,
-                symlinks=True,
-                ignore=lambda folder, names: owned if Path(folder) == path else (),
-                dirs_exist_ok=True,
-            )
+            for each in [*draft.rglob("*"), draft]:
+                _copy_permissions(path / each.relative_to(draft), each)
             path.rename(earlier)
         draft.rename(path)
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    """Give `new` the owner, group, mode and access list of `old`, as far as this user may."""
+    if not old.exists() or new.is_symlink() or old.is_dir() != new.is_dir():
+        return
+    wanted, own = old.stat(), new.stat()
+    if hasattr(os, "chown"):
+        with suppress(OSError):
+            os.chown(new, -1, wanted.st_gid)
+            os.chown(new, wanted.st_uid, -1)
+    with suppress(OSError):  # Some file systems have no permissions.
+        shutil.copystat(old, new)
+        os.utime(new, ns=(own.st_atime_ns, own.st_mtime_ns))
+        if new.stat().st_gid != wanted.st_gid:  # Another group must not gain its rights.
+            new.chmod(stat.S_IMODE(wanted.st_mode) & ~stat.S_IRWXG)
 
 
 def _tidy(path: Path, draft: Path, earlier: Path) -> None:

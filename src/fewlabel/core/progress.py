@@ -1,5 +1,6 @@
 """Progress bars and notices on standard error, silent unless a caller turns them on."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
@@ -43,6 +44,14 @@ def notice(*messages: str) -> None:
     if console := _console.get():
         for message in messages:
             console.print(Text(printable(message)))
+
+
+def warn(message: str) -> None:
+    """A notice that must not be missed: where none are shown, it is a Python warning."""
+    if _console.get():
+        notice(message)
+    else:
+        warnings.warn(message, stacklevel=2)
 
 
 @contextmanager

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fewlabel.core.atomic import exclusive, new_file
 from fewlabel.core.errors import FewLabelError
+from fewlabel.core.outputs import output_file
 from fewlabel.core.scratch import spans
 from fewlabel.data.cells import object_cells, python_values, spelling_key, spread
 from fewlabel.data.formats import WRITERS
@@ -66,8 +66,7 @@ def write_pieces(pieces: Iterator[tuple[Source, Added]], path: str | Path) -> Wr
         ]
     sheets = (sheet for piece in chain([first], pieces) for sheet in _sheets(*piece, names))
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with exclusive(path), new_file(path) as draft:
+        with output_file(path) as draft:
             notes += WRITERS[path.suffix.lower()](sheets, draft)
     except OSError as error:
         raise FewLabelError(

@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,6 +17,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 from fewlabel.core import progress
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Inputs, dataset_from_python, inputs_from_python
+from fewlabel.data.classes import classes_from_python
 from fewlabel.data.stated_shares import with_shares
 from fewlabel.estimators.fitting import fit_model
 from fewlabel.estimators.generator import FewLabelGenerator
@@ -107,7 +109,9 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         if fit.checkpoints:
             fit.checkpoints.discard()
         _warn_of_unreadable(dataset.inputs, fit.predictions)
-        self._adopt(fit.model, settings)
+        classes = classes_from_python(self.classes)
+        shares = None if self.shares is None else dict(self.shares.items())
+        self._adopt(fit.model, replace(settings, classes=classes, shares=shares))
         labeled = fit.predictions.keeping(dataset)
         self.transduction_ = fit.model.named(labeled)
         self.label_distributions_ = labeled.probabilities
@@ -194,12 +198,14 @@ def load(folder: str | os.PathLike, network: Any = None) -> FewLabelClassifier |
     model, settings = load_model(Path(folder), network)
     if isinstance(model, WritingModel):
         return FewLabelGenerator._holding(model, settings)
-    method = settings.method
+    method, classes = settings.method, settings.classes
     classifier = FewLabelClassifier(
         method.name if method == type(method)() and not isinstance(method, Unknown) else method,
         network=settings.network or network,
         encoder=settings.encoders or None,
         effort=settings.effort,
+        classes=list(classes) if classes and not any(classes.values()) else classes,
+        shares=settings.shares,
         time_limit=settings.time_limit,
         random_state=settings.seed,
     )

@@ -8,8 +8,9 @@ from typing import Any
 import safetensors.numpy
 
 from fewlabel import __version__
-from fewlabel.core.atomic import new_folder, recover
+from fewlabel.core.atomic import recover
 from fewlabel.core.errors import FewLabelError
+from fewlabel.core.outputs import folder_kind, is_vacant, output_folder
 from fewlabel.core.stored import flatten, rebuild
 from fewlabel.encoders.pretrained.reference import ModelReference
 from fewlabel.estimators.model import Model
@@ -19,22 +20,28 @@ from fewlabel.methods import blends  # noqa: F401  These two declare what a mode
 from fewlabel.networks import trained  # noqa: F401
 from fewlabel.networks.blueprint import OWN, Blueprint
 
-FORMAT = 1
+FORMAT = 2
 MODEL_FOLDER = "model"  # within a run
 MANIFEST = "model.json"
 _ARRAYS = "arrays.safetensors"
+MODEL_FILES = (MANIFEST, _ARRAYS, "encoders/*")
 _FORMAT_KEY = "fewlabel_format"
+_KIND = "model"
 
 
 def is_model(folder: Path) -> bool:
+    """Whether a model was saved in this folder, even if it is damaged now."""
+    if folder_kind(folder) == _KIND or all((folder / n).is_file() for n in (MANIFEST, _ARRAYS)):
+        return True
     try:
         return _FORMAT_KEY in json.loads((folder / MANIFEST).read_bytes())
     except (OSError, ValueError, TypeError):
         return False
 
 
-def is_vacant(folder: Path) -> bool:
-    return not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+def disposable_files(folder: Path) -> tuple[str, ...]:
+    """Weights of format 1, which have no record. Changed ones would not load, so none is kept."""
+    return () if folder_kind(folder) else (_ARRAYS, "encoders/*")
 
 
 def save_model(model: Model | WritingModel, settings: Settings, folder: Path) -> None:
@@ -42,7 +49,7 @@ def save_model(model: Model | WritingModel, settings: Settings, folder: Path) ->
         raise FewLabelError(
             f"{folder} exists and is not a fewlabel model, so it is left alone. Name a new folder."
         )
-    with new_folder(folder, owned=(MANIFEST, _ARRAYS, "encoders")) as draft:
+    with output_folder(folder, _KIND, MODEL_FILES, disposable_files(folder)) as draft:
         tree, arrays = flatten(
             model, lambda part: part.bundle(draft) if isinstance(part, ModelReference) else part
         )
@@ -75,18 +82,18 @@ def load_model(folder: Path, network: Any = None) -> tuple[Model | WritingModel,
         return part.located(folder) if isinstance(part, ModelReference) else part
 
     recover(folder)
-    if (folder / MODEL_FOLDER / MANIFEST).exists():
+    if is_model(folder / MODEL_FOLDER) or (folder / MODEL_FOLDER / MANIFEST).exists():
         folder = folder / MODEL_FOLDER
-    if not (folder / MANIFEST).exists():
+    if not (is_model(folder) or (folder / MANIFEST).exists()):
         raise FewLabelError(
             f"There is no fewlabel model in {folder}. Name the folder that a fit was written to."
         )
     try:
         manifest = json.loads(_read_inside(folder, MANIFEST))
-        if (version := manifest[_FORMAT_KEY]) != FORMAT:
+        if (version := manifest[_FORMAT_KEY]) not in range(1, FORMAT + 1):
             raise FewLabelError(
-                f"The model in {folder} has format {version!r}, and this fewlabel reads format "
-                f"{FORMAT}. Upgrade fewlabel."
+                f"The model in {folder} has format {version!r}, and this fewlabel reads formats "
+                f"up to {FORMAT}. Upgrade fewlabel."
             )
         content = _read_inside(folder, _ARRAYS)
         if hashlib.sha256(content).hexdigest() != manifest["arrays_sha256"]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from fewlabel.core.errors import FewLabelError
+from fewlabel.data.cells import cell_text
 from fewlabel.methods.base import FeatureMethod, Method
 from fewlabel.methods.blends import BlendMethod
 from fewlabel.methods.catalog import method_named
@@ -41,6 +42,8 @@ class Settings:
     time_limit: float | None
     seed: int
     network: Any = None  # a name, a folder or a torch module
+    classes: dict[Any, str] | None = None  # as the user listed them, with a description or ""
+    shares: dict[Any, float] | None = None  # as the user stated them
 
     @property
     def trains_a_network(self) -> bool:
@@ -112,6 +115,8 @@ class Settings:
             "effort": self.effort,
             "time_limit": self.time_limit,
             "seed": self.seed,
+            "classes": [[_plain_class(k), v] for k, v in (self.classes or {}).items()],
+            "shares": [[_plain_class(k), float(v)] for k, v in (self.shares or {}).items()],
         }
 
     @classmethod
@@ -121,11 +126,17 @@ class Settings:
         except FewLabelError:  # It was the user's own, whose code the model does not need.
             method = Unknown(plain["method"], plain["method_settings"])
         names = ("encoders", "effort", "time_limit", "seed", "network")
-        return cls(method, *(plain[name] for name in names))
+        classes, shares = (dict(plain.get(name, [])) or None for name in ("classes", "shares"))
+        return replace(cls(method, *(plain[n] for n in names)), classes=classes, shares=shares)
 
 
 def trains_a_network(method: Method) -> bool:
     return not isinstance(method, FeatureMethod | BlendMethod)
+
+
+def _plain_class(name: Any) -> Any:
+    name = name.item() if isinstance(name, np.generic) else name
+    return name if isinstance(name, str | int | float) else cell_text(name)
 
 
 def _plain(value: Any) -> Any:

@@ -10,14 +10,13 @@ from onnx import helper
 
 from fewlabel import __version__
 from fewlabel.core import progress
-from fewlabel.core.atomic import new_folder
 from fewlabel.core.errors import FewLabelError
+from fewlabel.core.outputs import folder_kind, is_vacant, output_folder
 from fewlabel.data import Inputs
 from fewlabel.data.cells import GAP_SPELLINGS, cell_text
 from fewlabel.data.dataset import FileBytes
 from fewlabel.data.images import open_image
 from fewlabel.estimators.model import Model
-from fewlabel.estimators.saving import is_vacant
 from fewlabel.export import predict
 from fewlabel.export.features import Features
 from fewlabel.export.scoring import Scoring
@@ -25,12 +24,15 @@ from fewlabel.export.scoring import Scoring
 GRAPH, SCRIPT, REQUIREMENTS = "model.onnx", "predict.py", "requirements.txt"
 _FIRST_LINE = "# What this export from fewlabel needs. Add pyarrow to read Parquet files.\n"
 _LIBRARIES = {"tokens": "tokenizers>=0.21,<1", "pixels": "pillow"}
+_KIND = "export"
+_OWNED = (GRAPH, SCRIPT, REQUIREMENTS, "tokenizer-*.json")
 _MOST_BYTES = 2**31 - 2**20  # of an ONNX file
 
 
 def export_model(model: Model, out: Path) -> None:
     listed = out / REQUIREMENTS
-    if not (is_vacant(out) or (listed.is_file() and _FIRST_LINE.encode() in listed.read_bytes())):
+    is_older_export = listed.is_file() and _FIRST_LINE.encode() in listed.read_bytes()
+    if not (is_vacant(out) or folder_kind(out) == _KIND or is_older_export):
         raise FewLabelError(
             f"{out} exists and is not a fewlabel export, so it is left alone. Name a new folder."
         )
@@ -57,8 +59,7 @@ def export_model(model: Model, out: Path) -> None:
 
     needed = {"numpy", "onnxruntime>=1.20"}
     needed |= {_LIBRARIES[each["kind"]] for each in features.inputs if each["kind"] in _LIBRARIES}
-    owned = [GRAPH, SCRIPT, REQUIREMENTS, *(path.name for path in out.glob("tokenizer-*.json"))]
-    with new_folder(out, owned) as draft:
+    with output_folder(out, _KIND, _OWNED) as draft:
         (draft / GRAPH).write_bytes(graph.SerializeToString())
         shutil.copyfile(predict.__file__, draft / SCRIPT)
         (draft / REQUIREMENTS).write_text(_FIRST_LINE + "\n".join(sorted(needed)) + "\n", "utf-8")

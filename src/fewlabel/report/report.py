@@ -6,8 +6,8 @@ import json
 from pathlib import Path
 from typing import Any, NoReturn
 
-from fewlabel.core.atomic import new_file
 from fewlabel.core.errors import FewLabelError
+from fewlabel.core.outputs import output_file
 from fewlabel.evaluation.assessment import Assessment
 from fewlabel.evaluation.overlap import Overlap
 from fewlabel.report.facts import FORMAT, Facts, assessment_facts, overlap_facts
@@ -48,7 +48,7 @@ class Report:
     def write(self, folder: Path | str) -> None:
         """Write report.html and report.json into `folder`."""
         folder = Path(folder)
-        with new_file(folder / JSON_FILE) as data, new_file(folder / HTML_FILE) as page:
+        with output_file(folder / JSON_FILE) as data, output_file(folder / HTML_FILE) as page:
             data.write_text(json.dumps(self.facts, indent=2, allow_nan=False) + "\n", "utf-8")
             page.write_text(self.html(), "utf-8")
 

@@ -13,9 +13,10 @@ from fewlabel.data.added_labels import NONE_OF_THESE, meaning_of
 from fewlabel.data.answers import Answers, read_answers
 from fewlabel.data.cells import cell_text, spelling_key
 from fewlabel.data.labels import MARKERS
-from fewlabel.data.questions import write_questions
+from fewlabel.data.questions import check_questions_file, write_questions
 from fewlabel.data.wording import counted, listed
 from fewlabel.report import Report
+from fewlabel.runs.folder import input_files
 from fewlabel.runs.ledger import Ledger
 from fewlabel.runs.opened import OpenedRun, identity_of
 from fewlabel.runs.swap import swap_models
@@ -24,6 +25,7 @@ from fewlabel.runs.swap import swap_models
 def write_audit(folder: Path, size: int, out: Path, seed: int | None) -> int:
     check_writable(out)
     run = OpenedRun.of(folder)
+    check_questions_file(out, run.source, run.dataset.inputs, input_files(folder))
     ledger = ledger_of(run, seed)
     if len(rows := ledger.draw(size)) == 0:
         raise FewLabelError(f"{folder} has no unlabeled row left to audit. Use `evaluate`.")

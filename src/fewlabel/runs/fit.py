@@ -9,9 +9,9 @@ from typing import Any
 from fewlabel.core import processes, progress
 from fewlabel.core.atomic import recover
 from fewlabel.core.errors import FewLabelError
-from fewlabel.data import Dataset, Source, dataset_from_source, read_classes, row_fingerprints
+from fewlabel.data import Dataset, Source, dataset_from_source, row_fingerprints
 from fewlabel.data.pairs import Pairs, pairs_from_source
-from fewlabel.data.stated_shares import shares_from_text, with_shares
+from fewlabel.data.stated_shares import with_shares
 from fewlabel.data.wording import listed
 from fewlabel.data.writing import Added
 from fewlabel.estimators.clock import Clock
@@ -19,6 +19,7 @@ from fewlabel.estimators.fitting import fit_model
 from fewlabel.estimators.job import Job
 from fewlabel.estimators.model import Model
 from fewlabel.estimators.saving import MODEL_FOLDER, save_model
+from fewlabel.estimators.settings import Settings
 from fewlabel.estimators.writing_model import WritingModel
 from fewlabel.report import Report
 from fewlabel.report.report import HTML_FILE
@@ -47,7 +48,7 @@ def fit_run(
     check_replaceable(out)
     reading = time.monotonic()
     source = request.source()
-    dataset, test = _dataset(request, source, out), None
+    dataset, test = _dataset(request, settings, source, out), None
     if request.test:
         classes = getattr(dataset, "classes", None)
         test = TestSet.read(
@@ -89,12 +90,11 @@ def _fitted(
     return written.model, written.outputs.columns, written.report
 
 
-def _dataset(request: Request, source: Source, out: Path) -> Dataset | Pairs:
+def _dataset(request: Request, settings: Settings, source: Source, out: Path) -> Dataset | Pairs:
     names = ("label", "inputs", "group", "unlabeled_value")
     columns: dict[str, Any] = {name: getattr(request, name) for name in names}
     if request.task == "generate":
         return pairs_from_source(source, **columns)
-    classes = read_classes(Path(request.classes)) if request.classes else None
     answers = [Path(path) for path in request.add_labels or []]
     store, given = LabelStore(out), {path.resolve() for path in answers}
     with suppress(FewLabelError, OSError):
@@ -107,5 +107,5 @@ def _dataset(request: Request, source: Source, out: Path) -> Dataset | Pairs:
             )
     if store.has_labels_for(request.label) and store.path not in given:
         answers.append(out / store.path.name)
-    dataset = dataset_from_source(source, **columns, classes=classes, answers=answers)
-    return with_shares(dataset, shares_from_text(request.shares or []))
+    dataset = dataset_from_source(source, **columns, classes=settings.classes, answers=answers)
+    return with_shares(dataset, settings.shares)

@@ -1,34 +1,36 @@
 """Replaces a run folder whole, without losing anything of the user's."""
 
-import hashlib
-import shutil
+import json
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from fewlabel.core import progress
-from fewlabel.core.atomic import new_folder
 from fewlabel.core.errors import FewLabelError
+from fewlabel.core.outputs import checksum, folder_kind, is_vacant, output_folder
 from fewlabel.data import Source, write_rows
 from fewlabel.data.writing import Added
-from fewlabel.estimators.saving import MODEL_FOLDER, is_model, is_vacant
+from fewlabel.estimators.saving import MODEL_FILES, MODEL_FOLDER, disposable_files, is_model
 from fewlabel.report import Report
 from fewlabel.report.report import HTML_FILE, JSON_FILE
 from fewlabel.runs.label_store import LabelStore
 from fewlabel.runs.opened import PREDICTION_FILES, ROWS_FILE
-from fewlabel.runs.request import REQUEST_FILE
+from fewlabel.runs.request import REQUEST_FILE, Request
 
 CHECKPOINTS = "fit-checkpoints"  # there only until a fit ends
-_OWNED = (
-    *(MODEL_FOLDER, CHECKPOINTS, REQUEST_FILE, ROWS_FILE),
-    *(*PREDICTION_FILES, HTML_FILE, JSON_FILE),
-)
+_KIND = "run"
+_RESULTS = (REQUEST_FILE, ROWS_FILE, *PREDICTION_FILES, HTML_FILE, JSON_FILE)
+_OWNED = (*_RESULTS, *(f"{MODEL_FOLDER}/{name}" for name in MODEL_FILES))
 _CHECKSUM = "predictions_sha256"
 
 
 def check_replaceable(out: Path) -> None:
-    is_run = is_model(out / MODEL_FOLDER) and (out / JSON_FILE).is_file()
-    is_begun = [name for name in _OWNED if (out / name).exists()] == [CHECKPOINTS]
+    """Refuse a folder that is no run. A damaged run passes, since a new fit is its cure."""
+    found = [name for name in (MODEL_FOLDER, CHECKPOINTS, *_RESULTS) if (out / name).exists()]
+    is_run = folder_kind(out) == _KIND or (
+        is_model(out / MODEL_FOLDER) and (JSON_FILE in found or REQUEST_FILE in found)
+    )
+    is_begun = found == [CHECKPOINTS]
     if not (is_vacant(out) or is_run or is_begun):
         raise FewLabelError(
             f"{out} exists and is not a fewlabel run, so it is left alone. "
@@ -40,10 +42,14 @@ def check_replaceable(out: Path) -> None:
 def new_run(out: Path) -> Iterator[Path]:
     """Yield an empty folder. An earlier run in `out` stays whole until this one is."""
     check_replaceable(out)
-    with ExitStack() as until_swapped, new_folder(out, _OWNED) as draft:
+    weights = (f"{MODEL_FOLDER}/{name}" for name in disposable_files(out / MODEL_FOLDER))
+    disposable = (f"{CHECKPOINTS}/*", ROWS_FILE, *weights)
+    with (
+        ExitStack() as until_swapped,
+        output_folder(out, _KIND, _OWNED, disposable, _reported_checksums(out)) as draft,
+    ):
         yield draft
         check_replaceable(out)
-        _rescue_edited_predictions(out, draft)
         if (store := LabelStore(out)).path.exists():  # A page may be adding to it right now.
             until_swapped.enter_context(store.lock())
 
@@ -52,21 +58,26 @@ def write_results(source: Source, columns: Added, report: Report, draft: Path) -
     """Gives the name of the predictions file."""
     name = f"predictions{source.suffix}"
     progress.notice(*write_rows(source, columns, draft / name).notes)
-    report.facts[_CHECKSUM] = _checksum(draft / name)
+    report.facts[_CHECKSUM] = checksum(draft / name)
     report.write(draft)
     return name
 
 
-def _rescue_edited_predictions(earlier: Path, draft: Path) -> None:
-    """People type new labels into that file, and a refit must not lose them."""
-    for path in filter(Path.is_file, (earlier / name for name in PREDICTION_FILES)):
-        checksum = _checksum(path)
-        if checksum.encode() not in (earlier / JSON_FILE).read_bytes():
-            name = f"predictions-edited-{checksum[:8]}{path.suffix}"
-            shutil.copy2(path, draft / name)
-            progress.notice(f"{path} was edited, so it is kept as {name}.")
+def input_files(run: Path) -> list[Path]:
+    """The files that a run was fitted on. Empty for a model that was saved from Python."""
+    try:
+        request = Request.read(run)
+    except (FewLabelError, OSError):
+        return []
+    options = (request.data, request.unlabeled, request.test, request.classes, request.add_labels)
+    names = [n for given in options for n in ([given] if isinstance(given, str) else given or [])]
+    # They are where they were, unless the whole project has moved.
+    return [path if (path := Path(request.folder, n)).exists() else Path(n) for n in names]
 
 
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _reported_checksums(run: Path) -> dict[str, list[str]]:
+    """The one checksum that a run of format 1 has: that of its predictions."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        reported = json.loads((run / JSON_FILE).read_bytes())[_CHECKSUM]
+        return {name: [reported] for name in PREDICTION_FILES}
+    return {}

@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 from fewlabel.core import processes, progress
-from fewlabel.core.errors import FewLabelError
+from fewlabel.core.outputs import check_output
 from fewlabel.data import (
     Source,
     check_writable,
@@ -20,19 +20,16 @@ from fewlabel.data.writing import Added
 from fewlabel.estimators.model import on_unread
 from fewlabel.estimators.saving import load_model
 from fewlabel.estimators.writing_model import WritingModel
+from fewlabel.runs.folder import input_files
 
 
 def predict_file(run: Path, data: Path, out: Path) -> int:
     """Write the rows of `data` with their predictions to `out`. Gives the number predicted."""
     check_writable(out)
+    check_output(out, [data, *input_files(run)], lambda: _has_predictions(out))
     model, _ = load_model(run)
     pieces = read_in_pieces(data)
     first = next(pieces)
-    if out.exists() and (out.samefile(data) or not _is_earlier_output(out)):
-        raise FewLabelError(
-            f"{out} is the input or another file of yours, which is never overwritten. "
-            "Name another --out, or delete it first."
-        )
     done, unread = 0, []
 
     def labeled(advance: Callable[..., None] | None) -> Iterator[tuple[Source, Added]]:
@@ -61,8 +58,5 @@ def predict_file(run: Path, data: Path, out: Path) -> int:
     return done - len(unread)
 
 
-def _is_earlier_output(path: Path) -> bool:
-    try:
-        return bool(own_outputs(next(read_in_pieces(path)).sheets[0]))
-    except FewLabelError:
-        return path.stat().st_size == 0
+def _has_predictions(path: Path) -> bool:
+    return bool(own_outputs(next(read_in_pieces(path)).sheets[0]))

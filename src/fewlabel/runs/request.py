@@ -1,11 +1,12 @@
 """What a fit was asked to do. Its run keeps that, to find the rows again and to refit."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from fewlabel.core.errors import FewLabelError
-from fewlabel.data import Source, read_source
+from fewlabel.data import Source, read_classes, read_source
+from fewlabel.data.stated_shares import shares_from_text
 from fewlabel.estimators.settings import Settings
 from fewlabel.methods.catalog import method_from_text
 
@@ -45,7 +46,8 @@ class Request:
             raise FewLabelError(
                 "Generation has no classes. Leave out --classes, --shares and --add-labels."
             )
-        return settings
+        classes = read_classes(Path(self.classes)) if self.classes else None
+        return replace(settings, classes=classes, shares=shares_from_text(self.shares or []))
 
     def source(self, start: Path = Path()) -> Source:
         source = read_source(start / self.data)

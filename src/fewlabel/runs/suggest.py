@@ -11,10 +11,11 @@ from fewlabel.data import UNLABELED, Inputs, check_writable, read_source, row_fi
 from fewlabel.data.answers import read_answers
 from fewlabel.data.from_files import understood_inputs
 from fewlabel.data.labels import labels_as_spelled
-from fewlabel.data.questions import write_questions
+from fewlabel.data.questions import check_questions_file, write_questions
 from fewlabel.encoders import Encoded, choose_encoders, encode, fit_views, readable_rows
 from fewlabel.estimators.training_rows import MOST_POOL_ROWS, without_copies
 from fewlabel.evaluation.suggestions import first_rows, next_rows
+from fewlabel.runs.folder import input_files
 from fewlabel.runs.label_store import LabelStore
 from fewlabel.runs.ledger import Ledger
 from fewlabel.runs.opened import OpenedRun
@@ -23,6 +24,7 @@ from fewlabel.runs.opened import OpenedRun
 def suggest_for_run(folder: Path, size: int, out: Path, seed: int) -> int:
     check_writable(out)
     run = OpenedRun.of(folder)
+    check_questions_file(out, run.source, run.dataset.inputs, input_files(folder))
     rows = suggested_rows(run, size, seed, labels_from_page(run))
     if len(rows) == 0:
         raise FewLabelError(f"Every row of {folder} has a label already.")
@@ -65,6 +67,7 @@ def suggest_for_data(
     check_writable(out)
     source = read_source(data)
     inputs, notes = understood_inputs(source, label, columns, None, unlabeled_value)
+    check_questions_file(out, source, inputs, [data])
     progress.notice(*notes, *source.notes)
     blank = labels_as_spelled(source.sheets[0], label, unlabeled_value).indices == UNLABELED
     if not blank.any():

@@ -7,15 +7,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from fewlabel.core.atomic import new_file
 from fewlabel.core.errors import FewLabelError
+from fewlabel.core.outputs import claim_folder, folder_kind, is_vacant, output_file, remove_output
 from fewlabel.core.progress import printable
-from fewlabel.estimators.saving import is_vacant
 from fewlabel.report.page import templates
 from fewlabel.report.report import HTML_FILE
 from fewlabel.studies.summaries import Summary, Table
 
-RESULTS, _TRIALS, _MARK = "results.csv", "trials.csv", ".fewlabel-study"
+RESULTS, _TRIALS = "results.csv", "trials.csv"
+_KIND = "study"
+_OLDER_MARK = ".fewlabel-study"
 _LATEX = {c: f"\\{c}" for c in "#$%&_{}"} | {"±": r"$\pm$", "\\": r"\textbackslash{}"}
 _LATEX |= {"^": r"\^{}", "~": r"\~{}", "<": r"$<$", ">": r"$>$"}
 
@@ -50,19 +51,18 @@ class Study:
         }
         for name, content in files.items():
             if not content:
-                (folder / name).unlink(missing_ok=True)
+                remove_output(folder / name)
                 continue
-            with new_file(folder / name) as draft:
+            with output_file(folder / name) as draft:
                 draft.write_text(content, "utf-8")
 
 
 def claim(folder: Path) -> None:
-    if not (is_vacant(folder) or (folder / _MARK).is_file()):
+    if not (is_vacant(folder) or folder_kind(folder) == _KIND or (folder / _OLDER_MARK).is_file()):
         raise FewLabelError(
             f"{folder} exists and is not a fewlabel study, so it is left alone. Name a new folder."
         )
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / _MARK).touch()
+    claim_folder(folder, _KIND)
 
 
 def _markdown(table: Table) -> str:

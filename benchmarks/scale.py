@@ -5,7 +5,7 @@
     python benchmarks/scale.py texts DATA     # 100,000 texts, each joined from ag_news's sentences
     python benchmarks/scale.py images DATA    # all of cifar10
     python benchmarks/scale.py graphs         # beside scikit-learn and GraphLearning
-    python benchmarks/scale.py neighbors      # the size from which FAISS pays
+    python benchmarks/scale.py neighbors      # the size from which the approximate search pays
 
 `graphs` needs `pip install graphlearning annoy`.
 """
@@ -164,7 +164,7 @@ def neighbors(folder: Path, args: argparse.Namespace) -> None:
         plain, (_, exact) = timed(lambda points=points: search.nearest(points, points, 16))
         indexed, (_, found) = timed(lambda points=points: search.nearest_among(points, 16))
         share = (exact[:, :, None] == found[:, None]).any(axis=2).mean()
-        print(f"{rows:,} rows: exact {plain:.1f} s, FAISS {indexed:.1f} s, finds {share:.1%}")
+        print(f"{rows:,} rows: exact {plain:.1f} s, approximate {indexed:.1f} s, finds {share:.1%}")
 
 
 def main() -> None:

@@ -163,6 +163,15 @@ def test_the_index_finds_nearly_all_neighbors(monkeypatch):
     assert (indexed == plain).mean() > 0.99
 
 
+@pytest.mark.parametrize(("distinct", "count"), [(1, 5), (3, 5), (400, 300)])
+def test_the_index_copes_with_duplicates_and_small_cells(monkeypatch, distinct, count):
+    points = np.resize(np.random.default_rng(0).normal(size=(distinct, 4)), (400, 4))
+    monkeypatch.setattr(neighbors, "INDEXED_FROM", 0)
+    distances, indices = neighbors.nearest_among(points, count)
+    assert all(len(set(row)) == count for row in indices)
+    np.testing.assert_allclose(distances, neighbors.nearest(points, points, count)[0], atol=1e-4)
+
+
 @pytest.mark.parametrize(
     ("cells", "problem"),
     [

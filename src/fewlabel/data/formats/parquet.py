@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data.cells import as_text, holds_text, python_values
 from fewlabel.data.formats.lines import PIECE_BYTES, PIECE_ROWS
+from fewlabel.data.formats.xlsx_cells import unformatted
 from fewlabel.data.pieces import joined
 from fewlabel.data.sheet import Sheet, check_names
 
@@ -69,7 +70,8 @@ def _table(sheet: Sheet) -> tuple[pa.Table, list[str]]:
         cells = sheet.frame[name]
         try:
             is_typed = isinstance(cells.dtype, pd.ArrowDtype) or holds_text(cells)
-            arrays[name] = pa.array(cells.array if is_typed else python_values(cells))
+            values = cells.array if is_typed else list(map(unformatted, python_values(cells)))
+            arrays[name] = pa.array(values)
             if cells.dtype == object:  # JSON can hold what Parquet cannot, such as {}.
                 pq.write_table(pa.table({name: arrays[name][:0]}), pa.BufferOutputStream())
         except (pa.ArrowException, OverflowError, UnicodeError, TypeError):

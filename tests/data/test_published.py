@@ -95,6 +95,28 @@ def test_dbpedia(tmp_path):
     assert (labels, len(test)) == (["Artist", "Company"], 2)
 
 
+@pytest.mark.parametrize(
+    ("test", "chosen"),
+    [
+        ({"text": ["t"], "note": [None], "label": [1]}, "t"),
+        ({"text": ["t"], "note": ["x"], "label": [-1]}, "v"),
+        ({"text": ["t"], "note": ["x"], "label": [""]}, "v"),
+        ({"text": ["t"], "note": ["x"]}, "v"),
+    ],
+)
+def test_the_test_split_counts_if_it_has_labels(monkeypatch, test, chosen):
+    import datasets
+
+    splits = {
+        "train": {"text": ["a", "b"], "note": ["x", "y"], "label": [0, 1]},
+        "validation": {"text": ["v"], "note": ["x"], "label": [0]},
+        "test": test,
+    }
+    splits = {name: datasets.Dataset.from_dict(columns) for name, columns in splits.items()}
+    monkeypatch.setattr(datasets, "load_dataset", lambda *name: splits)
+    assert read_splits("hf:a/b")[1].frame["text"].tolist() == [chosen]
+
+
 def test_a_set_on_the_hub(monkeypatch, tmp_path):
     import datasets
 

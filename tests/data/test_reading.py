@@ -1,9 +1,11 @@
+import gzip
+
 import openpyxl
 import pandas as pd
 import pytest
 
 from fewlabel.core.errors import FewLabelError
-from fewlabel.data import dataset_from_python, dataset_from_source, read_source
+from fewlabel.data import dataset_from_python, dataset_from_source, read_in_pieces, read_source
 
 CLEAN = 'text,label\n"good, cheap",pos\n"bad\nslow",neg\nso so,\nCafé,\n'
 
@@ -67,6 +69,60 @@ def test_txt_holds_one_text_on_each_line(source_of):
     assert source_of("text\tlabel\none\tx\n", "b.txt").frame["label"].tolist() == ["x"]
 
 
+@pytest.mark.parametrize("header", ["text,label", '\ufeff"Text","Label"'])
+def test_the_header_of_a_joined_export_is_skipped(source_of, header):
+    source = source_of(f"text,label\na,x\n{header}\ntext,y\n{header}\n")
+    assert source.frame.to_dict("list") == {"text": ["a", "text"], "label": ["x", "y"]}
+    assert len(source.notes) == 1
+    assert "2 repeats of the header" in source.notes[0]
+
+
+def test_a_row_of_numbers_may_equal_the_header(source_of):
+    assert len(source_of("0,1\n0,1\n1,0\n")) == 2
+
+
+def test_fasttext_lines(source_of):
+    content = "no label, yet\n__label__a one\ttwo\n__label__b\tthree\nfour __label__a\n"
+    assert source_of(content, "a.txt").frame.to_dict("list") == {
+        "text": ["no label, yet", "one\ttwo", "three", "four"],
+        "label": ["", "a", "b", "a"],
+    }
+    several = source_of("__label__a __label__b one\n__label__a two\nthree\n", "b.txt")
+    assert several.frame["label"].tolist() == [["a", "b"], ["a"], None]
+
+
+@pytest.mark.parametrize("encoding", [None, "cp1252", "utf-16"])
+@pytest.mark.parametrize("packing", ["", ".gz"])
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "text,label\nCafé,x\n"),
+        ("a.tsv", "text\tlabel\nCafé\tx\n"),
+        ("a.txt", "Café\n"),
+        ("a.jsonl", '{"text": "Café"}\n'),
+        ("a.json", '[{"text": "Café"}]'),
+    ],
+)
+def test_text_formats_in_any_encoding_and_gzipped(tmp_path, name, content, packing, encoding):
+    path, saved = tmp_path / (name + packing), content.encode(encoding or "utf-8-sig")
+    path.write_bytes(gzip.compress(saved) if packing else saved)
+    for source in (read_source(path, encoding), *read_in_pieces(path, encoding)):
+        assert source.frame["text"].tolist() == ["Café"]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "message"),
+    [
+        ("klingon", "no text encoding 'klingon'"),
+        ("hex", "no text encoding"),
+        ("ascii", "not ascii"),
+    ],
+)
+def test_a_wrong_encoding_is_named(source_of, encoding, message):
+    with pytest.raises(FewLabelError, match=message):
+        read_source(source_of(CLEAN).path, encoding)
+
+
 def test_workbook_with_notes_first_and_an_offset_table(tmp_path):
     workbook = openpyxl.Workbook()
     workbook.active.append(["Read me"])
@@ -85,7 +141,7 @@ def test_workbook_with_notes_first_and_an_offset_table(tmp_path):
         ("a.csv", "", "is empty"),
         ("a.csv", "\n,\n", "is empty"),
         ("a.csv", "text,label\n", "no rows"),
-        ("a.csv", "text,label\nCafé,x\n".encode("cp1252"), "UTF-8"),
+        ("a.csv", "text,label\nCafé,x\n".encode("cp1252"), "not UTF-8.*--encoding"),
         ("a.csv", "text,label\na,x\n".encode("utf-16"), "UTF-8"),
         ("a.csv", "text,Text ,label\na,b,c\n", "more than one column named 'Text'"),
         ("a.csv", "text,label\na,x\nb,c,y\n", "row 3 has 3 cells, but the header has 2"),
@@ -94,6 +150,10 @@ def test_workbook_with_notes_first_and_an_offset_table(tmp_path):
         ("a.csv", 'text,label\n"a,x\nb,y\n', "row 2 has a double quote"),
         ("a.jsonl", '{"text": "a"}\n{"text": \n', "line 2 is not valid JSON"),
         ("a.jsonl", '"a"\n', "line 1 is not a JSON object"),
+        ("a.csv", "text,label\na,x\nlabel,text\ny,b\n", "row 3 repeats the header.*another order"),
+        ("a.csv.gz", "text,label\n", "not gzipped"),
+        ("a.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
+        ("a.parquet.gz", "text", "not in a format"),
         ("a.parquet", "text", "not a Parquet file"),
         ("a.xlsx", "text", "not an Excel workbook"),
         ("a.xls", "text", r"save the rows as one of \.csv"),

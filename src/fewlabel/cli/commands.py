@@ -2,6 +2,7 @@
 
 import shlex
 import time
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -12,12 +13,15 @@ from fewlabel import FewLabelError, __version__
 from fewlabel.cli.options import (
     Effort,
     Encoders,
+    Encoding,
     Group,
     InputColumns,
     LabelColumn,
     Network,
+    Roles,
     RunFolder,
     Size,
+    StrictCommand,
     UnlabeledRows,
     UnlabeledValue,
 )
@@ -25,6 +29,7 @@ from fewlabel.cli.study import study
 from fewlabel.core import processes
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+command = partial(app.command, cls=StrictCommand)
 
 
 def _show_version(asked: bool) -> None:
@@ -45,17 +50,19 @@ def options(
         raise typer.Exit  # Only those two are shared out.
 
 
-@app.command()
+@command()
 def fit(
     data: Annotated[
         str,
         Argument(
-            metavar="DATA", help="A CSV, TSV, JSON Lines, Parquet or xlsx file, or an image folder."
+            metavar="DATA",
+            help="A CSV, TSV, JSON Lines, Parquet or xlsx file, or a folder of images or texts.",
         ),
     ],
     out: Annotated[Path, Option(metavar="RUN", help="The folder to write.")],
     label: LabelColumn = "label",
     inputs: InputColumns = None,
+    roles: Roles = None,
     unlabeled: UnlabeledRows = None,
     test: Annotated[
         str | None,
@@ -99,6 +106,7 @@ def fit(
     task: Annotated[
         str, Option(metavar="classify|generate", help="generate learns to write target texts.")
     ] = "classify",
+    encoding: Encoding = None,
 ) -> None:
     """Fit a model, label every row, and report whether the unlabeled rows helped."""
     started = time.monotonic()  # before the imports, which count against a time limit
@@ -124,29 +132,32 @@ def fit(
         classes=classes,
         shares=shares,
         task=task,
+        encoding=encoding,
+        roles=roles,
     )
     if run := fit_run(request, out, resume, started):
         typer.echo(f"\n{run.report}\nPredictions: {run.predictions}\nReport: {run.page}")
 
 
-@app.command()
+@command()
 def predict(
     run: RunFolder,
     data: Annotated[Path, Argument(metavar="DATA", help="A file or folder of new rows.")],
     out: Annotated[
         Path, Option(metavar="FILE", help="The file to write; its extension sets the format.")
     ],
+    encoding: Encoding = None,
 ) -> None:
     """Add a prediction, a confidence and a novelty flag to new rows."""
     from fewlabel.data.wording import counted
     from fewlabel.runs.predict import predict_file
 
-    count = predict_file(run, data, out)
+    count = predict_file(run, data, out, encoding)
     if not processes.is_helper():
         typer.echo(f"Wrote {counted(count, 'prediction')} to {out}")
 
 
-@app.command()
+@command()
 def evaluate(
     run: RunFolder,
     test: Annotated[Path, Argument(metavar="TEST", help="Labeled rows that were not trained on.")],
@@ -157,16 +168,17 @@ def evaluate(
     rows: Annotated[
         int | None, Option(metavar="N", min=1, help="For --robustness: how many test rows.")
     ] = None,
+    encoding: Encoding = None,
 ) -> None:
     """Measure the model and its baseline on a labeled file, and rewrite the report."""
     from fewlabel.report.report import HTML_FILE
     from fewlabel.runs.evaluate import evaluate_run
 
-    report = evaluate_run(run, test, unlabeled_value, robustness, rows)
+    report = evaluate_run(run, test, unlabeled_value, robustness, rows, encoding)
     typer.echo(f"{report}\nReport: {run / HTML_FILE}")
 
 
-@app.command()
+@command()
 def audit(
     run: RunFolder,
     size: Size = 50,
@@ -177,6 +189,9 @@ def audit(
     seed: Annotated[
         int | None, Option(metavar="N", min=0, help="For a model's first draw. Default: random.")
     ] = None,
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="Of --answers, if it was not saved as UTF-8.")
+    ] = None,
 ) -> None:
     """Settle the verdict with labels for a few random rows."""
     from fewlabel.data.added_labels import NONE_OF_THESE
@@ -185,7 +200,7 @@ def audit(
     from fewlabel.runs.audit import answer_audit_from, write_audit
 
     if answers and not out:
-        typer.echo(f"{answer_audit_from(run, answers)}\nReport: {run / HTML_FILE}")
+        typer.echo(f"{answer_audit_from(run, answers, encoding)}\nReport: {run / HTML_FILE}")
     elif out and not answers:
         typer.echo(
             f"Wrote {counted(write_audit(run, size, out, seed), 'row')} to {out}. Label each with "
@@ -196,7 +211,7 @@ def audit(
         raise FewLabelError("Give either --out to draw rows, or --answers once they are labeled.")
 
 
-@app.command()
+@command()
 def suggest(
     source: Annotated[
         Path, Argument(metavar="RUN|DATA", help="A run, or rows that have no labels yet.")
@@ -210,10 +225,14 @@ def suggest(
     inputs: Annotated[
         list[str] | None, Option("--input", metavar="COL", help="For DATA, as in fit.")
     ] = None,
+    roles: Annotated[
+        list[str] | None, Option("--role", metavar="COL=ROLE", help="For DATA, as in fit.")
+    ] = None,
     encoder: Annotated[
         list[str] | None, Option(metavar="NAME", help="For DATA, as in fit.")
     ] = None,
     unlabeled_value: UnlabeledValue = None,
+    encoding: Annotated[str | None, Option(metavar="NAME", help="For DATA, as in fit.")] = None,
 ) -> None:
     """Pick the rows whose labels would improve the model most."""
     from fewlabel.data.wording import counted
@@ -222,9 +241,18 @@ def suggest(
     from fewlabel.runs.suggest import suggest_for_data, suggest_for_run
 
     if not (is_model(source / MODEL_FOLDER) or is_model(source)):
-        reading = label, inputs, encoder or [], unlabeled_value
-        count, earlier = suggest_for_data(source, size, out, seed, *reading), None
-    elif inputs or encoder or unlabeled_value or label != "label":
+        request = Request(
+            data=str(source),
+            label=label,
+            inputs=inputs,
+            encoders=encoder,
+            seed=seed,
+            unlabeled_value=unlabeled_value,
+            encoding=encoding,
+            roles=roles,
+        )
+        count, earlier = suggest_for_data(request, size, out), None
+    elif inputs or roles or encoder or unlabeled_value or encoding or label != "label":
         raise FewLabelError("A run reads its rows as its fit did. Leave out the options for DATA.")
     else:
         count, earlier = suggest_for_run(source, size, out, seed), Request.read(source).add_labels
@@ -234,7 +262,7 @@ def suggest(
     )
 
 
-@app.command("label")
+@command("label")
 def label_in_browser(
     run: RunFolder,
     size: Size = 50,
@@ -247,10 +275,10 @@ def label_in_browser(
     serve(run, size, port, browser, typer.echo)
 
 
-app.command()(study)
+command()(study)
 
 
-@app.command()
+@command()
 def export(
     run: RunFolder, out: Annotated[Path, Option(metavar="DIR", help="The folder to write.")]
 ) -> None:
@@ -261,7 +289,7 @@ def export(
     typer.echo(f"Wrote {out}. {checked} To run it: python {script} FILE")
 
 
-@app.command()
+@command()
 def methods() -> None:
     """List every method, what it suits, and its settings."""
     from fewlabel.cli.listing import method_list

@@ -1,9 +1,28 @@
-"""The options that several commands share."""
+"""The options that several commands share, and how all options are parsed."""
 
+from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
+from typer.core import TyperCommand, TyperOption
+
+from fewlabel import FewLabelError
+
+
+class StrictCommand(TyperCommand):
+    """Refuses a repeat of an option that takes one value, where Click would keep the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(args=list(args))
+        for option, count in Counter(given).items():
+            takes_one = isinstance(option, TyperOption) and not (option.multiple or option.is_flag)
+            if takes_one and count > 1:
+                raise FewLabelError(
+                    f"{option.opts[0]} takes one value, and was given {count} times. Keep one."
+                )
+        return super().parse_args(ctx, args)
+
 
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="The folder that `fit` wrote.")]
 Size = Annotated[int, Option(metavar="N", min=1, max=5000, help="How many rows.")]
@@ -18,8 +37,21 @@ InputColumns = Annotated[
     list[str] | None,
     Option("--input", metavar="COL", help="A column to learn from; repeatable. Default: inferred."),
 ]
+Roles = Annotated[
+    list[str] | None,
+    Option(
+        "--role",
+        metavar="COL=ROLE",
+        help="Read a column as text, category, number or date; repeatable. Default: inferred.",
+    ),
+]
 UnlabeledRows = Annotated[
-    str | None, Option(metavar="PATH", help="A second file or folder of unlabeled rows.")
+    list[str] | None,
+    Option(metavar="PATH", help="A further file or folder of unlabeled rows; repeatable."),
+]
+Encoding = Annotated[
+    str | None,
+    Option(metavar="NAME", help="Of your text files, such as cp1252 or utf-16. Default: UTF-8."),
 ]
 Encoders = Annotated[
     list[str] | None,

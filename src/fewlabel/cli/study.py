@@ -10,10 +10,12 @@ from fewlabel import FewLabelError
 from fewlabel.cli.options import (
     Effort,
     Encoders,
+    Encoding,
     Group,
     InputColumns,
     LabelColumn,
     Network,
+    Roles,
     UnlabeledRows,
 )
 
@@ -63,8 +65,10 @@ def study(
     effort: Effort = "fast",
     label: LabelColumn = "label",
     inputs: InputColumns = None,
+    roles: Roles = None,
     unlabeled: UnlabeledRows = None,
     group: Group = None,
+    encoding: Encoding = None,
     jobs: Annotated[
         int | None, Option(metavar="N", min=1, help="Fits at once. Default: one a core.")
     ] = None,
@@ -90,10 +94,12 @@ def study(
         encoder=encoder,
         effort=effort,
         settings=changes or [],
-        unlabeled=unlabeled,
+        unlabeled=unlabeled or None,
         label=label,
         inputs=inputs,
+        roles=roles,
         group=group,
+        encoding=encoding,
         jobs=jobs,
     )
     typer.echo(f"\n{found}\nReport: {out / HTML_FILE}")

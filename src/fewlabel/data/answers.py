@@ -13,7 +13,7 @@ from fewlabel.data.identifiers import has_id_name
 from fewlabel.data.rows import row_fingerprints
 from fewlabel.data.sameness import is_same_cell, is_same_picture
 from fewlabel.data.sheet import Sheet
-from fewlabel.data.source import Source, read_source
+from fewlabel.data.source import Source, read_source, read_utf8_source
 from fewlabel.data.wording import counted, listed, quoted
 from fewlabel.data.writing import OWN_PREFIX
 
@@ -31,10 +31,17 @@ class Answers:
 
 
 def read_answers(
-    path: Path, source: Source, inputs: Inputs, fingerprints: np.ndarray | None = None
+    path: Path,
+    source: Source,
+    inputs: Inputs,
+    fingerprints: np.ndarray | None = None,
+    encoding: str | None = None,
 ) -> Answers:
-    """`fingerprints` are those of `inputs`, if they are at hand."""
-    sheet = read_source(path).sheets[0]
+    """`fingerprints` are those of `inputs`, if they are at hand.
+
+    fewlabel wrote the file as UTF-8, so `encoding` is never that of the data.
+    """
+    sheet = (read_source(path, encoding) if encoding else read_utf8_source(path)).sheets[0]
     cure = "Give a file that audit or suggest wrote, with its labels filled in."
     position = sheet.find(OWN_PREFIX + ROW) or sheet.require(ROW, cure)
     if set(sheet.columns) == {ROW, FINGERPRINT, COLUMN, "label"}:

@@ -20,9 +20,9 @@ _CODE = re.compile(r"(class|label|category|cluster|group|type|topic) ?(\d+|[a-z]
 _WORD = re.compile(r"[^\W\d_]{2}|[\u3040-\ud7ff]")  # two letters, or one East Asian character
 
 
-def read_classes(path: Path) -> Listed:
+def read_classes(path: Path, encoding: str | None = None) -> Listed:
     """A table with the columns `class` and `description`, or lines of `name: description`."""
-    sheet = read_source(path).sheets[0]
+    sheet = read_source(path, encoding).sheets[0]
     if not sheet.named and sheet.columns == ["text"]:
         lines = [line.strip() for line in sheet.frame["text"]]
         lines = lines[lines[0].lower() in ("class", "classes", "label", "labels") :]

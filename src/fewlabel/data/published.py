@@ -15,9 +15,10 @@ import pandas as pd
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.extras import require
 from fewlabel.data.cells import object_cells
-from fewlabel.data.formats import READERS
+from fewlabel.data.formats import READABLE_SUFFIXES
+from fewlabel.data.formats.folder_layout import SPLIT_NAMES
 from fewlabel.data.sheet import Sheet
-from fewlabel.data.source import Source, read_source
+from fewlabel.data.source import Source, first_labeled, read_held_out, read_source
 
 Splits = tuple[Source, Source | None]  # training rows, and test rows if the set has some
 Files = Mapping[str, Callable[[], bytes]]  # by name, without their folders
@@ -28,11 +29,11 @@ _CIFAR_BYTES = 3 * 32 * 32
 _DAMAGE = (ValueError, TypeError, LookupError, EOFError, tarfile.TarError, pickle.PickleError)
 
 
-def read_splits(name: str) -> Splits:
+def read_splits(name: str, label: str = "label", encoding: str | None = None) -> Splits:
     """Any file or folder that `fit` reads, a published set, or a folder of train and test."""
     path, on_hub = Path(name), _HUB_NAME.fullmatch(name)
     if on_hub and not path.exists() and (on_hub[1] or not _is_like_a_file(path)):
-        return _from_hub(on_hub[2], on_hub[3])
+        return _from_hub(on_hub[2], on_hub[3], label)
     try:
         if path.suffix == ".mat" and path.is_file():
             return _svhn(path), None
@@ -49,7 +50,9 @@ def read_splits(name: str) -> Splits:
     except (*_DAMAGE, csv.Error) as error:
         raise FewLabelError(f"{path} is damaged ({error}). Download it again.") from None
     train, test = (_part(path, split) for split in ("train", "test"))
-    return (read_source(train), read_source(test)) if train and test else (read_source(path), None)
+    if train and test and not (train.is_dir() and test.is_dir()):
+        return read_source(train, encoding), read_source(test, encoding)
+    return read_source(path, encoding), read_held_out(path, label, encoding)
 
 
 def source_of(path: Path, columns: Mapping[str, Sequence[Any]]) -> Source:
@@ -60,11 +63,17 @@ def source_of(path: Path, columns: Mapping[str, Sequence[Any]]) -> Source:
 def _is_like_a_file(path: Path) -> bool:
     """A mistyped path is not looked for on the hub."""
     is_in_a_folder = len(path.parts) > 1 and path.parent.is_dir()
-    return is_in_a_folder or path.suffix.lower() in (*READERS, ".mat", ".gz", ".tgz", ".xls")
+    return is_in_a_folder or path.suffix.lower() in (
+        *READABLE_SUFFIXES,
+        ".mat",
+        ".gz",
+        ".tgz",
+        ".xls",
+    )
 
 
 def _part(folder: Path, split: str) -> Path | None:
-    options = (folder / f"{split}{suffix}" for suffix in ("", *READERS))
+    options = (folder / f"{split}{suffix}" for suffix in ("", *READABLE_SUFFIXES))
     return next((path for path in options if folder.is_dir() and path.exists()), None)
 
 
@@ -141,7 +150,7 @@ def _dbpedia(path: Path, content: bytes, classes: list[str]) -> Source:
     return source_of(path, {"text": texts, "label": [classes[int(row[0]) - 1] for row in rows]})
 
 
-def _from_hub(name: str, configuration: str | None) -> Splits:
+def _from_hub(name: str, configuration: str | None, label: str) -> Splits:
     require("datasets", f"There is no file or folder {name}. Looking for it on the hub", "datasets")
     import datasets
 
@@ -164,6 +173,5 @@ def _from_hub(name: str, configuration: str | None) -> Splits:
             columns[column] = cells
         return source_of(Path(name), columns)
 
-    # Some sets keep their test labels secret.
-    tests = (source(splits[split]) for split in ("test", "validation") if split in splits)
-    return source(train), next((test for test in tests if test.frame.notna().any().all()), None)
+    held_out = (n for kind in ("test", "validation") for n in splits if SPLIT_NAMES.get(n) == kind)
+    return source(train), first_labeled((source(splits[split]) for split in held_out), label)

@@ -31,7 +31,7 @@ def write_questions(source: Source, inputs: Inputs, rows: np.ndarray, path: Path
     if pictures := inputs.take(rows).images:
         column = whole.find(inputs.schema.columns[0].name)
         held = [bytes(picture) for picture in pictures if isinstance(picture, FileBytes)]
-        if source.format == "folder":  # Whole paths tell one folder's 0001.png from another's.
+        if source.path.is_dir():  # Whole paths tell one folder's 0001.png from another's.
             frame[column] = object_cells([str(picture) for picture in pictures])
         elif len(held) == len(pictures) and path.suffix.lower() != ".parquet":
             folder = path.with_name(f"{path.stem}-pictures")

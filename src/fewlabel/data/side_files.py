@@ -9,7 +9,7 @@ from fewlabel.data.cells import as_text, spelling_key
 from fewlabel.data.columns import read_texts
 from fewlabel.data.dataset import Inputs, Schema
 from fewlabel.data.inputs import read_inputs
-from fewlabel.data.source import read_source
+from fewlabel.data.source import read_utf8_source
 
 RELATIONS = ("entailment", "neutral", "contradiction")
 
@@ -19,7 +19,7 @@ _NO_RELATION = ("", "-", "-1")
 
 def read_inference(path: Path) -> tuple[Inputs, np.ndarray]:
     """Pairs, and for each an index into RELATIONS. Rows without a relation are left out."""
-    sheet = read_source(path).sheets[0]
+    sheet = read_utf8_source(path).sheets[0]
     cure = "An inference file has the columns premise, hypothesis and label."
     first, second, label = (
         sheet.find(other) or sheet.require(own, cure) for own, other in _COLUMNS
@@ -40,10 +40,9 @@ def read_inference(path: Path) -> tuple[Inputs, np.ndarray]:
 
 def read_corpus(path: Path, schema: Schema) -> Inputs:
     """Rows with the columns of `schema`. For single texts, any file of one column will do."""
-    source = read_source(path)
+    source = read_utf8_source(path)
     sheet = source.sheets[0]
-    if schema.kind == "text" and len(sheet.columns) == 1:
-        return Inputs(
-            schema, len(sheet), {schema.columns[0].name: read_texts(sheet, *sheet.columns)}
-        )
+    names = source.default_inputs or sheet.columns
+    if schema.kind == "text" and len(names) == 1:
+        return Inputs(schema, len(sheet), {schema.columns[0].name: read_texts(sheet, *names)})
     return read_inputs(source.sheets, schema)

@@ -1,6 +1,7 @@
 """Rows as the user gave them in a file or a folder."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -8,8 +9,10 @@ from pathlib import Path
 import pandas as pd
 
 from fewlabel.core.errors import FewLabelError
-from fewlabel.data.cells import object_cells, python_values
-from fewlabel.data.formats import READERS, folder
+from fewlabel.data.cells import as_text, object_cells, python_values, spelling_key
+from fewlabel.data.formats import folder, read_file
+from fewlabel.data.formats.folder_layout import Layout, Split
+from fewlabel.data.formats.lines import DecodingError, TextFile
 from fewlabel.data.pieces import joined, one_at_a_time
 from fewlabel.data.sheet import Sheet
 
@@ -17,7 +20,7 @@ from fewlabel.data.sheet import Sheet
 @dataclass(frozen=True, eq=False)
 class Source:
     path: Path
-    format: str  # "folder", or the file's extension without its dot
+    format: str  # "folder", "metadata" for one that has some, or a file's extension with no dot
     sheets: tuple[Sheet, ...]  # only the first holds labels
 
     def __len__(self) -> int:
@@ -36,6 +39,11 @@ class Source:
     def notes(self) -> list[str]:
         """What reading skipped."""
         return [note for sheet in self.sheets for note in sheet.notes]
+
+    @property
+    def default_inputs(self) -> list[str] | None:
+        """For a folder of texts just the texts: their paths would give the classes away."""
+        return ["text"] if self.path.is_dir() and self.sheets[0].index_columns else None
 
     def extend(self, other: "Source") -> "Source":
         """These rows, then those of `other`, which all count as unlabeled."""
@@ -72,46 +80,90 @@ class Source:
         return object_cells([value for piece in pieces for value in python_values(piece)])
 
 
-def read_source(path: str | Path) -> Source:
+def read_source(path: str | Path, encoding: str | None = None) -> Source:
+    """The rows of a file or folder. Of a folder with splits, only those to train on."""
     path = Path(path)
-    return Source(path, _format(path), (joined(_pieces(path)),))
+    return _source(path, joined(_pieces(path, encoding, "train")))
 
 
-def read_in_pieces(path: Path) -> Iterator[Source]:
-    """For work that takes the rows in order, and need not hold them all."""
-    for sheet in one_at_a_time(lambda: _pieces(path)):
-        yield Source(path, _format(path), (sheet,))
+def read_in_pieces(path: Path, encoding: str | None = None) -> Iterator[Source]:
+    """The rows of every split, for work that takes them in order and need not hold them all."""
+    for sheet in one_at_a_time(lambda: _pieces(path, encoding, None)):
+        yield _source(path, sheet)
 
 
-def _format(path: Path) -> str:
-    return "folder" if path.is_dir() else path.suffix.lower()[1:]
-
-
-def _pieces(path: Path) -> Iterator[Sheet]:
-    suffix = path.suffix.lower()
+def read_utf8_source(path: Path) -> Source:
+    """For a file that --encoding does not apply to, such as one that fewlabel wrote."""
     try:
-        if path.is_dir():
-            yield from folder.read(path)
-            return
-        if not path.is_file():
-            raise FewLabelError(f"There is no file or folder {path}. Check the path.")
-        if suffix not in READERS:
-            raise FewLabelError(
-                f"{path} is not in a format that fewlabel reads. Give a folder of images, or save "
-                f"the rows as one of {', '.join(READERS)}."
-            )
-        if path.stat().st_size == 0:
-            raise FewLabelError(f"{path} is empty. Save or export it again.")
-        for sheet in READERS[suffix](path):
-            if len(sheet) == 0:
-                raise FewLabelError(f"{path} has no rows of data. Give a header and rows below it.")
-            yield sheet
-    except UnicodeDecodeError:
+        return read_source(path)
+    except DecodingError:
         raise FewLabelError(
-            f"{path} is not UTF-8 text. Save it again with the UTF-8 encoding "
-            '(in Excel, as "CSV UTF-8" or as .xlsx).'
+            f"{path} is not UTF-8 text, which this file must be whatever --encoding says. "
+            'Save it again as UTF-8 (in Excel, as "CSV UTF-8" or as .xlsx).'
         ) from None
+
+
+def read_test_source(path: Path, label: str, encoding: str | None = None) -> Source:
+    """Rows to score on: the held-out split of a folder that has splits, or else all rows."""
+    if (layout := _split_layout(path)) is None:
+        return read_source(path, encoding)
+    if (test := _held_out(layout, label, encoding)) is None:
+        raise FewLabelError(
+            f"{path} has no test or validation split with labels. Put its test files in a "
+            "subfolder for each class, or name the folder to score on."
+        )
+    return test
+
+
+def read_held_out(path: Path, label: str, encoding: str | None = None) -> Source | None:
+    """A folder's test split if it has labels, or else its validation split if that has."""
+    layout = _split_layout(path)
+    return _held_out(layout, label, encoding) if layout else None
+
+
+def first_labeled(splits: Iterable[Source], label: str) -> Source | None:
+    """Many sets keep their test labels secret, as blanks or as -1."""
+    for split in splits:
+        cells = split.sheets[0].cells_or_blanks("label" if split.format == "folder" else label)
+        if not {"", "-1"}.issuperset(map(spelling_key, as_text(cells).unique())):
+            return split
+    return None
+
+
+def _split_layout(path: Path) -> Layout | None:
+    with _naming_failures(path):
+        return layout if path.is_dir() and (layout := Layout.of(path)).splits else None
+
+
+def _held_out(layout: Layout, label: str, encoding: str | None) -> Source | None:
+    splits: tuple[Split, ...] = ("test", "validation")
+    with _naming_failures(layout.folder):
+        sheets = (joined(folder.read(layout, s, encoding)) for s in splits if layout.folders_of(s))
+        return first_labeled((_source(layout.folder, sheet) for sheet in sheets), label)
+
+
+def _source(path: Path, sheet: Sheet) -> Source:
+    if path.is_dir():
+        return Source(path, "metadata" if sheet.named else "folder", (sheet,))
+    return Source(path, TextFile(path).suffix[1:], (sheet,))
+
+
+def _pieces(path: Path, encoding: str | None, split: Split | None) -> Iterator[Sheet]:
+    with _naming_failures(path):
+        if path.is_dir():
+            yield from folder.read(Layout.of(path), split, encoding)
+        elif path.is_file():
+            yield from read_file(path, encoding)
+        else:
+            raise FewLabelError(f"There is no file or folder {path}. Check the path.")
+
+
+@contextmanager
+def _naming_failures(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise FewLabelError(
-            f"{path} cannot be read: {error.strerror or error}. Check the path and its permissions."
+            f"{error.filename or path} cannot be read: {error.strerror or error}. "
+            "Check the path and its permissions."
         ) from None

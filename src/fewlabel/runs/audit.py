@@ -46,9 +46,9 @@ def ledger_of(run: OpenedRun, seed: int | None = None) -> Ledger:
     return Ledger.begun(run.identity, rows, own, other, seed)
 
 
-def answer_audit_from(folder: Path, path: Path) -> Report:
+def answer_audit_from(folder: Path, path: Path, encoding: str | None = None) -> Report:
     run = OpenedRun.of(folder)
-    return answer_audit(run, read_answers(path, run.source, run.dataset.inputs))
+    return answer_audit(run, read_answers(path, run.source, run.dataset.inputs, encoding=encoding))
 
 
 def answer_audit(run: OpenedRun, answers: Answers) -> Report:

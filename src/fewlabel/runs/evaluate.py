@@ -15,12 +15,13 @@ from fewlabel.data import (
     UNLABELED,
     Inputs,
     Schema,
+    Source,
     inputs_from_source,
     labels_from_source,
-    read_source,
     row_fingerprints,
 )
 from fewlabel.data.pairs import targets_from_source
+from fewlabel.data.source import read_test_source
 from fewlabel.data.wording import counted
 from fewlabel.estimators.model import Model
 from fewlabel.estimators.saving import load_model
@@ -42,11 +43,11 @@ class TestSet:
     notes: list[str]
 
     @classmethod
-    def read(
-        cls, path: Path, schema: Schema, classes: np.ndarray | None, unlabeled_value: str | None
+    def of(
+        cls, source: Source, schema: Schema, classes: np.ndarray | None, unlabeled_value: str | None
     ) -> "TestSet":
         """Without `classes`, the labels are target texts."""
-        source = read_source(path)
+        path = source.path
         if classes is None:
             truth = targets_from_source(source, schema.label, unlabeled_value)
             if len(labeled := np.flatnonzero(truth != "")) == 0:
@@ -102,14 +103,20 @@ def evaluate_run(
     unlabeled_value: str | None = None,
     robustness: bool = False,
     most_rows: int | None = None,
+    encoding: str | None = None,
 ) -> Report:
     """Rewrite the run's report with the figures from a test file."""
     with exclusive(run) if run.exists() else nullcontext():  # A refit must not come between.
-        return _evaluated(run, test, unlabeled_value, robustness, most_rows)
+        return _evaluated(run, test, unlabeled_value, robustness, most_rows, encoding)
 
 
 def _evaluated(
-    run: Path, test: Path, unlabeled_value: str | None, robustness: bool, most_rows: int | None
+    run: Path,
+    test: Path,
+    unlabeled_value: str | None,
+    robustness: bool,
+    most_rows: int | None,
+    encoding: str | None,
 ) -> Report:
     model, _ = load_model(run)
     report = Report.read(run)
@@ -120,7 +127,8 @@ def _evaluated(
         # Only figures from published folders still hold after another test.
         parts = {key: part for key, part in earlier.items() if key != "models"}
         earlier = {key: part for key, part in parts.items() if part and part.get("is_published")}
-        rows = TestSet.read(test, model.schema, getattr(model, "classes", None), unlabeled_value)
+        source = read_test_source(test, model.schema.label, encoding)
+        rows = TestSet.of(source, model.schema, getattr(model, "classes", None), unlabeled_value)
         report = report.reassessed(rows.assess(model, fingerprints_of(run)))
         found = contest.on_test(rows.inputs, rows.truth) if contest else {}
     names = contest.names if contest else report.facts.get("robustness", {}).get("models")

@@ -11,6 +11,7 @@ from fewlabel.core.atomic import recover
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Dataset, Source, dataset_from_source, row_fingerprints
 from fewlabel.data.pairs import Pairs, pairs_from_source
+from fewlabel.data.source import read_held_out, read_test_source
 from fewlabel.data.stated_shares import with_shares
 from fewlabel.data.wording import listed
 from fewlabel.data.writing import Added
@@ -48,12 +49,8 @@ def fit_run(
     check_replaceable(out)
     reading = time.monotonic()
     source = request.source()
-    dataset, test = _dataset(request, settings, source, out), None
-    if request.test:
-        classes = getattr(dataset, "classes", None)
-        test = TestSet.read(
-            Path(request.test), dataset.inputs.schema, classes, request.unlabeled_value
-        )
+    dataset = _dataset(request, settings, source, out)
+    test = _test_set(request, dataset)
     clock.reserve_for_writing(time.monotonic() - reading)  # It takes about as long.
     job = Job(settings, clock, source, out / CHECKPOINTS, resume, len(test.truth) if test else 0)
     if processes.is_helper():
@@ -90,9 +87,18 @@ def _fitted(
     return written.model, written.outputs.columns, written.report
 
 
+def _test_set(request: Request, dataset: Dataset | Pairs) -> TestSet | None:
+    """The rows of --test, or else the held-out split of a folder that has one."""
+    schema, classes = dataset.inputs.schema, getattr(dataset, "classes", None)
+    read = read_test_source if request.test else read_held_out
+    source = read(Path(request.test or request.data), schema.label, request.encoding)
+    return None if source is None else TestSet.of(source, schema, classes, request.unlabeled_value)
+
+
 def _dataset(request: Request, settings: Settings, source: Source, out: Path) -> Dataset | Pairs:
-    names = ("label", "inputs", "group", "unlabeled_value")
+    names = ("label", "group", "unlabeled_value", "roles")
     columns: dict[str, Any] = {name: getattr(request, name) for name in names}
+    columns["inputs"] = request.inputs or source.default_inputs
     if request.task == "generate":
         return pairs_from_source(source, **columns)
     answers = [Path(path) for path in request.add_labels or []]

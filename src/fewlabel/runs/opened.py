@@ -117,9 +117,11 @@ def _likely_sources(request: Request, run: Path) -> Iterator[Source]:
     for start in (Path(request.folder), Path()):
         with suppress(FewLabelError):
             yield request.source(start)
+    data = Path(request.folder, request.data)
+    base = data if data.is_dir() else data.parent  # where the copy's image paths start
     for name in PREDICTION_FILES:
         with suppress(FewLabelError):
             source = read_source(run / name)
             sheet = source.sheets[0]
             frame = sheet.frame.iloc[:, :-3]  # without what the fit added
-            yield replace(source, sheets=(replace(sheet, frame=frame),))
+            yield replace(source, sheets=(replace(sheet, frame=frame, base=base),))

@@ -23,12 +23,12 @@ from fewlabel.estimators.writing_model import WritingModel
 from fewlabel.runs.folder import input_files
 
 
-def predict_file(run: Path, data: Path, out: Path) -> int:
+def predict_file(run: Path, data: Path, out: Path, encoding: str | None = None) -> int:
     """Write the rows of `data` with their predictions to `out`. Gives the number predicted."""
     check_writable(out)
     check_output(out, [data, *input_files(run)], lambda: _has_predictions(out))
     model, _ = load_model(run)
-    pieces = read_in_pieces(data)
+    pieces = read_in_pieces(data, encoding)
     first = next(pieces)
     done, unread = 0, []
 

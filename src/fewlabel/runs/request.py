@@ -11,7 +11,7 @@ from fewlabel.estimators.settings import Settings
 from fewlabel.methods.catalog import method_from_text
 
 REQUEST_FILE = "fit.json"
-_FORMAT = 1
+_FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Request:
     data: str
     label: str = "label"
     inputs: list[str] | None = None
-    unlabeled: str | None = None
+    unlabeled: list[str] | None = None
     test: str | None = None
     method: str = "auto"
     encoders: list[str] | None = None
@@ -36,6 +36,8 @@ class Request:
     classes: str | None = None
     shares: list[str] | None = None
     task: str = "classify"
+    encoding: str | None = None
+    roles: list[str] | None = None
     folder: str = field(default_factory=lambda: str(Path.cwd()))
 
     def settings(self) -> Settings:
@@ -46,12 +48,14 @@ class Request:
             raise FewLabelError(
                 "Generation has no classes. Leave out --classes, --shares and --add-labels."
             )
-        classes = read_classes(Path(self.classes)) if self.classes else None
+        classes = read_classes(Path(self.classes), self.encoding) if self.classes else None
         return replace(settings, classes=classes, shares=shares_from_text(self.shares or []))
 
     def source(self, start: Path = Path()) -> Source:
-        source = read_source(start / self.data)
-        return source.extend(read_source(start / self.unlabeled)) if self.unlabeled else source
+        source = read_source(start / self.data, self.encoding)
+        for pool in self.unlabeled or []:
+            source = source.extend(read_source(start / pool, self.encoding))
+        return source
 
     def write(self, run: Path) -> None:
         content = {"format": _FORMAT, "options": asdict(self)}
@@ -60,6 +64,9 @@ class Request:
     @classmethod
     def read(cls, run: Path) -> "Request":
         try:
-            return cls(**json.loads((run / REQUEST_FILE).read_bytes())["options"])
+            options = dict(json.loads((run / REQUEST_FILE).read_bytes())["options"])
+            if isinstance(pool := options.get("unlabeled"), str):  # Format 1 had at most one.
+                options["unlabeled"] = [pool] if pool else None
+            return cls(**options)
         except (ValueError, KeyError, TypeError):
             raise FewLabelError(f"{run / REQUEST_FILE} is damaged. Fit again.") from None

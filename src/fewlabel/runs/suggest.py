@@ -7,7 +7,7 @@ import numpy as np
 
 from fewlabel.core import progress
 from fewlabel.core.errors import FewLabelError
-from fewlabel.data import UNLABELED, Inputs, check_writable, read_source, row_fingerprints
+from fewlabel.data import UNLABELED, Inputs, check_writable, row_fingerprints
 from fewlabel.data.answers import read_answers
 from fewlabel.data.from_files import understood_inputs
 from fewlabel.data.labels import labels_as_spelled
@@ -19,6 +19,7 @@ from fewlabel.runs.folder import input_files
 from fewlabel.runs.label_store import LabelStore
 from fewlabel.runs.ledger import Ledger
 from fewlabel.runs.opened import OpenedRun
+from fewlabel.runs.request import Request
 
 
 def suggest_for_run(folder: Path, size: int, out: Path, seed: int) -> int:
@@ -54,27 +55,20 @@ def suggested_rows(run: OpenedRun, size: int, seed: int, done: Collection[int]) 
     return rows[next_rows(vectors, *guesses, counts, size, seed)]
 
 
-def suggest_for_data(
-    data: Path,
-    size: int,
-    out: Path,
-    seed: int,
-    label: str,
-    columns: Sequence[str] | None,
-    encoders: Sequence[str],
-    unlabeled_value: str | None,
-) -> int:
+def suggest_for_data(request: Request, size: int, out: Path) -> int:
+    """The rows are read, and the seed is taken, as a fit of `request` would."""
     check_writable(out)
-    source = read_source(data)
-    inputs, notes = understood_inputs(source, label, columns, None, unlabeled_value)
-    check_questions_file(out, source, inputs, [data])
+    source, label, unlabeled_value = request.source(), request.label, request.unlabeled_value
+    columns = request.inputs or source.default_inputs
+    inputs, notes = understood_inputs(source, label, columns, None, unlabeled_value, request.roles)
+    check_questions_file(out, source, inputs, [source.path])
     progress.notice(*notes, *source.notes)
     blank = labels_as_spelled(source.sheets[0], label, unlabeled_value).indices == UNLABELED
     if not blank.any():
-        raise FewLabelError(f"Every row of {data} has a label already.")
+        raise FewLabelError(f"Every row of {request.data} has a label already.")
     if not blank.all():
         progress.notice("Some rows have labels. To pick by what they teach, give a fitted run.")
-    rows = _first_rows_of(inputs, blank, encoders, size, seed)
+    rows = _first_rows_of(inputs, blank, request.encoders or [], size, request.seed)
     progress.notice(*write_questions(source, inputs, rows, out))
     return len(rows)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fewlabel.core import progress
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import (
     UNKNOWN_CLASS,
@@ -49,28 +50,41 @@ class Corpus:
         label: str,
         inputs: Sequence[str] | None,
         group: Any,
+        roles: Sequence[str] | None = None,
+        encoding: str | None = None,
     ) -> "Corpus":
         """From paths or a set's name, or from X and y with a pair of them as the test."""
         if not _is_path(data):
             is_pair = isinstance(test, tuple | list) and len(test) == 2
-            if unlabeled is not None or inputs or not (test is None or is_pair):
+            if (
+                unlabeled is not None
+                or inputs
+                or roles
+                or encoding
+                or not (test is None or is_pair)
+            ):
                 raise FewLabelError(
-                    "With X and y, give test as (X, y), and no unlabeled or inputs."
+                    "With X and y, give test as (X, y), "
+                    "and no unlabeled, inputs, roles or encoding."
                 )
             name, train = "", dataset_from_python(data, y, groups=group)
             scored = None if test is None else _from_python(train, *test)
         else:
-            source, held = read_splits(name := os.fspath(data))
+            source, held = read_splits(name := os.fspath(data), label, encoding)
             if test is not None:
                 if not _is_path(test):
                     raise FewLabelError("With a path as data, give a path as test too.")
-                whole, held = read_splits(os.fspath(test))
+                whole, held = read_splits(os.fspath(test), label, encoding)
                 held = whole if held is None else held
-            if unlabeled is not None:
-                source = source.extend(read_splits(os.fspath(unlabeled))[0])
-            train = dataset_from_source(source, label=label, inputs=inputs, group=group)
+            for pool in [unlabeled] if _is_path(unlabeled) else unlabeled or []:
+                source = source.extend(read_splits(os.fspath(pool), label, encoding)[0])
+            inputs = inputs or source.default_inputs
+            train = dataset_from_source(
+                source, label=label, inputs=inputs, group=group, roles=roles
+            )
             schema, scored = train.inputs.schema, None
             if held is not None:
+                progress.notice(*held.notes)
                 scored = (
                     inputs_from_source(held, schema),
                     labels_from_source(held, schema, train.classes),
@@ -80,8 +94,9 @@ class Corpus:
         rows, truth = scored
         if not (truth >= 0).any():
             raise FewLabelError("No test row has a class of the training rows. Check its labels.")
-        seen = np.isin(row_fingerprints(rows), row_fingerprints(train.inputs)).sum()
-        notes = [f"The training rows include {seen:,} of the test rows."] * bool(seen)
+        notes = []
+        if seen := np.isin(row_fingerprints(rows), row_fingerprints(train.inputs)).sum():
+            notes.append(f"The training rows include {seen:,} of the test rows.")
         return cls(short_name(name), train, rows, truth, notes)
 
     def scored(self, known: np.ndarray | None) -> np.ndarray:

@@ -57,6 +57,8 @@ def study(
     label: str = "label",
     inputs: Sequence[str] | None = None,
     group: Any = None,
+    roles: Sequence[str] | None = None,
+    encoding: str | None = None,
     jobs: int | None = None,
     verbose: bool = False,
 ) -> Study:
@@ -85,7 +87,7 @@ def study(
     if not (seeds and methods and _sizes("trials", trials)) or jobs == 0:
         raise FewLabelError("A study needs at least one seed, method and job.")
     with progress.shown() if verbose else nullcontext():
-        corpus = Corpus.of(data, y, test, unlabeled, label, inputs, group)
+        corpus = Corpus.of(data, y, test, unlabeled, label, inputs, group, roles, encoding)
         progress.notice(*corpus.train.notes, *corpus.notes)
         sizes = _sizes("labels", labels), _sizes("pool", pool), _sizes("validation", validation)
         design = Design(corpus.train, *sizes, known)

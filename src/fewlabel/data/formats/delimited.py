@@ -1,9 +1,8 @@
-"""CSV, TSV and plain text. Every cell is read as text, so that it comes back as it was."""
+"""CSV and TSV. Every cell is read as text, so that it comes back as it was."""
 
 import csv
 import re
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -14,59 +13,45 @@ from fewlabel.core.errors import FewLabelError
 from fewlabel.data.cells import TEXT, as_text
 from fewlabel.data.formats import formulas
 from fewlabel.data.formats.grid import HEAD_ROWS, Row, has_usual_name, sheets_from_grid, usual_width
-from fewlabel.data.formats.lines import in_pieces, lines_of
+from fewlabel.data.formats.lines import TextFile
+from fewlabel.data.formats.quoting import quotes_are_text
 from fewlabel.data.limits import MAX_CELL_LENGTH, MAX_COLUMNS
 from fewlabel.data.sheet import Sheet, check_width
 from fewlabel.data.wording import counted
 
-_SEPARATORS = "\t;,|"  # A tie goes to the earlier, since commas also occur in numbers and names.
+SEPARATORS = "\t;,|"  # A tie goes to the earlier, since commas also occur in numbers and names.
 _HEAD_LENGTH = 2_000_000  # characters, by which the separator is found
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*')
 
 
-def read(path: Path) -> Iterator[Sheet]:
-    head = _first_lines(path)
+def read(file: TextFile) -> Iterator[Sheet]:
+    path, head = file.path, _first_lines(file)
     # It is the process's, and stays raised: files are read bit by bit, between other work.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_LENGTH))
     if hint := _EXCEL_HINT.fullmatch("".join(head[:1])):
         separator, head = hint[1], head[1:]
     else:
-        separator = _find_separator(head, "\t" if path.suffix.lower() == ".tsv" else ",")
+        separator = _find_separator(head, "\t" if file.suffix == ".tsv" else ",")
     # Spaces after separators are layout if the header has them too, and otherwise data.
     first = next((line for line in head[:HEAD_ROWS] if separator in line), "")
     padded = first.count(separator) == first.count(separator + " ") > 0
 
-    def parsed(**options: Any) -> Iterator[list[str]]:
-        lines = chain(["\n"], islice(lines_of(path), 1, None)) if hint else lines_of(path)
-        options |= {"delimiter": separator, "skipinitialspace": padded, "strict": True}
-        return csv.reader(lines, **options)
+    def lines() -> Iterator[str]:
+        return chain(["\n"], islice(file.lines(), 1, None)) if hint else file.lines()
 
-    # Many programs write TSV with no quoting, so that a quote is just a character.
-    is_bare = separator == "\t" and not _is_valid(parsed())
+    def parsed(text: Iterable[str], **options: Any) -> Iterator[list[str]]:
+        options = {"delimiter": separator, "skipinitialspace": padded, "strict": True} | options
+        return csv.reader(text, **options)
+
+    is_bare = quotes_are_text(lines(), parsed, separator, _width(head, separator), path)
 
     def rows() -> Iterator[Row]:
-        return _checked(parsed(quoting=csv.QUOTE_NONE) if is_bare else parsed(), path)
+        quoting = csv.QUOTE_NONE if is_bare else csv.QUOTE_MINIMAL
+        return _checked(parsed(lines(), quoting=quoting), path)
 
     for sheet in sheets_from_grid(rows, path, _text_column, separator):
         sheet.frame.columns = _text_column(sheet.columns).tolist()
         yield sheet
-
-
-def read_txt(path: Path) -> Iterator[Sheet]:
-    """A table if it starts with a header, and otherwise one text on each line."""
-
-    def texts() -> Iterator[tuple[int, str]]:
-        lines = enumerate(lines_of(path), 1)
-        return ((number, line.rstrip("\r\n")) for number, line in lines if line.strip())
-
-    cells = re.split(f"[{_SEPARATORS}]", next(texts(), (0, ""))[1])
-    if len(cells) > 1 and (has_usual_name(cells) or all("\t" in text for _, text in texts())):
-        yield from read(path)
-        return
-    for piece, _ in in_pieces(((line, len(line[1])) for line in texts()), 1):
-        frame = pd.DataFrame({"text": pd.Series([text for _, text in piece], dtype=TEXT)})
-        numbers = [number for number, _ in piece]
-        yield Sheet(frame, str(path), numbers, row_word="line", base=path.parent, named=False)
 
 
 def write(sheets: Iterator[Sheet], path: Path) -> list[str]:
@@ -88,9 +73,9 @@ def write(sheets: Iterator[Sheet], path: Path) -> list[str]:
     return []
 
 
-def _first_lines(path: Path) -> list[str]:
+def _first_lines(file: TextFile) -> list[str]:
     head, size = [], 0
-    for line in islice(lines_of(path), 10 * HEAD_ROWS):
+    for line in islice(file.lines(), 10 * HEAD_ROWS):
         head.append(line)
         if (size := size + len(line)) > _HEAD_LENGTH:
             break
@@ -104,7 +89,7 @@ def _text_column(cells: Sequence[str]) -> pd.Series:
 def _find_separator(lines: list[str], default: str) -> str:
     """The separator that splits the most rows into the same number of cells."""
     scores = {default: 0}
-    for separator in _SEPARATORS:
+    for separator in SEPARATORS:
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         try:
             head = [row for row in islice(reader, HEAD_ROWS) if row]
@@ -119,12 +104,14 @@ def _find_separator(lines: list[str], default: str) -> str:
     return max(scores, key=scores.__getitem__)
 
 
-def _is_valid(rows: Iterator[list[str]]) -> bool:
+def _width(lines: list[str], separator: str) -> int:
+    """The number of columns: that of a familiar header, or else of most rows."""
     try:
-        deque(rows, maxlen=0)
-    except csv.Error:
-        return False
-    return True
+        rows = list(islice(csv.reader(lines, delimiter=separator), HEAD_ROWS))
+    except csv.Error:  # a cell past the limit, which reading will name
+        return 1
+    is_headed = rows and len(rows[0]) > 1 and has_usual_name(rows[0])
+    return len(rows[0]) if is_headed else usual_width(rows)[0]
 
 
 def _checked(rows: Iterator[list[str]], path: Path) -> Iterator[Row]:

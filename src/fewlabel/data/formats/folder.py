@@ -1,66 +1,70 @@
-"""A folder of images: a subfolder for each class, and the rest loose or in `unlabeled`."""
+"""A folder of images or of text files, as rows."""
 
-import os
 from collections.abc import Iterator
-from pathlib import Path, PurePath
+from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from fewlabel.core.errors import FewLabelError
-from fewlabel.core.scratch import spans
-from fewlabel.data.cells import object_cells
-from fewlabel.data.formats.lines import PIECE_ROWS
-from fewlabel.data.images import IMAGE_SUFFIXES
+from fewlabel.data.cells import TEXT, object_cells
+from fewlabel.data.formats.folder_layout import Layout, Split
+from fewlabel.data.formats.folder_metadata import Metadata
+from fewlabel.data.formats.lines import TextFile, in_pieces
+from fewlabel.data.limits import MAX_CELL_LENGTH
 from fewlabel.data.sheet import Sheet
 from fewlabel.data.wording import counted, listed
 
-_UNLABELED_FOLDERS = {"unlabeled", "unlabelled"}
-_SYSTEM_NAMES = {"__macosx", "@eadir", "thumbs.db", "desktop.ini"}
+_OWN_COLUMNS = ("path", "text", "label")
 
 
-def read(folder: Path) -> Iterator[Sheet]:
-    images: list[str] = []
-    strays: list[str] = []
-    for file in sorted(_visible_files(folder), key=lambda file: file.split("/")):
-        (images if PurePath(file).suffix.lower() in IMAGE_SUFFIXES else strays).append(file)
-    if not images:
-        raise FewLabelError(
-            f"The folder {folder} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))}). "
-            "For texts or a table, give the path of the file itself."
+def read(layout: Layout, split: Split | None, encoding: str | None) -> Iterator[Sheet]:
+    """The files of one split, or all files, with the columns of any metadata file."""
+    folder, paths = layout.folder, layout.files_of(split)
+    if not paths:
+        raise FewLabelError(f"{folder} has no {split} split. Name one of its subfolders instead.")
+    own = [name for name in _OWN_COLUMNS if name != "text" or layout.holds_texts]
+    metadata = Metadata.read(layout, paths, own, encoding)
+    notes = [*_layout_notes(layout, split), *metadata.notes]
+
+    def records() -> Iterator[tuple[dict[str, Any], int]]:
+        for path in paths:
+            label = None if path in metadata.labeled else layout.class_of(path)
+            text = _text_of(folder / path, encoding) if layout.holds_texts else ""
+            record = {"path": path, "text": text, "label": label}
+            yield record | metadata.records.get(path, {}), len(text)
+
+    names, start = list(dict.fromkeys([*own, *metadata.columns])), 1
+    for piece, _ in in_pieces(records(), len(names)):
+        columns = {name: object_cells([record.get(name) for record in piece]) for name in names}
+        if layout.holds_texts:
+            columns["text"] = columns["text"].astype(TEXT)
+        yield Sheet(
+            pd.DataFrame(columns),
+            str(folder),
+            range(start, start := start + len(piece)),
+            base=folder,
+            named=bool(metadata.columns),
+            index_columns=["path"] if layout.holds_texts else [],
+            notes=notes,
         )
-    skipped = f"Skipped {counted(len(strays), 'other file')} in {folder}: {listed(strays, 3)}."
-    notes = [skipped] if strays else []
-    for span in spans(len(images), PIECE_ROWS):
-        paths, numbers = images[span], range(span.start + 1, span.stop + 1)
-        columns = {"path": object_cells(paths), "label": object_cells(list(map(_label, paths)))}
-        yield Sheet(pd.DataFrame(columns), str(folder), numbers, "row", folder, False, notes=notes)
 
 
-def _label(file: str) -> str | None:
-    top, _, rest = file.partition("/")
-    return None if not rest or top.strip().lower() in _UNLABELED_FOLDERS else top
+def _layout_notes(layout: Layout, split: Split | None) -> list[str]:
+    folder, notes = layout.folder, []
+    if split in ("test", "validation"):
+        place = ", ".join(str(folder / name) for name in layout.folders_of(split))
+        return [f"Took the {counted(len(layout.files_of(split)), 'file')} in {place} as the test."]
+    if split == "train" and (apart := [n for n, s in layout.splits.items() if s != "train"]):
+        notes.append(f"Kept the files under {listed(apart)} in {folder} out of training.")
+    if others := layout.other_files:
+        skipped = counted(len(others), "other file")
+        notes.append(f"Skipped {skipped} in {folder}: {listed(others, 3)}.")
+    return notes
 
 
-def _is_visible(name: str) -> bool:
-    return not name.startswith(".") and name.lower() not in _SYSTEM_NAMES
-
-
-def _raise(error: OSError) -> None:
-    raise error
-
-
-def _visible_files(folder: Path) -> list[str]:
-    files: list[str] = []
-    visited = set()
-    for root, subfolders, names in os.walk(folder, onerror=_raise, followlinks=True):
-        here = Path(root)
-        is_loop = here.resolve() in visited
-        # A run that was written into the folder is not a class.
-        if is_loop or (here != folder and "report.json" in names):
-            subfolders.clear()
-            continue
-        visited.add(here.resolve())
-        subfolders[:] = sorted(filter(_is_visible, subfolders))
-        relative = here.relative_to(folder)
-        files.extend((relative / name).as_posix() for name in names if _is_visible(name))
-    return files
+def _text_of(path: Path, encoding: str | None) -> str:
+    text = TextFile(path, encoding).read(MAX_CELL_LENGTH + 1)
+    if len(text) > MAX_CELL_LENGTH:
+        raise FewLabelError(f"{path} has more than {MAX_CELL_LENGTH:,} characters. Shorten it.")
+    return text

@@ -43,6 +43,9 @@ def sheets_from_grid(
     names = [cell_text(cell) for cell in header]
     check_names([name for name in names if name.strip()], str(path))
     empty = 0
+    repeats: list[int] = []
+    rest = _without_headers(chain(body, kept), names, repeats, path)
+    body = list(islice(rest, 4))
     if len(body) > 3 and _is_units(body[0].cells, [row for _, row in body[1:4]]):
         notes.append(f"Skipped the units in row {body.pop(0).number} of {path}.")
         last += 1
@@ -51,10 +54,16 @@ def sheets_from_grid(
         if not (unused := {at for at in unused if at >= len(row) or _is_blank(row[at])}):
             break
 
-    sized = ((row, sum(map(len, row.cells)) if separator else 0) for row in chain(body, kept))
+    sized = ((row, sum(map(len, row.cells)) if separator else 0) for row in chain(body, rest))
     for piece, is_last in in_pieces(sized, len(header)):
         if piece:
             empty, last = empty + piece[-1].number - last - len(piece), piece[-1].number
+        if is_last and repeats:
+            empty -= sum(number < last for number in repeats)
+            notes.append(
+                f"Skipped {counted(len(repeats), 'repeat')} of the header in {path}, "
+                f"from row {repeats[0]} on."
+            )
         if is_last and empty:
             notes.append(f"Skipped {counted(empty, 'empty row')} in {path}.")
         if is_last and len(piece) > 2 and _is_totals(piece[-1].cells, piece[-2].cells):
@@ -110,6 +119,31 @@ def _find_header(head: list[Row], numbers: list[int]) -> int:
         if is_set_off and has_usual_name(head[position]):
             return position
     return candidates[0]
+
+
+def _without_headers(
+    rows: Iterable[Numbered], names: list[str], repeats: list[int], path: Path
+) -> Iterator[Numbered]:
+    """The rows but those that repeat the header, as joined exports do. Those go in `repeats`."""
+    keys = [name.strip().lower() for name in names if name.strip()]
+    # A lone name, or names such as 0, 1, 2, could just as well be a row of data.
+    if len(keys) < 2 or not any(len(key) > 1 and not _is_number(key) for key in keys):
+        yield from rows
+        return
+    first, known = _filled(names)[0], set(keys)
+    for row in rows:
+        cell = row.cells[first] if first < len(row.cells) else None
+        if isinstance(cell, str) and cell.strip().lower() in known:
+            cells = [cell_text(row.cells[at]).strip().lower() for at in _filled(row.cells)]
+            if cells == keys:
+                repeats.append(row.number)
+                continue
+            if sorted(cells) == sorted(keys):
+                raise FewLabelError(
+                    f"{path}, row {row.number} repeats the header with its columns in another "
+                    "order. Put the columns of the rows below it in the order of the first header."
+                )
+        yield row
 
 
 def _is_number(cell: Any) -> bool:

@@ -11,20 +11,20 @@ import pandas as pd
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data.cells import cell_text, object_cells, python_values
-from fewlabel.data.formats.lines import in_pieces, lines_of
+from fewlabel.data.formats.lines import TextFile, in_pieces
+from fewlabel.data.formats.xlsx_cells import unformatted
 from fewlabel.data.sheet import Sheet, check_names, check_width
 
 _EXAMPLE = '{"text": "...", "label": null}'
 
 
-def read(path: Path) -> Iterator[Sheet]:
-    with path.open(encoding="utf-8-sig") as file:
-        is_array = file.read(1000).lstrip().startswith("[")
+def read(file: TextFile) -> Iterator[Sheet]:
+    path, is_array = file.path, file.read(1000).lstrip().startswith("[")
     row_word = "record" if is_array else "line"
-    whole = _parse(path.read_text(encoding="utf-8-sig"), 1, path) if is_array else []
+    whole = _parse(file.read(), 1, path) if is_array else []
 
     def records() -> Iterator[tuple[tuple[int, dict], int]]:
-        lines = ((n, line) for n, line in enumerate(lines_of(path), 1) if line.strip())
+        lines = ((n, line) for n, line in enumerate(file.lines(), 1) if line.strip())
         parsed = ((n, _parse(line.rstrip(), n, path), len(line)) for n, line in lines)
         for number, record, length in zip(count(1), whole, repeat(0)) if is_array else parsed:
             if not isinstance(record, dict):
@@ -68,7 +68,7 @@ def _parse(text: str, first_line: int, path: Path) -> Any:
 
 
 def _json_value(value: Any) -> Any:
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    return None if isinstance(value, float) and not math.isfinite(value) else unformatted(value)
 
 
 def _unlike_json(value: Any) -> str | None:

@@ -9,16 +9,20 @@ from samples import blobs, hide, tickets
 from scipy import sparse
 
 from fewlabel import FewLabelClassifier, FewLabelError
+from fewlabel.data import inputs_from_python
 from fewlabel.methods import FixMatch, MixMatch
+
+pytestmark = pytest.mark.filterwarnings("ignore:No prediction")
 
 BRIEF = {"steps": 3, "batch_size": 4, "unlabeled_batch_size": 4}
 
 
 def assert_valid(model, rows):
+    empty = inputs_from_python(rows, model.model_.schema).empty
     for probabilities in (model.predict_proba(rows), model.label_distributions_):
-        assert (probabilities >= 0).all()
-        np.testing.assert_allclose(probabilities.sum(axis=1), 1)
-    assert set(model.transduction_) <= set(model.classes_)
+        assert (probabilities[~empty] >= 0).all()
+        np.testing.assert_allclose(probabilities.sum(axis=1), np.where(empty, np.nan, 1))
+    assert set(model.transduction_[~empty]) <= set(model.classes_)
     assert "</html>" in model.report_.html()
 
 

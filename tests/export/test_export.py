@@ -103,6 +103,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.filterwarnings("ignore:No prediction")
 def test_an_export_computes_what_the_model_does(case, tmp_path, tiny_text, tiny_image):
     make, options = CASES[case]
     rows, labels, new = make()
@@ -110,12 +111,14 @@ def test_an_export_computes_what_the_model_does(case, tmp_path, tiny_text, tiny_
     model.export(tmp_path)
     exported = predict.Model(tmp_path)
     given = new.to_dict("records") if isinstance(new, pd.DataFrame) else new
-    found = pd.DataFrame(map(exported.predict, given))
+    rows = list(map(exported.predict, given))
+    found = pd.DataFrame(rows)
     np.testing.assert_allclose(found["confidence"], model.predict_proba(new).max(axis=1), atol=2e-3)
-    assert found["prediction"].tolist() == model.predict(new).tolist()
-    assert found["novel"].tolist() == (model.novelty(new) > 1).tolist()
+    assert [row["prediction"] for row in rows] == model.predict(new).tolist()
+    assert found["novel"].tolist() == [None if np.isnan(n) else n > 1 for n in model.novelty(new)]
 
 
+@pytest.mark.filterwarnings("ignore:No prediction")
 def test_the_script_needs_neither_fewlabel_nor_torch(tmp_path, tiny_text):
     rows, labels, new = texts()
     model = FewLabelClassifier(encoder=tiny_text(), effort="fast").fit(rows, labels)

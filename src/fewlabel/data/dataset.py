@@ -72,6 +72,16 @@ class Inputs:
         schema = Schema(kind, [Column(name, "text") for name in texts], named=False)
         return cls(schema, len(columns[0]), texts)
 
+    @property
+    def empty(self) -> np.ndarray:
+        """A mask of the rows whose texts are all empty, and that have no other input."""
+        empty = np.full(self.size, bool(self.texts) and self.images is None)
+        for texts in self.texts.values():
+            empty &= np.fromiter((not text for text in texts), bool, self.size)
+        if self.table is not None and empty.any():
+            empty[empty] = self.table[empty].isna().all(axis=1)
+        return empty
+
     def joined_texts(self) -> list[str]:
         return ["\n".join(filter(None, cells)) for cells in zip(*self.texts.values(), strict=True)]
 

@@ -114,7 +114,14 @@ def _checked(pairs: Pairs, where: str) -> Pairs:
     labeled, rows = len(pairs.labeled), len(pairs.inputs)
     if labeled == 0:
         raise FewLabelError(f"{where} has no target text. Fill in some.")
-    if not any(pairs.inputs.take(pairs.labeled).joined_texts()):
+    empty = pairs.inputs.empty
+    if (unusable := int(empty[pairs.labeled].sum())) == labeled:
         raise FewLabelError("No row with a target has a source text. Check --input.")
+    if unusable:
+        note = f"Left out {counted(unusable, 'target')} whose source text is empty."
+        pairs = replace(
+            pairs, targets=np.where(empty, "", pairs.targets), notes=[*pairs.notes, note]
+        )
+        labeled -= unusable
     read = f"Read {counted(rows, 'text')}: {labeled:,} with a target, {rows - labeled:,} without."
     return replace(pairs, notes=[read, *pairs.notes])

@@ -13,6 +13,8 @@ from fewlabel.data.dataset import Inputs
 from fewlabel.data.images import image_fingerprint
 from fewlabel.data.wording import shortened
 
+EMPTY_ROW = "(empty)"  # as `describe_row` shows it
+
 _CELLS_AT_ONCE = 100_000
 _MOST_VALUES = 12
 _TELLING_LENGTH = 20
@@ -76,7 +78,7 @@ def describe_row(inputs: Inputs, row: int, length: int = 300, first: int = 0) ->
             shown = [f"{i}: {v:.3g}" for i, v in zip(values.indices, values.data, strict=True)]
         ending = ", ..." if len(shown) > _MOST_VALUES else ""
         pieces.append(f"[{', '.join(shown[:_MOST_VALUES])}{ending}]")
-    return shortened(" | ".join(filter(None, pieces)), length) or "(empty)"
+    return shortened(" | ".join(filter(None, pieces)), length) or EMPTY_ROW
 
 
 def _short(value: object) -> str:

@@ -19,9 +19,11 @@ class Block:
     form: Literal["embedding", "counts", "columns"]
     values: np.ndarray | sparse.csr_array  # NaN: a gap in columns, an unreadable row in embeddings
     indicators: int = 0  # how many of the last columns are on a common scale already
+    empty: np.ndarray | None = None  # a mask of the rows without any input, set by `encode`
 
     def take(self, rows: np.ndarray | slice) -> "Block":
-        return replace(self, values=self.values[rows])
+        empty = None if self.empty is None else self.empty[rows]
+        return replace(self, values=self.values[rows], empty=empty)
 
 
 class Encoder(Protocol):
@@ -32,10 +34,11 @@ class Encoder(Protocol):
 
 
 def encode(encoders: Sequence[Encoder], inputs: Inputs) -> list[Block]:
-    """Each process takes a part of the rows."""
+    """The features of all encoders. Each process takes a part of the rows."""
 
     def blocks_of(rows: Inputs) -> list[Block]:
-        return [block for encoder in encoders for block in encoder.encode(rows)]
+        blocks, empty = (block for each in encoders for block in each.encode(rows)), rows.empty
+        return [replace(block, empty=empty) for block in blocks]
 
     if not 1 < processes.count() <= len(inputs):
         return blocks_of(inputs)
@@ -47,15 +50,23 @@ def encode(encoders: Sequence[Encoder], inputs: Inputs) -> list[Block]:
 def stacked_blocks(blocks: Sequence[Block]) -> Block:
     values: list[Any] = [block.values for block in blocks]
     is_dense = isinstance(values[0], np.ndarray)
+    masks = [block.empty for block in blocks if block.empty is not None]
     return replace(
-        blocks[0], values=np.vstack(values) if is_dense else sparse.vstack(values, "csr")
+        blocks[0],
+        values=np.vstack(values) if is_dense else sparse.vstack(values, "csr"),
+        empty=np.concatenate(masks) if masks else None,
     )
 
 
 def readable_rows(blocks: Sequence[Block]) -> np.ndarray:
-    """A mask that is false for rows whose picture could not be read."""
+    """A mask that is false for an empty text, or a picture that could not be read.
+
+    Such rows teach nothing and get no prediction.
+    """
     readable = np.ones(blocks[0].values.shape[0], dtype=bool)
     for block in blocks:
         if block.form == "embedding":
             readable &= ~np.isnan(block.values[:, 0])
+        if block.empty is not None:
+            readable &= ~block.empty
     return readable

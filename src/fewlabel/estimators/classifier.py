@@ -119,7 +119,7 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """The likeliest class of each row, or None for a picture that cannot be read."""
+        """The likeliest class of each row, or None for an empty text or unreadable picture."""
         predictions = self._predict(X)
         return self.model_.named(predictions)
 

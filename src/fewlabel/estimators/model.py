@@ -13,6 +13,7 @@ from fewlabel.core.stored import stored
 from fewlabel.core.threads import workers
 from fewlabel.data import UNLABELED, Dataset, Inputs, Schema, describe_row
 from fewlabel.data.cells import cell_text
+from fewlabel.data.rows import EMPTY_ROW
 from fewlabel.data.wording import counted, listed
 from fewlabel.encoders import Block, Encoded, Encoder, View, readable_rows
 from fewlabel.estimators.mixer import Mixer
@@ -96,8 +97,13 @@ class Predictions:
 
 
 def on_unread(names: list[str]) -> list[str]:
-    pictures = counted(len(names), "picture")
-    return [f"No prediction for {pictures} that could not be read: {listed(names)}."] * bool(names)
+    notes, pictures = [], [name for name in names if name != EMPTY_ROW]
+    if pictures:
+        count = counted(len(pictures), "picture")
+        notes.append(f"No prediction for {count} that could not be read: {listed(pictures)}.")
+    if empty := len(names) - len(pictures):
+        notes.append(f"No prediction for {counted(empty, 'row')} whose text is empty.")
+    return notes
 
 
 @stored("model")

@@ -100,7 +100,7 @@ def _unread(dataset: Dataset) -> np.ndarray:
         return rows[np.array([open_image(images[row], 1) is None for row in rows], bool)]
 
     parts = np.array_split(np.arange(len(images)), processes.count())
-    return np.concatenate(list(processes.shared(unread, parts)))
+    return np.concatenate([np.flatnonzero(dataset.inputs.empty), *processes.shared(unread, parts)])
 
 
 def _kept_back(

@@ -44,10 +44,14 @@ class TrainingRows:
         return cls(labeled, tie_together(*keys), keys[0], fair, unlabeled, copies, pool, probe)
 
     def without(self, unread: np.ndarray, dataset: Dataset) -> "TrainingRows":
-        """Less these rows, whose pictures could not be read."""
+        """Less these rows, whose texts are empty or whose pictures could not be read."""
         read = ~np.isin(self.labeled, unread)
         labels = dataset.labels[self.labeled]
         if len(lost := dataset.classes[np.setdiff1d(labels, labels[read])]):
+            if dataset.inputs.images is None:
+                raise FewLabelError(
+                    f"Every labeled text of {listed(lost)} is empty. Label rows that have a text."
+                )
             raise FewLabelError(
                 f"No labeled picture of {listed(lost)} could be read. "
                 "Check that the files exist and open, or label other pictures."

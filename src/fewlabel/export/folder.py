@@ -54,6 +54,7 @@ def export_model(model: Model, out: Path) -> None:
     graph.producer_name, graph.producer_version = "fewlabel", __version__
     columns = [column.name for column in model.schema.columns] or ["vector"]
     about = {"classes": model.class_values, "columns": columns, "inputs": features.inputs}
+    about["roles"] = {column.name: column.role for column in model.schema.columns}
     about["gaps"] = sorted(GAP_SPELLINGS)
     helper.set_model_props(graph, {key: json.dumps(value) for key, value in about.items()})
 

@@ -35,8 +35,8 @@ class Model:
         self.folder, providers = Path(folder), ["CPUExecutionProvider"]
         self.session = onnxruntime.InferenceSession(self.folder / "model.onnx", options, providers)
         about = self.session.get_modelmeta().custom_metadata_map
-        self.classes, self.columns, self.inputs, self.gaps = (
-            json.loads(about[key]) for key in ("classes", "columns", "inputs", "gaps")
+        self.classes, self.columns, self.roles, self.inputs, self.gaps = (
+            json.loads(about[key]) for key in ("classes", "columns", "roles", "inputs", "gaps")
         )
         self.takes_pictures = any(each["kind"] == "pixels" for each in self.inputs)
 
@@ -50,10 +50,21 @@ class Model:
             row = {key(self.columns[0]): found[0]} | row if found else row
         if missing := [name for name in self.columns if key(name) not in row]:
             raise ValueError(f"there is no column {missing[0]!r} among {list(row)}")
+        if self.is_empty(row):
+            return {"prediction": None, "confidence": None, "novel": None}
         given = {each["name"]: np.array([self.prepared(each, row, base)]) for each in self.inputs}
         chances, novel = self.session.run(["probabilities", "novel"], given)
         name, confidence = self.classes[chances.argmax()], round(float(chances.max()), 4)
         return {"prediction": name, "confidence": confidence, "novel": bool(novel[0])}
+
+    def is_empty(self, row: dict[str, Any]) -> bool:
+        """Whether the row's texts are empty and it has no other input."""
+        if self.takes_pictures or "text" not in self.roles.values():
+            return False
+        return all(
+            text_of(row, [name]).lower() in (self.gaps if role in ("number", "date") else [""])
+            for name, role in self.roles.items()
+        )
 
     def prepared(self, wanted: dict[str, Any], row: dict[str, Any], base: Any) -> Any:
         kind, columns = wanted["kind"], wanted["columns"]

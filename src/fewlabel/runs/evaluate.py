@@ -83,6 +83,8 @@ class TestSet:
             return model.assess(self.inputs, self.truth, fingerprints, "test", notes)
         predictions = model.predict(self.inputs)
         read = predictions.readable
+        if self.inputs.empty.all():
+            raise FewLabelError("Every labeled test text is empty. Check the column of texts.")
         if not read.any():
             raise FewLabelError("No test picture could be read. Check that the files exist.")
         notes += predictions.notes(self.inputs)

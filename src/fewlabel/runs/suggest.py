@@ -76,6 +76,8 @@ def suggest_for_data(request: Request, size: int, out: Path) -> int:
 def _first_rows_of(
     inputs: Inputs, blank: np.ndarray, encoders: Sequence[str], size: int, seed: int
 ) -> np.ndarray:
+    if inputs.empty[blank].all():
+        raise FewLabelError("Every unlabeled text is empty. Check the column of texts.")
     rows = _distinct_sample(np.flatnonzero(blank), row_fingerprints(inputs), seed)
     blocks = encode(choose_encoders(inputs, rows, encoders), inputs.take(rows))
     if not (readable := readable_rows(blocks)).any():

@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from samples import tickets
+from PIL import Image
+from samples import stripes, tickets
 
 QUICK = "--method linear --encoder tfidf"
 
@@ -46,6 +47,17 @@ def test_a_run_that_names_its_one_pool_as_text_opens(fewlabel):
     Path("run/fit.json").write_text(json.dumps(stored))
     Path("run/predictions.csv").unlink()
     assert "Wrote 5 rows" in fewlabel("suggest run --out ask.csv --size 5")
+
+
+def test_a_run_that_learned_from_every_split_of_its_pool_opens(fewlabel):
+    for row, (picture, kind) in enumerate(zip(*stripes(20), strict=True)):
+        folder = Path("data", str(kind)) if row < 8 else Path("pool", "ab"[row >= 14])
+        folder.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(picture).save(folder / f"{row}.png")
+    fewlabel("fit data --out run --unlabeled pool --method linear --encoder pixels")
+    Path("pool/a").rename("pool/test")
+    Path("pool/b").rename("pool/train")
+    assert "Wrote 12 rows" in fewlabel("suggest run --out ask.csv")
 
 
 def test_an_encoding_holds_for_the_users_files_and_not_for_ours(fewlabel):

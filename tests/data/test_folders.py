@@ -57,10 +57,22 @@ def test_a_test_split_without_classes_yields_to_validation(folder_of):
     }
 
 
-def test_train_may_be_a_class(folder_of):
-    folder = folder_of("bus/a.png", "train/b.png", "train/old/c.png")
-    assert list(labels(read_source(folder)).values()) == ["bus", "train", "train"]
-    assert read_held_out(folder, "label") is None
+@pytest.mark.parametrize(
+    ("names", "classes"),
+    [
+        ("bus/a train/b train/old/c", ["bus", "train", "train"]),
+        ("freight_train/a toy_train/b", ["freight_train", "toy_train"]),
+        ("invalid/a valid/b", ["invalid", "valid"]),
+        ("a/a b/b c/c test_tube/d train_car/x/e train_car/y/f", None),
+        ("test_set/cat/a training_set/cat/b training_set/dog/c", ["cat", "dog"]),
+        ("new/a train/cat/b train/dog/c", ["cat", "dog"]),
+        ("test1/a train/b", [None]),
+    ],
+)
+def test_splits_are_told_from_classes(folder_of, names, classes):
+    folder = folder_of(*(f"{name}.png" for name in names.split()))
+    tops = [name.partition("/")[0] for name in names.split()]
+    assert read_source(folder).frame["label"].tolist() == (classes or tops)
 
 
 @pytest.mark.parametrize(

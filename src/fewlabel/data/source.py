@@ -80,10 +80,12 @@ class Source:
         return object_cells([value for piece in pieces for value in python_values(piece)])
 
 
-def read_source(path: str | Path, encoding: str | None = None) -> Source:
-    """The rows of a file or folder. Of a folder with splits, only those to train on."""
+def read_source(
+    path: str | Path, encoding: str | None = None, split: Split | None = "train"
+) -> Source:
+    """The rows of a file or folder. Of a folder with splits those of `split`, or all for None."""
     path = Path(path)
-    return _source(path, joined(_pieces(path, encoding, "train")))
+    return _source(path, joined(_pieces(path, encoding, split)))
 
 
 def read_in_pieces(path: Path, encoding: str | None = None) -> Iterator[Source]:

@@ -117,6 +117,8 @@ def _likely_sources(request: Request, run: Path) -> Iterator[Source]:
     for start in (Path(request.folder), Path()):
         with suppress(FewLabelError):
             yield request.source(start)
+        with suppress(FewLabelError):
+            yield request.source(start, split=None)  # as format 1 read a folder with splits
     data = Path(request.folder, request.data)
     base = data if data.is_dir() else data.parent  # where the copy's image paths start
     for name in PREDICTION_FILES:

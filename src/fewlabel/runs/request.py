@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Source, read_classes, read_source
+from fewlabel.data.formats.folder_layout import Split
 from fewlabel.data.stated_shares import shares_from_text
 from fewlabel.estimators.settings import Settings
 from fewlabel.methods.catalog import method_from_text
@@ -51,10 +52,10 @@ class Request:
         classes = read_classes(Path(self.classes), self.encoding) if self.classes else None
         return replace(settings, classes=classes, shares=shares_from_text(self.shares or []))
 
-    def source(self, start: Path = Path()) -> Source:
-        source = read_source(start / self.data, self.encoding)
+    def source(self, start: Path = Path(), split: Split | None = "train") -> Source:
+        source = read_source(start / self.data, self.encoding, split)
         for pool in self.unlabeled or []:
-            source = source.extend(read_source(start / pool, self.encoding))
+            source = source.extend(read_source(start / pool, self.encoding, split))
         return source
 
     def write(self, run: Path) -> None:

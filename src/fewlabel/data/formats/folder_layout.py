@@ -1,6 +1,7 @@
 """Which files of a folder are rows, and what their subfolders say: a class, and maybe a split."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePath
@@ -25,6 +26,7 @@ _UNLABELED_FOLDERS = {"unlabeled", "unlabelled", "unsup"}
 _METADATA_NAMES = {"metadata.csv", "metadata.jsonl", "metadata.parquet"}
 _SYSTEM_NAMES = {"__macosx", "@eadir", "thumbs.db", "desktop.ini"}
 _ABOUT_THE_DATA = {"readme.txt", "license.txt", "classes.txt"}
+_MOST_OTHER_FOLDERS = 2  # More of them beside `train` are classes, and it is one too.
 _TEXTS_PER_IMAGE = 3  # Up to this many, text files are taken for captions or annotations.
 
 
@@ -65,25 +67,33 @@ class Layout:
 
     def class_of(self, file: str) -> str | None:
         if (top := _top(file)) in self.splits:
-            top = _top(file.partition("/")[2]) if _key(top) in SPLIT_NAMES else ""
+            top = _top(file.partition("/")[2]) if _split_named(top) else ""
         return top if top and _key(top) not in _UNLABELED_FOLDERS else None
 
 
 def _splits(files: list[str], metadata: list[str]) -> dict[str, Split | None]:
     """`train` may also be a class, as beside `bus` and `car`. There are then no splits."""
     tops = sorted({_top(file) for file in files} - {""})
-    splits = {
-        top: "train" if _key(top) in _UNLABELED_FOLDERS else SPLIT_NAMES.get(_key(top))
-        for top in tops
-    }
-    named = {SPLIT_NAMES[_key(top)] for top in tops if _key(top) in SPLIT_NAMES}
-    holders = {_top(file) for file in files if file.count("/") > 1} | set(map(_top, metadata))
-    has_classes = any(_key(top) in SPLIT_NAMES for top in holders)
-    if all(splits.values()):
-        is_split = "train" in named or has_classes
+    named = {top: split for top in tops if (split := _split_named(top))}
+    unlabeled: dict[str, Split] = {t: "train" for t in tops if _key(t) in _UNLABELED_FOLDERS}
+    others = len(tops) - len(named) - len(unlabeled)
+    kinds = set(named.values())
+    exact = {SPLIT_NAMES[_key(top)] for top in named if _key(top) in SPLIT_NAMES}
+    subfolders = {tuple(f.split("/")[:2]) for f in files if f.count("/") > 1 and _top(f) in named}
+    has_classes = len(subfolders) > 1 or any(_top(file) in ("", *named) for file in metadata)
+    # A name such as train_images counts only beside one of another split.
+    has_train = "train" in exact or ("train" in kinds and len(kinds) > 1)
+    if others == 0:
+        is_split = has_train or (has_classes and bool(exact))
     else:
-        is_split = "train" in named and len(named) > 1 and (has_classes or "" in holders)
-    return splits if is_split else {}
+        is_split = has_train and has_classes and (others <= _MOST_OTHER_FOLDERS or len(exact) > 1)
+    return {top: (named | unlabeled).get(top) for top in tops} if is_split else {}
+
+
+def _split_named(folder: str) -> Split | None:
+    """The split that a name such as `test`, `test1` or `training_set` stands for."""
+    words = re.findall("[a-z]+", folder.lower())
+    return next((SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES), None)
 
 
 def _top(file: str) -> str:

@@ -24,7 +24,8 @@ Place = tuple[int, int]  # a row and a column, from 1
 def read(path: Path) -> Iterator[Sheet]:
     grids, formulas = _read_grids(path)
     title = max(grids, key=lambda title: _rank(grids[title]), default="")
-    rows, unsaved = grids.get(title, []), []
+    rows = grids.get(title, [])
+    unsaved: list[Place] = []
     if formulas.get(title):
         rows, unsaved = _read_results(path, title, formulas[title])
     # The last row may hold totals, which are not read.

@@ -15,7 +15,7 @@ from sklearn.neighbors import NearestNeighbors
 from fewlabel import FewLabelClassifier, FewLabelError
 from fewlabel.core import scratch
 from fewlabel.data import columns, dataset_from_source, read_source, writing
-from fewlabel.data.formats import folder, lines, parquet
+from fewlabel.data.formats import lines, parquet
 from fewlabel.encoders.array import ArrayEncoder
 from fewlabel.estimators import model as models
 from fewlabel.methods import LabelSpreading
@@ -28,7 +28,7 @@ from fewlabel.runs.request import Request
 @pytest.fixture
 def shrink(monkeypatch):
     def apply():
-        for module in (lines, parquet, folder, writing):
+        for module in (lines, parquet, writing):
             monkeypatch.setattr(module, "PIECE_ROWS", 7)
         monkeypatch.setattr(columns, "_ROWS_AT_ONCE", 9)
         monkeypatch.setattr(scratch, "LARGE", 100)

@@ -147,3 +147,65 @@ def test_new_rows_may_be_reordered_but_not_incomplete(source_of, table):
     pd.testing.assert_frame_equal(again.table, inputs.table)
     with pytest.raises(FewLabelError, match="no column 'age', which the model needs"):
         inputs_from_source(source_of(table.drop(columns="age"), "new.csv"), inputs.schema)
+
+
+def sentences(words, seed):
+    random = np.random.default_rng(seed)
+    return [" ".join(f"word{n}" for n in random.integers(60, size=words)) for _ in ROWS]
+
+
+BODIES = sentences(20, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "kind"),
+    [
+        ("Subject", RNG.choice(["Hello", "Help please", "Urgent"], SIZE), "text"),
+        ("title", [body[:60] for body in BODIES], "text"),
+        ("first", sentences(8, 1), "text"),
+        ("first", ["Hello" if row % 3 else BODIES[row][:40] for row in ROWS], "text"),
+        ("first", [None if row % 3 else BODIES[row] for row in ROWS], "text"),
+        ("claim", [body[:60] for body in BODIES], "text-pair"),
+        ("other", sentences(20, 1), "text-pair"),
+        ("title", RNG.choice(["Mr", "Mrs", "Dr"], SIZE), "table"),
+    ],
+)
+def test_parts_of_one_text_are_joined_and_pairs_are_not(source_of, name, values, kind):
+    frame = pd.DataFrame({name: values, "body": BODIES})
+    from_file = dataset_from_source(source_of(frame.assign(label=LABELS)))
+    for dataset in (from_file, dataset_from_python(frame, LABELS)):
+        assert dataset.inputs.schema.kind == kind
+        assert (name in dataset.inputs.texts) == (kind != "table")
+
+
+def test_a_labeling_tools_columns_are_left_out(source_of):
+    export = pd.DataFrame({"ID": ROWS + 7000, "id": ROWS, "took": NOISE, "by": ROWS % 3})
+    first = source_of(export.assign(body=TEXTS, label=LABELS))
+    for pool in (source_of("ID,body\n1,some words\n", "a.csv"), source_of("some words\n", "a.txt")):
+        dataset = dataset_from_source(first.extend(pool))
+        assert used(dataset) == ["body"]
+        assert "Ignored 'took', 'by' (missing from the unlabeled rows)." in dataset.notes
+
+
+def test_names_that_differ_in_case_are_two_columns(source_of):
+    inputs = dataset_from_source(source_of("Size,size,label\n1.5,7.5,a\n2.5,8.5,b\n")).inputs
+    assert inputs.table.iloc[0].tolist() == [1.5, 7.5]
+    with pytest.raises(FewLabelError, match="no column 'size'"):
+        inputs_from_source(source_of("Size,x\n1,2\n", "new.csv"), inputs.schema)
+
+
+@pytest.mark.parametrize(
+    ("name", "labels", "is_used"),
+    [
+        ("topic", ROWS // 100, False),
+        ("label_text", LABELS, False),
+        ("topic", LABELS, True),  # It is known for the unlabeled rows, and may just predict well.
+        ("label_text", ROWS % 2, True),
+    ],
+)
+def test_the_label_in_other_words_is_left_out(source_of, name, labels, is_used):
+    frame = pd.DataFrame({"text": TEXTS, name: ["cards"] * 100 + ["refunds"] * 100})
+    from_file = dataset_from_source(source_of(frame.assign(label=labels)))
+    for dataset in (from_file, dataset_from_python(frame, labels)):
+        assert (name in used(dataset)) == is_used
+        assert (f"Ignored {name!r} (a copy of the label)." in dataset.notes) != is_used

@@ -101,3 +101,77 @@ def test_test_labels_match_by_spelling(labeled):
     source, classes = labeled(["HAM ", "Spam", "spam", "?"]), np.array(["Spam", "ham", "spam"])
     indices = labels_from_source(source, schema, classes, unlabeled_value="?")
     assert indices.tolist() == [1, 0, 2, UNLABELED]
+
+
+@pytest.mark.parametrize(
+    ("labels", "indices"),
+    [
+        (["Y", "y", "N", "n", "yes", "No"], [1, 1, 0, 0, 1, 0]),
+        (["T", "t", "F", "false", "U"], [1, 1, 0, 0, 2]),
+        (["a", "A", "b", "B"], [2, 0, 3, 1]),
+        (["y", "Y", "n", "N", "c", "C"], [5, 2, 4, 1, 3, 0]),
+    ],
+)
+def test_initials_merge_only_in_two_way_answers(labeled, labels, indices):
+    assert dataset_from_source(labeled(labels)).labels.tolist() == indices
+
+
+def test_test_labels_and_answers_match_two_way_classes(labeled, tmp_path):
+    indices = labels_from_source(labeled(["y", "No", "x"]), Schema("text"), np.array(["N", "Y"]))
+    assert indices.tolist() == [1, 0, UNKNOWN_CLASS]
+    answers = tmp_path / "answers.csv"
+    answers.write_text("row,text,label\n0,some text 0,yes\n2,some text 2,n\n")
+    dataset = dataset_from_source(labeled(["Y", "N", None]), answers=[answers])
+    assert (dataset.classes.tolist(), dataset.labels.tolist()) == (["N", "Y"], [1, 0, 0])
+
+
+@pytest.mark.parametrize("name", ["rows.jsonl", "rows.parquet", "rows.csv"])
+def test_a_list_of_one_is_a_single_label(labeled, name):
+    labels = [["b"], ["a"], [], None]
+    source = labeled(labels, name)
+    for dataset in (
+        dataset_from_source(source),
+        from_python(labels),
+        from_python(pd.Series(labels)),
+    ):
+        assert (dataset.classes.tolist(), dataset.labels.tolist()) == (["a", "b"], [1, 0, -1, -1])
+    assert labels_from_source(source, Schema("text"), dataset.classes).tolist() == [1, 0, -1, -1]
+    with pytest.raises(FewLabelError, match="at most one class"):
+        dataset_from_source(labeled([["a"], ["a", "b"]], name))
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        *((["a", "b", f"a{mark}b"], "several classes joined") for mark in ("#", ";", ", ", "|")),
+        (["a;b", "b;a", "c"], "several classes joined"),
+        (np.random.default_rng(0).normal(55, 15, 80).astype(int).tolist(), "measurements"),
+        (np.random.default_rng(0).normal(55, 9, 900).astype(int).tolist(), "measurements"),
+        ([f"${price}.50" for price in range(15)], "measurements"),
+    ],
+)
+def test_labels_that_look_like_no_classes_must_be_stated(labeled, labels, message):
+    source = labeled(labels)
+    with pytest.raises(FewLabelError, match=f"{message}.*--role label=category"):
+        dataset_from_source(source)
+    with pytest.raises(FewLabelError, match=f"{message}.*`classes`"):
+        from_python(labels)
+    stated = dataset_from_source(source, roles=["label=category"])
+    listed = dataset_from_python(["some text"] * len(labels), labels, classes=set(labels))
+    assert len(stated.classes) == len(listed.classes) == len(set(labels))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["Food, drink", "Food", "C#", "C", "F#", "[18, 30]"],
+        ["billing|refund", "billing|invoice", "shop|refund", "billing"],
+        np.random.default_rng(0).integers(77, size=100).tolist(),
+        list(range(1, 31)),
+        [code * 37 for code in range(100, 130)] * 2,
+        [200, 301, 404, 500],
+    ],
+)
+def test_unusual_classes_are_classes(labeled, labels):
+    for dataset in (dataset_from_source(labeled(labels)), from_python(labels)):
+        assert len(dataset.classes) == len(set(labels))

@@ -4,7 +4,14 @@ import pytest
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.stored import flatten, rebuild
-from fewlabel.data import dataset_from_source, inputs_from_source
+from fewlabel.data import (
+    Column,
+    Schema,
+    dataset_from_source,
+    inputs_from_python,
+    inputs_from_source,
+)
+from fewlabel.data.sameness import is_same_cell
 
 
 @pytest.fixture
@@ -35,11 +42,78 @@ def predict(source_of):
         ["1\xa0234,5", "-,25", "\N{FULLWIDTH DIGIT SEVEN}", "NaN"],
         ["1.2345E+03", "-2.5e-1", "+7", "NULL"],
         ["$1,234.50", "-$0.25", "$7", "-"],
+        ["$1,234.50 ", "($0.25)", " $   7.00 ", ""],
+        ["$ 1,234.50", "$ (0.25)", "$ 7", ""],
+        ["1.234,50 €", "(0,25 €)", "7 €", ""],
+        ["USD 1234.50", "USD -0.25", "USD 7", ""],
+        ["CHF 1'234.50", "-CHF 0.25", "CHF 7", ""],
+        ["R$ 1.234,50", "R$ 0,25-", "R$ 7", ""],
+        ["1234.50", "0.25-", "7", "-"],
+        ["1234.5%", "(0.25%)", "7 %", ""],
         ["1234,5 kg", "-0,25 kg", "7kg", ""],
     ],
 )
 def test_spellings_of_numbers(fit, cells):
     np.testing.assert_array_equal(fit(cells).table["value"], [1234.5, -0.25, 7, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        ([" $ -   ", "$ -", "$5.50"], [0, 0, 5.5]),
+        (["- €", "5,50 €"], [0, 5.5]),
+        (["5.50-", "2.25-", "1.00"], [-5.5, -2.25, 1]),
+        (["1:41:35", "0:00:01.5", "-0:01:00", "26:00:00"], [6095, 1.5, -60, 93_600]),
+        (["1 day, 2:00:00", "0 days 00:01:00", "-1 day, 23:00:00"], [93_600, 60, -3600]),
+        (["9:30", "14:05", "n/a"], [34_200, 50_700, np.nan]),
+        (["59:30", "1:02:03"], [3570, 3723]),
+    ],
+)
+def test_accounting_formats_and_times(fit, cells, values):
+    np.testing.assert_array_equal(fit(cells).table["value"], values)
+
+
+@pytest.mark.parametrize("cells", [["SKU 12", "SKU 13"], ["USD 1", "EUR 2"]])
+def test_codes_and_mixed_currencies_are_no_numbers(fit, cells):
+    assert fit(cells).schema.columns[0].role != "number"
+
+
+def test_a_time_in_another_form_is_read_alike_or_refused(fit, predict):
+    short, long = fit(["9:30", "3:45"]).schema, fit(["1:41:35", "0:03:45"]).schema
+    assert predict(short, "03:45:00") == predict(short, "3:45")
+    for schema, cell in ((short, "0:03:45"), (long, "3:45")):
+        with pytest.raises(FewLabelError, match="is ambiguous"):
+            predict(schema, cell)
+
+
+def test_percentages_and_fractions_are_never_mixed_up(fit, predict):
+    percent, growth = fit(["62.3%", "5%"]).schema, fit(["950%", "120%"]).schema
+    fractions, points = fit(["0.62", "0.05"]).schema, fit(["62.3", "5"]).schema
+    assert predict(percent, "62.3%") == predict(percent, "62.3") == 62.3
+    assert predict(fractions, "62.5%") == 0.625
+    assert predict(percent, "0") == predict(points, "0%") == 0
+    for schema, cell in ((percent, "0.62"), (growth, "9.5"), (points, "62.3%"), (fractions, "1%")):
+        with pytest.raises(FewLabelError, match=f"'{cell}' .* percent sign"):
+            predict(schema, cell)
+    with pytest.raises(FewLabelError, match="has no percent sign"):
+        inputs_from_python(pd.DataFrame({"value": [0.623, 0.05]}), percent)
+    with pytest.raises(FewLabelError, match="is a percentage"):
+        inputs_from_python(pd.DataFrame({"value": ["62.3%"]}), Schema("array", width=1))
+
+
+def test_a_format_1_model_reads_a_workbooks_percentages_as_fractions(source_of):
+    schema = Schema("table", [Column("value", "number")])
+    source = source_of(pd.DataFrame({"value": ["62.5%", "1%"]}), "new.xlsx")
+    assert inputs_from_source(source, schema).table["value"].tolist() == [0.625, 0.01]
+
+
+@pytest.mark.parametrize(
+    ("saved", "original"),
+    [("-610.23", "($610.23)"), ("-5", "5.00-"), ("0.623", "62.3%"), ("00:52:00", "0:52")],
+)
+def test_a_cell_is_the_same_after_a_spreadsheet_saved_it(saved, original):
+    assert is_same_cell(saved, original)
+    assert not is_same_cell(saved, "610.23")
 
 
 def test_a_mark_before_three_digits_is_settled_or_refused(fit, source_of):

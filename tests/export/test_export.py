@@ -11,7 +11,9 @@ from PIL import Image
 from samples import blobs, hide, orders, stripes, tickets
 
 from fewlabel import FewLabelClassifier, FewLabelError
+from fewlabel.data import inputs_from_python
 from fewlabel.export import columns, predict
+from fewlabel.export.folder import agreement
 from fewlabel.export.pictures import resized
 from fewlabel.export.values import Builder, joined
 from fewlabel.methods import VAT, Auto, Prompt, Snapshots, Supervised
@@ -131,6 +133,25 @@ def test_the_script_needs_neither_fewlabel_nor_torch(tmp_path, tiny_text):
         model.predict(new)
     )
     assert "tokenizers" in (tmp_path / "export" / "requirements.txt").read_text()
+
+
+def test_the_script_reads_a_number_as_the_model_does_or_refuses_it(tmp_path):
+    rates = np.random.default_rng(0).random(40).round(3) * 100
+    frame = pd.DataFrame({"Rate": [f"{rate:.1f}%" for rate in rates], "rate": rates[::-1]})
+    model = FewLabelClassifier("linear").fit(frame, rates > 50)
+    model.export(tmp_path)
+    exported = predict.Model(tmp_path)
+    found = [exported.predict(row)["confidence"] for row in frame.to_dict("records")]
+    np.testing.assert_allclose(found, model.predict_proba(frame).max(axis=1), atol=2e-3)
+    assert agreement(model.model_, tmp_path, inputs_from_python(frame, model.model_.schema)) == (
+        40,
+        40,
+    )
+    with pytest.raises(ValueError, match=r"0\.623 needs its % sign"):
+        exported.predict({"Rate": 0.623, "rate": 1})
+    for cell in ("5%", "($5.00)", "5.00-", "1:41:35"):
+        with pytest.raises(ValueError, match=r"column 'rate' holds .* Write it like -1234\.5"):
+            exported.predict({"Rate": "5%", "rate": cell})
 
 
 def test_the_script_finds_pictures_and_names_bad_input(tmp_path):

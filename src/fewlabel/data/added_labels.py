@@ -7,6 +7,7 @@ from typing import Any
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data.answers import Answers
 from fewlabel.data.cells import as_text, cell_text, object_cells, python_values, spelling_key
+from fewlabel.data.label_forms import class_key, label_cells
 from fewlabel.data.labels import MARKERS, label_keys
 from fewlabel.data.sheet import Sheet
 from fewlabel.data.source import Source
@@ -22,6 +23,9 @@ def meaning_of(answer: str, classes: Collection[str]) -> str:
     key = spelling_key(answer)
     if key in classes:
         return key
+    key_of = class_key(classes)
+    if same := next((known for known in classes if key_of(known) == key_of(answer)), None):
+        return same
     return NONE_OF_THESE if key in _NO_CLASS else "" if key in _SKIPPED else key
 
 
@@ -41,13 +45,14 @@ def merged_labels(
     listed_classes: Collection[str],
 ) -> Merged:
     first = source.sheets[0]
-    cells, rest = first.cells_or_blanks(label), len(source) - len(first)
+    cells, rest = label_cells(first, label), len(source) - len(first)
     values = python_values(cells) + [None] * rest
     blank = spelling_key(unlabeled_value or "")
     keys = label_keys(as_text(cells), unlabeled_value).tolist() + [""] * rest
     # An answer of a known class takes that class's own spelling and type.
     classes: dict[str, Any] = {spelling_key(name): name for name in listed_classes}
     classes |= {key: value for key, value in zip(keys, values, strict=True) if key}
+    key_of = class_key(classes)
     added: list[int] = []
     foreign: list[int] = []
     new: dict[str, str] = {}
@@ -58,7 +63,7 @@ def merged_labels(
         before, yielded = len(added) + len(foreign), 0
         for row, answer in answers.labels.items():
             key = meaning_of(answer, classes)
-            if key in ("", blank, keys[row]):
+            if key in ("", blank) or key_of(key) == key_of(keys[row]):
                 continue
             if key in MARKERS and key not in classes and unlabeled_value is None:
                 raise FewLabelError(

@@ -31,6 +31,7 @@ class Column:
     # How the training file spelled this column. It settles what new rows alone leave open.
     unit: str = field(default="", compare=False)
     spelling: str = field(default="", compare=False)  # a decimal mark, or an order of dates
+    largest: float | None = field(default=None, compare=False)  # number, by absolute value
 
 
 @stored("schema")

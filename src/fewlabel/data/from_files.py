@@ -15,6 +15,7 @@ from fewlabel.data.classes import Listed
 from fewlabel.data.dataset import UNLABELED, Dataset, Inputs, Schema
 from fewlabel.data.groups import number_groups
 from fewlabel.data.inputs import read_inputs
+from fewlabel.data.label_forms import label_cells
 from fewlabel.data.labels import labels_as_spelled, labels_by_classes, labels_from_column
 from fewlabel.data.rows import row_fingerprints
 from fewlabel.data.selection import infer_schema, schema_of_named
@@ -76,7 +77,7 @@ def dataset_from_source(
         f"Ignored the {'labels' if pool.named else 'subfolders'} in {pool.name}: "
         "all its rows count as unlabeled."
         for pool in pools
-        if (as_text(pool.cells_or_blanks(label if pool.named else "label")) != "").any()
+        if (as_text(label_cells(pool, label if pool.named else "label")) != "").any()
     ]
     wordings = labels.wordings(classes)
     return Dataset(

@@ -38,7 +38,7 @@ def dataset_from_python(
     label = y.name if isinstance(getattr(y, "name", None), str) and y.name else "label"
     ignored: list[str] = []
     if isinstance(rows, Sheet):
-        schema, ignored = _infer(X, rows, labels)
+        schema, ignored = _infer(X, rows, replace(labels, name=label))
         given = [name.strip() for name in rows.columns]
         inputs = _read_sheet(rows, replace(schema, label=label, given=given))
     else:

@@ -1,5 +1,6 @@
 """Turns labels into classes. Files are read forgivingly, and Python values exactly."""
 
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
@@ -21,8 +22,14 @@ from fewlabel.data.cells import (
 )
 from fewlabel.data.classes import Listed, wordings_of
 from fewlabel.data.dataset import UNKNOWN_CLASS, UNLABELED
+from fewlabel.data.label_forms import (
+    are_measurements,
+    class_key,
+    joined_labels,
+    label_cells,
+    single_label,
+)
 from fewlabel.data.limits import MAX_CLASSES
-from fewlabel.data.numeric import plain_numbers
 from fewlabel.data.positive import rest_class
 from fewlabel.data.sheet import Sheet
 from fewlabel.data.wording import counted, listed, quoted
@@ -41,6 +48,7 @@ class Labels:
     notes: list[str]
     positive: int | None = None
     rest: int | None = None  # the class that was added because only the positive one is labeled
+    name: str = "label"  # of their column
 
     def wordings(self, descriptions: Listed) -> list[str]:
         """Each class in words. The name of the `rest` says nothing about its rows."""
@@ -65,13 +73,16 @@ def labels_from_column(
 
     With `as_written`, labels are classes even if they look like something else.
     """
-    cells, where = sheet.cells_or_blanks(name), f"Column {quoted(name)} of {sheet.name}"
+    cells, where = label_cells(sheet, name), f"Column {quoted(name)} of {sheet.name}"
     text = as_text(cells)
-    keys = label_keys(text, unlabeled_value)
-    labeled = keys != ""
+    labeled = label_keys(text, unlabeled_value) != ""
+    written = Counter(text[labeled].tolist())
+    key_of = class_key([*written, *known])
+    if len({key_of(spelling) for spelling in known}) < len(known):  # The list keeps them apart.
+        key_of = spelling_key
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
-    for spelling, count in Counter(text[labeled].tolist()).items():
-        spellings[spelling_key(spelling)][spelling] = count
+    for spelling, count in written.items():
+        spellings[key_of(spelling)][spelling] = count
 
     notes = []
     # A subfolder's name is always a class.
@@ -88,33 +99,32 @@ def labels_from_column(
         notes.append(f"Took {listed(markers)} as a class. If it means no label, pass {option}.")
 
     given = python_values(cells[labeled])
-    if any(isinstance(value, list | dict | bytes) for value in given):
-        raise FewLabelError(f"{where} holds lists or objects. Give each row at most one class.")
-    numbers = plain_numbers(as_text(object_cells(list(spellings))))
-    if (
-        not as_written
-        and numbers is not None
-        and len(numbers) > max(20, len(given) / 2)
-        and (numbers % 1).any()
-    ):
-        raise _continuous(where)
+    if nested := [value for value in given if isinstance(value, list | dict | bytes)]:
+        raise FewLabelError(
+            f"{where} holds lists or objects, such as {quoted(cell_text(nested[0]))}. "
+            "Give each row at most one class."
+        )
+    if sheet.named and not as_written:
+        cure = f"pass --role {shlex.quote(f'{name.strip()}=category')}"
+        _check_form(written, known, where, cure)
     for spelling in known:
-        spellings.setdefault(spelling_key(spelling), Counter([spelling]))
+        spellings.setdefault(key_of(spelling), Counter([spelling]))
     names = _class_names(spellings, given)
     for key, counts in spellings.items():
         if len(counts) > 1 and isinstance(names[key], str):
             notes.append(f"Took the labels {listed(counts)} as one class, {quoted(names[key])}.")
     cure = "Fill in a few for each class" if sheet.named else "Put a few in a subfolder per class"
     where = where if sheet.named else sheet.name
-    values, extra = [names[k] for k in keys[labeled]], {names[spelling_key(k)] for k in known}
+    keys = map_distinct(text[labeled], key_of)
+    values, extra = [names[key] for key in keys], {names[key_of(k)] for k in known}
     return _indexed(values, extra, labeled, notes, where, cure, positive)
 
 
 def labels_as_spelled(sheet: Sheet, name: str, unlabeled_value: str | None) -> Labels:
     """Unchecked, and there may be none: enough to tell which other columns echo the labels."""
-    keys = label_keys(as_text(sheet.cells_or_blanks(name)), unlabeled_value)
+    keys = label_keys(as_text(label_cells(sheet, name)), unlabeled_value)
     indices, distinct = pd.factorize(np.where(keys == "", np.array(None), keys))
-    return Labels(indices, distinct, [])
+    return Labels(indices, distinct, [], name=name)
 
 
 def labels_by_classes(
@@ -126,14 +136,17 @@ def labels_by_classes(
     def index_of(text: str) -> int:
         return UNLABELED if spelling_key(text) in blanks else find(text)
 
-    return map_distinct(as_text(sheet.frame[name]), index_of).astype(np.int64)
+    return map_distinct(as_text(label_cells(sheet, name)), index_of).astype(np.int64)
 
 
 def class_finder(classes: np.ndarray) -> Callable[[str], int]:
     """From a class in any spelling to its index, or UNKNOWN_CLASS. The exact spelling wins."""
     exact = {cell_text(value): index for index, value in enumerate(classes)}
-    known = {spelling_key(text): index for text, index in exact.items()}
-    return lambda text: exact.get(text, known.get(spelling_key(text), UNKNOWN_CLASS))
+    key_of = class_key(exact)
+    known = {key(text): index for key in (key_of, spelling_key) for text, index in exact.items()}
+    return lambda text: exact.get(
+        text, known.get(spelling_key(text), known.get(key_of(text), UNKNOWN_CLASS))
+    )
 
 
 def labels_from_python(
@@ -150,6 +163,11 @@ def labels_from_python(
         )
     # NumPy would make [1, None] floats, and ["a", nan] the texts "a" and "nan".
     y = y.to_pandas() if hasattr(y, "to_pandas") else y
+    is_stated = isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
+    if isinstance(y, list | tuple) or (
+        isinstance(y, pd.Series | np.ndarray) and y.ndim == 1 and y.dtype.kind == "O"
+    ):
+        y = object_cells([single_label(value) for value in y])
     is_numpy = isinstance(getattr(y, "dtype", None), np.dtype)
     try:
         array = column_or_1d(np.asarray(y, dtype=None if is_numpy else object), warn=True)
@@ -175,6 +193,9 @@ def labels_from_python(
         )
     labeled = np.array([value in present for value in values], dtype=bool)
     given = [value for value in values if value in present]
+    if not is_stated:
+        written = Counter(map(cell_text, given))
+        _check_form(written, list(map(cell_text, known)), "y", "list them in `classes`")
     cure = "Label a few rows of each class"
     labels = _indexed(given, set(known), labeled, notes, "y", cure, positive)
     if array.dtype.kind in "iuf" and labeled.any():
@@ -215,15 +236,29 @@ def _hashable(value: Any) -> Any:
 
 def _checked(present: set[Any]) -> set[Any]:
     if any(isinstance(value, float) and not value.is_integer() for value in present):
-        raise _continuous("y")
+        raise FewLabelError(
+            "Unknown label type: continuous. y holds measurements, and fewlabel predicts "
+            "classes. Group the values into a few classes first."
+        )
     return present
 
 
-def _continuous(where: str) -> FewLabelError:
-    return FewLabelError(
-        f"Unknown label type: continuous. {where} holds measurements, and fewlabel predicts "
-        "classes. Group the values into a few classes first."
-    )
+def _check_form(written: Counter[str], known: Collection[str], where: str, cure: str) -> None:
+    """Refuse labels that are not single classes. `cure` says how to state that they are."""
+    listed_keys = set(map(spelling_key, known))
+    unlisted = Counter({k: n for k, n in written.items() if spelling_key(k) not in listed_keys})
+    if are_measurements(unlisted):
+        raise FewLabelError(
+            f"Unknown label type: continuous. {where} has {len(unlisted):,} different numbers in "
+            f"{counted(unlisted.total(), 'label')}, which look like measurements, and fewlabel "
+            f"predicts classes. Group the values into a few classes. If they are classes, {cure}."
+        )
+    if joined := next((j for j in joined_labels([*written, *known]) if j in unlisted), None):
+        raise FewLabelError(
+            f"{where} has the label {quoted(joined)}, which looks like several classes joined "
+            f"together, and fewlabel predicts one class for each row. Keep one, or leave such rows "
+            f"unlabeled. If it is a class of its own, {cure}."
+        )
 
 
 def _indexed(

@@ -16,6 +16,9 @@ Pairs = list[tuple[str, Column]]
 def match_columns(sheet: Sheet, schema: Schema) -> Pairs:
     """For each column to read, its name in `sheet` and how to read it."""
     found = [(name, column) for column in schema.columns if (name := sheet.find(column.name))]
+    # Of two columns whose names differ only in case, one cannot stand for both.
+    exact = {name for name, column in found if name == column.name}
+    found = [(name, column) for name, column in found if name == column.name or name not in exact]
     if schema.columns and len(found) == len(schema.columns):
         return found
     if schema.kind == "array" and not (schema.columns and sheet.named):
@@ -24,7 +27,8 @@ def match_columns(sheet: Sheet, schema: Schema) -> Pairs:
         names = _stand_ins(sheet, schema)
         if len(names) == len(schema.columns):
             return list(zip(names, schema.columns, strict=True))
-    missing = [column.name for column in schema.columns if not sheet.find(column.name)]
+    matched = {column.name for _, column in found}
+    missing = [column.name for column in schema.columns if column.name not in matched]
     raise FewLabelError(
         f"{sheet.name} has no column {listed(missing)}, which the model needs. "
         f"Its columns are {listed(sheet.columns, 30)}. Add or rename what is missing."
@@ -67,7 +71,11 @@ def _numeric_columns(sheet: Sheet, schema: Schema) -> Pairs:
     header = plain_numbers(as_text(object_cells(sheet.columns)))
     if sheet.separator and header is not None and (header[1:] - header[:-1] != 1).any():
         raise FewLabelError(f"{sheet.name} starts with numbers. Add a row of column names above.")
-    pairs = _with_roles(sheet, names)
+    # The model's array does not say whether it held percentages in points or as fractions.
+    pairs = [
+        (name, Column(name, "number") if column.unit == "%" else column)
+        for name, column in _with_roles(sheet, names)
+    ]
     if vectors := [pair for pair in pairs if pair[1].role == "vector"]:
         return vectors
     if len(pairs) == schema.width:  # A word in one of them is then named as the error.

@@ -36,8 +36,8 @@ def infer_column(sheet: Sheet, name: str) -> Column | None:
         dates.has_date_name(name) and dates.could_be_day_counts(sample)
     ):
         return Column(title, "date")
-    if numeric.typed_numbers(sample) is not None:
-        return Column(title, "number")
+    if (numbers := numeric.typed_numbers(sample)) is not None:
+        return Column(title, "number", largest=_largest(numbers))
     if not holds_text(sample):
         values = python_values(sample.iloc[:100])
         if np.mean([is_image(value) for value in values]) > 0.5:
@@ -45,8 +45,9 @@ def infer_column(sheet: Sheet, name: str) -> Column | None:
         if all(map(is_vector, values)) and len({len(value) for value in values}) == 1:
             return Column(title, "vector")
     text = as_text(sample)
-    if numeric.plain_numbers(text) is not None and (mark := numeric.plain_mark(text)) is not None:
-        return Column(title, "number", spelling=mark)
+    numbers = numeric.plain_numbers(text)
+    if numbers is not None and (mark := numeric.plain_mark(text)) is not None:
+        return Column(title, "number", spelling=mark, largest=_largest(numbers))
     text = tidy(text)
     text = text[~text.isin(GAP_SPELLINGS)]
     return None if text.empty else _infer_from_text(sheet, title, text)
@@ -60,13 +61,9 @@ def column_in_role(sheet: Sheet, name: str, role: Role) -> Column | None:
     text = tidy(as_text(spread(sheet.frame[name], filled=True)))
     text = text[~text.isin(GAP_SPELLINGS)]
     if role == "number":
-        unit = numeric.find_unit(text)
-        return Column(
-            column.name, role, unit, numeric.decimal_mark(numeric.bare(text, unit), sheet)
-        )
-    return Column(
-        column.name, role, spelling=dates.date_order(text, sheet) if role == "date" else ""
-    )
+        return _number_column(sheet, column.name, text)
+    order = dates.date_order(text, sheet) if role == "date" else ""
+    return Column(column.name, role, spelling=order)
 
 
 def is_image(value: Any) -> bool:
@@ -94,11 +91,11 @@ def are_image_names(tidied: pd.Series) -> bool:
 def _infer_from_text(sheet: Sheet, name: str, text: pd.Series) -> Column:
     unit = numeric.find_unit(text)
     bare = numeric.bare(text, unit)
-    is_number = numeric.look_like_numbers(bare)
+    is_number = numeric.look_like_numbers(bare, unit)
     # A few words among many different numbers are typing errors, and get a message. Among a
     # few numbers, as in 2, 3, "5 or more", they are categories.
     if is_number.all() or (is_number.mean() >= 0.9 and bare[is_number].nunique() > 10):
-        return Column(name, "number", unit, numeric.decimal_mark(bare, sheet))
+        return _number_column(sheet, name, text)
     if dates.are_dates(text):
         return Column(name, "date", spelling=dates.date_order(text, sheet))
     if are_image_names(text):
@@ -106,8 +103,21 @@ def _infer_from_text(sheet: Sheet, name: str, text: pd.Series) -> Column:
     return Column(name, "text" if _is_free_text(text) else "category")
 
 
+def _number_column(sheet: Sheet, name: str, text: pd.Series) -> Column:
+    unit = numeric.find_unit(text)
+    mark = numeric.decimal_mark(numeric.bare(text, unit), sheet)
+    return Column(name, "number", unit, mark, _largest(numeric.best_reading(text)))
+
+
+def _largest(values: np.ndarray) -> float:
+    return float(np.abs(values[np.isfinite(values)]).max(initial=0))
+
+
 def _is_free_text(text: pd.Series) -> bool:
-    words = 1 + text.str.count(r"\s+").mean() + text.str.count(_WITHOUT_SPACES).mean() / 2
-    distinct = text.nunique()
+    words = 1 + text.str.count(r"\s+") + text.str.count(_WITHOUT_SPACES) / 2
+    distinct, occurs_once = text.nunique(), ~text.duplicated(keep=False)
     is_varied = distinct > len(text) / 2 or distinct > 100
-    return words >= 7 or (is_varied and (words >= 3 or text.str.len().mean() >= 40))
+    if words.mean() >= 7 or (is_varied and (words.mean() >= 3 or text.str.len().mean() >= 40)):
+        return True
+    # Stock phrases such as "Hello" can outnumber the sentences among them.
+    return bool((occurs_once & (words >= 5)).sum() >= max(5, len(text) / 10))

@@ -13,6 +13,8 @@ from fewlabel.data.dataset import ImageSource
 from fewlabel.data.images import image_fingerprint
 
 _NUMBER = re.compile(r"[^\w.,-]*(-?[\d.,]*\d(e[-+]?\d+)?)\W*")
+_NEGATIVE = re.compile(r"[^\w(]{0,2}\(([^()]{1,40})\)|([^-]{1,40})-")  # as accountants write it
+_TIME = re.compile(r"(\d{1,9}):(\d\d)(?::(\d\d))?")
 _UNSAVED = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffd-\uffff]")  # A workbook cannot hold these.
 
 
@@ -45,8 +47,12 @@ def is_same_picture(saved: Any, picture: ImageSource) -> bool:
 
 
 def _readings(text: str) -> list[np.ndarray]:
-    """As a list of numbers, or as a number with either decimal mark."""
+    """As a list of numbers, a time, or a number with either decimal mark and in either scale."""
     readings = []
+    if time := _TIME.fullmatch(text):
+        return [np.array([int(part or 0) for part in time.groups()], float)]
+    if negative := _NEGATIVE.fullmatch(text):
+        return [-reading for reading in _readings(negative[1] or negative[2])]
     if text.startswith("["):
         with suppress(ValueError, TypeError):
             readings.append(np.array(json.loads(text), float))
@@ -54,4 +60,4 @@ def _readings(text: str) -> list[np.ndarray]:
         for grouping, mark in (",.", ".,"):
             with suppress(ValueError):
                 readings.append(np.array(float(match[1].replace(grouping, "").replace(mark, "."))))
-    return readings
+    return readings + [reading / 100 for reading in readings if text.endswith("%")]

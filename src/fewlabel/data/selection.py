@@ -11,11 +11,11 @@ import pandas as pd
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.scratch import release
+from fewlabel.data import durations
 from fewlabel.data.cells import (
     GAP_SPELLINGS,
     as_text,
     holds_text,
-    map_distinct,
     python_values,
     spelling_key,
     spread,
@@ -24,10 +24,12 @@ from fewlabel.data.columns import finds_images
 from fewlabel.data.dataset import UNLABELED, Column, Kind, Role, Schema
 from fewlabel.data.dates import could_be_day_counts
 from fewlabel.data.identifiers import is_identifier
+from fewlabel.data.label_copies import copies_label
 from fewlabel.data.labels import Labels
 from fewlabel.data.numeric import plain_numbers, typed_numbers
 from fewlabel.data.roles import column_in_role, infer_column, is_vector
 from fewlabel.data.sheet import Sheet
+from fewlabel.data.text_columns import are_parts_of_one_text, has_heading_name
 from fewlabel.data.wording import listed, quoted
 from fewlabel.data.writing import OWN_PREFIX
 
@@ -63,11 +65,9 @@ def infer_schema(
         else:
             columns.append(column)
 
-    if (labels.indices[: len(first)] != UNLABELED).all():
-        # Such a column is filled only where the label is. If all are, the files name them apart.
-        shared = [c for c in columns if c.role == "image" or all(s.find(c.name) for s in sheets)]
-        if shared:
-            columns = _keep(columns, shared, ignored["missing from the unlabeled rows"])
+    # If no column is shared, the files name them apart, and matching finds them or says so.
+    if shared := [c for c in columns if all(_can_supply(sheet, c) for sheet in sheets[1:])]:
+        columns = _keep(columns, shared, ignored["missing from the unlabeled rows"])
     if images := [column for column in columns if column.role == "image"]:
         columns = _keep(columns, images[:1], ignored["the images are the input"])
     elif vectors := [column for column in columns if column.role == "vector"]:
@@ -90,7 +90,7 @@ def infer_schema(
             f"Read {listed(unclear)} as numbers, though they could be a spreadsheet's dates. "
             "If they are, format them as dates, or pass --role COLUMN=date."
         )
-    return _schema(columns, first, stated), notes
+    return _schema(columns, sheets, stated), notes
 
 
 def schema_of_named(
@@ -103,7 +103,7 @@ def schema_of_named(
         else _infer(sheets, name) or Column(name.strip(), "number")
         for name in names
     ]
-    return _schema(columns, sheets[0], stated)
+    return _schema(columns, sheets, stated)
 
 
 def _check_combination(roles: Sequence[Role], columns: Sequence[Column]) -> None:
@@ -124,7 +124,11 @@ def own_outputs(sheet: Sheet) -> set[str]:
     return set(found) if set(found.values()) == set(_OUTPUTS) else set()
 
 
-def _schema(columns: list[Column], sheet: Sheet, stated: Mapping[str, Role]) -> Schema:
+def _schema(columns: list[Column], sheets: Sequence[Sheet], stated: Mapping[str, Role]) -> Schema:
+    sheet = sheets[0]
+    if any(column.role == "text" for column in columns):
+        fixed = {name.strip() for name in stated}
+        columns = [c if c.name in fixed else _heading_as_text(sheets, c) for c in columns]
     if len(columns) == 1 and columns[0].role == "category" and not stated:
         columns = [replace(columns[0], role="text")]
     roles = [column.role for column in columns]
@@ -138,8 +142,27 @@ def _schema(columns: list[Column], sheet: Sheet, stated: Mapping[str, Role]) -> 
     elif roles == ["text"]:
         kind = "text"
     elif roles == ["text", "text"]:
-        kind = "text-pair"
+        holders = [s for s in sheets if all(s.find(column.name) for column in columns)]
+        texts = (max(holders, key=len).cells_or_blanks(column.name) for column in columns)
+        kind = "text" if are_parts_of_one_text(*texts) else "text-pair"
     return Schema(kind, columns, named=sheet.named, separator=sheet.separator)
+
+
+def _heading_as_text(sheets: Sequence[Sheet], column: Column) -> Column:
+    """Beside a text, a subject of a word or two is part of it. A title such as "Mr" is not."""
+    if column.role != "category" or not has_heading_name(column.name):
+        return column
+    sheet, name = max(_holders(sheets, column.name), key=lambda holder: len(holder[0]))
+    distinct = as_text(spread(sheet.frame[name])).str.strip().drop_duplicates()
+    is_wordy = len(distinct) > 20 or distinct.str.contains(" ").mean() >= 0.25
+    return replace(column, role="text") if is_wordy else column
+
+
+def _can_supply(pool: Sheet, column: Column) -> bool:
+    """Images, and the texts of a file without column names, are found under any name."""
+    if column.role == "image" or (column.role == "text" and not pool.named):
+        return True
+    return pool.find(column.name) is not None
 
 
 def _holders(sheets: Sequence[Sheet], name: str) -> list[tuple[Sheet, str]]:
@@ -162,8 +185,10 @@ def _infer(sheets: Sequence[Sheet], name: str, role: Role | None = None) -> Colu
         column = next((c for _, c in found if c.role in ("text", "category")), column)
     alike = [(sheet, c) for sheet, c in found if c.role == column.role]
     spelling = next((c.spelling for sheet, c in alike if sheet is sheets[0]), "")
-    unit = max(c.unit for _, c in alike)
-    return Column(name.strip(), column.role, unit, spelling)
+    units = {c.unit for _, c in alike}
+    unit = durations.BOTH if durations.BOTH in units else max(units)
+    sizes = [c.largest for _, c in alike if c.unit == unit and c.largest is not None]
+    return Column(name.strip(), column.role, unit, spelling, max(sizes, default=None))
 
 
 def _keep(columns: list[Column], kept: list[Column], ignored: list[str]) -> list[Column]:
@@ -202,12 +227,8 @@ def _reason_to_ignore(sheets: Sequence[Sheet], name: str, column: Column, labels
     # A gap can mean something, as in a column that holds only "x".
     if filled.all() and (values == values[0]).all():
         return "the same in every row"
-    # On a few labeled rows, a measurement can equal a class number by chance.
-    if labeled.any() and (column.role != "number" or labeled.all()):
-        spelled = as_text(pieces[0][labeled[: len(sheets[0])]].iloc[:1000])
-        expected = labels.keys[indices[labeled][:1000]]
-        if (map_distinct(spelled, spelling_key) == expected).all():
-            return "a copy of the label"
+    if copies_label(pieces[0], labels, column.role == "number", has_pool=not labeled.all()):
+        return "a copy of the label"
     return ""
 
 

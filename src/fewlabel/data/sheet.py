@@ -1,5 +1,6 @@
 """The rows of one file, folder or DataFrame, exactly as given."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -56,7 +57,12 @@ class Sheet:
         return self.file.spellings[name]
 
     def find(self, name: str) -> str | None:
-        """The column that `name` means, whatever its letter case and spaces."""
+        """The column that `name` means, whatever its letter case and spaces.
+
+        Among names that differ only in case, the exact one is meant.
+        """
+        if name in self.frame.columns:
+            return name
         key = spelling_key(name)
         return self._by_key.get(key, self._by_key.get(key.swapcase()))
 
@@ -91,7 +97,8 @@ class Sheet:
 
     @cached_property
     def _by_key(self) -> dict[str, str]:
-        return {spelling_key(name): name for name in self.columns}
+        counts = Counter(map(spelling_key, self.columns))
+        return {key: name for name in self.columns if counts[key := spelling_key(name)] == 1}
 
 
 @dataclass(frozen=True)
@@ -108,14 +115,16 @@ def column_name(given: str, position: int) -> str:
 
 def check_names(names: Sequence[str], where: str) -> None:
     check_width(len(names), where)
-    seen = set()
+    seen: dict[str, list[str]] = {}
     for name in names:
-        if spelling_key(name) in seen:
+        alike = seen.setdefault(spelling_key(name), [])
+        alike.append(name)
+        # `ID` and `id` are told apart by their exact names, which a model stores without spaces.
+        if len(alike) > 1 and (name in alike[:-1] or any(n != n.strip() for n in alike)):
             raise FewLabelError(
                 f"{where} has more than one column named {quoted(name.strip())}. "
                 "Give each column its own name."
             )
-        seen.add(spelling_key(name))
 
 
 def check_width(columns: int, where: str) -> None:

@@ -30,4 +30,7 @@ def summarize(inputs: Inputs, labels: Labels) -> list[str]:
     by_role = defaultdict(list)
     for column in schema.columns if schema.named else []:
         by_role[_ROLES[column.role]].append(column.name)
-    return notes + [f"{role}: {listed(names)}." for role, names in by_role.items()]
+    for role, names in by_role.items():
+        is_joined = role == "Text" and len(names) > 1 and schema.kind != "text-pair"
+        notes.append(f"{role}: {listed(names)}{', joined into one' if is_joined else ''}.")
+    return notes

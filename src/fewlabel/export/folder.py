@@ -16,6 +16,7 @@ from fewlabel.data import Inputs
 from fewlabel.data.cells import GAP_SPELLINGS, cell_text
 from fewlabel.data.dataset import FileBytes
 from fewlabel.data.images import open_image
+from fewlabel.data.percentages import doubtful_up_to
 from fewlabel.estimators.model import Model
 from fewlabel.export import predict
 from fewlabel.export.features import Features
@@ -55,6 +56,8 @@ def export_model(model: Model, out: Path) -> None:
     columns = [column.name for column in model.schema.columns] or ["vector"]
     about = {"classes": model.class_values, "columns": columns, "inputs": features.inputs}
     about["roles"] = {column.name: column.role for column in model.schema.columns}
+    percentages = (column for column in model.schema.columns if column.unit == "%")
+    about["percentages"] = {column.name: doubtful_up_to(column) for column in percentages}
     about["gaps"] = sorted(GAP_SPELLINGS)
     helper.set_model_props(graph, {key: json.dumps(value) for key, value in about.items()})
 
@@ -84,6 +87,8 @@ def _row(inputs: Inputs, row: int) -> Any:
     if inputs.table is not None:
         cells |= inputs.table.iloc[row].to_dict()
     for column in inputs.schema.columns:
+        if column.unit == "%" and np.isfinite(cells.get(column.name, np.nan)):
+            cells[column.name] = f"{cells[column.name]}%"
         if inputs.images is not None and column.role == "image":
             image = inputs.images[row]
             decoded = image if isinstance(image, Path) else open_image(image)

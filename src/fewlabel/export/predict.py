@@ -38,24 +38,31 @@ class Model:
         self.classes, self.columns, self.roles, self.inputs, self.gaps = (
             json.loads(about[key]) for key in ("classes", "columns", "roles", "inputs", "gaps")
         )
+        # By column, the size up to which a number without a % sign could be a fraction.
+        self.percentages = json.loads(about["percentages"])
         self.takes_pictures = any(each["kind"] == "pixels" for each in self.inputs)
 
     def predict(self, row: Any, base: Any = ".") -> dict[str, Any]:
         """Paths of pictures start from `base`."""
         if not isinstance(row, dict):
             row = dict(zip(self.columns, row if len(self.columns) > 1 else [row], strict=True))
-        row = {key(name): value for name, value in row.items()}
-        if self.takes_pictures and len(self.columns) == 1:
-            found = [row[name] for name in PICTURE_COLUMNS if name in row]
-            row = {key(self.columns[0]): found[0]} | row if found else row
-        if missing := [name for name in self.columns if key(name) not in row]:
-            raise ValueError(f"there is no column {missing[0]!r} among {list(row)}")
+        row = self.matched(row)
         if self.is_empty(row):
             return {"prediction": None, "confidence": None, "novel": None}
         given = {each["name"]: np.array([self.prepared(each, row, base)]) for each in self.inputs}
         chances, novel = self.session.run(["probabilities", "novel"], given)
         name, confidence = self.classes[chances.argmax()], round(float(chances.max()), 4)
         return {"prediction": name, "confidence": confidence, "novel": bool(novel[0])}
+
+    def matched(self, row: dict[str, Any]) -> dict[str, Any]:
+        """The cells by the model's names for them, which match in any case if not exactly."""
+        others = {key(name): value for name, value in row.items() if name not in self.columns}
+        if self.takes_pictures and len(self.columns) == 1:
+            found = [others[name] for name in PICTURE_COLUMNS if name in others]
+            others = {key(self.columns[0]): found[0]} | others if found else others
+        if missing := [n for n in self.columns if n not in row and key(n) not in others]:
+            raise ValueError(f"there is no column {missing[0]!r} among {list(row)}")
+        return {name: row[name] if name in row else others[key(name)] for name in self.columns}
 
     def is_empty(self, row: dict[str, Any]) -> bool:
         """Whether the row's texts are empty and it has no other input."""
@@ -79,13 +86,32 @@ class Model:
         if kind == "grams":
             padded = [f" {word} " for word in text_of(row, columns)[:10_000].lower().split()]
             return np.array([gram for word in padded for gram in grams(word, 3)], object)
-        cells = [row[key(name)] for name in columns or self.columns]
+        names = columns or self.columns
+        cells = [row[name] for name in names]
         if kind == "pixels":
             return pixels(cells[0], wanted["side"], base)
         if kind in ("category", "spelling"):
             return [key(cells[0])] if kind == "category" else grams(f" {key(cells[0])[:200]} ", 2)
-        values = [value for cell in cells for value in np.ravel(cell).tolist()]
-        return [np.nan if str(v).strip().lower() in self.gaps else number(v, kind) for v in values]
+        return [self.number(v, name) for name in names for v in np.ravel(row[name]).tolist()]
+
+    def number(self, value: Any, name: str) -> float:
+        """A date counts in seconds, and a percentage in points."""
+        text = str(value).strip().lower()
+        if text in self.gaps:
+            return np.nan
+        is_date, has_sign = self.roles.get(name) == "date", text.endswith("%")
+        try:
+            if is_date:
+                date = datetime.fromisoformat(text.upper())
+                return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
+            bare = text.removesuffix("%") if name in self.percentages else text
+            found = float({"true": 1, "false": 0}.get(text, bare))
+        except ValueError:
+            form = "2024-01-31" if is_date else "-1234.5, with no unit and with times in seconds"
+            raise ValueError(f"column {name!r} holds {value!r}. Write it like {form}") from None
+        if not has_sign and 0 < abs(found) <= self.percentages.get(name, 0):
+            raise ValueError(f"column {name!r} holds percentages, so {value!r} needs its % sign")
+        return found
 
 
 def key(value: Any) -> str:
@@ -96,22 +122,13 @@ def key(value: Any) -> str:
 
 
 def text_of(row: dict[str, Any], names: list[str]) -> str:
-    cells = (row[key(name)] for name in names)
+    cells = (row[name] for name in names)
     text = "\n".join(filter(None, (str(c).strip() for c in cells if c is not None and c == c)))
     return unicodedata.normalize("NFC", re.sub("\r\n?", "\n", text).replace("\xa0", " "))
 
 
 def grams(text: str, least: int) -> list[str]:
     return [text[at : at + n] for n in range(least, least + 3) for at in range(len(text) - n + 1)]
-
-
-def number(value: Any, kind: str) -> float:
-    """A date is written like 2024-01-31, and counts in seconds."""
-    text = str(value).strip().lower()
-    if kind == "date":
-        date = datetime.fromisoformat(text.upper())
-        return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
-    return float({"true": 1, "false": 0}.get(text, value))
 
 
 def pixels(source: Any, side: int, base: Any) -> np.ndarray:

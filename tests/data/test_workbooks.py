@@ -7,7 +7,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from fewlabel.core.errors import FewLabelError
-from fewlabel.data import read_source, write_rows
+from fewlabel.data import dataset_from_source, read_source, write_rows
+from fewlabel.data.answers import read_answers
 
 
 @pytest.fixture
@@ -95,6 +96,14 @@ def test_a_formatted_number_reads_as_shown_and_is_written_back(
     path = write_rows(source, {}, tmp_path / "out.xlsx").path
     assert read_source(path).frame["n"].tolist() == [read]
     assert openpyxl.load_workbook(path).active["A2"].data_type != "s"
+
+
+@pytest.mark.parametrize("saved", ["62.3%", "0.623"])
+def test_answers_may_hold_a_percentage_or_its_fraction(workbook_of, source_of, saved):
+    rows = [["rate", "label"], [(0.1, "0%"), "a"], [(0.9, "0%"), "b"], [(0.623, "0%")]]
+    source = read_source(workbook_of(rows))
+    answers = source_of(f"row,rate,label\n2,{saved},b\n").path
+    assert read_answers(answers, source, dataset_from_source(source).inputs).labels == {2: "b"}
 
 
 def test_a_percentage_stays_a_fraction_in_formats_with_types(workbook_of, tmp_path):

@@ -3,12 +3,14 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data.cells import as_text, cells_at, python_values, spelling_key
 from fewlabel.data.dataset import Inputs
+from fewlabel.data.formats.xlsx_cells import Formatted
 from fewlabel.data.identifiers import has_id_name
 from fewlabel.data.rows import row_fingerprints
 from fewlabel.data.sameness import is_same_cell, is_same_picture
@@ -106,6 +108,13 @@ def fingerprint_text(fingerprint: int) -> str:
     return f"x{fingerprint:016x}"
 
 
+def _is_same_value(saved: Any, original: Any) -> bool:
+    """A workbook's 62.3% comes back as 0.623 from pandas, Parquet or JSON Lines."""
+    return is_same_cell(saved, original) or (
+        isinstance(original, Formatted) and is_same_cell(saved, original.value)
+    )
+
+
 def _check_same(sheet: Sheet, rows: np.ndarray, source: Source, inputs: Inputs) -> None:
     """Dates are left out: a spreadsheet respells them, and a few rows cannot show how."""
     data = source.whole
@@ -123,7 +132,7 @@ def _check_same(sheet: Sheet, rows: np.ndarray, source: Source, inputs: Inputs) 
         if roles.get(name) == "image":
             same = list(map(is_same_picture, cells, inputs.take(rows).images or []))
         else:
-            same = list(map(is_same_cell, cells, python_values(cells_at(data.frame[name], rows))))
+            same = list(map(_is_same_value, cells, python_values(cells_at(data.frame[name], rows))))
         if not all(same):
             problem = f"is not what row {rows[same.index(False)]} of the data holds. {_ELSEWHERE}"
             raise sheet.cell_error(same.index(False), saved, problem)

@@ -37,8 +37,10 @@ def choose_encoders(inputs: Inputs, labeled: np.ndarray, names: Sequence[str]) -
     if parts["images"]:
         encoders += map(_image_encoder, named["images"] or [pretrained.DEFAULT_IMAGE_MODEL])
     if parts["texts"]:
+        whole = pretrained.WholeText.fit(inputs, labeled)
         texts = [text for column in inputs.texts.values() for text in column]
-        encoders += map(_text_encoder, named["texts"] or [pretrained.default_text_model(texts)])
+        chosen = named["texts"] or [pretrained.default_text_model(texts, whole)]
+        encoders += (_text_encoder(name, whole) for name in chosen)
     if parts["arrays"]:
         given = named["arrays"]
         encoders.append(ArrayEncoder("embeddings") if given else ArrayEncoder.of(inputs, labeled))
@@ -51,5 +53,5 @@ def _image_encoder(name: str) -> ImageEncoder:
     return ImageEncoder(Pixels() if name == "pixels" else pretrained.image_model(name))
 
 
-def _text_encoder(name: str) -> TextEncoder:
-    return TextEncoder(Tfidf() if name == "tfidf" else pretrained.text_model(name))
+def _text_encoder(name: str, whole: pretrained.WholeText) -> TextEncoder:
+    return TextEncoder(Tfidf(whole) if name == "tfidf" else pretrained.text_model(name, whole))

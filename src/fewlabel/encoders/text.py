@@ -10,16 +10,19 @@ from fewlabel.core.matrices import unit_rows
 from fewlabel.core.stored import stored
 from fewlabel.data import Inputs
 from fewlabel.encoders.block import Block
-from fewlabel.encoders.pretrained import TextModel, TunedTextModel
+from fewlabel.encoders.pretrained import TextModel, TunedTextModel, WholeText
+from fewlabel.encoders.pretrained.long_texts import announce_old_cut
 
 HASHED_TERMS = 2**20
-_MOST_CHARACTERS = 10_000
+FORMAT_1_CHARACTERS = 10_000
 
 
 @stored("tfidf")
 @dataclass(frozen=True)
 class Tfidf:
     """Counts of words and their parts. Scaling adds the inverse document frequencies."""
+
+    whole: WholeText | None = None  # None in format 1, which reads only the start of a text
 
     label = "tfidf"
 
@@ -35,8 +38,15 @@ class Tfidf:
             norm=None,
             dtype=np.float32,
         )
-        clipped = (text[:_MOST_CHARACTERS].encode(errors="replace") for text in texts)
-        return sparse.csr_array(counter.transform(clipped)).log1p()
+        read = (text.encode(errors="replace") for text in self._read(texts))
+        return sparse.csr_array(counter.transform(read)).log1p()
+
+    def _read(self, texts: list[str]) -> list[str]:
+        if self.whole is not None:
+            return self.whole.read(texts)
+        if any(len(text) > FORMAT_1_CHARACTERS for text in texts):
+            announce_old_cut(self.label, f"{FORMAT_1_CHARACTERS:,} characters")
+        return [text[:FORMAT_1_CHARACTERS] for text in texts]
 
 
 @stored("text-encoder")

@@ -13,13 +13,15 @@ from fewlabel.data import Schema
 from fewlabel.encoders import Encoder
 from fewlabel.encoders.array import ArrayEncoder
 from fewlabel.encoders.image import ImageEncoder, Pixels
-from fewlabel.encoders.pretrained import ImageModel, TunedTextModel
+from fewlabel.encoders.pretrained import ImageModel, TunedTextModel, WholeText
 from fewlabel.encoders.pretrained.image import image_engine
 from fewlabel.encoders.pretrained.image_engines import OnnxImage
+from fewlabel.encoders.pretrained.long_texts import SHINGLE_WORDS, SPACED_WORD
+from fewlabel.encoders.pretrained.recipe import Recipe
 from fewlabel.encoders.pretrained.text import text_engine
 from fewlabel.encoders.pretrained.text_engines import OnnxText
 from fewlabel.encoders.table import TableEncoder
-from fewlabel.encoders.text import HASHED_TERMS, TextEncoder, Tfidf
+from fewlabel.encoders.text import FORMAT_1_CHARACTERS, HASHED_TERMS, TextEncoder, Tfidf
 from fewlabel.export.columns import coded, hashed, table_block
 from fewlabel.export.pictures import resized
 from fewlabel.export.scoring import Scoring, unit, without_gaps
@@ -38,7 +40,6 @@ _FORMS: dict[str, tuple[type, list[int | None]]] = {
     "tokens": (np.int64, [1, None]),
     "pixels": (np.uint8, [1, None, None, 3]),
 }
-_SOME_TOKENS = np.full((1, 5), 1)
 
 
 @dataclass
@@ -54,7 +55,8 @@ class Features:
     def ask(self, kind: str, columns: list[Any], **details: Any) -> Value:
         name = f"{kind}_{len(self.inputs)}"
         self.inputs.append({"name": name, "kind": kind, "columns": columns} | details)
-        return self.graph.given(name, *_FORMS[kind])
+        dtype, shape = _FORMS[kind]
+        return self.graph.given(name, dtype, [None, None] if "chunks" in details else shape)
 
     def _named(self, *roles: str) -> list[str]:
         return [column.name for column in self.schema.columns if column.role in roles]
@@ -87,23 +89,29 @@ class Features:
         from fewlabel.export import traced  # imports torch
 
         feed = encoder.blueprint.feed
-        example = np.zeros((1, *feed.shape), np.float32) if hasattr(feed, "shape") else _SOME_TOKENS
-        return traced.of_networks(encoder.networks, self._fed(feed), example)
+        return traced.of_networks(encoder.networks, self._fed(feed), _example(feed))
 
     def _fed(self, feed: feeds.Feed) -> Value:
         match feed:
             case feeds.PictureFeed():
-                return self._picture(*feed.shape, Image.Resampling.BICUBIC) / 255
+                return self._picture(*feed.shape, feed.resample) / 255
             case feeds.VectorFeed():
                 return Scoring(self.blocks(feed.encoders)).of(feed.view) * feed.width**0.5
             case feeds.ColumnFeed():
                 x = self.ask("vector", self._named("number", "vector"))
                 return without_gaps((x - feed.center) / feed.spread).float()
             case feeds.WordFeed():
-                words = self.ask("words", self._texts(), word=feeds.WORD.pattern, most=feed.length)
+                details = {"word": feeds.WORD.pattern, "most": feed.length} | _reading(feed.whole)
+                words = self.ask("words", self._texts(), **details)
                 return coded(words, feed.words, feeds.UNKNOWN)
         assert isinstance(feed, feeds.TokenFeed)
-        return self._tokens(feed.tokenizer, feed.model.size, self._texts())
+        model, texts = feed.model, self._texts()
+        details = _prompting(feed.recipe) | _reading(model.whole)
+        if model.whole is None or len(texts) > 1:
+            file = self._tokenizer_file(feed.tokenizer, feed.tokenizer.truncation_side, model.size)
+        else:
+            file, details["most"] = self._tokenizer_file(feed.tokenizer), feed.most_tokens
+        return self.ask("tokens", texts, tokenizer=file, **details)
 
     def _picture(self, *shape_and_filter: int) -> Value:
         side = max(shape_and_filter[1:3])
@@ -125,46 +133,75 @@ class Features:
 
     def _text_vector(self, model: Any, columns: list[str]) -> Value:
         if isinstance(model, Tfidf):
-            terms = hashed(self.ask("grams", columns)) % HASHED_TERMS
+            details = _reading(model.whole) or {"most": FORMAT_1_CHARACTERS}
+            terms = hashed(self.ask("grams", columns, **details)) % HASHED_TERMS
             ones = terms.new_tensor(1, np.float32).op("Expand", [1, HASHED_TERMS])
             each = terms.float() * 0 + 1
             return ones.op("ScatterElements", terms, each, axis=1, reduction="add").log()
-        engine, size = text_engine(model)[0], getattr(model, "base", model).size
-        if not isinstance(engine, OnnxText):
-            from fewlabel.export import traced  # imports torch
+        engine, base = text_engine(model)[0], getattr(model, "base", model)
+        details = _prompting(engine.recipe) | _reading(base.whole)
+        if not engine.is_limited:
+            raise FewLabelError("Export needs a text model that is a transformer. Use another.")
+        if base.whole is None:
+            file = self._tokenizer_file(engine.tokenizer, engine.truncation_side, base.size)
+        else:
+            file = self._tokenizer_file(engine.tokenizer)
+        layout = {"size": base.size, **engine.frame._asdict()}
+        chunks = self.ask("tokens", [columns], tokenizer=file, chunks=layout, **details)
+        if isinstance(engine, OnnxText):
+            return unit(self._chunk_vectors(engine, chunks).mean(0, True))
+        from fewlabel.export import traced  # imports torch
 
-            whole = engine.model
-            prefix = whole.prompts.get(whole.default_prompt_name) or ""
-            tokens = self._tokens(whole.tokenizer, size, [columns], prefix)
-            return unit(traced.of_sentence_model(whole, tokens, _SOME_TOKENS))
-        recipe = engine.recipe
-        tokens = self._tokens(engine.tokenizer, size, [columns], recipe.prompt, recipe.lower_case)
-        states = self._converted(engine, tokens.new_tensor(engine.words, np.float32)[tokens])
-        return unit(states.narrow(1, 0, 1 if recipe.pooling == "cls" else size).mean(1))
+        example = np.full((2, engine.frame.before + 3), 1)
+        return unit(traced.of_sentence_model(engine, chunks, example).mean(0, True))
+
+    def _chunk_vectors(self, engine: OnnxText, tokens: Value) -> Value:
+        padding = engine.padding_id
+        counted = tokens * 0 + 1 if padding is None else 1 - tokens.eq(padding).long()
+        places = counted.op("CumSum", np.int64(1)) * counted + (-1 if padding is None else padding)
+        words, positions = (
+            tokens.new_tensor(table, np.float32) for table in (engine.words, engine.positions)
+        )
+        states = self._converted(engine, words[tokens] + positions[places])
+        vectors = (states.narrow(1, 0, 1) if engine.recipe.pooling == "cls" else states).mean(1)
+        return unit(vectors) if engine.recipe.normalize else vectors
 
     def _converted(self, engine: OnnxText | OnnxImage, x: Value) -> Value:
         """In the precision that `predict` uses, so that the vectors are the same."""
         graph = onnx.load_from_string(engine.build(engine.precision == "int8"))
         return self.graph.inlined(with_unsigned_weights(graph), x)[0]
 
-    def _tokens(
-        self,
-        tokenizer: Any,
-        most: int,
-        texts: list[list[str]],
-        prefix: str = "",
-        lower: bool = False,
-    ) -> Value:
+    def _tokenizer_file(self, tokenizer: Any, side: str = "right", most: int | None = None) -> str:
+        """Add a tokenizer to the export. With `most`, it cuts a text's tokens on that side."""
         backend = getattr(tokenizer, "backend_tokenizer", tokenizer)
         if not isinstance(backend, Tokenizer):
             raise FewLabelError("Export needs a text model that has a tokenizer.json. Use another.")
         own = Tokenizer.from_str(backend.to_str())
-        side = (own.truncation or {}).get(
-            "direction", getattr(tokenizer, "truncation_side", "right")
-        )
         own.no_padding()
-        own.enable_truncation(most, direction=side)
+        own.no_truncation()
+        if most is not None:
+            own.enable_truncation(most, direction=side)
         content = own.to_str()
         same = (name for name, other in self.tokenizers.items() if other == content)
         self.tokenizers[file := next(same, f"tokenizer-{len(self.tokenizers)}.json")] = content
-        return self.ask("tokens", texts, tokenizer=file, prefix=prefix, lower=lower)
+        return file
+
+
+def _reading(whole: WholeText | None) -> dict[str, Any]:
+    """What the script needs in order to read a text as the model does."""
+    if whole is None:
+        return {}
+    reading = {"characters": whole.most_characters, "boilerplate": whole.boilerplate.tolist()}
+    return {"whole": reading | {"word": SPACED_WORD.pattern, "shingle": SHINGLE_WORDS}}
+
+
+def _prompting(recipe: Recipe) -> dict[str, Any]:
+    return {"prefix": recipe.prompt, "lower": recipe.lower_case}
+
+
+def _example(feed: feeds.Feed) -> np.ndarray:
+    """A row to trace a network on. A text that is read in chunks has several."""
+    if hasattr(feed, "shape"):
+        return np.zeros((1, *feed.shape), np.float32)
+    is_chunked = isinstance(feed, feeds.TokenFeed) and feed.model.whole is not None
+    return np.full((1, 3 * feed.model.size if is_chunked else 5), 1)

@@ -8,10 +8,13 @@ In Python, `Model().predict(row)` takes a dict of columns, or one text, picture 
 import csv
 import io
 import json
+import math
 import os
 import re
 import sys
 import unicodedata
+import warnings
+import zlib
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -25,6 +28,7 @@ import onnxruntime
 
 HERE = Path(__file__).parent
 PICTURE_COLUMNS = ("image", "img", "picture", "path", "file")
+CUT = "Some texts are longer than this model reads, so only a part of them counts."
 
 
 class Model:
@@ -49,7 +53,10 @@ class Model:
         row = self.matched(row)
         if self.is_empty(row):
             return {"prediction": None, "confidence": None, "novel": None}
-        given = {each["name"]: np.array([self.prepared(each, row, base)]) for each in self.inputs}
+        given = {}
+        for each in self.inputs:
+            value = self.prepared(each, row, base)
+            given[each["name"]] = np.array(value if "chunks" in each else [value])
         chances, novel = self.session.run(["probabilities", "novel"], given)
         name, confidence = self.classes[chances.argmax()], round(float(chances.max()), 4)
         return {"prediction": name, "confidence": confidence, "novel": bool(novel[0])}
@@ -76,15 +83,16 @@ class Model:
     def prepared(self, wanted: dict[str, Any], row: dict[str, Any], base: Any) -> Any:
         kind, columns = wanted["kind"], wanted["columns"]
         if kind in ("tokens", "words"):
-            texts = [text_of(row, names) for names in columns]
+            texts = [read_whole(text_of(row, names), wanted.get("whole")) for names in columns]
             if kind == "words":
                 words = [re.findall(wanted["word"], text.lower()) for text in texts]
-                cut = [[*part[: wanted["most"] // len(texts)], "<separator>"] for part in words]
-                return [*[word for part in cut for word in part][:-1], "<end>"]
-            texts = [wanted["prefix"] + (t.lower() if wanted["lower"] else t) for t in texts]
-            return tokenizer(self.folder / wanted["tokenizer"]).encode(*texts).ids or [0]
+                parts = [[*first(w, wanted["most"] // len(texts)), "<separator>"] for w in words]
+                return [*[word for part in parts for word in part][:-1], "<end>"]
+            ids = tokens(texts, wanted, self.folder)
+            return chunks(ids, **wanted["chunks"]) if "chunks" in wanted else ids
         if kind == "grams":
-            padded = [f" {word} " for word in text_of(row, columns)[:10_000].lower().split()]
+            text = first(read_whole(text_of(row, columns), wanted.get("whole")), wanted.get("most"))
+            padded = [f" {word} " for word in text.lower().split()]
             return np.array([gram for word in padded for gram in grams(word, 3)], object)
         names = columns or self.columns
         cells = [row[name] for name in names]
@@ -125,6 +133,54 @@ def text_of(row: dict[str, Any], names: list[str]) -> str:
     cells = (row[name] for name in names)
     text = "\n".join(filter(None, (str(c).strip() for c in cells if c is not None and c == c)))
     return unicodedata.normalize("NFC", re.sub("\r\n?", "\n", text).replace("\xa0", " "))
+
+
+def first(parts: Any, most: int | None) -> Any:
+    if most is not None and len(parts) > most:
+        warnings.warn(CUT, stacklevel=1)
+    return parts[:most]
+
+
+def both_ends(parts: Any, most: int, between: Any) -> Any:
+    if len(parts) <= most:
+        return parts
+    warnings.warn(CUT, stacklevel=1)
+    return parts[: most // 2] + between + parts[-(most // 2) :]
+
+
+def read_whole(text: str, how: dict[str, Any] | None) -> str:
+    """The text up to the model's cap, less the passages that nearly all training rows shared."""
+    if how is None:
+        return text
+    text, shared = both_ends(text, how["characters"], "\n"), set(how["boilerplate"])
+    if not shared:
+        return text
+    words, length = re.findall(how["word"], text), how["shingle"]
+    kept, bare = list(words), [word.rstrip().encode(errors="replace") for word in words]
+    for start in range(len(words) - length + 1):
+        if zlib.crc32(b" ".join(bare[start : start + length])) in shared:
+            kept[start : start + length] = [""] * length
+    return "".join(kept).strip() or text
+
+
+def tokens(texts: list[str], wanted: dict[str, Any], folder: Path) -> list[int]:
+    texts = [wanted["prefix"] + texts[0], *texts[1:]]
+    texts = [text.lower() for text in texts] if wanted["lower"] else texts
+    encoding = tokenizer(folder / wanted["tokenizer"]).encode(*texts)
+    if encoding.overflowing:
+        warnings.warn(CUT, stacklevel=1)
+    ids = encoding.ids or [0]
+    return both_ends(ids, wanted["most"], []) if "most" in wanted else ids
+
+
+def chunks(ids: list[int], size: int, before: int, after: int) -> list[list[int]]:
+    """The fewest rows of equal length that fit, each with the text's opening and closing tokens."""
+    if len(ids) <= size:
+        return [ids]
+    end = len(ids) - after
+    width = math.ceil((end - before) / math.ceil((end - before) / (size - before - after)))
+    starts = [min(at, end - width) for at in range(before, end, width)]
+    return [ids[:before] + ids[at : at + width] + ids[end:] for at in starts]
 
 
 def grams(text: str, least: int) -> list[str]:

@@ -12,6 +12,7 @@ from fewlabel.core.errors import FewLabelError
 from fewlabel.core.extras import require
 from fewlabel.encoders.pretrained.graph import OPSET
 from fewlabel.encoders.pretrained.quiet import first_line, quietly
+from fewlabel.encoders.pretrained.text_engines import TorchText
 from fewlabel.export.values import Value
 from fewlabel.networks.inference import features_and_scores
 
@@ -33,18 +34,17 @@ def of_tower(tower: nn.Module, row: Value, example: np.ndarray) -> Value:
     return _inlined(_Calling([tower], lambda parts, pixels: parts[0](pixels)), row, example)[0]
 
 
-def of_sentence_model(model: nn.Module, row: Value, example: np.ndarray) -> Value:
-    def embed(parts: nn.ModuleList, tokens: Tensor) -> Tensor:
-        given = {"input_ids": tokens, "attention_mask": torch.ones_like(tokens)}
-        return parts[0](given)["sentence_embedding"]
-
-    return _inlined(_Calling([model], embed), row, example)[0]
+def of_sentence_model(engine: TorchText, chunks: Value, example: np.ndarray) -> Value:
+    """A vector for each of a text's chunks."""
+    module = _Calling([engine.model], lambda parts, tokens: engine.embed(parts[0], tokens))
+    return _inlined(module, chunks, example)[0]
 
 
 def _inlined(module: nn.Module, row: Value, example: np.ndarray) -> list[Value]:
-    """An `example` of whole numbers is a text, and those have any length."""
+    """An `example` of whole numbers is a text, whose axes have any size unless they are 1 long."""
     require("export", "Exporting a torch network", "onnxscript")
-    shapes = ({1: torch.export.Dim.DYNAMIC},) if example.dtype.kind == "i" else None
+    free = {axis: torch.export.Dim.DYNAMIC for axis, size in enumerate(example.shape) if size > 1}
+    shapes = (free,) if example.dtype.kind == "i" else None
     try:
         with quietly(), torch.no_grad():
             program = torch.onnx.export(

@@ -14,7 +14,7 @@ from fewlabel.core.stored import stored
 from fewlabel.data import Inputs
 from fewlabel.data.images import open_image
 from fewlabel.encoders import choose_encoders, pretrained
-from fewlabel.encoders.pretrained import ImageModel, TextModel
+from fewlabel.encoders.pretrained import ImageModel, TextModel, WholeText
 from fewlabel.encoders.pretrained.files import read_settings
 from fewlabel.networks.feeds import (
     ColumnFeed,
@@ -52,7 +52,7 @@ _BUILT_IN = re.compile(
 _FAMILIES = ("head", "mlp", "lstm", "convnet", "wrn", "efficientnet")
 _USUAL_SIDE, _SMALLEST_SIDE, _LARGEST_SIDE = 32, 12, 1024
 _MOST_WHITENED = 40
-_USUAL_WORDS, _MOST_WORDS = 100, 2000
+_MOST_WORDS = 2000
 _PICTURES_LOOKED_AT = 100
 
 
@@ -153,7 +153,7 @@ def draw_blueprint(
         blueprint = Blueprint(OWN, feed, classes)
         blueprint.module = network
     elif not is_built_in(network):
-        blueprint = _pretrained(os.fspath(network), inputs, classes)
+        blueprint = _pretrained(os.fspath(network), inputs, labeled, classes)
     else:
         name, _, size = str(network).partition(":")
         _check_built_in(name)
@@ -163,8 +163,11 @@ def draw_blueprint(
             blueprint = Blueprint(name, vectors(inputs), classes)
         elif name.startswith("lstm"):
             _require(name, inputs, "texts")
-            length = _size(name, size, 2, _MOST_WORDS) or _USUAL_WORDS
-            blueprint = Blueprint(name, WordFeed.fit(inputs, length, vocabulary), classes)
+            length = _size(name, size, 2, _MOST_WORDS)
+            feed = WordFeed.fit(
+                inputs, length, vocabulary, WholeText.fit(inputs, np.arange(labeled))
+            )
+            blueprint = Blueprint(name, feed, classes)
         else:
             _require(name, inputs, "images")
             feed = _resized(name, size, _as_they_are(inputs, labeled))
@@ -186,15 +189,16 @@ def _check_built_in(name: str) -> None:
         raise FewLabelError(f"There is no {name}: the depth must be 10, 16, 22, 28 and so on.")
 
 
-def _pretrained(name: str, inputs: Inputs, classes: int) -> Blueprint:
+def _pretrained(name: str, inputs: Inputs, labeled: int, classes: int) -> Blueprint:
     if _is_only(inputs, "texts"):
-        return Blueprint(PRETRAINED, TokenFeed(pretrained.text_model(name)), classes)
+        whole = WholeText.fit(inputs, np.arange(labeled))
+        return Blueprint(PRETRAINED, TokenFeed(pretrained.text_model(name, whole)), classes)
     _require(name, inputs, "images", "texts or images")
     model = pretrained.image_model(name)
-    channels = read_settings(model.checked_folder() / "config.json").get("num_channels", 3)
-    return Blueprint(
-        PRETRAINED, PictureFeed(channels, model.size, model.size), classes, False, model
-    )
+    folder = model.checked_folder()
+    channels = read_settings(folder / "config.json").get("num_channels", 3)
+    feed = PictureFeed(channels, model.size, model.size, model.preprocessing_in(folder).resample)
+    return Blueprint(PRETRAINED, feed, classes, False, model)
 
 
 def _is_only(inputs: Inputs, part: str) -> bool:

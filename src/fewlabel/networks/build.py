@@ -26,7 +26,8 @@ def build(blueprint: Blueprint, dropout: float = 0.0, stochastic_depth: float = 
             return (Cloze if prompt.kind == "cloze" else Entailing)(feed, prompt, classes)
     if isinstance(feed, WordFeed):
         dimensions, hidden = numbers or (300, 128)
-        return WordLSTM(len(feed.words), dimensions, hidden, feed.length, classes, dropout)
+        memory = feed.usual_length or feed.length
+        return WordLSTM(len(feed.words), dimensions, hidden, memory, classes, dropout)
     if blueprint.name == OWN:
         network = OwnNetwork(blueprint.module, feed.shape, classes)
         if isinstance(feed, ColumnFeed):

@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -17,17 +17,26 @@ from fewlabel.core.stored import stored
 from fewlabel.data import Inputs
 from fewlabel.data.images import open_image
 from fewlabel.encoders import Encoder, View, encode, fit_views, readable_rows
-from fewlabel.encoders.pretrained import TextModel
+from fewlabel.encoders.pretrained import TextModel, WholeText
 from fewlabel.encoders.pretrained.device import loading
 from fewlabel.encoders.pretrained.files import transformer_folder
+from fewlabel.encoders.pretrained.long_texts import (
+    UNSPACED,
+    Frame,
+    announce_cut,
+    announce_old_cut,
+    well_formed,
+)
+from fewlabel.encoders.pretrained.recipe import Recipe
 
 END, SEPARATOR, UNKNOWN = range(3)
 
 _MOST_CHARACTERS_PER_TOKEN = 64
+_USUAL_WORDS = 100
 _MOST_SCALED = 20_000  # rows, from which features take their scale
-# Scripts that are written without spaces count a character as a word.
-_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
-WORD = re.compile(rf"[{_UNSPACED}]|[^\s!-/:-@\[-`{{-~{_UNSPACED}]+|[!?]")
+# A step holds whole texts, and comparing a text's tokens for augmentation takes their square.
+_MOST_TOKENS = 1024
+WORD = re.compile(rf"[{UNSPACED}]|[^\s!-/:-@\[-`{{-~{UNSPACED}]+|[!?]")
 
 
 class Fed(NamedTuple):
@@ -43,6 +52,7 @@ class PictureFeed:
     channels: int
     height: int
     width: int
+    resample: int = Image.Resampling.BICUBIC.value
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -57,7 +67,7 @@ class PictureFeed:
         size = (self.width, self.height)
         for row, source in enumerate(inputs.images or []):
             if (image := open_image(source, size)) is not None:
-                image = image.resize(size, Image.Resampling.BICUBIC)
+                image = image.resize(size, self.resample)
                 pixels = np.asarray(image.convert("L") if self.channels == 1 else image)
                 rows[row], readable[row] = np.atleast_3d(pixels).transpose(2, 0, 1), True
         return Fed(rows, readable)
@@ -128,12 +138,21 @@ class WordFeed:
 
     words: list[str]
     length: int
+    whole: WholeText | None = None  # None in format 1
+    usual_length: int | None = None  # how far back the network first remembers, if not `length`
 
     @classmethod
-    def fit(cls, inputs: Inputs, length: int, vocabulary: int) -> "WordFeed":
-        counts = Counter(word for row in _words(inputs, length) for part in row for word in part)
+    def fit(
+        cls, inputs: Inputs, length: int | None, vocabulary: int, whole: WholeText | None = None
+    ) -> "WordFeed":
+        """With no `length`, texts are read up to a generous one."""
+        rows = _words(inputs, length or _MOST_TOKENS, whole)
+        counts = Counter(word for row in rows for part in row for word in part)
         common = [word for word, _ in counts.most_common(vocabulary)]
-        return cls(["<end>", "<separator>", "<unknown>", *common], length)
+        usual = length or max(_USUAL_WORDS, int(np.median([sum(map(len, row)) for row in rows])))
+        return cls(
+            ["<end>", "<separator>", "<unknown>", *common], length or _MOST_TOKENS, whole, usual
+        )
 
     @property
     def special(self) -> np.ndarray:
@@ -141,7 +160,7 @@ class WordFeed:
 
     def read(self, inputs: Inputs) -> Fed:
         numbers, rows = {word: number for number, word in enumerate(self.words)}, []
-        for parts in _words(inputs, self.length):
+        for parts in _words(inputs, self.length, self.whole):
             tokens = []
             for part in parts:
                 tokens += [*(numbers.get(word, UNKNOWN) for word in part), SEPARATOR]
@@ -152,7 +171,7 @@ class WordFeed:
 @stored("token-feed")
 @dataclass(frozen=True, eq=False)
 class TokenFeed:
-    """The tokens of a pretrained model."""
+    """The tokens of a pretrained model, after its prompt. A network reads long rows in chunks."""
 
     model: TextModel
 
@@ -171,11 +190,50 @@ class TokenFeed:
     def special(self) -> np.ndarray:
         return np.isin(np.arange(len(self.tokenizer)), self.tokenizer.all_special_ids)
 
+    @property
+    def recipe(self) -> Recipe:
+        return self.model.recipe or Recipe()  # Networks of format 1 were trained with no prompt.
+
+    @cached_property
+    def frame(self) -> Frame:
+        return Frame.of(lambda texts: self.tokenizer(self.recipe.prompted(texts))["input_ids"])
+
+    @property
+    def most_tokens(self) -> int:
+        """Of a single text, if it is read whole."""
+        return max(_MOST_TOKENS, self.model.size)
+
     def read(self, inputs: Inputs) -> Fed:
-        columns = _texts(inputs, self.model.size)
-        rows = self.tokenizer(*columns, truncation=True, max_length=self.model.size)["input_ids"]
+        model = self.model
+        first, *second = _texts(inputs, model.size, model.whole)
+        columns = [self.recipe.prompted(first)]
+        columns += (replace(self.recipe, prompt="").prompted(texts) for texts in second)
+        rows = self.tokenizer(*columns, verbose=False)["input_ids"]
+        if model.whole is not None and not second:
+            rows = [self._capped(row) for row in rows]
+        elif max(map(len, rows)) > model.size:
+            if second:
+                announce_cut(
+                    f"The network {model.label} reads {model.size} tokens of a pair of texts, and "
+                    "some pairs are longer. Give a larger size after its name, or use --method "
+                    "auto, which reads them whole."
+                )
+            else:
+                announce_old_cut(model.label, f"{model.size} tokens")
+            rows = self.tokenizer(*columns, truncation=True, max_length=model.size)["input_ids"]
         # A tokenizer that adds no special tokens leaves an empty text with none at all.
         return Fed(_padded([row or [0] for row in rows]))
+
+    def _capped(self, tokens: list[int]) -> list[int]:
+        if len(tokens) <= self.most_tokens:
+            return tokens
+        half = self.most_tokens // 2
+        announce_cut(
+            f"Some texts have more than {self.most_tokens:,} tokens. The network "
+            f"{self.model.label} reads only their first and last {half:,}. With --method auto, "
+            "more is read."
+        )
+        return tokens[:half] + tokens[-half:]
 
 
 Feed = PictureFeed | VectorFeed | ColumnFeed | WordFeed | TokenFeed
@@ -200,21 +258,27 @@ def _numbers(inputs: Inputs) -> np.ndarray:
     return np.hstack(parts)
 
 
-def _texts(inputs: Inputs, tokens: int) -> list[list[str]]:
+def _texts(inputs: Inputs, tokens: int, whole: WholeText | None) -> list[list[str]]:
     """One column, or two for a pair."""
     columns = list(inputs.texts.values())
     if inputs.schema.kind != "text-pair":
         columns = [inputs.joined_texts()]
+    if whole is not None:
+        return [whole.read(texts) for texts in columns]
     most = tokens * _MOST_CHARACTERS_PER_TOKEN
-    return [[text[:most].encode(errors="replace").decode() for text in texts] for texts in columns]
+    return [[well_formed(text[:most]) for text in texts] for texts in columns]
 
 
-def _words(inputs: Inputs, length: int) -> list[list[list[str]]]:
-    columns = _texts(inputs, length)
-    return [
-        [WORD.findall(text.lower())[: length // len(columns)] for text in row]
-        for row in zip(*columns, strict=True)
-    ]
+def _words(inputs: Inputs, length: int, whole: WholeText | None) -> list[list[list[str]]]:
+    columns = _texts(inputs, length, whole)
+    most = length // len(columns)
+    rows = [[WORD.findall(text.lower()) for text in row] for row in zip(*columns, strict=True)]
+    if any(len(words) > most for row in rows for words in row):
+        announce_cut(
+            f"Some texts have more than {most:,} words. The network lstm reads only the first "
+            f"{most:,}; --method auto reads more."
+        )
+    return [[words[:most] for words in row] for row in rows]
 
 
 def _padded(rows: Sequence[Sequence[int]]) -> np.ndarray:

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from fewlabel.encoders.pretrained import ImageModel
-from fewlabel.encoders.pretrained.files import pixel_scaling, transformer_folder
-from fewlabel.encoders.pretrained.text_engines import read_recipe
+from fewlabel.encoders.pretrained.files import transformer_folder
 from fewlabel.encoders.pretrained.towers import VisionTower, load_tower
 from fewlabel.networks.base import Embedded, Network
+from fewlabel.networks.chunks import in_chunks
 from fewlabel.networks.feeds import TokenFeed
 from fewlabel.networks.lstm import without_spare_padding
 from fewlabel.networks.pictures import PictureNetwork
@@ -30,7 +30,11 @@ class PretrainedText(Network):
             tower = tower.get_encoder() if tower.config.is_encoder_decoder else tower
         super().__init__(tower.config.hidden_size, classes, dropout)
         self.tower, self.separator = tower, feed.tokenizer.sep_token_id or -1
-        self.pools_first_token = getattr(read_recipe(folder), "pooling", "") == "cls"
+        self.pools_first_token = feed.model.recipe_in(folder).pooling == "cls"
+        # The feed of a model of format 1 cuts its texts, so none is split.
+        self.reads_whole, self.frame = feed.model.whole is not None, feed.frame
+        self.most_after = self.frame.after
+        self.chunk_room = max(1, self.frame.room(feed.model.size))
         # Few labels reach few words, and a fixed table keeps the scale that perturbations assume.
         tower.get_input_embeddings().requires_grad_(False)
         self.norm = nn.LayerNorm(self.width, elementwise_affine=False)
@@ -57,20 +61,39 @@ class PretrainedText(Network):
             return self.norm(states[:, 0])
         return self.norm((states * present[:, :, None]).sum(1) / present.sum(1, keepdim=True))
 
-    def by_length(self, embedded: Embedded, read: Callable[[Any, Tensor], Tensor]) -> Tensor:
-        """What `read` makes of each row's output and mask. A CPU takes like lengths together."""
+    def by_length(
+        self,
+        embedded: Embedded,
+        read: Callable[[Any, Tensor], Tensor],
+        after: Tensor | None = None,
+    ) -> Tensor:
+        """What `read` makes of each row's output and mask. A CPU takes like lengths together.
+
+        `after` is how many last tokens of each row end every chunk of it, if not the usual ones.
+        """
         assert embedded.lengths is not None
+        before, room = self.frame.before, self.chunk_room
+        after = torch.full_like(embedded.lengths, self.frame.after) if after is None else after
+        is_exporting = torch.compiler.is_exporting()
 
-        def of(values: Tensor, sizes: Tensor) -> Tensor:
+        def run(values: Tensor, present: Tensor) -> Any:
+            return self.tower(inputs_embeds=values, attention_mask=present.long())
+
+        def of(values: Tensor, sizes: Tensor, ends: Tensor) -> Tensor:
             present = torch.arange(values.shape[1], device=values.device) < sizes[:, None]
-            return read(self.tower(inputs_embeds=values, attention_mask=present.long()), present)
+            if self.reads_whole and (is_exporting or (sizes - before - ends).max() > room):
+                size = before + room + self.most_after
+                return read(in_chunks(run, values, sizes, before, ends, room, size), present)
+            return read(run(values, present), present)
 
-        if embedded.values.is_cuda or torch.compiler.is_exporting():
-            return of(embedded.values, embedded.lengths)
+        if embedded.values.is_cuda or is_exporting:
+            return of(embedded.values, embedded.lengths, after)
         lengths, order = embedded.lengths.sort(stable=True)
         groups = int((lengths.sum() // _TOKENS_IN_A_GROUP).clamp(1, 4))
         parts = zip(order.chunk(groups), lengths.chunk(groups), strict=True)
-        results = [of(embedded.values[rows, : int(sizes[-1])], sizes) for rows, sizes in parts]
+        results = [
+            of(embedded.values[rows, : int(sizes[-1])], sizes, after[rows]) for rows, sizes in parts
+        ]
         return torch.cat(results)[order.argsort()]
 
 
@@ -79,12 +102,13 @@ class PretrainedPictures(PictureNetwork):
 
     def __init__(self, model: ImageModel, channels: int, classes: int, dropout: float) -> None:
         folder = model.checked_folder()
-        tower = VisionTower(folder)
+        preprocessing = model.preprocessing_in(folder)
+        tower = VisionTower(folder, preprocessing.bgr)
         with torch.no_grad():
             width = tower.eval()(torch.zeros(1, channels, model.size, model.size)).shape[1]
         body = nn.Sequential(tower, nn.LayerNorm(width, elementwise_affine=False))
         super().__init__(body, channels, width, classes, dropout)
-        gain, offset = (torch.from_numpy(values) for values in pixel_scaling(folder))
+        gain, offset = (torch.from_numpy(values) for values in preprocessing.scaling())
         self.spread.copy_(1 / (255 * gain))
         self.center.copy_(offset / (255 * gain))
 

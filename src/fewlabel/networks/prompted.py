@@ -1,5 +1,6 @@
 """Text models that classify by what they were pretrained for: filling a gap, or inference."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -39,17 +40,25 @@ class Prompted(PretrainedText):
         padded = nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=PADDING)
         self.register_buffer("endings", padded, persistent=False)
         self.room = self.tower.config.max_position_embeddings - 2 - padded.shape[1]
+        self.kept_after = max(0, self.frame.after - 1)  # closing tokens that an ending leaves
+        self.most_after = max(self.frame.after, self.kept_after + padded.shape[1])
+        self.chunk_room = min(self.chunk_room, self.room - self.frame.before)
 
-    def ended(self, texts: Embedded, numbers: Tensor) -> Embedded:
-        """Each text with the ending of its number."""
+    def with_endings(
+        self, texts: Embedded, numbers: Tensor, read: Callable[[Any, Tensor], Tensor]
+    ) -> Tensor:
+        """What `read` makes of each text with the ending of its number, which ends every chunk."""
         endings = self.embed(self.endings)[numbers]
         assert texts.lengths is not None
         assert endings.lengths is not None
-        starts, longest = (texts.lengths - 1).clamp(max=self.room), endings.values.shape[1]
-        values = functional.pad(texts.values[:, : self.room], (0, 0, 0, longest))
+        values, starts, longest = texts.values, texts.lengths - 1, endings.values.shape[1]
+        if not self.reads_whole:
+            values, starts = values[:, : self.room], starts.clamp(max=self.room)
+        values = functional.pad(values, (0, 0, 0, longest))
         places = starts[:, None] + torch.arange(longest, device=starts.device)
         values = values.scatter(1, places[:, :, None].expand_as(endings.values), endings.values)
-        return Embedded(values, starts + endings.lengths)
+        ended = Embedded(values, starts + endings.lengths)
+        return self.by_length(ended, read, self.kept_after + endings.lengths)
 
 
 class Cloze(Prompted):
@@ -76,7 +85,7 @@ class Cloze(Prompted):
             words = self.word_logits(output.last_hidden_state[torch.arange(len(gaps)), gaps])
             return torch.cat([self.pooled(output, present), words[:, self.answers]], dim=1)
 
-        return self.by_length(self.ended(embedded, self.endings.new_zeros(len(embedded))), read)
+        return self.with_endings(embedded, self.endings.new_zeros(len(embedded)), read)
 
 
 class Entailing(Prompted):
@@ -97,7 +106,7 @@ class Entailing(Prompted):
             others = torch.cat([logits[:, :entailed], logits[:, entailed + 1 :]], dim=1)
             return torch.cat([pooled, (logits[:, entailed] - others.logsumexp(1))[:, None]], dim=1)
 
-        return self.by_length(self.ended(texts, classes), read)
+        return self.with_endings(texts, classes, read)
 
     def features(self, embedded: Embedded) -> Tensor:
         first = self.endings.new_zeros(len(embedded))

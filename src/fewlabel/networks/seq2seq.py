@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from fewlabel.core.matrices import PADDING
 from fewlabel.encoders.pretrained.device import has_bfloat16, has_gpu
+from fewlabel.encoders.pretrained.long_texts import announce_cut
 from fewlabel.encoders.pretrained.quiet import quietly
 from fewlabel.encoders.pretrained.towers import load_tower
 from fewlabel.networks.base import Network
@@ -41,7 +42,13 @@ class Seq2Seq(Network):
             put_weights(self, writer.weights, self.fixed())
 
     def tokens(self, **texts: list[str]) -> Any:
-        options = {"padding": True, "truncation": True, "max_length": self.feed.model.size}
+        model = self.feed.model
+        if max(map(len, self.feed.tokenizer(**texts, verbose=False)["input_ids"])) > model.size:
+            announce_cut(
+                f"Some texts have more than {model.size} tokens, and {model.label} reads only the "
+                f"first {model.size}. Give a larger size after its name."
+            )
+        options = {"padding": True, "truncation": True, "max_length": model.size}
         return self.feed.tokenizer(**texts, **options, return_tensors="pt").to(self.model.device)
 
     def logits(self, sources: Any, targets: Tensor) -> Tensor:

@@ -1,21 +1,22 @@
 """A short fine-tune of a text encoder's upper layers, which draws each class together."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from torch.nn import functional
 
 from fewlabel.core.matrices import one_hot, unit_rows
 from fewlabel.data import Inputs
-from fewlabel.encoders.pretrained import TextModel, TunedTextModel
+from fewlabel.encoders.pretrained import TextModel, TunedTextModel, WholeText
 from fewlabel.encoders.pretrained.bert import layer_prefixes
+from fewlabel.encoders.pretrained.long_texts import passages
 from fewlabel.encoders.pretrained.weights import Weights
 from fewlabel.networks.base import Network
 from fewlabel.training.objective import Objective, Terms
 from fewlabel.training.step import Step
 from fewlabel.training.trainer import Trainer
 
-_MOST_TOKENS = 64
+_PASSAGE_WORDS = 64
 _EPOCHS, _FEWEST_STEPS, _USUAL_STEPS, _MOST_STEPS = 10, 16, 60, 200
 _SMALL_BATCH, _LARGE_BATCH = 16, 32
 _RATE_A_LABEL, _RATES = 4e-6, (1e-4, 3e-4)  # A high rate lets a dozen texts undo the pretraining.
@@ -65,8 +66,11 @@ def tuned(model: TextModel, texts: list[str], labels: np.ndarray, seed: int) -> 
         learning_rate=float(np.clip(_RATE_A_LABEL * len(texts), *_RATES)),
         ema=0.0,
     )
-    network = replace(model, size=min(model.size, _MOST_TOKENS))
-    trainer = Trainer(Inputs.of_texts(texts), labels, len(classes), network, seed=seed)
+    # A step takes passages, each with its text's label, so it costs the same for any text.
+    parts = [passages(text, _PASSAGE_WORDS) for text in (model.whole or WholeText()).read(texts)]
+    inputs = Inputs.of_texts([passage for part in parts for passage in part])
+    labels = np.repeat(labels, [len(part) for part in parts])
+    trainer = Trainer(inputs, labels, len(classes), model, seed=seed)
     (trained,) = trainer.train(objective, "encoder").snapshots
     original = Weights(model.checked_folder())
     weights = {name.removeprefix("tower."): weight for name, weight in trained.items()}

@@ -5,7 +5,7 @@ import string
 import numpy as np
 import pytest
 
-from fewlabel.encoders.pretrained import converted, image, text
+from fewlabel.encoders.pretrained import converted, image, long_texts, text
 
 
 @pytest.fixture(autouse=True)
@@ -15,6 +15,7 @@ def restart(tmp_path, monkeypatch):
     def forget():
         text.text_engine.cache_clear()
         image.image_engine.cache_clear()
+        long_texts.announce_cut.cache_clear()
 
     monkeypatch.setenv("FEWLABEL_CACHE", str(tmp_path / "cache"))
     forget()

@@ -25,7 +25,7 @@ def batch_sizes(monkeypatch):
     sizes, run = [], OnnxText.run
 
     def counted(self, batch):
-        sizes.append(len(batch))
+        sizes.append(len(batch.ids))
         return run(self, batch)
 
     monkeypatch.setattr(OnnxText, "run", counted)
@@ -52,7 +52,7 @@ def test_a_stopped_run_keeps_its_finished_rows(model, texts, batch_sizes, monkey
     run = OnnxText.run
 
     def interrupted(self, batch):
-        if batch.shape[1] < 10:
+        if batch.ids.shape[1] < 10:
             raise KeyboardInterrupt
         return run(self, batch)
 

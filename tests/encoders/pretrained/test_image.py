@@ -1,4 +1,7 @@
 import io
+import json
+import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -48,6 +51,71 @@ def test_models_match_transformers(tiny_image, pictures, architecture, head, sid
     vectors = model.encode(pictures)
     assert isinstance(image.image_engine(model)[0], engine)
     np.testing.assert_allclose(vectors, peer(folder, pictures, side), atol=1e-4)
+
+
+def with_processor(model, target, name, **settings):
+    """A copy of a model whose settings state nothing but these, so that the defaults count."""
+    folder = shutil.copytree(model, target)
+    content = {"image_processor_type": f"{name}ImageProcessor", **settings}
+    (folder / "preprocessor_config.json").write_text(json.dumps(content))
+    return folder
+
+
+@pytest.mark.usefixtures("float32")
+@pytest.mark.parametrize(
+    ("architecture", "processor", "settings"),
+    [
+        ("vit", "ViT", {}),
+        ("vit", "ViT", {"do_normalize": False, "resample": 3}),
+        ("dinov2", "Bit", {}),
+        ("vit", "DeiT", {}),
+        ("clip", "CLIP", {}),
+        ("siglip", "Siglip", {}),
+        ("vit", "MobileViT", {}),
+        ("resnet", "MobileViT", {"do_flip_channel_order": False}),
+        ("resnet", "EfficientNet", {"image_std": [0.4, 0.5, 0.6], "resample": 0}),
+        ("resnet", "EfficientNet", {"include_top": False, "rescale_offset": True}),
+    ],
+)
+def test_pictures_are_prepared_as_by_the_models_processor(
+    tiny_image, pictures, tmp_path, architecture, processor, settings
+):
+    folder = with_processor(tiny_image(architecture), tmp_path / "model", processor, **settings)
+    vectors = image_model(f"{folder}:32").encode(pictures)
+    np.testing.assert_allclose(vectors, peer(folder, pictures, 32), atol=2e-4, rtol=1e-4)
+
+
+def test_a_model_of_format_1_keeps_its_own_preprocessing(tiny_image, pictures, tmp_path):
+    folder = with_processor(tiny_image("resnet"), tmp_path / "new", "MobileViT")
+    model = image_model(f"{folder}:32")
+    model.encode(pictures)  # The cache must not serve these vectors to the other.
+    as_then = with_processor(tiny_image("resnet"), tmp_path / "old", "ViT", resample=3)
+    vectors = replace(model, preprocessing=None).encode(pictures)
+    np.testing.assert_allclose(vectors, peer(as_then, pictures, 32), atol=1e-4)
+
+
+@pytest.mark.parametrize("architecture", ["clip", "siglip"])
+def test_a_classification_checkpoint_gives_its_vision_tower(tiny_image, pictures, architecture):
+    import torch
+    from transformers import AutoImageProcessor, AutoModelForImageClassification
+
+    folder = tiny_image(architecture, "AutoModelForImageClassification")
+    pixels = AutoImageProcessor.from_pretrained(folder)(
+        [Image.fromarray(picture) for picture in pictures], return_tensors="pt"
+    )
+    with torch.inference_mode():
+        tower = AutoModelForImageClassification.from_pretrained(folder).vision_model
+        states = tower(**pixels).last_hidden_state
+    expected = torch.cat([states[:, 0], states[:, 1:].mean(dim=1)], dim=1)
+    np.testing.assert_allclose(image_model(str(folder)).encode(pictures), expected, atol=1e-4)
+
+
+def test_a_checkpoint_with_part_of_a_model_says_what_it_lacks(tiny_image, pictures, tmp_path):
+    folder = shutil.copytree(tiny_image("clip"), tmp_path / "model")
+    part = tiny_image("clip", "AutoModelForImageClassification") / "model.safetensors"
+    shutil.copy(part, folder)
+    with pytest.raises(FewLabelError, match="only part of a CLIPModel"):
+        image_model(str(folder)).encode(pictures)
 
 
 @pytest.mark.usefixtures("float32")

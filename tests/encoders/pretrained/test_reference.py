@@ -2,15 +2,12 @@ import json
 import shutil
 from dataclasses import replace
 
-import huggingface_hub
 import numpy as np
 import pytest
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.stored import flatten, rebuild
-from fewlabel.encoders.pretrained import TextModel, image_model, text_model
-
-COMMIT = "c" * 40
+from fewlabel.encoders.pretrained import image_model, text_model
 
 
 @pytest.fixture
@@ -18,31 +15,17 @@ def folder(tiny_text, tmp_path):
     return shutil.copytree(tiny_text(), tmp_path / "mine")
 
 
-@pytest.fixture
-def requests(tmp_path, monkeypatch):
-    """An empty hub cache and no network. Lists the models that were asked for."""
-    asked = []
-
-    def unreachable(name, **_):
-        asked.append(name)
-        raise ConnectionError("no route")
-
-    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-    monkeypatch.setattr(huggingface_hub, "model_info", unreachable)
-    return asked
-
-
 def test_a_bundled_model_outlives_its_folder_and_moves(folder, texts, tmp_path, monkeypatch):
     for name in ("private.txt", "private.json", "private.bin"):
         (folder / name).write_text("[]")
     model = text_model(str(folder))
     expected = model.encode(texts)
-    tree, _ = flatten(model.bundle(tmp_path / "saved"))
+    tree, arrays = flatten(model.bundle(tmp_path / "saved"))
     assert str(tmp_path) not in json.dumps(tree)
     shutil.rmtree(folder)
     moved = (tmp_path / "saved").rename(tmp_path / "moved")
     monkeypatch.setenv("FEWLABEL_CACHE", str(tmp_path / "another"))
-    loaded = rebuild(tree, {}).located(moved)
+    loaded = rebuild(tree, arrays).located(moved)
     np.testing.assert_array_equal(loaded.encode(texts), expected)
     assert loaded.label == model.label
     assert not list(moved.rglob("private.*"))
@@ -64,36 +47,6 @@ def test_a_stored_model_cannot_leave_its_folder(folder, tmp_path):
     for outside in (model, replace(model, folder="../mine"), bundled):
         with pytest.raises(FewLabelError, match="outside its folder"):
             outside.located(saved)
-
-
-def test_a_stored_hub_name_is_never_a_path(folder, requests, monkeypatch):
-    monkeypatch.chdir(folder.parent)
-    for name, revision in [("mine", COMMIT), (str(folder), COMMIT), ("a/b", "../../../mine")]:
-        with pytest.raises(FewLabelError, match="hub"):
-            TextModel(name, revision, 16).located(folder.parent).encode(["a"])
-    assert requests == ["mine"]
-
-
-def test_a_downloaded_model_makes_no_request(folder, requests, tmp_path):
-    repository = tmp_path / "hub" / "models--owner--model"
-    shutil.copytree(folder, repository / "snapshots" / COMMIT)
-    for name, content in [("refs/main", COMMIT), (f".no_exist/{COMMIT}/modules.json", "")]:
-        (repository / name).parent.mkdir(parents=True)
-        (repository / name).write_text(content)
-    model = text_model("owner/model:16")
-    assert model == TextModel("owner/model", COMMIT, 16)
-    assert model.bundle(tmp_path / "saved") is model
-    assert model.encode(["a"]).shape == (1, 32)
-    assert requests == []
-
-
-@pytest.mark.usefixtures("requests")
-@pytest.mark.parametrize(("load", "cure"), [(text_model, "tfidf"), (image_model, "pixels")])
-@pytest.mark.parametrize("name", ["owner/model", "./no/such/folder", ""])
-def test_a_model_that_cannot_be_fetched_names_the_offline_encoder(load, cure, name, capfd):
-    with pytest.raises(FewLabelError, match=f"--encoder {cure}"):
-        load(name)
-    assert capfd.readouterr().err == ""
 
 
 def test_the_wrong_sort_is_refused(tiny_text, tiny_image, tmp_path):

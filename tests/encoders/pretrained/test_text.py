@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from fewlabel.core.errors import FewLabelError
 from fewlabel.encoders.pretrained import text, text_model
 from fewlabel.encoders.pretrained.text_engines import OnnxText, TorchText
 
-ODD_TEXTS = ["", "  ", "Capital Letters", "日本語 😀", "long " * 500, " " * 900 + "late"]
+ODD_TEXTS = ["", "  ", "Capital Letters", "日本語 😀", " " * 900 + "late", "a [PAD] b [PAD]"]
 
 
 def peer(folder, size=None):
@@ -64,8 +65,14 @@ def test_a_model_keeps_its_modules_and_prompt(tiny_text, texts, tmp_path, poolin
     original.save(str(tmp_path / "model"), create_model_card=False)
     model = text_model(str(tmp_path / "model"))
     assert model.label == "model:12"
-    np.testing.assert_allclose(model.encode(texts), original.encode(texts), atol=2e-5)
+    short = [text[:5] for text in texts]
+    np.testing.assert_allclose(model.encode(short), original.encode(short), atol=2e-5)
     assert isinstance(engine_of(model), engine)
+    # Beside the prompt and two special tokens, a chunk has room for five letters.
+    chunks = original.encode(["abc de", "fg hij", "k lmno"])
+    np.testing.assert_allclose(model.encode(["abc de fg hij k lmno"])[0], chunks.mean(0), atol=2e-5)
+    of_format_1 = replace(model, recipe=None, whole=None)
+    np.testing.assert_allclose(of_format_1.encode(texts), original.encode(texts), atol=2e-5)
 
 
 def test_int8_stays_close(tiny_text, texts):
@@ -94,11 +101,6 @@ def test_a_vector_is_the_same_in_any_batch(tiny_text, texts, tmp_path, monkeypat
     together = model.encode(texts)
     monkeypatch.setenv("FEWLABEL_CACHE", str(tmp_path / "another"))
     np.testing.assert_array_equal(together, [model.encode([row])[0] for row in texts])
-
-
-def test_only_the_start_of_a_long_text_is_tokenized():
-    assert text._clip("some words " * 10**5, 16) == " ".join(["some words"] * 8)
-    assert len(text._clip("語" * 10**6, 16)) <= 1024
 
 
 def test_no_rows_and_broken_unicode(tiny_text):

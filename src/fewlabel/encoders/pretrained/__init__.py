@@ -2,6 +2,7 @@
 
 from fewlabel.encoders.pretrained.defaults import DEFAULT_IMAGE_MODEL, default_text_model
 from fewlabel.encoders.pretrained.image import ImageModel, image_model
+from fewlabel.encoders.pretrained.long_texts import WholeText
 from fewlabel.encoders.pretrained.text import TextModel, TunedTextModel, text_model
 
 __all__ = [
@@ -9,6 +10,7 @@ __all__ = [
     "ImageModel",
     "TextModel",
     "TunedTextModel",
+    "WholeText",
     "default_text_model",
     "image_model",
     "text_model",

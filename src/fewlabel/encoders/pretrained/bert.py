@@ -1,6 +1,6 @@
-"""BERT and its close kin as an ONNX graph: from the tokens' word vectors to their last states.
+"""BERT and its close kin as an ONNX graph: from the tokens' embeddings to their last states.
 
-The word table stays outside the graph, because it can be many times the size of the rest.
+Words and positions are looked up outside the graph: the word table can be many times its size.
 A batch holds texts of one length, so there is no padding and no mask.
 """
 
@@ -78,9 +78,29 @@ def layer_prefixes(config: dict[str, Any]) -> list[str]:
     return [layout.block.format(index) for index in range(config[layout.depth])]
 
 
-def first_position(config: dict[str, Any]) -> int:
+def padding_id(config: dict[str, Any]) -> int | None:
+    """The padding token of a model whose positions count on from that token's number."""
     layout = _LAYOUTS.get(config.get("model_type", ""))
-    return config.get("pad_token_id", 1) + 1 if layout and layout.positions_follow_padding else 0
+    return config.get("pad_token_id", 1) if layout and layout.positions_follow_padding else None
+
+
+def first_position(config: dict[str, Any]) -> int:
+    padding = padding_id(config)
+    return 0 if padding is None else padding + 1
+
+
+def position_ids(ids: np.ndarray, padding: int | None) -> np.ndarray:
+    """A text may spell out the padding token, which RoBERTa and MPNet then do not count."""
+    if padding is None:
+        return np.arange(ids.shape[1])
+    counted = ids != padding
+    return counted.cumsum(axis=1) * counted + padding
+
+
+def position_table(weights: Weights) -> np.ndarray:
+    """What is added to a word's vector at each position, in a first text."""
+    positions = weights["embeddings.position_embeddings.weight"]
+    return positions + weights[_TOKEN_TYPE_TABLE][0] if _TOKEN_TYPE_TABLE in weights else positions
 
 
 def build(config: dict[str, Any], weights: Weights, most_tokens: int, int8: bool) -> bytes:
@@ -91,11 +111,8 @@ def build(config: dict[str, Any], weights: Weights, most_tokens: int, int8: bool
     shape = graph.op("Shape", graph.input)
     length = graph.op("Shape", graph.input, start=1, end=2)
 
-    positions = weights["embeddings.position_embeddings.weight"][first_position(config) :]
-    if _TOKEN_TYPE_TABLE in weights:
-        positions = positions + weights[_TOKEN_TYPE_TABLE][0]
-    x = graph.op("Add", graph.input, graph.op("Slice", positions[:most_tokens], [0], length))
-    x = graph.norm(graph.op("Flatten", x, axis=2), weights.affine("embeddings.LayerNorm"), epsilon)
+    x = graph.op("Flatten", graph.input, axis=2)
+    x = graph.norm(x, weights.affine("embeddings.LayerNorm"), epsilon)
 
     bias = ""
     if _DISTANCE_TABLE in weights:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from fewlabel.encoders.pretrained.long_texts import WholeText
+
 ENGLISH_TEXT_MODEL = "intfloat/e5-small-v2:128"
 MULTILINGUAL_TEXT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2:128"
 DEFAULT_IMAGE_MODEL = "facebook/dinov2-small:168"
@@ -14,11 +16,15 @@ _FOREIGN_SHARE = 0.25
 _CLEAR_LEAD = 10.0
 
 
-def default_text_model(texts: Sequence[str]) -> str:
-    """Name the English model, or the multilingual one if many of the texts are not English."""
+def default_text_model(texts: Sequence[str], whole: WholeText | None = None) -> str:
+    """Name the English model, or the multilingual one if many of the texts are not English.
+
+    Their boilerplate does not count, if `whole` knows it.
+    """
     written = [text for text in texts if text and not text.isspace()]
     count = min(len(written), _SAMPLE_ROWS)
-    sample = (written[index * len(written) // count] for index in range(count))
+    sample = [written[index * len(written) // count] for index in range(count)]
+    sample = whole.read(sample) if whole else sample
     foreign = sum(_is_foreign(text[:_SAMPLE_CHARACTERS]) for text in sample)
     return MULTILINGUAL_TEXT_MODEL if foreign > _FOREIGN_SHARE * count else ENGLISH_TEXT_MODEL
 

@@ -2,11 +2,10 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, Literal
-
-import numpy as np
 
 from fewlabel.core.errors import FewLabelError
 
@@ -33,6 +32,7 @@ WEIGHTS = ["model.safetensors", "model-*.safetensors", "*/model.safetensors"]
 IGNORED = ["onnx/*", "openvino/*", "coreml/*", "checkpoint-*", ".*"]
 
 _VOCABULARIES = ["tokenizer.json", "vocab.*", "*.model"]
+_IMAGE_KEYS = {"size", "image_mean", "image_processor_type"}
 _TRUSTED_CODE = ("sentence_transformers.", "torch.nn.")
 _WEIGHTLESS_MODULES = ("Pooling", "Normalize", "Dropout", "Router", "Asym")
 
@@ -40,9 +40,12 @@ _WEIGHTLESS_MODULES = ("Pooling", "Normalize", "Dropout", "Router", "Asym")
 def model_files(folder: Path) -> list[str]:
     """List the files that make up the model, relative to its folder."""
     names = (path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
-    return sorted(
-        name for name in names if _matches(name, SETTINGS + WEIGHTS) and not _matches(name, IGNORED)
-    )
+    return among(names, SETTINGS + WEIGHTS)
+
+
+def among(names: Iterable[str], patterns: list[str]) -> list[str]:
+    """Sort those of a model's file names that match a pattern and are not ignored."""
+    return sorted(n for n in names if _matches(n, patterns) and not _matches(n, IGNORED))
 
 
 def content_hash(folder: Path) -> str:
@@ -76,17 +79,6 @@ def image_settings(folder: Path) -> dict[str, Any]:
     return nested or read_settings(folder / "preprocessor_config.json")
 
 
-def pixel_scaling(folder: Path) -> tuple[np.ndarray, np.ndarray]:
-    """A model takes bytes times the first, less the second. Both have a row for each channel."""
-    settings = image_settings(folder)
-    scale = settings.get("rescale_factor", 1 / 255) if settings.get("do_rescale", True) else 1
-    mean, spread = 0, 1
-    if settings.get("do_normalize", True):
-        mean, spread = settings.get("image_mean", 0.5), settings.get("image_std", 0.5)
-    gain, offset = (np.divide(value, spread).reshape(-1, 1, 1) for value in (scale, mean))
-    return gain.astype(np.float32), offset.astype(np.float32)
-
-
 def transformer_folder(folder: Path) -> Path:
     return next((path for _, path in modules(folder)), folder)
 
@@ -105,9 +97,15 @@ def check_settings(folder: Path, name: str, sort: Sort) -> None:
         )
     if sort == "text" and not any(_matches(Path(file).name, _VOCABULARIES) for file in names):
         raise FewLabelError(f"{name} is not a text model: it has no tokenizer. {cure}")
+    for kind, path in modules(folder):
+        if kind == "Pooling" and not (path / "config.json").is_file():
+            raise FewLabelError(
+                f"{name} lacks {path.name}/config.json, which says how it pools. Download or save "
+                "the model again."
+            )
     if "pretrained_cfg" in read_settings(folder / "config.json"):
         raise FewLabelError(f"{name} is in timm's format, which fewlabel does not read. {cure}")
-    if sort == "image" and not image_settings(folder).keys() & {"size", "image_mean"}:
+    if sort == "image" and not image_settings(folder).keys() & _IMAGE_KEYS:
         raise FewLabelError(
             f"{name} is not an image model: it has no preprocessor_config.json for images. {cure}"
         )

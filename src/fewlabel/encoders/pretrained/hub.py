@@ -1,6 +1,7 @@
 """Finds a model of the Hugging Face hub on disk, and downloads it only if it is not there."""
 
 import re
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,84 +12,114 @@ from fewlabel.encoders.pretrained.files import Sort
 from fewlabel.encoders.pretrained.quiet import first_line, quietly
 
 _NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
-_COMMIT = re.compile(r"[0-9a-f]{40}")
+_REVISION = re.compile(r"\w[\w.+-]*(/\w[\w.+-]*)*", re.ASCII)
+_MODULES = "modules.json"
 _ANSWER_SECONDS = 10
+_BUSY_STATUSES = (408, 429, 500, 502, 503, 504)
+_PAUSE_SECONDS = (1, 3, 9)
 
 
 def snapshot(name: str, sort: Sort, revision: str | None = None) -> Path:
-    """Give the model's folder, which is named after its revision."""
-    if not _NAME.fullmatch(name) or not (revision is None or _COMMIT.fullmatch(revision)):
+    """Give the model's folder, which is named after its commit.
+
+    `revision` is a branch, tag or commit. A copy that lacks any of the model's files is never
+    given, because a model without its pooling settings still runs, and gives other vectors.
+    """
+    if not _NAME.fullmatch(name):
         raise FewLabelError(
             f"{name} is neither a folder nor a model on the Hugging Face hub. Give a folder "
             f"that exists, a name like owner/model, or {files.OFFLINE_ENCODER[sort]}."
         )
-    folder = _downloaded(name, sort, revision)
-    if folder and (sort == "image" or _modules_are_known(folder)):
+    if not _REVISION.fullmatch(revision := revision or "main"):
+        raise FewLabelError(
+            f"{revision} is no revision on the Hugging Face hub. Give a branch, tag or commit."
+        )
+    if folder := _downloaded(name, sort, revision):
         return folder
     try:
         with quietly():
-            return _download(name, sort, revision or "main")
+            return _download_patiently(name, sort, revision)
     except FewLabelError:
         raise
     except Exception as error:  # The hub's client raises its HTTP library's types too.
-        if folder:
-            return folder
         raise FewLabelError(
-            f"Cannot fetch {name} from the Hugging Face hub: {_cause(error)}. Check the name and "
-            f"the network, give a model's folder, or use {files.OFFLINE_ENCODER[sort]}, which "
-            "needs no download."
+            f"Cannot fetch {name} from the Hugging Face hub: {_cause(error, revision)}. There is "
+            "no complete copy on this machine. Check the name and the network, give a model's "
+            f"folder, or use {files.OFFLINE_ENCODER[sort]}, which needs no download."
         ) from error
 
 
-def _downloaded(name: str, sort: Sort, revision: str | None) -> Path | None:
-    # The cache's layout is documented, and reading it saves importing an HTTP client.
-    from huggingface_hub import constants
+def _downloaded(name: str, sort: Sort, revision: str) -> Path | None:
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
 
-    repository = Path(constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}")
-    with suppress(OSError, FewLabelError):
-        revision = revision or (repository / "refs" / "main").read_text().strip()
-        folder = repository / "snapshots" / revision
+    with suppress(OSError, ValueError):
+        wanted = {
+            "allow_patterns": files.SETTINGS + files.WEIGHTS,
+            "ignore_patterns": files.IGNORED,
+        }
+        folder = Path(snapshot_download(name, revision=revision, local_files_only=True, **wanted))
         files.check_settings(folder, name, sort)
         files.check_weights(folder, name)
-        return folder
+        # A download by plain transformers leaves out the files that say how to pool. None means
+        # that the library knows neither this file nor that the model has none.
+        if sort == "image" or try_to_load_from_cache(name, _MODULES, revision=folder.name):
+            return folder
     return None
 
 
-def _modules_are_known(folder: Path) -> bool:
-    """A download by plain transformers leaves out the files that say how to pool."""
-    return (folder / "modules.json").exists() or _no_modules_mark(folder).exists()
-
-
-def _no_modules_mark(folder: Path) -> Path:
-    """Where the hub's cache records that a revision has no such file."""
-    return folder.parents[1] / ".no_exist" / folder.name / "modules.json"
+def _download_patiently(name: str, sort: Sort, revision: str) -> Path:
+    """The library retries most requests, but not for a model's listing or a 503 for a file."""
+    for pause in _PAUSE_SECONDS:
+        try:
+            return _download(name, sort, revision)
+        except Exception as error:
+            if _status(error) not in _BUSY_STATUSES:
+                raise
+            notice(f"The Hugging Face hub is busy (HTTP {_status(error)}). Trying again.")
+            time.sleep(pause)
+    return _download(name, sort, revision)
 
 
 def _download(name: str, sort: Sort, revision: str) -> Path:
-    from huggingface_hub import model_info, snapshot_download
-
-    def fetch(patterns: list[str]) -> Path:
-        return Path(
-            snapshot_download(
-                name, revision=revision, allow_patterns=patterns, ignore_patterns=files.IGNORED
-            )
-        )
+    """File by file, since `snapshot_download` settles for a partial copy when a request fails."""
+    from huggingface_hub import hf_hub_download, model_info
+    from huggingface_hub.errors import RemoteEntryNotFoundError
 
     # Unlike a download, this fails at once when there is no network.
-    model_info(name, revision=revision, timeout=_ANSWER_SECONDS)
-    folder = fetch(files.SETTINGS)
+    info = model_info(name, revision=revision, timeout=_ANSWER_SECONDS)
+    listed = [file.rfilename for file in info.siblings or []]
+    settings, weights = (files.among(listed, kind) for kind in (files.SETTINGS, files.WEIGHTS))
+    if not settings:
+        raise FewLabelError(f"{name} is not a model: it has no config.json. Name another.")
+    for file in settings:
+        path = Path(hf_hub_download(name, file, revision=info.sha))
+    folder = path.parents[file.count("/")]
     files.check_settings(folder, name, sort)
-    if not _modules_are_known(folder):
-        _no_modules_mark(folder).parent.mkdir(parents=True, exist_ok=True)
-        _no_modules_mark(folder).touch()
-    notice(f"Downloading {name}")
-    folder = fetch(files.WEIGHTS)
+    if sort == "text" and _MODULES not in listed:
+        with suppress(RemoteEntryNotFoundError):  # The library remembers the answer.
+            hf_hub_download(name, _MODULES, revision=info.sha)
+    if not all((folder / file).is_file() for file in weights):
+        notice(f"Downloading {name}")
+    for file in weights:
+        hf_hub_download(name, file, revision=info.sha)
     files.check_weights(folder, name)
+    # Asked by the revision's name, the library remembers its commit, for use without a network.
+    hf_hub_download(name, settings[0], revision=revision)
     return folder
 
 
-def _cause(error: Exception) -> str:
-    status = getattr(getattr(error, "response", None), "status_code", None)
+def _status(error: BaseException) -> int | None:
+    return getattr(getattr(error, "response", None), "status_code", None)
+
+
+def _cause(error: Exception, revision: str) -> str:
+    from huggingface_hub.errors import RevisionNotFoundError
+
+    status = _status(error)
+    if isinstance(error, RevisionNotFoundError):
+        return f"it has no revision {revision}"
     if status in (401, 403, 404):
         return f"there is no such model, or it needs a login (HTTP {status})"
+    if status in _BUSY_STATUSES:
+        return f"the hub stayed busy (HTTP {status}), so try again later"
     return first_line(error)

@@ -1,8 +1,9 @@
 """Any Hugging Face vision model, frozen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from PIL import Image
@@ -16,6 +17,7 @@ from fewlabel.encoders.pretrained.device import has_gpu
 from fewlabel.encoders.pretrained.engine import encode_rows
 from fewlabel.encoders.pretrained.files import image_settings, read_settings
 from fewlabel.encoders.pretrained.image_engines import OnnxImage, TorchImage
+from fewlabel.encoders.pretrained.preprocessing import Preprocessing
 from fewlabel.encoders.pretrained.reference import ModelReference
 from fewlabel.encoders.pretrained.weights import Weights
 
@@ -27,6 +29,8 @@ _LARGEST_SIDE = 1024
 @stored("image-model")
 @dataclass(frozen=True)
 class ImageModel(ModelReference):
+    preprocessing: Preprocessing | None = field(default=None, hash=False)  # None in format 1
+
     sort = "image"
 
     def encode(self, images: list[ImageSource]) -> np.ndarray:
@@ -36,6 +40,16 @@ class ImageModel(ModelReference):
         with self.explained(self.name):
             engine, identity = image_engine(self)
             return encode_rows(engine, identity, images, keys, blank, f"Encoding with {self.label}")
+
+    def preprocessing_in(self, folder: Path) -> Preprocessing:
+        return self.preprocessing or Preprocessing.of_format_1(folder)
+
+    def identity(self, path: Path) -> tuple:
+        own, identity = self.preprocessing_in(path), super().identity(path)
+        return identity if own == Preprocessing.of_format_1(path) else (*identity, repr(own))
+
+    def _with_settings(self, path: Path) -> Self:
+        return replace(self, preprocessing=Preprocessing.read(path))
 
     @staticmethod
     def _choose_size(path: Path, name: str, asked: int | None) -> int:
@@ -58,7 +72,7 @@ class ImageModel(ModelReference):
 
 
 def image_model(name: str) -> ImageModel:
-    """Find or fetch a model by hub name or folder, optionally ending in `:PIXELS_A_SIDE`."""
+    """Find or fetch a model by hub name or folder, as `NAME[@REVISION][:PIXELS_A_SIDE]`."""
     return ImageModel.named(name)
 
 
@@ -66,6 +80,7 @@ def image_model(name: str) -> ImageModel:
 def image_engine(model: ImageModel) -> tuple[OnnxImage | TorchImage, tuple]:
     folder = model.checked_folder()
     identity = model.identity(folder)
-    if not has_gpu() and vit.supports(read_settings(folder / "config.json"), Weights(folder)):
-        return OnnxImage(folder, model.size, identity), identity
-    return TorchImage(folder, model.size), identity
+    preprocessing, config = model.preprocessing_in(folder), read_settings(folder / "config.json")
+    if not has_gpu() and not preprocessing.bgr and vit.supports(config, Weights(folder)):
+        return OnnxImage(folder, model.size, preprocessing, identity), identity
+    return TorchImage(folder, model.size, preprocessing), identity

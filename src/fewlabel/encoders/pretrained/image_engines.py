@@ -13,20 +13,20 @@ from fewlabel.data.images import open_image
 from fewlabel.encoders.pretrained import vit
 from fewlabel.encoders.pretrained.converted import TOKENS_PER_BATCH, ConvertedModel, Forward
 from fewlabel.encoders.pretrained.device import TorchModel
-from fewlabel.encoders.pretrained.files import image_settings, pixel_scaling, read_settings
+from fewlabel.encoders.pretrained.files import read_settings
+from fewlabel.encoders.pretrained.preprocessing import Preprocessing
 from fewlabel.encoders.pretrained.weights import Weights
 
 
 class _ImageEngine:
     """Decodes a batch only when it runs, so that few pictures are held at once."""
 
-    def __init__(self, folder: Path, side: int) -> None:
+    def __init__(self, folder: Path, side: int, preprocessing: Preprocessing) -> None:
         self._folder, self._side = folder, side
         self._config = read_settings(folder / "config.json")
         self._rows_per_batch, self.channels = 1, self._config.get("num_channels", 3)
-        settings = image_settings(folder)
-        self.resample = Image.Resampling(settings.get("resample", Image.Resampling.BICUBIC))
-        self.gain, self.offset = pixel_scaling(folder)
+        self.resample, self.bgr = Image.Resampling(preprocessing.resample), preprocessing.bgr
+        self.gain, self.offset = preprocessing.scaling()
 
     def batches(self, rows: list[ImageSource]) -> Iterator[tuple[Sequence[int], list[ImageSource]]]:
         for start in range(0, len(rows), self._rows_per_batch):
@@ -55,8 +55,10 @@ class _ImageEngine:
 
 
 class OnnxImage(_ImageEngine, ConvertedModel):
-    def __init__(self, folder: Path, side: int, identity: tuple) -> None:
-        _ImageEngine.__init__(self, folder, side)
+    def __init__(
+        self, folder: Path, side: int, preprocessing: Preprocessing, identity: tuple
+    ) -> None:
+        _ImageEngine.__init__(self, folder, side, preprocessing)
         ConvertedModel.__init__(self, identity)
         tokens = 1 + (side // self._config["patch_size"]) ** 2
         self._rows_per_batch = max(1, TOKENS_PER_BATCH // tokens)
@@ -81,8 +83,8 @@ def _probes() -> Iterator[Image.Image]:
 
 
 class TorchImage(_ImageEngine, TorchModel):
-    def __init__(self, folder: Path, side: int) -> None:
-        _ImageEngine.__init__(self, folder, side)
+    def __init__(self, folder: Path, side: int, preprocessing: Preprocessing | None = None) -> None:
+        _ImageEngine.__init__(self, folder, side, preprocessing or Preprocessing.read(folder))
         TorchModel.__init__(self)
         # On a CPU, larger batches gain little and would change the last digits.
         self._rows_per_batch = 64 if self.device == "cuda" else 1
@@ -98,4 +100,4 @@ class TorchImage(_ImageEngine, TorchModel):
     def tower(self) -> Any:
         from fewlabel.encoders.pretrained.towers import VisionTower
 
-        return VisionTower(self._folder).to(self.device).eval()
+        return VisionTower(self._folder, self.bgr).to(self.device).eval()

@@ -18,14 +18,14 @@ from fewlabel.encoders.pretrained.quiet import first_line
 class ModelReference:
     name: str  # on the hub; for a folder, only for display
     revision: str  # the hub's commit, or a hash of the folder's content
-    size: int  # most tokens, or pixels a side
+    size: int  # most tokens at once, or pixels a side
     folder: str | None = None  # None for a hub model
 
     sort: ClassVar[Sort]
 
     @classmethod
     def named(cls, given: str) -> Self:
-        """Find or fetch a hub name or folder, which may end in `:SIZE`."""
+        """Find or fetch a folder or a hub's `NAME[@REVISION]`. Either may end in `:SIZE`."""
         sized = None if Path(given).is_dir() else re.fullmatch(r"(.+):([0-9]{1,9})", given)
         name, size = (sized[1], int(sized[2])) if sized else (given, None)
         with cls.explained(name):
@@ -33,9 +33,16 @@ class ModelReference:
                 files.check_settings(path, name, cls.sort)
                 files.check_weights(path, name)
                 size = cls._choose_size(path, name, size)
-                return cls(path.name, files.content_hash(path), size, str(path))
-            path = hub.snapshot(name, cls.sort)
-            return cls(name, path.name, cls._choose_size(path, name, size))
+                model = cls(path.name, files.content_hash(path), size, str(path))
+            else:
+                name, _, revision = name.partition("@")
+                path = hub.snapshot(name, cls.sort, revision or None)
+                model = cls(name, path.name, cls._choose_size(path, name, size))
+            return model._with_settings(path)
+
+    def _with_settings(self, path: Path) -> Self:
+        """Add what else decides a vector, so that it is stored and never looked up again."""
+        raise NotImplementedError
 
     @staticmethod
     def _choose_size(path: Path, name: str, asked: int | None) -> int:
@@ -64,6 +71,8 @@ class ModelReference:
         """Give the folder that holds this very revision, fetching it if need be."""
         if self.folder is None:
             path = hub.snapshot(self.name, self.sort, self.revision)
+            if path.name != self.revision:
+                raise FewLabelError(f"{self.revision} is no commit of {self.name} on the hub.")
         else:
             path = Path(self.folder)
             # The revision names cache entries, so it is never taken on trust.

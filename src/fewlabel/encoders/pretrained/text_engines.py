@@ -2,10 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -13,9 +12,12 @@ from tokenizers import Tokenizer
 from fewlabel.encoders.pretrained import bert
 from fewlabel.encoders.pretrained.converted import TOKENS_PER_BATCH, ConvertedModel, Forward
 from fewlabel.encoders.pretrained.device import TorchModel, loading
-from fewlabel.encoders.pretrained.files import modules, read_settings
+from fewlabel.encoders.pretrained.files import read_settings
+from fewlabel.encoders.pretrained.long_texts import Frame
+from fewlabel.encoders.pretrained.recipe import OWN_MODULES, Recipe
 from fewlabel.encoders.pretrained.weights import Weights
 
+_GRAPH_VERSION = 2  # Raise this when a converted graph of the cache would no longer fit.
 _PROBES = [
     "Thanks!",
     "My card has not arrived yet. Can you tell me where it is?",
@@ -26,29 +28,28 @@ _PROBES = [
     "Die Lieferung kam zu spät, und die Verpackung war beschädigt.",
     "Patients who took the drug for six weeks reported less pain than those given a placebo.",
 ]
-_POOLING_FLAGS = {"pooling_mode_cls_token": "cls", "pooling_mode_mean_tokens": "mean"}
+
+# A text that fits, or the chunks of a longer one as tokens of shape (chunks, length).
+Row = str | np.ndarray
 
 
-@dataclass(frozen=True)
-class _Recipe:
-    """What sentence-transformers does around the transformer."""
-
-    pooling: str
-    normalize: bool
-    prompt: str
-    lower_case: bool
+class Tokens(NamedTuple):
+    ids: np.ndarray  # of shape (rows, length)
+    is_one_text: bool = False  # The rows are its chunks, and its vector is the mean of theirs.
 
 
 class OnnxText(ConvertedModel):
-    def __init__(self, folder: Path, size: int, identity: tuple, recipe: _Recipe) -> None:
-        super().__init__(identity)
+    is_limited = True  # to `size` tokens at once
+
+    def __init__(self, folder: Path, size: int, identity: tuple, recipe: Recipe) -> None:
+        super().__init__((*identity, _GRAPH_VERSION))
         self._folder, self._size, self.recipe = folder, size, recipe
         self._config, self._weights = read_settings(folder / "config.json"), Weights(folder)
+        self.padding_id = bert.padding_id(self._config)
 
     @classmethod
-    def if_supported(cls, folder: Path, size: int, identity: tuple) -> Self | None:
-        recipe = read_recipe(folder)
-        if recipe is None or not (folder / "tokenizer.json").is_file():
+    def if_supported(cls, folder: Path, size: int, identity: tuple, recipe: Recipe) -> Self | None:
+        if recipe.pooling == OWN_MODULES or not (folder / "tokenizer.json").is_file():
             return None
         engine = cls(folder, size, identity, recipe)
         return engine if bert.supports(engine._config, engine._weights) else None
@@ -59,31 +60,53 @@ class OnnxText(ConvertedModel):
         engine.start_uncached(self.precision)
         return engine
 
-    def batches(self, rows: list[str]) -> Iterator[tuple[Sequence[int], np.ndarray]]:
-        texts = [self.recipe.prompt + text for text in rows]
-        if self.recipe.lower_case:
-            texts = [text.lower() for text in texts]
-        tokens = [encoding.ids for encoding in self.tokenizer.encode_batch_fast(texts)]
+    def tokenize(self, texts: list[str]) -> list[list[int]]:
+        """All tokens of each text, with the prompt and the special tokens."""
+        return [each.ids for each in self.tokenizer.encode_batch_fast(self.recipe.prompted(texts))]
+
+    def batches(self, rows: Sequence[Row]) -> Iterator[tuple[Sequence[int], Tokens]]:
+        _ = self.words, self.positions  # Read here, not by several workers at once.
+        texts = {}
+        for position, row in enumerate(rows):
+            if isinstance(row, str):
+                texts[position] = row
+            else:
+                yield [position], Tokens(row, is_one_text=True)
+        tokens = dict(zip(texts, self.tokenize(list(texts.values())), strict=True))
         by_length = defaultdict(list)
-        for position, ids in enumerate(tokens):
-            by_length[len(ids)].append(position)
-        _ = self.words  # Read here, not by several workers at once.
+        for position, text in texts.items():
+            if len(tokens[position]) > self._size:
+                tokens[position] = self._truncated(text)
+            by_length[len(tokens[position])].append(position)
         for length, positions in sorted(by_length.items(), reverse=True):
             step = max(1, TOKENS_PER_BATCH // max(length, 1))
             for start in range(0, len(positions), step):
                 some = positions[start : start + step]
                 # A tokenizer that adds no special tokens leaves an empty text with none at all.
-                yield some, np.array([tokens[position] or [0] for position in some])
+                yield some, Tokens(np.array([tokens[position] or [0] for position in some]))
 
-    def run(self, batch: np.ndarray) -> np.ndarray:
-        return self._pool(self.forward(self.words[batch]))
+    def run(self, batch: Tokens) -> np.ndarray:
+        ids, step = batch.ids, max(1, TOKENS_PER_BATCH // batch.ids.shape[1])
+        parts = (self._embed(ids[start : start + step]) for start in range(0, len(ids), step))
+        vectors = np.concatenate([self._pool(self.forward(part)) for part in parts])
+        return vectors.mean(axis=0, keepdims=True) if batch.is_one_text else vectors
 
     def build(self, int8: bool) -> bytes:
         return bert.build(self._config, self._weights, self._size, int8)
 
     def probe(self, forward: Forward) -> np.ndarray:
-        batches = self.batches(_PROBES)
-        return np.concatenate([self._pool(forward(self.words[ids])) for _, ids in batches])
+        batches = (batch.ids for _, batch in self.batches(_PROBES))
+        return np.concatenate([self._pool(forward(self._embed(ids))) for ids in batches])
+
+    def _truncated(self, text: str) -> list[int]:
+        tokenizer = self.tokenizer
+        encoding = tokenizer.encode(*self.recipe.prompted([text]), add_special_tokens=False)
+        room = self._size - tokenizer.num_special_tokens_to_add(False)
+        encoding.truncate(room, direction=self.truncation_side)
+        return tokenizer.post_process(encoding).ids
+
+    def _embed(self, ids: np.ndarray) -> np.ndarray:
+        return self.words[ids] + self.positions[bert.position_ids(ids, self.padding_id)]
 
     def _pool(self, states: np.ndarray) -> np.ndarray:
         vectors = states[:, 0].copy() if self.recipe.pooling == "cls" else states.mean(axis=1)
@@ -92,61 +115,97 @@ class OnnxText(ConvertedModel):
         return vectors
 
     @cached_property
+    def frame(self) -> Frame:
+        return Frame.of(self.tokenize)
+
+    @cached_property
     def words(self) -> np.ndarray:
         return self._weights[bert.WORD_TABLE]
 
     @cached_property
+    def positions(self) -> np.ndarray:
+        return bert.position_table(self._weights)
+
+    @cached_property
     def tokenizer(self) -> Tokenizer:
         tokenizer = Tokenizer.from_file(str(self._folder / "tokenizer.json"))
-        side = read_settings(self._folder / "tokenizer_config.json").get("truncation_side")
         tokenizer.no_padding()
-        tokenizer.enable_truncation(self._size, direction=side or "right")
+        tokenizer.no_truncation()
         return tokenizer
 
-
-def read_recipe(folder: Path) -> _Recipe | None:
-    """Give None for a model that does more than a recipe can say."""
-    listed = modules(folder)
-    if not listed:
-        return _Recipe("mean", normalize=False, prompt="", lower_case=False)
-    kinds = [kind for kind, _ in listed]
-    if kinds[:2] != ["Transformer", "Pooling"] or kinds[2:] not in ([], ["Normalize"]):
-        return None
-    overall = read_settings(folder / "config_sentence_transformers.json")
-    transformer = read_settings(folder / "sentence_bert_config.json")
-    pooling = read_settings(listed[1][1] / "config.json")
-    flags = [key for key, on in pooling.items() if key.startswith("pooling_mode_") and on]
-    mode = pooling.get("pooling_mode") or (len(flags) == 1 and _POOLING_FLAGS.get(flags[0]))
-    prompt = (overall.get("prompts") or {}).get(overall.get("default_prompt_name")) or ""
-    if (
-        listed[0][1] != folder
-        or mode not in ("cls", "mean")
-        or (prompt and not pooling.get("include_prompt", True))
-        or overall.get("truncate_dim")
-    ):
-        return None
-    return _Recipe(mode, "Normalize" in kinds, prompt, bool(transformer.get("do_lower_case")))
+    @cached_property
+    def truncation_side(self) -> str:
+        settings = read_settings(self._folder / "tokenizer_config.json")
+        return settings.get("truncation_side") or "right"
 
 
 class TorchText(TorchModel):
     def __init__(
-        self, folder: Path, size: int, changes: dict[str, np.ndarray] | None = None
+        self,
+        folder: Path,
+        size: int,
+        changes: dict[str, np.ndarray] | None = None,
+        recipe: Recipe | None = None,
     ) -> None:
         super().__init__()
         self._folder, self._size, self._changes = folder, size, changes or {}
+        self.recipe = recipe or Recipe.read(folder)
 
-    def batches(self, rows: list[str]) -> Iterator[tuple[Sequence[int], list[str]]]:
-        order = sorted(range(len(rows)), key=lambda position: -len(rows[position]))
-        step = 128 if self.device == "cuda" else 16
-        for start in range(0, len(order), step):
-            some = order[start : start + step]
+    @property
+    def is_limited(self) -> bool:
+        """Static embeddings take a text of any length at once."""
+        return callable(self.tokenizer)
+
+    @property
+    def tokenizer(self) -> Any:
+        return self.model.tokenizer
+
+    @property
+    def truncation_side(self) -> str:
+        return self.tokenizer.truncation_side
+
+    def tokenize(self, texts: list[str]) -> list[list[int]]:
+        """All tokens of each text, with the prompt and the special tokens."""
+        return self.tokenizer(self.recipe.prompted(texts), verbose=False)["input_ids"]
+
+    def batches(self, rows: Sequence[Row]) -> Iterator[tuple[Sequence[int], list[Row] | Tokens]]:
+        order = []
+        for position, row in enumerate(rows):
+            if isinstance(row, str):
+                order.append(position)
+            else:
+                yield [position], Tokens(row, is_one_text=True)
+        order.sort(key=lambda position: -len(rows[position]))
+        for start in range(0, len(order), self._rows_per_batch):
+            some = order[start : start + self._rows_per_batch]
             yield some, [rows[position] for position in some]
 
-    def run(self, batch: list[str]) -> np.ndarray:
+    def run(self, batch: list[Row] | Tokens) -> np.ndarray:
+        import torch
+
         model = self.model
         with self.inference():
-            vectors = model.encode(batch, batch_size=len(batch), show_progress_bar=False)
-        return np.asarray(vectors, np.float32)
+            if isinstance(batch, Tokens):
+                ids = torch.tensor(batch.ids, dtype=torch.long, device=self.device)
+                parts = [self.embed(model, part) for part in ids.split(self._rows_per_batch)]
+                return torch.cat(parts).float().mean(0, keepdim=True).cpu().numpy()
+            options = {"prompt": self.recipe.prompt, "show_progress_bar": False}
+            return np.asarray(model.encode(batch, batch_size=len(batch), **options), np.float32)
+
+    def embed(self, model: Any, ids: Any) -> Any:
+        """The vectors of unpadded rows of tokens, from this engine's model or a copy of it."""
+        given = {"input_ids": ids, "attention_mask": ids.new_ones(ids.shape)}
+        if self.recipe.prompt:  # Some models leave the prompt's tokens out of their pooling.
+            given["prompt_length"] = self.frame.before
+        return model(given)["sentence_embedding"][:, : model.truncate_dim]
+
+    @cached_property
+    def frame(self) -> Frame:
+        return Frame.of(self.tokenize)
+
+    @property
+    def _rows_per_batch(self) -> int:
+        return 128 if self.device == "cuda" else 16
 
     @cached_property
     def model(self) -> Any:
@@ -157,6 +216,7 @@ class TorchText(TorchModel):
             model = SentenceTransformer(
                 str(self._folder), device=self.device, model_kwargs=weights, **safely
             )
+        model.eval()
         if hasattr(model[0], "auto_model"):
             model.max_seq_length = self._size
             for name, change in self._changes.items():

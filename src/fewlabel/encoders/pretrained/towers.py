@@ -7,8 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from fewlabel.core.errors import FewLabelError
 from fewlabel.encoders.pretrained import vit
 from fewlabel.encoders.pretrained.device import loading
+from fewlabel.encoders.pretrained.files import read_settings
 
 
 def load_tower(folder: Path, head: str = "", **settings: Any) -> tuple[Any, bool]:
@@ -23,16 +25,26 @@ def load_tower(folder: Path, head: str = "", **settings: Any) -> tuple[Any, bool
     missing = sorted(report["missing_keys"])
     spare = ("pooler",) if head else ("pooler", "mask", "decoder")
     if needed := [name for name in missing if not any(part in name for part in spare)]:
-        raise ValueError(f"its weights lack {needed[0]}")
+        raise FewLabelError(
+            f"This model's checkpoint holds only part of a {type(model).__name__}: it has no "
+            f"{needed[0]}. Name another model."
+        )
     return model, not any("pooler" in name for name in missing)
 
 
 class VisionTower(nn.Module):
-    """Gives one vector for each picture."""
+    """Gives one vector for each scaled RGB picture. `bgr` is for a model that takes blue first."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, bgr: bool = False) -> None:
         super().__init__()
-        self.model, has_pooler = load_tower(folder)
+        self.bgr, config = bgr, read_settings(folder / "config.json")
+        heads = config.get("architectures") or []
+        if "vision_config" in config and any(h.endswith("ForImageClassification") for h in heads):
+            # Such a CLIP or SigLIP has lost its text tower, and was trained past its pooling layer.
+            self.model = load_tower(folder, "ForImageClassification")[0].vision_model
+            has_pooler = False
+        else:
+            self.model, has_pooler = load_tower(folder)
         if hasattr(self.model.config, "mask_ratio"):  # A masked autoencoder hides random patches.
             self.model.config.mask_ratio = 0.0
         self.use_pooler = has_pooler and self.model.config.model_type not in vit.LAYOUTS
@@ -41,7 +53,7 @@ class VisionTower(nn.Module):
         run = getattr(self.model, "get_image_features", self.model.forward)
         resizable = "interpolate_pos_encoding" in inspect.signature(run).parameters
         options = {"interpolate_pos_encoding": True} if resizable else {}
-        output = run(pixel_values=pixels, **options)
+        output = run(pixel_values=pixels.flip(1) if self.bgr else pixels, **options)
         pooled = output if torch.is_tensor(output) else output.get("pooler_output")
         if pooled is not None and self.use_pooler:
             return pooled.flatten(1)

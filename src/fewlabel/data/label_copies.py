@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fewlabel.data.cells import as_text, map_distinct, spelling_key, spread
+from fewlabel.data.cells import as_text, cells_at, map_distinct, spelling_key, spread
 from fewlabel.data.dataset import UNLABELED
 from fewlabel.data.identifiers import name_words
 from fewlabel.data.labels import Labels
@@ -14,20 +14,21 @@ _FEWEST_ROWS = 20  # With fewer, an honest column can match the labels by chance
 def copies_label(cells: pd.Series, labels: Labels, is_number: bool, has_pool: bool) -> bool:
     """`cells` are of the labels' file. `has_pool` says that unlabeled rows have the column too."""
     labeled = np.flatnonzero(labels.indices[: len(cells)] != UNLABELED)
-    if len(labeled) == 0:
+    is_named_alike = _are_related(str(cells.name), labels.name)
+    # On a few labeled rows, a measurement can equal a class number by chance.
+    if len(labeled) == 0 or (is_number and has_pool and not is_named_alike):
         return False
     rows = spread(pd.Series(labeled)).to_numpy()
-    keys = map_distinct(as_text(cells.iloc[rows]), spelling_key)
+    keys = map_distinct(as_text(cells_at(cells, rows)), spelling_key)
     classes = labels.indices[rows]
-    # On a few labeled rows, a measurement can equal a class number by chance.
-    if not (is_number and has_pool) and (keys == labels.keys[classes]).all():
+    if (keys == labels.keys[classes]).all():
         return True
     pairs = set(zip(keys, classes, strict=True))
     if "" in keys or not 1 < len(pairs) == len(set(keys)) == len(set(classes)) < len(rows):
         return False
     # A column that is known for unlabeled rows may just be a very good predictor.
     is_evident = not has_pool and len(rows) >= max(_FEWEST_ROWS, 2 * len(pairs))
-    return is_evident or _are_related(str(cells.name), labels.name)
+    return is_evident or is_named_alike
 
 
 def _are_related(name: str, label: str) -> bool:

@@ -54,7 +54,11 @@ def export_model(model: Model, out: Path) -> None:
     graph = features.graph.finished(outputs)
     graph.producer_name, graph.producer_version = "fewlabel", __version__
     columns = [column.name for column in model.schema.columns] or ["vector"]
-    about = {"classes": model.class_values, "columns": columns, "inputs": features.inputs}
+    about: dict[str, Any] = {
+        "classes": model.class_values,
+        "columns": columns,
+        "inputs": features.inputs,
+    }
     about["roles"] = {column.name: column.role for column in model.schema.columns}
     percentages = (column for column in model.schema.columns if column.unit == "%")
     about["percentages"] = {column.name: doubtful_up_to(column) for column in percentages}

@@ -2,7 +2,18 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test lint docs
+MINIMUM := .venv-minimum
+INSTALL_MINIMUM := $(MINIMUM)/bin/uv pip install --quiet --python $(MINIMUM) \
+	--resolution lowest-direct --editable . --requirement pyproject.toml
+TEST_MINIMUM := OMP_NUM_THREADS=1 $(MINIMUM)/bin/python -m pytest -m "not hub"
+# Between them, these use every dependency.
+MINIMUM_TESTS ?= tests/core tests/data tests/encoders tests/networks tests/robustness \
+	tests/cli/test_commands.py tests/cli/test_label_page.py tests/cli/test_research_commands.py \
+	tests/estimators/test_classifier.py tests/estimators/test_generator.py \
+	tests/estimators/test_saving.py tests/estimators/test_tuning.py \
+	tests/methods/test_text_methods.py tests/report/test_page.py tests/scale/test_processes.py
+
+.PHONY: install demo test test-minimum lint docs
 
 install: $(INSTALLED)
 
@@ -17,6 +28,15 @@ demo: install
 
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+# The oldest versions that pyproject.toml allows. The export extra comes last, as it raises torch's.
+test-minimum:
+	$(PYTHON) -m venv --clear $(MINIMUM)
+	$(MINIMUM)/bin/python -m pip install --quiet uv
+	$(INSTALL_MINIMUM) $(addprefix --extra ,dev generate study datasets robustness)
+	$(TEST_MINIMUM) $(MINIMUM_TESTS)
+	$(INSTALL_MINIMUM) --extra export
+	$(TEST_MINIMUM) tests/export
 
 lint: install
 	$(BIN)/ruff check .

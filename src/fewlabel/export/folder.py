@@ -24,7 +24,7 @@ from fewlabel.export.scoring import Scoring
 
 GRAPH, SCRIPT, REQUIREMENTS = "model.onnx", "predict.py", "requirements.txt"
 _FIRST_LINE = "# What this export from fewlabel needs. Add pyarrow to read Parquet files.\n"
-_LIBRARIES = {"tokens": "tokenizers>=0.21,<1", "pixels": "pillow"}
+_LIBRARIES = {"tokens": "tokenizers>=0.22.1,<1", "pixels": "pillow"}
 _KIND = "export"
 _OWNED = (GRAPH, SCRIPT, REQUIREMENTS, "tokenizer-*.json")
 _MOST_BYTES = 2**31 - 2**20  # of an ONNX file
@@ -65,7 +65,7 @@ def export_model(model: Model, out: Path) -> None:
     about["gaps"] = sorted(GAP_SPELLINGS)
     helper.set_model_props(graph, {key: json.dumps(value) for key, value in about.items()})
 
-    needed = {"numpy", "onnxruntime>=1.20"}
+    needed = {"numpy", "onnxruntime>=1.26"}
     needed |= {_LIBRARIES[each["kind"]] for each in features.inputs if each["kind"] in _LIBRARIES}
     with output_folder(out, _KIND, _OWNED) as draft:
         (draft / GRAPH).write_bytes(graph.SerializeToString())

@@ -139,7 +139,7 @@ def _keep_if_changed(file: Path, folder: Path, written: list[str], new: str | No
     # An earlier copy may have been edited in turn.
     while any((at / name).exists() for at in (folder, file.parent)):
         name = f"{Path(name).stem}_{file.suffix}"
-    shutil.copy2(file, folder / name)
+    _duplicate(file.resolve(), folder / name)
     state = "was edited" if written else "has no checksum to show whether it was changed"
     progress.warn(f"{file} {state}, so it is kept as {name}.")
 

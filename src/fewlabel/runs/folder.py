@@ -69,8 +69,8 @@ def input_files(run: Path) -> list[Path]:
         request = Request.read(run)
     except (FewLabelError, OSError):
         return []
-    options = (request.data, request.unlabeled, request.test, request.classes, request.add_labels)
-    names = [n for given in options for n in ([given] if isinstance(given, str) else given or [])]
+    given = [request.data, request.test, request.classes]
+    names = filter(None, [*given, *(request.unlabeled or []), *(request.add_labels or [])])
     # They are where they were, unless the whole project has moved.
     return [path if (path := Path(request.folder, n)).exists() else Path(n) for n in names]
 

@@ -38,7 +38,7 @@ class Handler(BaseHTTPRequestHandler):
             info = {"id": NAME, "sha": commit, "siblings": [{"rfilename": f} for f in files]}
             return self.answer(200, json.dumps(info).encode())
         if name[0] not in files:
-            return self.answer(404, **headers, **{"X-Error-Code": "EntryNotFound"})
+            return self.answer(404)  # as from a mirror, which does not say why
         content = files[name[0]]
         return self.answer(200, content, **headers, ETag=hashlib.sha256(content).hexdigest())
 
@@ -141,6 +141,13 @@ def test_a_stored_model_keeps_its_prompt(texts, restart, tmp_path):
     shutil.rmtree(tmp_path / "cache")
     restart()
     np.testing.assert_array_equal(rebuild(*flatten(model)).encode(texts), expected)
+
+
+def test_a_stored_plain_model_needs_no_network_when_the_cache_is_cleared(server, tmp_path):
+    model = text_model(f"{NAME}@v1")
+    shutil.rmtree(tmp_path / "cache")
+    server.is_down = True
+    assert model.encode(["a"]).shape == (1, 32)
 
 
 def test_a_stored_hub_name_is_never_a_path(server, tiny_text, monkeypatch):

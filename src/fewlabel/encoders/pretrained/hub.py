@@ -8,6 +8,7 @@ from pathlib import Path
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.progress import notice
 from fewlabel.encoders.pretrained import files
+from fewlabel.encoders.pretrained.cache import cache_path, read_checked, write_checked
 from fewlabel.encoders.pretrained.files import Sort
 from fewlabel.encoders.pretrained.quiet import first_line, quietly
 
@@ -19,11 +20,13 @@ _BUSY_STATUSES = (408, 429, 500, 502, 503, 504)
 _PAUSE_SECONDS = (1, 3, 9)
 
 
-def snapshot(name: str, sort: Sort, revision: str | None = None) -> Path:
+def snapshot(
+    name: str, sort: Sort, revision: str | None = None, pools_by_mean: bool = False
+) -> Path:
     """Give the model's folder, which is named after its commit.
 
-    `revision` is a branch, tag or commit. A copy that lacks any of the model's files is never
-    given, because a model without its pooling settings still runs, and gives other vectors.
+    `revision` is a branch, tag or commit. A text model without its pooling settings still runs, and
+    pools by the mean. So a copy that may lack them is given only if the caller knows that it does.
     """
     if not _NAME.fullmatch(name):
         raise FewLabelError(
@@ -34,7 +37,8 @@ def snapshot(name: str, sort: Sort, revision: str | None = None) -> Path:
         raise FewLabelError(
             f"{revision} is no revision on the Hugging Face hub. Give a branch, tag or commit."
         )
-    if folder := _downloaded(name, sort, revision):
+    folder = _downloaded(name, sort, revision)
+    if folder and (sort == "image" or pools_by_mean or _pooling_is_known(name, folder)):
         return folder
     try:
         with quietly():
@@ -50,7 +54,7 @@ def snapshot(name: str, sort: Sort, revision: str | None = None) -> Path:
 
 
 def _downloaded(name: str, sort: Sort, revision: str) -> Path | None:
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
+    from huggingface_hub import snapshot_download
 
     with suppress(OSError, ValueError):
         wanted = {
@@ -60,11 +64,26 @@ def _downloaded(name: str, sort: Sort, revision: str) -> Path | None:
         folder = Path(snapshot_download(name, revision=revision, local_files_only=True, **wanted))
         files.check_settings(folder, name, sort)
         files.check_weights(folder, name)
-        # A download by plain transformers leaves out the files that say how to pool. None means
-        # that the library knows neither this file nor that the model has none.
-        if sort == "image" or try_to_load_from_cache(name, _MODULES, revision=folder.name):
-            return folder
+        return folder
     return None
+
+
+def _pooling_is_known(name: str, folder: Path) -> bool:
+    """A download by plain transformers leaves out the files that say how to pool."""
+    import huggingface_hub
+
+    # None means that the library has neither the file nor the hub's word that there is none.
+    if huggingface_hub.try_to_load_from_cache(name, _MODULES, revision=folder.name) is not None:
+        return True
+    # Newer versions of the library may keep the listing of a whole download, or else raise.
+    with suppress(Exception):
+        listed = huggingface_hub.get_cached_repo_tree(name, revision=folder.name)
+        return all(file.path != _MODULES for file in listed)
+    return read_checked(_no_modules_note(name, folder.name)) is not None
+
+
+def _no_modules_note(name: str, commit: str) -> Path:
+    return cache_path("models", (name, commit), ".no-modules")
 
 
 def _download_patiently(name: str, sort: Sort, revision: str) -> Path:
@@ -83,7 +102,6 @@ def _download_patiently(name: str, sort: Sort, revision: str) -> Path:
 def _download(name: str, sort: Sort, revision: str) -> Path:
     """File by file, since `snapshot_download` settles for a partial copy when a request fails."""
     from huggingface_hub import hf_hub_download, model_info
-    from huggingface_hub.errors import RemoteEntryNotFoundError
 
     # Unlike a download, this fails at once when there is no network.
     info = model_info(name, revision=revision, timeout=_ANSWER_SECONDS)
@@ -96,8 +114,7 @@ def _download(name: str, sort: Sort, revision: str) -> Path:
     folder = path.parents[file.count("/")]
     files.check_settings(folder, name, sort)
     if sort == "text" and _MODULES not in listed:
-        with suppress(RemoteEntryNotFoundError):  # The library remembers the answer.
-            hf_hub_download(name, _MODULES, revision=info.sha)
+        write_checked(_no_modules_note(name, folder.name), b"")
     if not all((folder / file).is_file() for file in weights):
         notice(f"Downloading {name}")
     for file in weights:

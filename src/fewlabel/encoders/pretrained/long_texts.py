@@ -55,14 +55,14 @@ class WholeText:
 
     @classmethod
     def fit(cls, inputs: Inputs, labeled: np.ndarray) -> Self:
-        is_pair = inputs.schema.kind == "text-pair"
         shared: set[int] = set()
-        for texts in inputs.texts.values() if is_pair else [inputs.joined_texts()]:
-            if len(sample := _sample(texts)) < _FEWEST_TEXTS:
+        samples = (_samples(inputs, rows) for rows in (np.arange(len(inputs)), labeled))
+        for texts, known in zip(*samples, strict=True):
+            if len(texts) < _FEWEST_TEXTS:
                 continue
-            common = _common_shingles(sample, _SHARE_OF_ALL)
+            common = _common_shingles(texts, _SHARE_OF_ALL)
             # A passage that many labeled rows lack may mark a class that fills most of the pool.
-            if common and (known := _sample([texts[row] for row in labeled])):
+            if common and known:
                 common &= _common_shingles(known, _SHARE_OF_LABELED)
             shared |= common
         return cls(np.array(sorted(shared), np.int64))
@@ -142,10 +142,13 @@ def _capped(text: str, most: int) -> str:
     return well_formed(text if len(text) <= most else f"{text[: most // 2]}\n{text[-most // 2 :]}")
 
 
-def _sample(texts: Sequence[str]) -> list[str]:
-    distinct = list(dict.fromkeys(filter(None, texts)))
-    count = min(len(distinct), _SAMPLED_TEXTS)
-    return [distinct[index * len(distinct) // count] for index in range(count)]
+def _samples(inputs: Inputs, rows: np.ndarray) -> list[list[str]]:
+    """The distinct texts of some of these rows: one list, or one for each side of a pair."""
+    count = min(len(rows), _SAMPLED_TEXTS)
+    some = inputs.take(rows[np.arange(count) * len(rows) // max(count, 1)])
+    is_pair = inputs.schema.kind == "text-pair"
+    columns = some.texts.values() if is_pair else [some.joined_texts()]
+    return [list(dict.fromkeys(filter(None, texts))) for texts in columns]
 
 
 def _common_shingles(texts: list[str], share: float) -> set[int]:

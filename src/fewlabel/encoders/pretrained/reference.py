@@ -67,10 +67,15 @@ class ModelReference:
     def label(self) -> str:
         return f"{self.name.rpartition('/')[2]}:{self.size}"
 
+    @property
+    def _pools_by_mean(self) -> bool:
+        """Whether this is known to be a text model that needs no files on pooling."""
+        return False
+
     def checked_folder(self) -> Path:
         """Give the folder that holds this very revision, fetching it if need be."""
         if self.folder is None:
-            path = hub.snapshot(self.name, self.sort, self.revision)
+            path = hub.snapshot(self.name, self.sort, self.revision, self._pools_by_mean)
             if path.name != self.revision:
                 raise FewLabelError(f"{self.revision} is no commit of {self.name} on the hub.")
         else:

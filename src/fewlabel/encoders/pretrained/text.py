@@ -67,6 +67,10 @@ class TextModel(ModelReference):
             identity += ("padding tokens take no position",)
         return identity
 
+    @property
+    def _pools_by_mean(self) -> bool:
+        return self.recipe == Recipe()
+
     def _with_settings(self, path: Path) -> Self:
         return replace(self, recipe=Recipe.read(path), whole=WholeText())
 

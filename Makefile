@@ -34,9 +34,9 @@ test-minimum:
 	$(PYTHON) -m venv --clear $(MINIMUM)
 	$(MINIMUM)/bin/python -m pip install --quiet uv
 	$(INSTALL_MINIMUM) $(addprefix --extra ,dev generate study datasets robustness)
-	$(TEST_MINIMUM) $(MINIMUM_TESTS)
+	$(TEST_MINIMUM) -k "not export" $(MINIMUM_TESTS)
 	$(INSTALL_MINIMUM) --extra export
-	$(TEST_MINIMUM) tests/export
+	$(TEST_MINIMUM) -k export
 
 lint: install
 	$(BIN)/ruff check .

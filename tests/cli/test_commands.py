@@ -255,7 +255,7 @@ def test_generation_from_fit_to_evaluate(fewlabel, tiny_writer):
     rows.loc[::2, "Target"] = None
     rows.to_csv("pairs.csv", index=False, sep=";")
     fit = f"fit pairs.csv --task generate --network {tiny_writer()} --set learning_rate=0.01"
-    assert "Cannot estimate" in fewlabel(f"{fit} --set guessed_steps=20 --set steps=60 --out run")
+    assert "Cannot estimate" in fewlabel(f"{fit} --set guessed_steps=20 --set steps=100 --out run")
     written = as_text("run/predictions.csv")
     assert written["prediction"].tolist() == [source[0] for source in sources]
     assert written["confidence"][::2].astype(float).between(0.3, 0.9999).all()

@@ -66,6 +66,17 @@ def orders(rows=200, seed=0):
     return frame, truth
 
 
+def own_network_case():
+    """As a stored case, for the model in stored/ that needs the user's torch module to open."""
+    import torch
+
+    from fewlabel.methods import VAT
+
+    rows, labels, _ = stored_cases()["array"]
+    method = VAT(steps=60, batch_size=4, unlabeled_batch_size=4, learning_rate=0.05)
+    return 10 * rows + 3, labels, {"method": method, "network": torch.nn.Linear(5, 2)}
+
+
 def stored_cases(models=None):
     """The rows, labels and options behind the models in stored/. The rows must never change."""
     from fewlabel.methods import VAT, Auto, NoisySelfTraining, Prompt

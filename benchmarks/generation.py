@@ -21,8 +21,8 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from fewlabel.evaluation.overlap import assess_outputs
 from fewlabel.methods import NoisySelfTraining
 from fewlabel.methods.catalog import method_from_text
-from fewlabel.networks.writer import Decoding, Writer
-from fewlabel.training.writing import WriterTrainer
+from fewlabel.networks.seq2seq import Decoding, Seq2Seq
+from fewlabel.training.seq2seq import Seq2SeqTrainer
 
 POOL = 4000
 NO_NOISE = {"drop": 0.0, "blank": 0.0, "shuffle": 0.0}
@@ -39,7 +39,7 @@ def addition(args: argparse.Namespace, seed: int) -> dict:
     sums = numbers // 100 + numbers % 100
     method = method_from_text(NoisySelfTraining.name, [*ADDITION.split(), *args.set])
     real = method.on_real_pairs(sources[:250], [str(total) for total in sums[:250]])
-    decoding, trainer, test = Decoding(4), WriterTrainer(seed), slice(-2000, None)
+    decoding, trainer, test = Decoding(4), Seq2SeqTrainer(seed), slice(-2000, None)
     with tempfile.TemporaryDirectory() as folder:
         writers = {"labels-only": trainer.train(untrained(folder, seed), real, "")}
         for name, variant in (("plain", replace(method, **NO_NOISE)), ("noisy", method)):
@@ -49,13 +49,13 @@ def addition(args: argparse.Namespace, seed: int) -> dict:
             )
         errors = {}
         for name, writer in writers.items():
-            texts = writer.write(sources[test], decoding).texts
+            texts = writer.generate(sources[test], decoding).texts
             found = [int("0" + text.replace(" ", "")) for text in texts]
             errors[f"{name} error"] = float(np.abs(found - sums[test]).mean())
     return errors
 
 
-def untrained(folder: str, seed: int) -> Writer:
+def untrained(folder: str, seed: int) -> Seq2Seq:
     marks = {"pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>"}
     tokens = [*marks.values(), *string.digits]
     words = Tokenizer(models.WordLevel({token: i for i, token in enumerate(tokens)}, "<unk>"))
@@ -72,7 +72,7 @@ def untrained(folder: str, seed: int) -> Writer:
     )
     torch.manual_seed(seed)
     transformers.BartForConditionalGeneration(config).save_pretrained(folder)
-    return Writer.named(folder)
+    return Seq2Seq.named(folder)
 
 
 def multi30k(args: argparse.Namespace, seed: int) -> dict:
@@ -83,12 +83,12 @@ def multi30k(args: argparse.Namespace, seed: int) -> dict:
     settings = ["prefix=translate German to English: ", "beams=1", *args.set]
     method = method_from_text(NoisySelfTraining.name, settings).filled(1000, POOL)
     real = method.on_real_pairs(rows["target"][:1000].tolist(), rows["source"][:1000].tolist())
-    decoding, trainer = Decoding(48, method.beams), WriterTrainer(seed)
-    writers = [trainer.train(Writer.named("google-t5/t5-small"), real, "")]
+    decoding, trainer = Decoding(48, method.beams), Seq2SeqTrainer(seed)
+    writers = [trainer.train(Seq2Seq.named("google-t5/t5-small"), real, "")]
     pool = rows["target"][1000 : 1000 + POOL].tolist()
     writers.insert(0, method.student_of(writers[0], real, pool, decoding, trainer))
     prompts = [method.prefix + text for text in test["target"]]
-    outputs = [writer.write(prompts, decoding).texts for writer in writers]
+    outputs = [writer.generate(prompts, decoding).texts for writer in writers]
     found = assess_outputs("bleu", test["source"].tolist(), *outputs, range(len(test)), "test", [])
     figures = {}
     for score in found.scores:

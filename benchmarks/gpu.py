@@ -115,14 +115,14 @@ def main() -> None:
     sizes = {"batch_size": BATCH, "unlabeled_batch_size": 7 * BATCH}
     for compiled in (False, True)[: 1 + args.compile]:
         method = FixMatch.from_recipe("paper", **sizes, precision=None, compile=compiled)
-        own = steps_a_second(trainer.learner(method, "speed").advance, 12)
+        own = steps_a_second(trainer.initial_state(method, "speed").advance, 12)
         print(f"fewlabel{', compiled' * compiled}: {own:.2f} steps/s, {own / plain:.1f} times")
 
     for count in LABELS:
         trainer = replace(trainer, labels=labels[:count], network=NETWORK)
         for method in (Supervised(), VAT(), FixMatch(unlabeled_batch_size=7 * BATCH)):
             method.set_params(**PICTURES, batch_size=max(32, BATCH), compile=False)
-            rate = steps_a_second(trainer.learner(method, "trial").advance, 1.5)
+            rate = steps_a_second(trainer.initial_state(method, "trial").advance, 1.5)
             network = trainer.train(replace(method, steps=int(SECONDS * rate)), method.name)
             error = (network.encode(corpus.test)[SCORES].values.argmax(1) != corpus.truth).mean()
             print(f"{count} labels, {method.name}, {int(SECONDS * rate)} steps: {error:.1%} error")

@@ -18,7 +18,7 @@ from results_file import FOLDER, measured
 from fewlabel.core import progress
 from fewlabel.data import dataset_from_python, inputs_from_python
 from fewlabel.methods.catalog import method_from_text
-from fewlabel.networks.blueprint import MASKED_MODEL
+from fewlabel.networks.spec import MASKED_MODEL
 from fewlabel.networks.trained import SCORES
 from fewlabel.training.trainer import Trainer
 

@@ -48,7 +48,7 @@ def measure(args: argparse.Namespace, study: str, variant: str, seed: int) -> di
         return Trainer(inputs, dataset.labels[labeled], len(classes), network, seed=seed)
 
     def twin_guesses() -> np.ndarray:
-        twin = all_methods()["supervised"].twin_of(method).train(trainer_on(labeled))
+        twin = all_methods()["supervised"].baseline_of(method).train(trainer_on(labeled))
         return np.exp(twin.encode(trainer.inputs)[SCORES].values)
 
     start = time.perf_counter()

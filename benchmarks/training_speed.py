@@ -92,7 +92,9 @@ def ensembling(data: Path) -> None:
         ("cifar10", "convnet-13", 7),
     ):
         trainer = trainer_on(data / name, network)
-        learners = [trainer.learner(method, "") for method in (PiModel(), TemporalEnsembling())]
+        learners = [
+            trainer.initial_state(method, "") for method in (PiModel(), TemporalEnsembling())
+        ]
         pi, temporal = medians(rounds, *(learner.advance for learner in learners))
         print(
             f"{network}: temporal ensembling is {pi / temporal:.2f} times as fast as the Pi-model"
@@ -101,7 +103,9 @@ def ensembling(data: Path) -> None:
 
 def augmentation(data: Path) -> None:
     trainer = trainer_on(data / "cifar10", "wrn-28-2")
-    learner = trainer.learner(FixMatch(batch_size=64, unlabeled_batch_size=448, flip=True), "")
+    learner = trainer.initial_state(
+        FixMatch(batch_size=64, unlabeled_batch_size=448, flip=True), ""
+    )
 
     def views() -> None:
         step = learner.next_step()
@@ -110,7 +114,7 @@ def augmentation(data: Path) -> None:
     loading, whole = medians(3, views, learner.advance)
     print(f"Loading and augmenting: {loading / whole:.1%} of a FixMatch step of {whole:.1f} s")
 
-    batch, random = learner.course.rows[:448], np.random.default_rng(0)
+    batch, random = learner.data.rows[:448], np.random.default_rng(0)
     images = [Image.fromarray(pixels) for pixels in batch.permute(0, 2, 3, 1).cpu().numpy()]
     for threads in sorted({torch.get_num_threads(), 1}):
         torch.set_num_threads(threads)

@@ -30,7 +30,7 @@ def _uneven(texts):
 def learner(method, kind="table", network=None, warm=0):
     """Gives the method with its derived settings, and its learner after `warm` steps."""
     method.set_params(precision="float32", batch_size=6, unlabeled_batch_size=12)
-    found = trainer(kind, network).learner(method, method.name)
+    found = trainer(kind, network).initial_state(method, method.name)
     for _ in range(warm):
         found.advance()
     return found.objective, found

@@ -195,12 +195,12 @@ def test_a_killed_training_resumes_to_the_same_model(fewlabel):
 import os, signal
 from fewlabel.cli import main
 from fewlabel.training import learner, loop
-loop.CHECKPOINT_SECONDS, loop._CHECKPOINT_SHARE, advance = 0, 1e9, learner.Learner.advance
+loop.CHECKPOINT_SECONDS, loop._CHECKPOINT_SHARE, advance = 0, 1e9, learner.TrainState.advance
 def advance_or_die(self):
     if self.objective.name == "fixmatch" and self.done == 35:
         os.kill(os.getpid(), signal.SIGKILL)
     advance(self)
-learner.Learner.advance = advance_or_die
+learner.TrainState.advance = advance_or_die
 main()
 """
     command = [sys.executable, "-c", script, *TRAIN.split(), "--out", "run"]

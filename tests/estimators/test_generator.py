@@ -12,9 +12,9 @@ from fewlabel.augment.words import WordNoise
 from fewlabel.data.pairs import pairs_from_python
 from fewlabel.evaluation.overlap import assess_outputs
 from fewlabel.methods import NoisySelfTraining
-from fewlabel.networks.seq2seq import Seq2Seq, WritingEngine
-from fewlabel.networks.writer import Decoding, Writer
-from fewlabel.training.writing import WriterTrainer
+from fewlabel.networks.seq2seq import Decoding, Seq2Seq
+from fewlabel.networks.seq2seq_network import GenerationEngine, Seq2SeqNetwork
+from fewlabel.training.seq2seq import Seq2SeqTrainer
 
 QUICK = {"steps": 120, "guessed_steps": 40, "batch_size": 12, "learning_rate": 1e-2, "beams": 2}
 
@@ -45,13 +45,13 @@ def test_summaries_are_learned_scored_by_rouge_and_saved(architecture, tiny_writ
 
 
 def test_a_fresh_student_learns_clean_guesses_and_no_held_out_row(tiny_writer, monkeypatch):
-    stages, train = [], WriterTrainer.train
+    stages, train = [], Seq2SeqTrainer.train
 
     def spy(self, start, objective, name):
         stages.append((start, objective, train(self, start, objective, name)))
         return stages[-1][2]
 
-    monkeypatch.setattr(WriterTrainer, "train", spy)
+    monkeypatch.setattr(Seq2SeqTrainer, "train", spy)
     texts, targets = summaries(60)
     method = NoisySelfTraining(steps=5, guessed_steps=2, holdout=True, prefix="z ", beams=1)
     fitted = FewLabelGenerator(method, network=tiny_writer())
@@ -60,7 +60,7 @@ def test_a_fresh_student_learns_clean_guesses_and_no_held_out_row(tiny_writer, m
     assert (fresh.weights, start, again) == ({}, student, real)
     assert (real.word_noise, guessed.word_noise) == (WordNoise(), WordNoise(0.2, 0.2, 3))
     assert (len(real.sources), set(guessed.sources)) == (24, set(texts[30:]))
-    clean = teacher.write([f"z {text}" for text in guessed.sources], fitted.model_.decoding)
+    clean = teacher.generate([f"z {text}" for text in guessed.sources], fitted.model_.decoding)
     assert guessed.targets == clean.texts
 
 
@@ -76,18 +76,18 @@ def test_word_noise_keeps_its_promises():
 
 
 def test_sampling_follows_the_model_and_not_the_batch(tiny_writer, monkeypatch, tmp_path):
-    writer = Writer.named(str(tiny_writer()))
+    writer = Seq2Seq.named(str(tiny_writer()))
     prompts = ["a b".replace(" ", " " * (1 + i % 40)) + " " * (i // 40) for i in range(800)]
     decoding = Decoding(1, temperature=0.7, is_final=True)
-    written = writer.write(prompts, decoding)
-    network = Seq2Seq(writer).eval()
+    written = writer.generate(prompts, decoding)
+    network = Seq2SeqNetwork(writer).eval()
     logits = network.logits(network.tokens(text=["a b"]), torch.tensor([[1]]))[0, 0].detach()
     for token in (logits[3:].topk(3).indices + 3).tolist():
         is_it = np.array(written.texts) == writer.feed.tokenizer.decode(token)
         assert is_it.mean() == pytest.approx((logits / 0.7).softmax(0)[token].item(), abs=0.05)
         close(torch.tensor(written.confidence[is_it]), logits.softmax(0)[token].item(), 1e-4)
     monkeypatch.setenv("FEWLABEL_CACHE", str(tmp_path))
-    assert writer.write(prompts[50:70], decoding).texts == written.texts[50:70]
+    assert writer.generate(prompts[50:70], decoding).texts == written.texts[50:70]
 
 
 def test_scores_are_sacrebleus_and_their_intervals_are_paired():
@@ -143,7 +143,7 @@ def test_a_multilingual_model_is_told_its_languages(tmp_path):
     transformers.M2M100ForConditionalGeneration(config).save_pretrained(tmp_path)
     method = NoisySelfTraining(steps=2, beams=1, language="eng_Latn", target_language="deu_Latn")
     fitted = FewLabelGenerator(method, network=tmp_path).fit(*summaries(6))
-    engine = WritingEngine(fitted.model_.writer, fitted.model_.decoding)
+    engine = GenerationEngine(fitted.model_.writer, fitted.model_.decoding)
     assert engine.run(["a"])[0, 1] == tokenizer.convert_tokens_to_ids("deu_Latn")
     with pytest.raises(FewLabelError, match="eng_Latn"):
         fitted.set_params(method__language="en").fit(*summaries(6))

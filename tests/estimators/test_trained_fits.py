@@ -42,14 +42,14 @@ def test_the_baseline_is_exactly_the_supervised_fit(few):
 
 @pytest.mark.parametrize("method", [VAT(steps=60), Distillation(teacher="linear", steps=60)])
 def test_plenty_of_labels_give_a_verdict_from_rows_that_trained_nothing(method, monkeypatch):
-    rng, trained_on, learner = np.random.default_rng(0), [], Trainer.learner
+    rng, trained_on, learner = np.random.default_rng(0), [], Trainer.initial_state
     vectors, labels = rng.normal(size=(500, 200)), np.r_[np.arange(400) % 2, [-1] * 100]
 
     def spy(self, *arguments):
         trained_on.append((len(self.labels), len(self.inputs)))
         return learner(self, *arguments)
 
-    monkeypatch.setattr(Trainer, "learner", spy)
+    monkeypatch.setattr(Trainer, "initial_state", spy)
     fitted = FewLabelClassifier(method).fit(vectors, labels)
     assert trained_on == [(320, 320), (320, 420)]
     assert fitted.score(vectors[:400], labels[:400]) > 0.75  # It has learned the noise by heart.

@@ -79,7 +79,7 @@ def test_vat_moves_each_row_by_epsilon_and_leaves_batch_statistics(kind, monkeyp
 
 def test_the_derived_radius_follows_the_gap_between_classes():
     _, found = learner(Adversarial(radius=0.5))
-    rows, labels = found.course.rows[:12], found.course.labels
+    rows, labels = found.data.rows[:12], found.data.labels
     gaps = [
         min((row - other).norm() for other in rows[labels != label])
         for row, label in zip(rows, labels, strict=True)
@@ -89,7 +89,7 @@ def test_the_derived_radius_follows_the_gap_between_classes():
 
 def test_vats_radius_follows_the_distance_between_neighbors():
     _, found = learner(VAT(radius=0.5))
-    distances = torch.cdist(found.course.rows, found.course.rows).fill_diagonal_(torch.inf)
+    distances = torch.cdist(found.data.rows, found.data.rows).fill_diagonal_(torch.inf)
     close(found.memory.epsilon, 0.5 * distances.amin(1).median(), 1e-4)
 
 

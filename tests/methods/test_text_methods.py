@@ -9,10 +9,10 @@ from fewlabel import FewLabelClassifier, FewLabelError, load, methods
 from fewlabel.data import Inputs
 from fewlabel.data.side_files import RELATIONS, read_inference
 from fewlabel.methods.catalog import all_methods
-from fewlabel.methods.text import back_translation, made_up_pairs
+from fewlabel.methods.text import back_translation, synthetic_pairs
 from fewlabel.methods.text.lmft import MaskedWords
 from fewlabel.networks.build import build
-from fewlabel.networks.writer import Writer, Written
+from fewlabel.networks.seq2seq import Generated, Seq2Seq
 from fewlabel.training import loop
 from fewlabel.training.trainer import Trainer
 
@@ -77,10 +77,10 @@ def test_each_method_learns_and_is_saved(name, paired, make, files, tiny_text, t
 @pytest.mark.parametrize("architecture", ["bert", "distilbert", "roberta"])
 def test_a_prompts_scores_are_the_language_models_at_the_gap(architecture, make, trainer):
     source, method = trainer(architecture=architecture), make("prompt")
-    material = source.material(method, method._prompted(source))
-    tokenizer = material.blueprint.feed.tokenizer
+    spec = source.spec(method, method._prompted(source))
+    tokenizer = spec.feed.tokenizer
     peer = transformers.AutoModelForMaskedLM.from_pretrained(source.network).eval()
-    found = build(material.blueprint).eval()(torch.tensor(material.rows[:6]).long())
+    found = build(spec).eval()(torch.tensor(source.rows(spec)[:6]).long())
     for text, scores in zip(TEXTS, found, strict=False):
         tokens = torch.tensor([tokenizer.encode(f"{text} it [MASK] a")])
         close(scores, peer(tokens).logits[0, -3, tokenizer.convert_tokens_to_ids(["b", "g"])], 1e-4)
@@ -89,19 +89,19 @@ def test_a_prompts_scores_are_the_language_models_at_the_gap(architecture, make,
 def test_entailments_scores_are_the_inference_models_log_odds(make, trainer):
     source = trainer("AutoModelForSequenceClassification")
     method = make("entailment", inference_file=None, template="so {}")
-    material = source.material(method, method._prompted(source))
+    spec = source.spec(method, method._prompted(source))
     peer = transformers.AutoModelForSequenceClassification.from_pretrained(source.network).eval()
-    found = build(material.blueprint).eval()(torch.tensor(material.rows[:6]).long())
+    found = build(spec).eval()(torch.tensor(source.rows(spec)[:6]).long())
     for text, scores in zip(TEXTS, found, strict=False):
         pairs = ([text] * 2, ["so bad", "so good"])
-        tokens = material.blueprint.feed.tokenizer(*pairs, padding=True, return_tensors="pt")
+        tokens = spec.feed.tokenizer(*pairs, padding=True, return_tensors="pt")
         close(scores, peer(**tokens).logits.softmax(1)[:, 1].logit(), 1e-4)
 
 
 def test_entailment_learns_yes_for_the_own_class_and_no_for_the_others(make, trainer):
     source, method = trainer(), make("entailment", word_dropout=0.0)
     source.classes, source.wordings = 3, ["bad", "good", "so so"]
-    step = source.learner(method, "", method._prompted(source)).next_step()
+    step = source.initial_state(method, "", method._prompted(source)).next_step()
     chances = step.network.eval()(step.labeled).sigmoid()
     terms, is_own = step.settings.loss(step), step.targets.bool()
     close(terms["entailed"], -chances[is_own].log().mean(), 1e-4)
@@ -120,13 +120,13 @@ def test_masking_follows_berts_shares_and_spares_marks():
 
 @pytest.fixture
 def starts(monkeypatch):
-    """For each training: a weight of the tower before its first step, and its course."""
+    """For each training: a weight of the tower before its first step, and its data."""
     seen, run = {}, loop.run
 
     def spy(learner, checkpoints):
-        weights = dict(learner.course.network.named_parameters())
+        weights = dict(learner.data.network.named_parameters())
         weight = weights.get("tower.encoder.layer.0.output.dense.weight", torch.zeros(1))
-        seen[learner.recorder.curve.name] = weight.detach().clone(), learner.course
+        seen[learner.recorder.curve.name] = weight.detach().clone(), learner.data
         return run(learner, checkpoints)
 
     monkeypatch.setattr(loop, "run", spy)
@@ -142,16 +142,18 @@ def test_every_round_of_strata_starts_from_the_base_and_labels_the_whole_pool(
     assert list(starts) == stages
     assert not torch.equal(starts["written pairs"][0], starts["inference"][0])
     assert not torch.equal(starts["inference"][0], starts["teacher"][0])
-    for weight, course in map(starts.get, stages[-2:]):
+    for weight, data in map(starts.get, stages[-2:]):
         assert torch.equal(weight, starts["teacher"][0])
-        assert sorted(course.guesses.rows) == list(range(8, 40))
-    assert (starts["student 1"][1].guesses.rows != starts["student 2"][1].guesses.rows).any()
+        assert sorted(data.pseudo_labels.rows) == list(range(8, 40))
+    assert (
+        starts["student 1"][1].pseudo_labels.rows != starts["student 2"][1].pseudo_labels.rows
+    ).any()
 
     starts.clear()
-    monkeypatch.setattr("fewlabel.networks.seq2seq.WritingEngine.run", None)
+    monkeypatch.setattr("fewlabel.networks.seq2seq_network.GenerationEngine.run", None)
     make("strata", steps=2, top_k=5).train(trainer())
     assert list(starts) == stages[3:]  # The rest came from the cache.
-    first, second = (starts[stage][1].guesses.rows.tolist() for stage in stages[-2:])
+    first, second = (starts[stage][1].pseudo_labels.rows.tolist() for stage in stages[-2:])
     assert (len(first), len(set(second)), second[:5]) == (5, 10, first)
 
     starts.clear()
@@ -166,11 +168,11 @@ def test_the_baseline_of_strata_gets_the_real_pairs_too(make, tiny_text, starts)
 
 
 def test_the_judge_keeps_the_pairs_whose_relation_it_believes(tiny_text, monkeypatch):
-    monkeypatch.setattr(made_up_pairs, "has_bfloat16", lambda device: False)
+    monkeypatch.setattr(synthetic_pairs, "has_bfloat16", lambda device: False)
     folder = tiny_text("bert", "AutoModelForSequenceClassification")
-    judge, relations = made_up_pairs.Judge.named(str(folder)), np.arange(40) % 3
+    judge, relations = synthetic_pairs.NLIFilter.named(str(folder)), np.arange(40) % 3
     peer = transformers.AutoModelForSequenceClassification.from_pretrained(folder).eval()
-    tokens = judge.feed.tokenizer(TEXTS, TEXTS[::-1], padding=True, return_tensors="pt")
+    tokens = judge.transform.tokenizer(TEXTS, TEXTS[::-1], padding=True, return_tensors="pt")
     chances = peer(**tokens).logits.softmax(1)[:, [1, 2, 0]].detach().numpy()[range(40), relations]
     threshold = np.sort(chances)[9:11].mean()
     pairs, kept = judge.kept(Inputs.of_texts(TEXTS, TEXTS[::-1]), relations, threshold)
@@ -181,9 +183,9 @@ def test_the_judge_keeps_the_pairs_whose_relation_it_believes(tiny_text, monkeyp
 
 
 def test_pairs_written_backward_are_swapped_back(tiny_writer, monkeypatch):
-    monkeypatch.setattr(Writer, "write", lambda _, prompts, *more: Written(prompts, None))
-    taught = Writer(Writer.named(str(tiny_writer())).feed, {"any": np.zeros(1)})
-    pairs, relations = made_up_pairs.write(taught, ["t"], samples=4, seed=0)
+    monkeypatch.setattr(Seq2Seq, "generate", lambda _, prompts, *more: Generated(prompts, None))
+    taught = Seq2Seq(Seq2Seq.named(str(tiny_writer())).feed, {"any": np.zeros(1)})
+    pairs, relations = synthetic_pairs.generate(taught, ["t"], samples=4, seed=0)
     assert relations.tolist() == [0, 1, 2] * 2  # The repeats are gone.
     assert pairs.texts["text"][:3] == pairs.texts["text_pair"][3:] == ["t"] * 3
 
@@ -223,9 +225,9 @@ def test_the_strong_view_is_the_round_trip_sentence_by_sentence(
 
     source = trainer()
     chosen.set_params(steps=2, unlabeled_batch_size=4, word_dropout=0.0)
-    given = back_translation.Given(paraphrases=chosen.paraphrases(source))
-    assert sum(text.startswith("q q") for text in given.paraphrases.texts["text"]) == 8
-    learner = source.learner(chosen, "", given=given)
+    paraphrases = chosen.paraphrases(source)
+    assert sum(text.startswith("q q") for text in paraphrases.texts["text"]) == 8
+    learner = source.initial_state(chosen, "", paraphrases=paraphrases)
     for learner.done in range(2):
         step = learner.next_step()
         assert torch.equal(step.strong_unlabeled().lengths, step.weak(step.unlabeled).lengths + 2)

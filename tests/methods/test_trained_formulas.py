@@ -9,13 +9,12 @@ from safetensors.torch import load_file
 from fewlabel import FewLabelError, methods
 from fewlabel.methods.trained import ict, losses, mixmatch, softmatch
 from fewlabel.networks.base import Embedded
-from fewlabel.training.learner import Averaging
-from fewlabel.training.trainer import Given
+from fewlabel.training.state import WeightAverage
 
 
 def test_transfer_starts_from_the_checkpoint(tiny_text):
     _, found = learner(methods.Transfer(), "text", str(tiny_text()))
-    saved, tower = load_file(tiny_text() / "model.safetensors"), found.course.network.tower
+    saved, tower = load_file(tiny_text() / "model.safetensors"), found.data.network.tower
     assert saved.keys() == tower.state_dict().keys()
     assert all(torch.equal(saved[name], value) for name, value in tower.state_dict().items())
 
@@ -31,7 +30,7 @@ def test_each_snapshot_cycle_starts_at_the_full_rate():
 @pytest.mark.parametrize("steps", [11, 20])
 def test_snapshots_are_as_many_as_cycles_and_are_averaged(steps):
     source, method = trainer(), methods.Snapshots(steps=steps, cycles=5)
-    trained, rows = method.train(source), source.material(method).rows
+    trained, rows = method.train(source), source.rows(source.spec(method))
     members = torch.stack([network(torch.tensor(rows)).softmax(1) for network in trained.networks])
     assert len(members.unique(dim=0)) == 5
     close(np.exp(trained.outputs(rows)[1]), members.mean(0))
@@ -53,7 +52,7 @@ def test_neither_pass_of_the_pi_model_is_detached():
 def test_temporal_targets_equal_the_first_epochs_predictions():
     method, found = learner(methods.TemporalEnsembling(**NO_NOISE, learning_rate=0.0), warm=5)
     step, every = found.next_step(), torch.arange(60)
-    close(method.targets(step, every), step.network(found.course.rows).softmax(1))
+    close(method.targets(step, every), step.network(found.data.rows).softmax(1))
 
 
 def test_temporal_targets_sum_to_one_however_often_a_row_was_seen():
@@ -64,7 +63,7 @@ def test_temporal_targets_sum_to_one_however_often_a_row_was_seen():
 
 def test_the_mean_teacher_gets_no_gradient_and_keeps_its_own_statistics():
     _, found = learner(methods.MeanTeacher(ema=0.0), "image", "wrn-10-1", warm=2)
-    teacher, student = found.average, found.course.network
+    teacher, student = found.average, found.data.network
     assert teacher.training
     assert all(weight.grad is None for weight in teacher.parameters())
     assert all(map(torch.equal, teacher.parameters(), student.parameters()))
@@ -75,7 +74,7 @@ def test_the_teachers_gap_shrinks_by_the_decay_each_step():
     teacher, student = torch.nn.Linear(3, 2), torch.nn.Linear(3, 2)
     gap = teacher.weight - student.weight
     for _ in range(7):
-        Averaging(teacher, student, buffers=False).update(0.9)
+        WeightAverage(teacher, student, buffers=False).update(0.9)
     close(teacher.weight - student.weight, 0.9**7 * gap)
 
 
@@ -184,8 +183,8 @@ def test_a_teacher_labels_the_same_each_time():
         trainer("image"),
         methods.Supervised(steps=3, dropout=0.5, stochastic_depth=0.5),
     )
-    teacher, material = method.train(source), source.material(method)
-    np.testing.assert_array_equal(material.guesses_of(teacher), material.guesses_of(teacher))
+    teacher = method.train(source)
+    np.testing.assert_array_equal(source.predict_proba(teacher), source.predict_proba(teacher))
 
 
 def test_noisy_students_classes_end_equal_in_size():
@@ -205,12 +204,12 @@ def test_a_quiet_copy_of_the_teacher_has_nothing_to_learn():
     source = trainer()
     teacher = methods.Supervised(steps=20).train(source)
     method = methods.NoisyStudent(augment=False, threshold=0.0, **NO_NOISE)
-    found = source.learner(
-        method, "", given=Given(method.chosen(source.material(method).guesses_of(teacher)))
+    found = source.initial_state(
+        method, "", pseudo_labels=method.chosen(source.predict_proba(teacher))
     )
-    found.course.network.load_state_dict(teacher.networks[0].state_dict())
+    found.data.network.load_state_dict(teacher.networks[0].state_dict())
     found.objective.loss(found.next_step())["pseudo-label"].backward()
-    assert max(weight.grad.abs().max() for weight in found.course.network.parameters()) < 1e-5
+    assert max(weight.grad.abs().max() for weight in found.data.network.parameters()) < 1e-5
 
 
 def test_a_noisy_student_may_not_be_smaller_than_its_teacher():

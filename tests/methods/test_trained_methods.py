@@ -21,11 +21,11 @@ LOSSES = [name for name, method in TRAINED.items() if not issubclass(method, Stu
 def test_every_loss_trains_on_every_kind(name, kind, tiny_text):
     where = ("text", str(tiny_text())) if kind == "pretrained" else (kind,)
     _, found = learner(TRAINED[name](steps=10), *where)
-    before = [weight.clone() for weight in found.course.network.head.parameters()]
+    before = [weight.clone() for weight in found.data.network.head.parameters()]
     for _ in range(2):
         found.advance()
     assert "nan" not in found.recorder.read(2)
-    for old, new in zip(before, found.course.network.head.parameters(), strict=True):
+    for old, new in zip(before, found.data.network.head.parameters(), strict=True):
         assert new.isfinite().all()
         assert (old != new).any()
 

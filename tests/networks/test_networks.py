@@ -8,10 +8,10 @@ from fewlabel.data import dataset_from_python
 from fewlabel.encoders.pretrained import image_model
 from fewlabel.methods import Supervised
 from fewlabel.networks.base import Embedded
-from fewlabel.networks.blueprint import Blueprint, default_network, draw_blueprint
 from fewlabel.networks.build import build
-from fewlabel.networks.feeds import END, SEPARATOR, UNKNOWN, PictureFeed, WordFeed
 from fewlabel.networks.pictures import StochasticDepth, Whitening
+from fewlabel.networks.spec import NetworkSpec, default_network, make_spec
+from fewlabel.networks.transforms import END, SEPARATOR, UNKNOWN, ImageTransform, WordTransform
 
 
 def inputs_of(rows):
@@ -29,7 +29,7 @@ def inputs_of(rows):
 )
 def test_published_networks_have_their_published_size(name, classes, weights):
     with torch.device("meta"):
-        network = build(Blueprint(name, PictureFeed(3, 32, 32), classes))
+        network = build(NetworkSpec(name, ImageTransform(3, 32, 32), classes))
         assert network.eval()(torch.zeros(2, 3, 32, 32)).shape == (2, classes)
     assert sum(weight.numel() for weight in network.parameters()) == weights
 
@@ -37,14 +37,14 @@ def test_published_networks_have_their_published_size(name, classes, weights):
 @pytest.mark.parametrize("name", ["convnet-small", "convnet-13", "wrn-10-1", "efficientnet-b0"])
 def test_picture_networks_train_on_the_smallest_pictures(name):
     inputs = inputs_of(np.random.default_rng(0).random((4, 8, 8)))
-    blueprint = draw_blueprint(name, inputs, 4, 2)
+    blueprint = make_spec(name, inputs, 4, 2)
     rows = torch.tensor(blueprint.feed.read(inputs).rows) / 255
     assert rows.shape[1] == 1
     assert build(blueprint, 0.1, 0.2)(rows).isfinite().all()
 
 
 def test_stochastic_depth_rises_with_depth_and_keeps_the_mean():
-    network = build(Blueprint("wrn-16-1", PictureFeed(3, 32, 32), 10), stochastic_depth=0.3)
+    network = build(NetworkSpec("wrn-16-1", ImageTransform(3, 32, 32), 10), stochastic_depth=0.3)
     drops = [module for module in network.modules() if isinstance(module, StochasticDepth)]
     close([drop.share for drop in drops], 0.3 * np.arange(1, 7) / 6)
     torch.manual_seed(0)
@@ -67,21 +67,21 @@ def test_whitening_evens_out_all_but_the_faintest_directions():
 @pytest.mark.parametrize("pretrained", [False, True])
 def test_padding_does_not_change_logits(pretrained, tiny_text):
     _, found = learner(Supervised(), "text", str(tiny_text()) if pretrained else None)
-    network, rows = found.course.network.eval(), found.course.rows[:5].long()
+    network, rows = found.data.network.eval(), found.data.rows[:5].long()
     close(torch.cat([network(row[None]) for row in rows]), network(rows))
 
 
 def test_the_word_table_is_standardized_by_frequency_without_padding():
     _, found = learner(Supervised(), "text", warm=3)
-    tokens = found.course.rows[found.course.rows >= 0].long()
-    found.course.network.table.data *= 100  # far above the floor under its variance
-    used = found.course.network.standardized(tokens)
+    tokens = found.data.rows[found.data.rows >= 0].long()
+    found.data.network.table.data *= 100  # far above the floor under its variance
+    used = found.data.network.standardized(tokens)
     close(used.mean(0), 0)
     close(used.var(0, correction=0), 1, 5e-3)
 
 
 def test_texts_end_with_their_end_token_after_any_cut():
-    feed = WordFeed.fit(inputs_of(["b a b", "Wait, b!"]), length=3, vocabulary=10)
+    feed = WordTransform.fit(inputs_of(["b a b", "Wait, b!"]), length=3, vocabulary=10)
     assert feed.words[3:] == ["b", "a", "wait", "!"]
     assert feed.read(inputs_of(["A new b b b", ""])).rows.tolist() == [
         [4, UNKNOWN, 3, END],
@@ -102,13 +102,13 @@ def test_word_vectors_come_from_a_file(tmp_path):
     path.write_text("3 2\nMy 1 0\nrefund 0 1\nmy 5 5\nelsewhere 9 9\n")
     source, method = trainer("text", "lstm-2-4"), Supervised(word_vectors=path)
     table, words = (
-        source.learner(method, "").course.network.table,
-        source.material(method).blueprint.feed.words,
+        source.initial_state(method, "").data.network.table,
+        source.spec(method).feed.words,
     )
     difference = table[words.index("my")] - table[words.index("refund")]
     close(difference / difference[0], [1, -1])
     with pytest.raises(FewLabelError, match=r"Line 2 .* has 2 numbers.* have 8"):
-        trainer("text").learner(method, "")
+        trainer("text").initial_state(method, "")
 
 
 def test_the_language_model_learns_the_pool():
@@ -120,7 +120,7 @@ def test_the_language_model_learns_the_pool():
 @pytest.mark.parametrize("architecture", ["bert", "roberta", "distilbert"])
 def test_a_text_model_gets_pairs_as_transformers_gives_them(tiny_text, architecture):
     pairs = [("one two", "three"), ("a", "longer text")]
-    blueprint = draw_blueprint(str(tiny_text(architecture)), inputs_of(pairs), 2, 2)
+    blueprint = make_spec(str(tiny_text(architecture)), inputs_of(pairs), 2, 2)
     network, feed = build(blueprint).eval(), blueprint.feed
     found = network.features(network.embed(torch.tensor(feed.read(inputs_of(pairs)).rows).long()))
     for pair, features in zip(pairs, found, strict=True):
@@ -133,7 +133,7 @@ def test_a_text_model_gets_pairs_as_transformers_gives_them(tiny_text, architect
 def test_a_vision_model_sees_pictures_as_its_encoder_does(tiny_image):
     pictures = list(np.random.default_rng(0).integers(0, 256, (2, 32, 32, 3), np.uint8))
     folder = str(tiny_image("resnet"))
-    blueprint = draw_blueprint(folder, inputs_of(pictures), 2, 2)
+    blueprint = make_spec(folder, inputs_of(pictures), 2, 2)
     network, rows = build(blueprint).eval(), blueprint.feed.read(inputs_of(pictures)).rows
     expected = torch.nn.functional.layer_norm(
         torch.tensor(image_model(folder).encode(pictures)), [16]

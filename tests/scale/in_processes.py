@@ -39,7 +39,7 @@ def watch(owner, name, note):
 
 
 def note_training(learner, _):
-    state = learner.memory.state_dict() | learner.course.network.state_dict()
+    state = learner.memory.state_dict() | learner.data.network.state_dict()
     found["memory"][learner.recorder.curve.name] = {k: v.numpy() for k, v in state.items()}
 
 

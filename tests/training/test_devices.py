@@ -6,7 +6,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from fewlabel.methods import Student, TrainedMethod
 from fewlabel.methods.catalog import all_methods
-from fewlabel.training import course
+from fewlabel.training import data
 from fewlabel.training import trainer as trainers
 
 ON_PICTURES = [
@@ -33,12 +33,12 @@ def test_a_step_reads_nothing_back_from_its_device(method, monkeypatch):
     monkeypatch.setattr(trainers, "training_device", lambda: torch.device("meta"))
     given = {"epsilon": 0.1} if hasattr(method, "epsilon") else {}
     settings = method(steps=100, optimizer="sgd", precision="float32", batch_size=4, **given)
-    learner = trainer("image").learner(settings, "test")
+    learner = trainer("image").initial_state(settings, "test")
     with NoWaiting():
         learner.advance()
-    assert learner.course.network.head[1].weight.grad.is_meta
+    assert learner.data.network.head[1].weight.grad.is_meta
 
 
 def test_rows_that_do_not_fit_a_gpu_stay_in_memory(monkeypatch):
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (150, 1000))
-    assert course.resident(np.zeros(100, np.uint8), torch.device("cuda")).device.type == "cpu"
+    assert data.to_device(np.zeros(100, np.uint8), torch.device("cuda")).device.type == "cpu"

@@ -7,7 +7,7 @@ from fewlabel import FewLabelError, methods
 from fewlabel.training import loop
 from fewlabel.training.batches import Batches
 from fewlabel.training.checkpoints import Checkpoints
-from fewlabel.training.learner import Learner
+from fewlabel.training.state import TrainState
 
 
 def assert_same_weights(first, second):
@@ -34,7 +34,7 @@ SMALL = {"steps": 25, "batch_size": 4, "unlabeled_batch_size": 4}
 )
 def test_a_resumed_run_ends_with_the_same_weights(method, kind, tmp_path, monkeypatch):
     unbroken = trainer(kind)
-    expected, advance, steps = method.train(unbroken), Learner.advance, []
+    expected, advance, steps = method.train(unbroken), TrainState.advance, []
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(loop, "_CHECKPOINT_SHARE", 1e9)
 
@@ -44,7 +44,7 @@ def test_a_resumed_run_ends_with_the_same_weights(method, kind, tmp_path, monkey
             raise KeyboardInterrupt
         advance(self)
 
-    monkeypatch.setattr(Learner, "advance", stop_once)
+    monkeypatch.setattr(TrainState, "advance", stop_once)
     checkpoints = Checkpoints(tmp_path, "fit", resume=True)
     with pytest.raises(KeyboardInterrupt):
         method.train(trainer(kind, checkpoints=checkpoints))
@@ -101,7 +101,7 @@ def test_the_average_starts_as_the_plain_mean():
     weights = []
     for _ in range(4):
         found.advance()
-        weights.append(found.course.network.head[1].weight.detach().clone())
+        weights.append(found.data.network.head[1].weight.detach().clone())
     close(found.average.head[1].weight, torch.stack(weights).mean(0))
 
 
@@ -119,7 +119,7 @@ def test_weight_decay_spares_biases_and_normalization():
 def test_a_users_augmentation_is_used_and_checked():
     method, found = learner(methods.FixMatch(weak=lambda rows: rows.mul_(2), strong=torch.neg))
     step = found.next_step()
-    close(step.strong(step.unlabeled).values, -2 * found.course.rows[step.unlabeled_ids])
+    close(step.strong(step.unlabeled).values, -2 * found.data.rows[step.unlabeled_ids])
     for broken, message in ((torch.log, "NaN"), (torch.flatten, "shape")):
         with pytest.raises(FewLabelError, match=f"given as weak .*{message}"):
             method.set_params(weak=broken).train(trainer())

@@ -9,7 +9,7 @@ from fewlabel.core.settings import rule_of
 from fewlabel.methods.blends import BlendMethod
 from fewlabel.methods.catalog import all_methods
 from fewlabel.methods.recipes import RECIPES
-from fewlabel.networks.blueprint import NAMES
+from fewlabel.networks.spec import NAMES
 from fewlabel.training.objective import Objective
 
 _WIDTH = 32

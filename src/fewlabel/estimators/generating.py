@@ -18,11 +18,11 @@ from fewlabel.evaluation.assessment import Assessment
 from fewlabel.evaluation.folds import tie_together
 from fewlabel.evaluation.overlap import Overlap, require_libraries
 from fewlabel.methods import LabelsOnly, NoisySelfTraining
-from fewlabel.networks.writer import Decoding, Writer
+from fewlabel.networks.seq2seq import Decoding, Seq2Seq
 from fewlabel.report import Report
 from fewlabel.report.generation import build_generation_report
 from fewlabel.training.checkpoints import Checkpoints
-from fewlabel.training.writing import Imitation, WriterTrainer
+from fewlabel.training.seq2seq import Seq2SeqTrainer, TeacherForcing
 
 DEFAULT_MODEL = "google/flan-t5-small"
 PLENTY, _MOST_HELD = 100, 300  # targets, from which a fifth are kept back for the verdict
@@ -49,7 +49,7 @@ def fit_generator(pairs: Pairs, job: Job, name: str | None = None) -> Generation
 def _fit(pairs: Pairs, job: Job, name: str | None) -> GenerationFit:
     method, seed = job.settings.method, job.settings.seed
     assert isinstance(method, NoisySelfTraining)
-    start = Writer.named(str(job.settings.network or DEFAULT_MODEL))
+    start = Seq2Seq.named(str(job.settings.network or DEFAULT_MODEL))
     if method.language or hasattr(start.feed.tokenizer, "src_lang"):
         start = start.between(
             method.language, method.target_language, "language and target_language"
@@ -66,7 +66,7 @@ def _fit(pairs: Pairs, job: Job, name: str | None) -> GenerationFit:
     decoding = Decoding(min(int(1.25 * longest) + 2, start.feed.model.size), method.beams)
     checkpoints = job.checkpoints_for(fingerprints, held, repr(pairs.targets.tolist()))
     trainer, to_write = (
-        WriterTrainer(seed, checkpoints),
+        Seq2SeqTrainer(seed, checkpoints),
         len(blank) + 2 * (len(held) + job.test_rows),
     )
     cut = processes.on_first(
@@ -124,7 +124,7 @@ def _fit(pairs: Pairs, job: Job, name: str | None) -> GenerationFit:
     return GenerationFit(model, outputs, report, checkpoints)
 
 
-def _measured_targets(writer: Writer, targets: list[str]) -> tuple[int, list[str]]:
+def _measured_targets(writer: Seq2Seq, targets: list[str]) -> tuple[int, list[str]]:
     """The most tokens of any, and a note on what the model cannot write."""
     tokenizer = writer.feed.tokenizer
     with quietly():
@@ -157,7 +157,7 @@ def _kept_back(pairs: Pairs, method: NoisySelfTraining, job: Job) -> tuple[np.nd
     return labeled[kept], units[kept]
 
 
-def _metric(real: Imitation) -> str:
+def _metric(real: TeacherForcing) -> str:
     sources, targets = ([len(t.split()) for t in texts] for texts in (real.sources, real.targets))
     is_short = np.median(targets) < _SUMMARY_RATIO * np.median(sources)
     return "rouge" if is_short and np.median(targets) > 2 else "bleu"

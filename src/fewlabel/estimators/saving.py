@@ -18,7 +18,7 @@ from fewlabel.estimators.settings import Settings
 from fewlabel.estimators.writing_model import WritingModel
 from fewlabel.methods import blends  # noqa: F401  These two declare what a model may hold.
 from fewlabel.networks import trained  # noqa: F401
-from fewlabel.networks.blueprint import OWN, Blueprint
+from fewlabel.networks.spec import OWN, NetworkSpec
 
 FORMAT = 2
 MODEL_FOLDER = "model"  # within a run
@@ -72,7 +72,7 @@ def load_model(folder: Path, network: Any = None) -> tuple[Model | WritingModel,
     """
 
     def completed(part: Any) -> Any:
-        if isinstance(part, Blueprint) and part.name == OWN:
+        if isinstance(part, NetworkSpec) and part.name == OWN:
             if network is None:
                 raise FewLabelError(
                     f"The model in {folder} was trained with a torch module of your own, whose "

@@ -11,11 +11,11 @@ from fewlabel.data import Dataset, row_fingerprints
 from fewlabel.estimators.job import Job
 from fewlabel.estimators.teachers import Teacher
 from fewlabel.methods import Student, Supervised, TrainedMethod
-from fewlabel.networks.blueprint import default_network
-from fewlabel.networks.feeds import VectorFeed
+from fewlabel.networks.spec import default_network
 from fewlabel.networks.trained import TrainedNetwork
+from fewlabel.networks.transforms import VectorTransform
 from fewlabel.training.curves import Curve
-from fewlabel.training.trainer import Given, Trainer
+from fewlabel.training.trainer import Trainer
 
 _MOST_POOL_BYTES = 32 * 2**30  # They lie on the disk.
 _TRIAL_STEPS, _FEWEST_STEPS = 7, 20
@@ -58,16 +58,16 @@ class Twins:
         labels, classes = dataset.labels[labeled], len(dataset.classes)
         shared = (labels, classes, network, settings.encoders, settings.seed, checkpoints)
         alone = Trainer(inputs, *shared, wordings=dataset.wordings)
-        material = alone.material(method)
+        spec = alone.spec(method)
         method.check_network(alone)
         if (
             settings.encoders
-            and not isinstance(material.blueprint.feed, VectorFeed)
+            and not isinstance(spec.feed, VectorTransform)
             and settings.network is not None
         ):
-            progress.notice(f"The network {material.blueprint.label} uses no encoder.")
+            progress.notice(f"The network {spec.label} uses no encoder.")
 
-        most, notes = _MOST_POOL_BYTES // material.rows[0].nbytes if method.needs_pool else 0, []
+        most, notes = _MOST_POOL_BYTES // alone.rows(spec)[0].nbytes if method.needs_pool else 0, []
         if 0 < most < len(pool):
             notes.append(
                 f"The network learned from {most:,} unlabeled rows, as many as fit in 32 GB."
@@ -105,8 +105,8 @@ class Twins:
     ) -> tuple[TrainedNetwork, TrainedNetwork | None]:
         def supervised() -> TrainedNetwork:
             name = "baseline" if method.name == Supervised.name else Supervised.name
-            given = Given(start=method.twin_start(twin or own))
-            return (twin or own).train(Supervised.twin_of(method), name, given=given)
+            weights = method.baseline_weights(twin or own)
+            return (twin or own).train(Supervised.baseline_of(method), name, weights=weights)
 
         baseline = supervised() if twin else None
         own.teacher = lambda: self.teacher.guesses(lambda: baseline or supervised(), own.inputs)
@@ -119,7 +119,7 @@ class Twins:
             return math.inf
         if checkpoints and checkpoints.resume and (chosen := checkpoints.load("plan")):
             return float(chosen[1]["steps"])
-        self.method.gather(self.own)
+        self.method.precompute(self.own)
         own, twin = (t and t.for_trial() for t in (self.own, self.twin))
         assert own is not None
         with progress.hidden():

@@ -8,21 +8,21 @@ from typing import Any
 from fewlabel.core import progress
 from fewlabel.estimators.job import Job
 from fewlabel.methods import NoisySelfTraining
-from fewlabel.networks.seq2seq import WritingEngine
-from fewlabel.networks.writer import Decoding, Writer
-from fewlabel.training.writing import Imitation, WriterTrainer
+from fewlabel.networks.seq2seq import Decoding, Seq2Seq
+from fewlabel.networks.seq2seq_network import GenerationEngine
+from fewlabel.training.seq2seq import Seq2SeqTrainer, TeacherForcing
 
 _TRIAL_STEPS, _TRIAL_ROWS, _USED_SHARE = 5, 16, 0.85
 
 
 def within_limit(
     method: NoisySelfTraining,
-    start: Writer,
-    real: Imitation,
+    start: Seq2Seq,
+    real: TeacherForcing,
     decoding: Decoding,
     rows_to_write: int,
     job: Job,
-    trainer: WriterTrainer,
+    trainer: Seq2SeqTrainer,
 ) -> NoisySelfTraining:
     """Shrinks the steps and the pool alike, by a short trial. A resumed run keeps the choice."""
     if job.clock.left == math.inf:
@@ -30,14 +30,14 @@ def within_limit(
     checkpoints = trainer.checkpoints
     if checkpoints and checkpoints.resume and (chosen := checkpoints.load("plan")):
         return replace(method, **chosen[1])
-    trial = WriterTrainer(trainer.seed)
+    trial = Seq2SeqTrainer(trainer.seed)
     with progress.hidden():
         begun = time.monotonic()
         writer = trial.train(start, replace(real, steps=_TRIAL_STEPS), "trial")
         between = time.monotonic()
         setup = between - begun - _TRIAL_STEPS * trial.step_seconds
     # Past the cache, which would hide the cost in a second fit.
-    engine = WritingEngine(writer, replace(decoding, is_final=True))
+    engine = GenerationEngine(writer, replace(decoding, is_final=True))
     some = [method.prefix + source for source in real.sources[:_TRIAL_ROWS]]
     batches, between = list(engine.batches(some)), time.monotonic()
     for _, batch in batches:

@@ -10,7 +10,7 @@ from fewlabel.data import Inputs, Schema
 from fewlabel.data.wording import shortened
 from fewlabel.evaluation.assessment import Basis
 from fewlabel.evaluation.overlap import Overlap, assess_outputs
-from fewlabel.networks.writer import Decoding, Writer
+from fewlabel.networks.seq2seq import Decoding, Seq2Seq
 
 _EXAMPLES, _EXAMPLE_LENGTH = 8, 400
 
@@ -34,14 +34,16 @@ class WritingModel:
     prefix: str
     decoding: Decoding
     metric: str
-    writer: Writer
-    baseline: Writer | None  # trained on the real pairs alone
+    writer: Seq2Seq
+    baseline: Seq2Seq | None  # trained on the real pairs alone
     known_words: np.ndarray  # hashes of the words in the sources of the fit
     labeled_fingerprints: np.ndarray
 
-    def predict(self, inputs: Inputs, writer: Writer | None = None) -> Outputs:
+    def predict(self, inputs: Inputs, writer: Seq2Seq | None = None) -> Outputs:
         sources = inputs.joined_texts()
-        written = (writer or self.writer).write([self.prefix + s for s in sources], self.decoding)
+        written = (writer or self.writer).generate(
+            [self.prefix + s for s in sources], self.decoding
+        )
         known = set(self.known_words.tolist())
         words = (word_hashes(source).tolist() for source in sources)
         novel = [2 * sum(word in known for word in row) < len(row) for row in words]

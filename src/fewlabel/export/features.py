@@ -26,7 +26,7 @@ from fewlabel.export.columns import coded, hashed, table_block
 from fewlabel.export.pictures import resized
 from fewlabel.export.scoring import Scoring, unit, without_gaps
 from fewlabel.export.values import Builder, Value, joined, with_unsigned_weights
-from fewlabel.networks import feeds
+from fewlabel.networks import transforms
 from fewlabel.networks.trained import TrainedNetwork
 
 _FORMS: dict[str, tuple[type, list[int | None]]] = {
@@ -91,20 +91,22 @@ class Features:
         feed = encoder.blueprint.feed
         return traced.of_networks(encoder.networks, self._fed(feed), _example(feed))
 
-    def _fed(self, feed: feeds.Feed) -> Value:
+    def _fed(self, feed: transforms.InputTransform) -> Value:
         match feed:
-            case feeds.PictureFeed():
+            case transforms.ImageTransform():
                 return self._picture(*feed.shape, feed.resample) / 255
-            case feeds.VectorFeed():
+            case transforms.VectorTransform():
                 return Scoring(self.blocks(feed.encoders)).of(feed.view) * feed.width**0.5
-            case feeds.ColumnFeed():
+            case transforms.ColumnTransform():
                 x = self.ask("vector", self._named("number", "vector"))
                 return without_gaps((x - feed.center) / feed.spread).float()
-            case feeds.WordFeed():
-                details = {"word": feeds.WORD.pattern, "most": feed.length} | _reading(feed.whole)
+            case transforms.WordTransform():
+                details = {"word": transforms.WORD.pattern, "most": feed.length} | _reading(
+                    feed.whole
+                )
                 words = self.ask("words", self._texts(), **details)
-                return coded(words, feed.words, feeds.UNKNOWN)
-        assert isinstance(feed, feeds.TokenFeed)
+                return coded(words, feed.words, transforms.UNKNOWN)
+        assert isinstance(feed, transforms.TokenTransform)
         model, texts = feed.model, self._texts()
         details = _prompting(feed.recipe) | _reading(model.whole)
         if model.whole is None or len(texts) > 1:
@@ -199,9 +201,9 @@ def _prompting(recipe: Recipe) -> dict[str, Any]:
     return {"prefix": recipe.prompt, "lower": recipe.lower_case}
 
 
-def _example(feed: feeds.Feed) -> np.ndarray:
+def _example(feed: transforms.InputTransform) -> np.ndarray:
     """A row to trace a network on. A text that is read in chunks has several."""
     if hasattr(feed, "shape"):
         return np.zeros((1, *feed.shape), np.float32)
-    is_chunked = isinstance(feed, feeds.TokenFeed) and feed.model.whole is not None
+    is_chunked = isinstance(feed, transforms.TokenTransform) and feed.model.whole is not None
     return np.full((1, 3 * feed.model.size if is_chunked else 5), 1)

@@ -108,7 +108,7 @@ class Network(nn.Module):
 
 
 def as_input(rows: Tensor) -> Tensor:
-    """What a feed holds compactly, as networks and augmentations take it."""
+    """What a transform holds compactly, as networks and augmentations take it."""
     if rows.dtype == torch.uint8:
         return rows / 255
     return rows if rows.is_floating_point() else rows.long()

@@ -12,8 +12,8 @@ from fewlabel.core.matrices import PADDING
 from fewlabel.encoders.pretrained.device import has_gpu
 from fewlabel.encoders.pretrained.quiet import first_line
 from fewlabel.networks.base import Network, as_input
-from fewlabel.networks.blueprint import Blueprint
 from fewlabel.networks.build import build
+from fewlabel.networks.spec import NetworkSpec
 
 _VALUES_AT_ONCE, _TOKENS_AT_ONCE = 250_000, 4000
 
@@ -29,14 +29,14 @@ def put_weights(network: Network, weights: dict[str, np.ndarray], kept: set[str]
     network.load_state_dict(own | {name: torch.tensor(value) for name, value in weights.items()})
 
 
-def restored(blueprint: Blueprint, weights: dict[str, np.ndarray]) -> Network:
+def restored(spec: NetworkSpec, weights: dict[str, np.ndarray]) -> Network:
     with torch.random.fork_rng(devices=[]):
-        network = build(blueprint)
+        network = build(spec)
     try:
         put_weights(network, weights, network.fixed())
     except RuntimeError as error:
         raise FewLabelError(
-            f"The saved weights do not fit {blueprint.label} ({first_line(error).rstrip(':')}). "
+            f"The saved weights do not fit {spec.label} ({first_line(error).rstrip(':')}). "
             "Use the network that was trained, or fit again."
         ) from error
     return network.to("cuda" if has_gpu() else "cpu").eval()
@@ -55,7 +55,7 @@ def mean_log_probabilities(logits: Sequence[Tensor]) -> Tensor:
 
 @torch.inference_mode()
 def outputs(networks: Sequence[Network], rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The same for any number of rows from a feed."""
+    """The same for any number of rows from a transform."""
     order, at_once = np.arange(len(rows)), _VALUES_AT_ONCE
     if rows.dtype.kind == "i":
         order, at_once = (rows != PADDING).sum(axis=1).argsort(kind="stable"), _TOKENS_AT_ONCE

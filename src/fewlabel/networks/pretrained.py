@@ -11,9 +11,9 @@ from fewlabel.encoders.pretrained.files import transformer_folder
 from fewlabel.encoders.pretrained.towers import VisionTower, load_tower
 from fewlabel.networks.base import Embedded, Network
 from fewlabel.networks.chunks import in_chunks
-from fewlabel.networks.feeds import TokenFeed
 from fewlabel.networks.lstm import without_spare_padding
 from fewlabel.networks.pictures import PictureNetwork
+from fewlabel.networks.transforms import TokenTransform
 
 _HEAD_RATE = 30.0  # A new layer has further to go than pretrained ones.
 _TOKENS_IN_A_GROUP = 300  # Fewer leave the matrix products too thin to be fast.
@@ -23,18 +23,20 @@ class PretrainedText(Network):
     is_pretrained = True
     head_rate = _HEAD_RATE
 
-    def __init__(self, feed: TokenFeed, classes: int, dropout: float, tower: Any = None) -> None:
-        folder = feed.model.checked_folder()
+    def __init__(
+        self, transform: TokenTransform, classes: int, dropout: float, tower: Any = None
+    ) -> None:
+        folder = transform.model.checked_folder()
         if tower is None:
             tower, _ = load_tower(transformer_folder(folder))
             tower = tower.get_encoder() if tower.config.is_encoder_decoder else tower
         super().__init__(tower.config.hidden_size, classes, dropout)
-        self.tower, self.separator = tower, feed.tokenizer.sep_token_id or -1
-        self.pools_first_token = feed.model.recipe_in(folder).pooling == "cls"
-        # The feed of a model of format 1 cuts its texts, so none is split.
-        self.reads_whole, self.frame = feed.model.whole is not None, feed.frame
+        self.tower, self.separator = tower, transform.tokenizer.sep_token_id or -1
+        self.pools_first_token = transform.model.recipe_in(folder).pooling == "cls"
+        # The transform of a model of format 1 cuts its texts, so none is split.
+        self.reads_whole, self.frame = transform.model.whole is not None, transform.frame
         self.most_after = self.frame.after
-        self.chunk_room = max(1, self.frame.room(feed.model.size))
+        self.chunk_room = max(1, self.frame.room(transform.model.size))
         # Few labels reach few words, and a fixed table keeps the scale that perturbations assume.
         tower.get_input_embeddings().requires_grad_(False)
         self.norm = nn.LayerNorm(self.width, elementwise_affine=False)

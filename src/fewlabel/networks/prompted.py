@@ -14,9 +14,9 @@ from fewlabel.data.side_files import RELATIONS
 from fewlabel.encoders.pretrained.files import read_settings, transformer_folder
 from fewlabel.encoders.pretrained.towers import load_tower
 from fewlabel.networks.base import Embedded
-from fewlabel.networks.blueprint import MASKED_MODEL, Prompt
-from fewlabel.networks.feeds import TokenFeed
 from fewlabel.networks.pretrained import PretrainedText
+from fewlabel.networks.spec import MASKED_MODEL, PromptSpec
+from fewlabel.networks.transforms import TokenTransform
 
 
 def relation_outputs(folder: Path) -> dict[str, int]:
@@ -31,8 +31,10 @@ class Prompted(PretrainedText):
 
     endings: Tensor
 
-    def __init__(self, feed: TokenFeed, prompt: Prompt, classes: int, whole: Any = None) -> None:
-        super().__init__(feed, len(RELATIONS), 0.0, whole and whole.base_model)
+    def __init__(
+        self, transform: TokenTransform, prompt: PromptSpec, classes: int, whole: Any = None
+    ) -> None:
+        super().__init__(transform, len(RELATIONS), 0.0, whole and whole.base_model)
         self.top = self.head if whole is None else _HeadOf(whole)
         self.head, self.width = _Last(classes), self.width + classes
         self.answers = prompt.answers
@@ -62,16 +64,18 @@ class Prompted(PretrainedText):
 
 
 class Cloze(Prompted):
-    def __init__(self, feed: TokenFeed, prompt: Prompt, classes: int) -> None:
+    def __init__(self, transform: TokenTransform, prompt: PromptSpec, classes: int) -> None:
         try:
-            whole, _ = load_tower(transformer_folder(feed.model.checked_folder()), "ForMaskedLM")
+            whole, _ = load_tower(
+                transformer_folder(transform.model.checked_folder()), "ForMaskedLM"
+            )
         except ValueError as error:
             raise FewLabelError(
-                f"{feed.model.name} cannot fill in a masked word, which this method needs. "
+                f"{transform.model.name} cannot fill in a masked word, which this method needs. "
                 f"Name a model that can with --network, such as {MASKED_MODEL}."
             ) from error
-        super().__init__(feed, prompt, classes, whole)
-        self.mask = feed.tokenizer.mask_token_id
+        super().__init__(transform, prompt, classes, whole)
+        self.mask = transform.tokenizer.mask_token_id
         self.from_end = len(prompt.endings[0]) - prompt.endings[0].index(self.mask)
 
     def word_logits(self, states: Tensor) -> Tensor:
@@ -91,11 +95,11 @@ class Cloze(Prompted):
 class Entailing(Prompted):
     """Its head is the model's own, or else a new one for RELATIONS."""
 
-    def __init__(self, feed: TokenFeed, prompt: Prompt, classes: int) -> None:
+    def __init__(self, transform: TokenTransform, prompt: PromptSpec, classes: int) -> None:
         whole = None
         if prompt.kind == "own-head":
-            whole, _ = load_tower(feed.model.checked_folder(), "ForSequenceClassification")
-        super().__init__(feed, prompt, classes, whole)
+            whole, _ = load_tower(transform.model.checked_folder(), "ForSequenceClassification")
+        super().__init__(transform, prompt, classes, whole)
 
     def judged(self, texts: Embedded, classes: Tensor) -> Tensor:
         """A vector for each text and class, which ends in the log odds of entailment."""

@@ -1,131 +1,102 @@
-"""A Hugging Face sequence-to-sequence model, for training and for writing."""
+"""A sequence-to-sequence model as a fit holds it, and how it writes."""
 
-from collections.abc import Callable, Iterator, Sequence
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor, nn
-from torch.nn import functional
 
-from fewlabel.core.matrices import PADDING
-from fewlabel.encoders.pretrained.device import has_bfloat16, has_gpu
-from fewlabel.encoders.pretrained.long_texts import announce_cut
-from fewlabel.encoders.pretrained.quiet import quietly
-from fewlabel.encoders.pretrained.towers import load_tower
-from fewlabel.networks.base import Network
-from fewlabel.networks.inference import put_weights
-from fewlabel.networks.writer import Decoding, Writer, seed_of
-
-IGNORED = -100  # transformers' mark for a target that is padding
-
-_TOP = 40
-_SEQUENCES_AT_ONCE, _CHARACTERS_AT_ONCE = 96, 24_000
+from fewlabel.core import processes
+from fewlabel.core.errors import FewLabelError
+from fewlabel.core.stored import stored
+from fewlabel.data.wording import listed
+from fewlabel.encoders.pretrained import text_model
+from fewlabel.encoders.pretrained.cache import Weights
+from fewlabel.encoders.pretrained.files import read_settings
+from fewlabel.encoders.pretrained.text import encode_texts
+from fewlabel.encoders.pretrained.weights import digest_of
+from fewlabel.networks.transforms import TokenTransform
 
 
-class Seq2Seq(Network):
-    is_pretrained = True
+@stored("decoding")
+@dataclass(frozen=True)
+class Decoding:
+    most_tokens: int
+    beams: int = 1
+    temperature: float = 0.0  # above 0, each token is sampled from the 40 likeliest
+    seed: int = 0
+    is_final: bool = False  # in full precision, and with a confidence
 
-    def __init__(self, writer: Writer, dropout: float = 0.0) -> None:
-        super().__init__(1, 1, 0.0)
-        self.head, self.feed = nn.Identity(), writer.feed
-        rates = {key: dropout for key in ("dropout", "dropout_rate") if key in writer.config}
-        with writer.feed.model.explained(writer.feed.model.name):
-            self.model, _ = load_tower(writer.feed.model.checked_folder(), "ForSeq2SeqLM", **rates)
-        # A few pairs reach few words, and these tables are much of a small model.
-        self.model.get_input_embeddings().requires_grad_(False)
-        self.model.get_output_embeddings().requires_grad_(False)
-        if writer.languages:
-            self.feed.tokenizer.src_lang, self.feed.tokenizer.tgt_lang = writer.languages
-        if writer.weights:
-            put_weights(self, writer.weights, self.fixed())
 
-    def tokens(self, **texts: list[str]) -> Any:
-        model = self.feed.model
-        if max(map(len, self.feed.tokenizer(**texts, verbose=False)["input_ids"])) > model.size:
-            announce_cut(
-                f"Some texts have more than {model.size} tokens, and {model.label} reads only the "
-                f"first {model.size}. Give a larger size after its name."
+class Generated(NamedTuple):
+    texts: list[str]
+    confidence: np.ndarray  # the geometric mean of the tokens' probabilities; 0 unless final
+
+
+@stored("writer")
+@dataclass(frozen=True, eq=False)
+class Seq2Seq:
+    feed: TokenTransform
+    weights: Weights = field(default_factory=dict)  # empty until it is fine-tuned
+    languages: Sequence[str] = ()  # from and to, for a model that is told them by codes
+
+    @classmethod
+    def named(cls, name: str) -> "Seq2Seq":
+        writer = cls(TokenTransform(text_model(name)))
+        if not writer.config.get("is_encoder_decoder"):
+            raise FewLabelError(
+                f"{name} is not a sequence-to-sequence model, so it cannot write text. "
+                "Name one such as google/flan-t5-small."
             )
-        options = {"padding": True, "truncation": True, "max_length": model.size}
-        return self.feed.tokenizer(**texts, **options, return_tensors="pt").to(self.model.device)
+        return writer
 
-    def logits(self, sources: Any, targets: Tensor) -> Tensor:
-        given = {"input_ids": sources.input_ids, "attention_mask": sources.attention_mask}
-        if shift := getattr(self.model, "prepare_decoder_input_ids_from_labels", None):
-            return self.model(**given, decoder_input_ids=shift(targets), use_cache=False).logits
-        return self.model(**given, labels=targets).logits  # It computes a loss in vain.
-
-
-class WritingEngine:
-    """A row's "vector" is its confidence and then its tokens, so the encoders' cache serves."""
-
-    workers = 1
-
-    def __init__(self, writer: Writer, decoding: Decoding) -> None:
-        self.writer, self.decoding = writer, decoding
-        self.device = torch.device("cuda" if has_gpu() else "cpu")
-        halved = not decoding.is_final and has_bfloat16(self.device)
-        self.precision = "bfloat16" if halved else "float32"
+    def between(self, source: str, target: str, settings: str) -> "Seq2Seq":
+        """A multilingual model, told its languages. `settings` are where the user gives them."""
+        tokenizer = self.feed.tokenizer
+        known = getattr(tokenizer, "lang_code_to_id", None) or tokenizer.all_special_tokens
+        if source not in known or target not in known:
+            codes = [code for code in known if code.startswith(("en", "de"))]
+            raise FewLabelError(
+                f"{self.feed.model.name} is told its languages by its own codes"
+                f"{f', such as {listed(codes, 3)}' * bool(codes)}. Give two as {settings}."
+            )
+        tokenizer.src_lang, tokenizer.tgt_lang = source, target
+        return replace(self, languages=(source, target))
 
     @cached_property
-    def network(self) -> Seq2Seq:
-        with torch.random.fork_rng(devices=[]):
-            return Seq2Seq(self.writer).to(self.device, getattr(torch, self.precision)).eval()
+    def config(self) -> dict[str, Any]:
+        return read_settings(self.feed.model.checked_folder() / "config.json")
 
-    def batches(self, rows: list[str]) -> Iterator[tuple[Sequence[int], list[str]]]:
-        _ = self.network  # Loaded here, where the caller's random state is safe.
-        order = sorted(range(len(rows)), key=lambda position: -len(rows[position]))
-        while order:
-            fitting = min(_SEQUENCES_AT_ONCE, _CHARACTERS_AT_ONCE // (1 + len(rows[order[0]])))
-            count = max(1, fitting // self.decoding.beams)
-            some, order = order[:count], order[count:]
-            yield some, [rows[position] for position in some]
+    @property
+    def is_t5(self) -> bool:
+        return "t5" in self.config["model_type"]
 
-    @torch.inference_mode()
-    def run(self, batch: list[str]) -> np.ndarray:
-        from transformers import GenerationConfig
+    @cached_property
+    def identity(self) -> tuple:
+        model = self.feed.model
+        return "writer", model.revision, model.size, digest_of(self.weights), *self.languages
 
-        decoding, model, tokenizer = self.decoding, self.network.model, self.writer.feed.tokenizer
-        # The checkpoint's own lengths and penalties were made for another task.
-        own = model.generation_config.to_dict()
-        marks = {name: value for name, value in own.items() if name.endswith("token_id")}
-        if self.writer.languages:
-            code_of = getattr(tokenizer, "get_lang_id", tokenizer.convert_tokens_to_ids)
-            marks["forced_bos_token_id"] = code_of(self.writer.languages[1])
-        model.generation_config = GenerationConfig(**marks, bad_words_ids=own["bad_words_ids"])
-        sources = self.network.tokens(text=batch)
-        with quietly():
-            written = model.generate(
-                input_ids=sources.input_ids,
-                attention_mask=sources.attention_mask,
-                max_new_tokens=decoding.most_tokens,
-                num_beams=decoding.beams,
-                logits_processor=[self._sampler(batch)] if decoding.temperature else None,
-            )[:, 1:]
-        ends = written == tokenizer.eos_token_id
-        is_past = ends.cumsum(1) - ends.long() > 0
-        rows = np.full((len(batch), 1 + decoding.most_tokens), PADDING, dtype=np.float32)
-        rows[:, 1 : 1 + written.shape[1]] = written.masked_fill(is_past, PADDING).cpu()
-        rows[:, 0] = 0
-        if decoding.is_final:
-            targets = written.masked_fill(is_past, IGNORED)
-            logits = self.network.logits(sources, targets).flatten(0, 1)
-            losses = functional.cross_entropy(logits, targets.flatten(), reduction="none")
-            rows[:, 0] = (-losses.view_as(targets).sum(1) / (~is_past).sum(1)).exp().cpu()
-        return rows
+    def generate(self, prompts: list[str], decoding: Decoding, title: str = "Writing") -> Generated:
+        """Each text is cached as it is written, so a stopped run skips the finished ones."""
+        from fewlabel.networks.seq2seq_network import GenerationEngine  # imports torch
 
-    def _sampler(self, batch: list[str]) -> Callable[[Tensor, Tensor], Tensor]:
-        """Gumbel noise makes the best token a sample. A text's noise is the same in any batch."""
-        decoding = self.decoding
-        shape = (decoding.most_tokens, _TOP)
-        draws = [np.random.default_rng(seed_of(t, decoding.seed)).gumbel(size=shape) for t in batch]
-        noise = torch.tensor(np.array(draws), dtype=torch.float32, device=self.device)
+        model, identity = self.feed.model, (self.identity, repr(decoding))
 
-        def sample(so_far: Tensor, scores: Tensor) -> Tensor:
-            best, tokens = scores.topk(min(_TOP, scores.shape[1]))
-            noisy = best / decoding.temperature + noise[:, so_far.shape[1] - 1, : best.shape[1]]
-            return torch.full_like(scores, -torch.inf).scatter(1, tokens, noisy)
+        def written(numbers: np.ndarray) -> np.ndarray:
+            some = [prompts[number] for number in numbers]
+            with model.explained(model.name):
+                return encode_texts(
+                    GenerationEngine(self, decoding), identity, some, model.size, title
+                )
 
-        return sample
+        parts = np.array_split(np.arange(len(prompts)), processes.count())
+        rows = np.vstack(list(processes.shared(written, parts)))
+        tokens = [row[row >= 0].astype(int).tolist() for row in rows[:, 1:]]
+        texts = [self.feed.tokenizer.decode(row, skip_special_tokens=True) for row in tokens]
+        return Generated([text.strip() for text in texts], rows[:, 0])
+
+
+def seed_of(text: str, seed: int) -> list[int]:
+    return [seed, int.from_bytes(hashlib.sha256(text.encode()).digest()[:8])]

@@ -10,8 +10,8 @@ from fewlabel.core import processes, progress
 from fewlabel.core.stored import stored
 from fewlabel.data import Inputs
 from fewlabel.encoders import Block
-from fewlabel.networks.blueprint import Blueprint
-from fewlabel.networks.feeds import VectorFeed
+from fewlabel.networks.spec import NetworkSpec
+from fewlabel.networks.transforms import VectorTransform
 
 FEATURES, SCORES = range(2)  # its blocks
 
@@ -21,13 +21,13 @@ _ROWS_READ_AT_ONCE = 2048
 @stored("trained-network")
 @dataclass(frozen=True, eq=False)
 class TrainedNetwork:
-    blueprint: Blueprint
+    blueprint: NetworkSpec
     snapshots: list[dict[str, np.ndarray]]  # weights; the probabilities of several are averaged
 
     @property
     def label(self) -> str:
         feed = self.blueprint.feed
-        if isinstance(feed, VectorFeed):
+        if isinstance(feed, VectorTransform):
             return f"{self.blueprint.label} on {' and '.join(e.label for e in feed.encoders)}"
         return self.blueprint.label
 

@@ -14,7 +14,7 @@ from fewlabel.data import Inputs
 from fewlabel.estimators.model import Model
 from fewlabel.report.facts import Facts
 from fewlabel.robustness.exposure import Exposure, exposure
-from fewlabel.training.devices import own_random_numbers
+from fewlabel.training.devices import isolated_rng
 from fewlabel.training.perturbations import fgsm, pgd
 
 STEPS = 10
@@ -50,7 +50,7 @@ def accuracies(
 ) -> tuple[float, float]:
     """Under FGSM and under PGD. A row of a class that the model lacks counts as wrong."""
     right, known = np.zeros(2), np.flatnonzero(truth >= 0)
-    with own_random_numbers():
+    with isolated_rng():
         torch.manual_seed(0)
         for start in range(0, len(known), at_once):
             view, classify = exposed.batch(some := known[start : start + at_once])
@@ -67,7 +67,7 @@ def accuracies(
 def _example(exposed: Exposure, truth: np.ndarray) -> Facts | None:
     """A picture whose class changes at the smallest radius at which any does."""
     view, classify = exposed.batch(np.arange(min(8, len(truth))))
-    with own_random_numbers():
+    with isolated_rng():
         torch.manual_seed(0)
         before = classify(view).argmax(1)
         is_right = before.cpu().numpy() == truth[: len(before)]

@@ -18,9 +18,9 @@ from fewlabel.encoders.scaling import CountScaler
 from fewlabel.estimators.model import Model
 from fewlabel.export.scoring import Scoring, unit
 from fewlabel.networks.base import Embedded, as_input
-from fewlabel.networks.feeds import PictureFeed, TokenFeed, WordFeed
 from fewlabel.networks.inference import features_and_scores, mean_log_probabilities
 from fewlabel.networks.trained import TrainedNetwork
+from fewlabel.networks.transforms import ImageTransform, TokenTransform, WordTransform
 from fewlabel.training.devices import training_device
 from fewlabel.training.perturbations import Bounds, Classify
 
@@ -45,17 +45,17 @@ class Whole(nn.Module):
             return
         assert isinstance(self.encoder, ImageEncoder)
         if isinstance(frozen := self.encoder.model, Pixels):
-            self.feed = PictureFeed(3, frozen.side, frozen.side)
+            self.feed = ImageTransform(3, frozen.side, frozen.side)
         else:
             self.engine = TorchImage(frozen.checked_folder(), frozen.size)
-            self.feed = PictureFeed(self.engine.channels, frozen.size, frozen.size)
+            self.feed = ImageTransform(self.engine.channels, frozen.size, frozen.size)
             self.parts.append(self.engine.tower)
 
     @staticmethod
     def takes(model: Model) -> bool:
         first, *others = model.encoders
         if isinstance(first, TrainedNetwork):
-            return not isinstance(first.blueprint.feed, TokenFeed | WordFeed)
+            return not isinstance(first.blueprint.feed, TokenTransform | WordTransform)
         return isinstance(first, ImageEncoder) and not others
 
     def read(self, inputs: Inputs) -> Tensor:
@@ -85,7 +85,7 @@ def exposure(model: Model, inputs: Inputs) -> Exposure:
     def batch(some: np.ndarray) -> tuple[Embedded, Classify]:
         return Embedded(rows[some]), lambda view: whole(view.values)
 
-    is_picture = isinstance(whole.feed, PictureFeed)
+    is_picture = isinstance(whole.feed, ImageTransform)
     return Exposure("pixels", batch, (0.0, 1.0)) if is_picture else Exposure("features", batch)
 
 
@@ -160,7 +160,7 @@ def for_art(model: Model) -> Any:
         nn.CrossEntropyLoss(),
         whole.feed.shape,
         len(model.class_values),
-        clip_values=(0.0, 1.0) if isinstance(whole.feed, PictureFeed) else None,
+        clip_values=(0.0, 1.0) if isinstance(whole.feed, ImageTransform) else None,
     )
 
 

@@ -13,9 +13,9 @@ from fewlabel.data import Inputs, inputs_from_source, labels_from_source
 from fewlabel.data.images import open_image
 from fewlabel.encoders.image import ImageEncoder, Pixels
 from fewlabel.estimators.model import Model
-from fewlabel.networks.blueprint import PRETRAINED
-from fewlabel.networks.feeds import PictureFeed, VectorFeed
+from fewlabel.networks.spec import PRETRAINED
 from fewlabel.networks.trained import TrainedNetwork
+from fewlabel.networks.transforms import ImageTransform, VectorTransform
 from fewlabel.report.facts import Facts
 from fewlabel.robustness import corruptions, published, typos
 from fewlabel.robustness.attacks import attack_facts
@@ -89,7 +89,7 @@ class Contest:
         width, height = np.median([picture.size for picture in pictures], axis=0).astype(int)
         if max(width, height) > corruptions.LARGEST_SMALL:
             width = height = corruptions.LARGE_SIDE
-        x = torch.from_numpy(PictureFeed(3, height, width).read(inputs).rows) / 255
+        x = torch.from_numpy(ImageTransform(3, height, width).read(inputs).rows) / 255
         x = x[:, :1] if (x == x[:, :1]).all() else x
 
         def classes(versions: Iterable[list[Any]]) -> np.ndarray:
@@ -142,7 +142,7 @@ def _is_slow(encoder: object) -> bool:
     """Whether rows go through a large network many times."""
     if isinstance(encoder, TrainedNetwork):
         feed = encoder.blueprint.feed
-        if isinstance(feed, VectorFeed):
+        if isinstance(feed, VectorTransform):
             return any(map(_is_slow, feed.encoders))
         return encoder.blueprint.name == PRETRAINED or getattr(feed, "height", 0) > 64
     return isinstance(encoder, ImageEncoder) and not isinstance(encoder.model, Pixels)

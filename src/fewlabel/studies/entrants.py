@@ -14,7 +14,7 @@ from fewlabel.estimators.settings import Settings, trains_a_network
 from fewlabel.methods import LabelsOnly, Linear, Method
 from fewlabel.methods.catalog import method_named
 from fewlabel.methods.recipes import RECIPES
-from fewlabel.networks.blueprint import default_network, is_built_in
+from fewlabel.networks.spec import default_network, is_built_in
 from fewlabel.report.wording import joined
 
 _DECISIVE = ("steps", "batch_size", "learning_rate", "optimizer", "whiten")
@@ -53,7 +53,7 @@ class Field:
         if trained:
             from fewlabel.methods import Supervised, Transfer
 
-            self._add(methods, Supervised.twin_of(trained[0]))
+            self._add(methods, Supervised.baseline_of(trained[0]))
             has_model = self.inputs.schema.kind in ("text", "text-pair", "image")
             if with_transfer and has_model and is_built_in(self._network()):
                 self._add(methods, Transfer())

@@ -26,7 +26,7 @@ class Search:
         settings, labeled = fit.entrant.settings, fit.draw.labeled
         method: Any = settings.method
         if settings.trains_a_network:
-            from fewlabel.networks.blueprint import default_network
+            from fewlabel.networks.spec import default_network
             from fewlabel.training.trainer import Trainer
 
             inputs, network = train.inputs.take(labeled), settings.network

@@ -14,7 +14,7 @@ from fewlabel.core import processes, progress
 from fewlabel.core.atomic import new_file
 from fewlabel.core.errors import FewLabelError
 
-State = tuple[dict[str, Tensor], dict[str, Any]]  # tensors, and what JSON can hold
+Checkpoint = tuple[dict[str, Tensor], dict[str, Any]]  # tensors, and what JSON can hold
 
 
 @dataclass(frozen=True)
@@ -36,24 +36,24 @@ class Checkpoints:
         if not self.resume and self.fit in found:
             progress.notice("Starting afresh. With --resume, the stopped fit would go on instead.")
 
-    def save(self, stage: str, state: State) -> None:
+    def save(self, stage: str, checkpoint: Checkpoint) -> None:
         if processes.rank():
             return
         # Copies, since safetensors refuses tensors that share memory.
         tensors = {
-            name: value.detach().cpu().contiguous().clone() for name, value in state[0].items()
+            name: value.detach().cpu().contiguous().clone() for name, value in checkpoint[0].items()
         }
-        facts = json.dumps(state[1])
+        facts = json.dumps(checkpoint[1])
         content = safetensors.torch.save(
             tensors, {"facts": facts, "sha256": _digest(tensors, facts)}
         )
         with new_file(self._path(stage)) as draft:
             draft.write_bytes(content)
 
-    def load(self, stage: str) -> State | None:
+    def load(self, stage: str) -> Checkpoint | None:
         return processes.on_first(lambda: self._read(self._path(stage)))
 
-    def _read(self, path: Path) -> State | None:
+    def _read(self, path: Path) -> Checkpoint | None:
         if not path.exists():
             return None
         try:

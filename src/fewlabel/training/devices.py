@@ -14,7 +14,7 @@ def training_device() -> torch.device:
 
 
 @contextmanager
-def own_random_numbers() -> Iterator[None]:
+def isolated_rng() -> Iterator[None]:
     """For a training, which must neither disturb the user's seed nor heed their no_grad."""
     gpus = [training_device()] if torch.cuda.is_available() else []
     with torch.random.fork_rng(devices=gpus), torch.enable_grad():

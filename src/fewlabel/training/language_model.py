@@ -7,17 +7,17 @@ import numpy as np
 import torch
 from torch import nn
 
-from fewlabel.networks.feeds import WordFeed
 from fewlabel.networks.lstm import WordLSTM
+from fewlabel.networks.transforms import WordTransform
 from fewlabel.networks.word_vectors import read_word_vectors
-from fewlabel.training.course import Course
+from fewlabel.training.data import TrainData
 from fewlabel.training.objective import Memory, Objective, Terms
 from fewlabel.training.step import Step
 
 
 @torch.no_grad()
-def start_from_vectors(network: WordLSTM, feed: WordFeed, path: Path) -> None:
-    found = read_word_vectors(path, feed.words, network.table.shape[1])
+def start_from_vectors(network: WordLSTM, transform: WordTransform, path: Path) -> None:
+    found = read_word_vectors(path, transform.words, network.table.shape[1])
     vectors = torch.from_numpy(np.array(list(found.values())))
     # On the scale of the words that the file lacks, which stay random.
     scale = network.table.std() / vectors.std().clamp(min=1e-12)
@@ -26,8 +26,8 @@ def start_from_vectors(network: WordLSTM, feed: WordFeed, path: Path) -> None:
 
 @dataclass(kw_only=True)
 class LanguageModel(Objective):
-    def memory(self, course: Course) -> Memory:
-        network = course.network
+    def memory(self, data: TrainData) -> Memory:
+        network = data.network
         words = len(network.table)
         # Words are numbered by frequency, so the rare ones can share cheap outputs.
         cutoffs = [cutoff for cutoff in (500, 3000) if cutoff < words - 1] or [words - 1]
@@ -35,7 +35,7 @@ class LanguageModel(Objective):
 
     def loss(self, step: Step) -> Terms:
         view = step.embedded(step.unlabeled)
-        with step.halved():
+        with step.autocast():
             states, _ = step.network.lstm(view.values)
         following = step.unlabeled[:, 1 : states.shape[1]]
         present = following >= 0

@@ -9,7 +9,7 @@ import torch
 from fewlabel.core import progress
 from fewlabel.data.wording import duration
 from fewlabel.training.checkpoints import Checkpoints
-from fewlabel.training.learner import Learner
+from fewlabel.training.state import TrainState
 
 CHECKPOINT_SECONDS = 5.0
 _CHECKPOINT_SHARE = 0.03  # the most of a run's time that goes into saving
@@ -17,37 +17,37 @@ _STEPS_PER_READING, _ON_A_GPU = 10, 100  # A reading waits for the device.
 _TIMED_STEPS = 10
 
 
-def run(learner: Learner, checkpoints: Checkpoints | None) -> float:
+def run(state: TrainState, checkpoints: Checkpoints | None) -> float:
     """Train to the end, from a checkpoint if there is one. Gives the seconds of a typical step."""
-    name, steps = learner.recorder.curve.name, learner.objective.steps
+    name, steps = state.recorder.curve.name, state.objective.steps
     stage, saved = f"{name} {steps}", 0
-    if checkpoints and (state := checkpoints.load(stage)):
-        saved = state[1]["done"]  # A fresh start overwrites nothing until it has come further.
+    if checkpoints and (checkpoint := checkpoints.load(stage)):
+        saved = checkpoint[1]["done"]  # A fresh start overwrites nothing until it has come further.
         if checkpoints.resume:
-            learner.restore(state)
-            progress.notice(f"Resuming {name} after step {learner.done:,} of {steps:,}.")
+            state.restore(checkpoint)
+            progress.notice(f"Resuming {name} after step {state.done:,} of {steps:,}.")
     seconds: deque[float] = deque(maxlen=100)
     next_save = time.monotonic() + CHECKPOINT_SECONDS
-    is_gpu, readings = learner.course.device.type == "cuda", 0
+    is_gpu, readings = state.data.device.type == "cuda", 0
     stride = _ON_A_GPU if is_gpu else _STEPS_PER_READING
     with progress.bar(f"Training {name}", steps) as advance:
-        advance(learner.done)
-        while learner.done < steps:
-            count, start = min(stride, steps - learner.done), time.monotonic()
+        advance(state.done)
+        while state.done < steps:
+            count, start = min(stride, steps - state.done), time.monotonic()
             for _ in range(count):
                 begun = time.monotonic()
-                learner.advance()
+                state.advance()
                 if is_gpu and len(seconds) < _TIMED_STEPS:  # A time limit is shared by these.
                     torch.cuda.synchronize()
                 seconds.append(time.monotonic() - begun)
-            advance(count, learner.recorder.read(learner.done))
+            advance(count, state.recorder.read(state.done))
             now, readings = time.monotonic(), readings + 1
-            left = (now - start) / count * (steps - learner.done)
+            left = (now - start) / count * (steps - state.done)
             if readings == 2 and left >= progress.WORTH_SAYING:  # The first one warms up.
                 progress.notice(f"Training {name} will take about {duration(left)}.")
-            is_due = now >= next_save or learner.done == steps
-            if checkpoints and is_due and learner.done > saved:
-                checkpoints.save(stage, learner.state())
+            is_due = now >= next_save or state.done == steps
+            if checkpoints and is_due and state.done > saved:
+                checkpoints.save(stage, state.checkpoint())
                 pause = (time.monotonic() - now) / _CHECKPOINT_SHARE
                 next_save = time.monotonic() + max(CHECKPOINT_SECONDS, pause)
     return statistics.median(seconds or [0.0])

@@ -11,7 +11,7 @@ from fewlabel.training.schedules import SCHEDULES
 
 if TYPE_CHECKING:
     from fewlabel.networks.base import Network
-    from fewlabel.training.course import Course
+    from fewlabel.training.data import TrainData
     from fewlabel.training.step import Step
 
 Terms = dict[str, Tensor]  # the parts of a loss by name, already weighted
@@ -68,7 +68,7 @@ class Objective(ABC):
     def prepare(self, network: "Network") -> None:  # noqa: B027
         """Change a fresh network before its first step."""
 
-    def memory(self, course: "Course") -> Memory:
+    def memory(self, data: "TrainData") -> Memory:
         """What the method keeps between steps, as `step.memory`. It is checkpointed and trained."""
         return {}
 

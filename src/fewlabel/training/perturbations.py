@@ -20,7 +20,7 @@ def unit(change: Tensor) -> Tensor:
     return (rows / rows.norm(dim=1, keepdim=True).clamp(min=1)).view(change.shape)
 
 
-def rewound(view: Embedded) -> AbstractContextManager:
+def replayed_rng(view: Embedded) -> AbstractContextManager:
     """The pass after this block draws the same dropout masks as the one inside."""
     return torch.random.fork_rng(devices=[view.values.device] if view.values.is_cuda else [])
 
@@ -60,7 +60,7 @@ def most_sensitive(
 
 def _ascent(classify: Classify, view: Embedded, targets: Tensor, change: Tensor) -> Tensor:
     change = change.detach().requires_grad_()
-    with rewound(view):
+    with replayed_rng(view):
         logits = classify(view.detach() + change)
     loss = functional.cross_entropy(logits, targets, reduction="sum")
     return view.masked(torch.autograd.grad(loss, change)[0])

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from fewlabel.networks.base import Embedded, as_input
-from fewlabel.training.course import Course
+from fewlabel.training.data import TrainData
 
 _QUERIES, _MOST_ROWS, _MOST_VALUES = 300, 5000, 50_000_000
 
@@ -22,16 +22,16 @@ class Scales:
 
     @classmethod
     @torch.no_grad()
-    def of(cls, course: Course) -> "Scales":
-        labels = _sample(course.labels, _QUERIES)
-        labeled = _embedded(course, _sample(course.rows[: len(course.labels)], _QUERIES))
+    def of(cls, data: TrainData) -> "Scales":
+        labels = _sample(data.labels, _QUERIES)
+        labeled = _embedded(data, _sample(data.rows[: len(data.labels)], _QUERIES))
         if labeled.lengths is not None:
             words = labeled.values[labeled.masked(labeled.values).any(2)]
             apart = 2 * _median((words - words.roll(len(words) // 2, 0)).norm(dim=1))
             return cls(apart, apart, apart, float(labeled.lengths.median()) * words.shape[1])
         points = labeled.values.flatten(1)
         most = min(_MOST_ROWS, _MOST_VALUES // points.shape[1])
-        pool = _embedded(course, _sample(course.rows, most)).values.flatten(1)
+        pool = _embedded(data, _sample(data.rows, most)).values.flatten(1)
         gaps = _distances(points, points).masked_fill(labels[:, None] == labels, torch.inf)
         some = _sample(pool, _QUERIES)
         spacing = _median(_distances(some, pool).amin(1))
@@ -39,9 +39,9 @@ class Scales:
         return cls(_median(gaps.amin(1)), spacing, spread, points.shape[1])
 
 
-def _embedded(course: Course, rows: Tensor) -> Embedded:
-    embedded = course.network.eval().embed(as_input(rows.to(course.device)))
-    course.network.train()
+def _embedded(data: TrainData, rows: Tensor) -> Embedded:
+    embedded = data.network.eval().embed(as_input(rows.to(data.device)))
+    data.network.train()
     return embedded
 
 

@@ -12,49 +12,25 @@ from fewlabel import __version__
 from fewlabel.data import Inputs
 from fewlabel.encoders.pretrained.cache import Weights, cached_weights
 from fewlabel.encoders.pretrained.weights import digest_of
-from fewlabel.networks.blueprint import Blueprint, draw_blueprint
 from fewlabel.networks.build import build
-from fewlabel.networks.feeds import TokenFeed, WordFeed
 from fewlabel.networks.inference import put_weights
 from fewlabel.networks.lstm import WordLSTM
+from fewlabel.networks.spec import NetworkSpec, make_spec
 from fewlabel.networks.trained import TrainedNetwork
+from fewlabel.networks.transforms import InputTransform, TokenTransform, WordTransform
 from fewlabel.training import loop
 from fewlabel.training.checkpoints import Checkpoints
-from fewlabel.training.course import Course, Guesses, augmentation_for, resident
 from fewlabel.training.curves import Curve
+from fewlabel.training.data import PseudoLabels, TrainData, augmentation_for, to_device
 from fewlabel.training.defaults import AnObjective, vocabulary_size, with_defaults
-from fewlabel.training.devices import own_random_numbers, training_device
+from fewlabel.training.devices import isolated_rng, training_device
 from fewlabel.training.language_model import LanguageModel, start_from_vectors
-from fewlabel.training.learner import Learner
 from fewlabel.training.objective import Objective
+from fewlabel.training.state import TrainState
 
 
 def shared_settings(objective: Objective, **changes: Any) -> dict[str, Any]:
     return {spec.name: getattr(objective, spec.name) for spec in fields(Objective)} | changes
-
-
-@dataclass(frozen=True)
-class Material:
-    """The training rows as one network takes them."""
-
-    blueprint: Blueprint
-    rows: np.ndarray
-
-    def guesses_of(self, teacher: TrainedNetwork) -> np.ndarray:
-        """In evaluation mode and without augmentation."""
-        return np.exp(teacher.outputs(self.rows)[1])
-
-
-@dataclass(frozen=True)
-class Given:
-    """What one training gets besides the trainer's rows and labels."""
-
-    guesses: Guesses | None = None
-    start: Weights = field(default_factory=dict)  # in place of fresh weights of the same names
-    paraphrases: Inputs | None = None  # the strong view of each row
-
-
-NOTHING = Given()
 
 
 @dataclass
@@ -72,105 +48,116 @@ class Trainer:
     pretraining_seconds: list[float] = field(default_factory=list)  # and for each first stage
     wordings: Sequence[str] = ()  # of the classes
     caches: bool = True
-    _materials: dict[Any, Material] = field(default_factory=dict)
+    _specs: dict[Any, NetworkSpec] = field(default_factory=dict)
+    _rows: dict[InputTransform, np.ndarray] = field(default_factory=dict)
 
-    def material(self, settings: Objective, network: Any = None) -> Material:
+    def spec(self, settings: Objective, network: Any = None) -> NetworkSpec:
         network = self.network if network is None else network
-        if isinstance(network, Blueprint):  # a variant of the trainer's own, with the same feed
-            return Material(network, self.material(settings).rows)
-        if network not in self._materials:
+        if isinstance(network, NetworkSpec):  # a variant that shares the trainer's own transform
+            return network
+        if network not in self._specs:
             sizes = (len(self.labels), self.classes)
             words = vocabulary_size(settings, len(self.labels))
-            blueprint = draw_blueprint(
+            spec = make_spec(
                 network, self.inputs, *sizes, self.encoders, self.seed, settings.whiten, words
             )
-            self._materials[network] = Material(blueprint, blueprint.feed.read(self.inputs).rows)
-        return self._materials[network]
+            self.rows(spec)  # Read now, so that a timed trial does not count it as training.
+            self._specs[network] = spec
+        return self._specs[network]
+
+    def rows(self, spec: NetworkSpec) -> np.ndarray:
+        if spec.feed not in self._rows:
+            self._rows[spec.feed] = spec.feed.read(self.inputs).rows
+        return self._rows[spec.feed]
+
+    def predict_proba(self, network: TrainedNetwork) -> np.ndarray:
+        return np.exp(network.outputs(self.rows(network.blueprint))[1])
 
     def filled(self, objective: AnObjective, network: Any = None) -> AnObjective:
-        blueprint = self.material(objective, network).blueprint
-        return with_defaults(objective, blueprint, len(self.labels), training_device())
+        spec = self.spec(objective, network)
+        return with_defaults(objective, spec, len(self.labels), training_device())
 
     def parameters(self, settings: Objective, network: Any = None) -> int:
         with torch.random.fork_rng(devices=[]):
-            built = build(self.material(settings, network).blueprint)
+            built = build(self.spec(settings, network))
         return sum(weight.numel() for weight in built.parameters())
 
-    def on(self, inputs: Inputs, labels: np.ndarray, classes: int) -> "Trainer":
-        """The trainer of another stage of the same fit, with other rows."""
-        return replace(self, inputs=inputs, labels=labels, classes=classes, _materials={})
+    def with_rows(self, inputs: Inputs, labels: np.ndarray, classes: int) -> "Trainer":
+        return replace(self, inputs=inputs, labels=labels, classes=classes, _specs={}, _rows={})
 
     def for_trial(self) -> "Trainer":
-        """One that leaves no trace."""
         records: dict[str, Any] = {"curves": [], "step_seconds": [], "pretraining_seconds": []}
         return replace(self, checkpoints=None, caches=False, **records)
 
     def train(
-        self, objective: Objective, name: str, network: Any = None, given: Given = NOTHING
+        self, objective: Objective, name: str, network: Any = None, **extras: Any
     ) -> TrainedNetwork:
-        """`name` must differ from that of any other training of this fit."""
-        learner = self._run(objective, name, network, given, self.step_seconds)
-        return TrainedNetwork(self.material(objective, network).blueprint, learner.snapshots)
+        with isolated_rng():
+            state = self.initial_state(objective, name, network, **extras)
+            self._run(state, self.step_seconds)
+        return TrainedNetwork(self.spec(objective, network), state.snapshots)
 
     def pretrain(
-        self, objective: Objective, name: str, network: Any = None, given: Given = NOTHING
+        self, objective: Objective, name: str, network: Any = None, weights: Weights | None = None
     ) -> Weights:
-        """A stage that needs none of the user's labels, so that later fits find it in the cache."""
-        material = self.material(objective, network)
-        assert isinstance(material.blueprint.feed, TokenFeed)
-        model = material.blueprint.feed.model
-        about = digest_of({"rows": material.rows, "labels": self.labels, **given.start})
-        identity = (__version__, model.revision, about, repr(objective), self.seed)
-        return cached_weights(
-            identity if self.caches else None,
-            lambda: self._run(objective, name, network, given, self.pretraining_seconds).snapshots[
-                0
-            ],
-        )
+        def trained() -> Weights:
+            with isolated_rng():
+                state = self.initial_state(objective, name, network, weights=weights)
+                self._run(state, self.pretraining_seconds)
+            return state.snapshots[0]
 
-    def _run(
-        self, objective: Objective, name: str, network: Any, given: Given, seconds: list[float]
-    ) -> Learner:
-        with own_random_numbers():
-            learner = self.learner(objective, name, network, given)
-            seconds.append(loop.run(learner, self.checkpoints))
-        self.curves.append(learner.recorder.curve)
-        return learner
+        spec = self.spec(objective, network)
+        assert isinstance(spec.feed, TokenTransform)
+        about = digest_of({"rows": self.rows(spec), "labels": self.labels, **(weights or {})})
+        identity = (__version__, spec.feed.model.revision, about, repr(objective), self.seed)
+        return cached_weights(identity if self.caches else None, trained)
 
-    def learner(
-        self, objective: Objective, name: str, network: Any = None, given: Given = NOTHING
-    ) -> Learner:
-        """A fresh network, ready for its first step. This seeds torch."""
-        material, objective = self.material(objective, network), self.filled(objective, network)
-        blueprint, device = material.blueprint, training_device()
+    def initial_state(
+        self,
+        objective: Objective,
+        name: str,
+        network: Any = None,
+        *,
+        weights: Weights | None = None,
+        pseudo_labels: PseudoLabels | None = None,
+        paraphrases: Inputs | None = None,
+    ) -> TrainState:
+        spec, objective = self.spec(objective, network), self.filled(objective, network)
+        rows, device = self.rows(spec), training_device()
         torch.manual_seed(self.seed)
-        built = build(blueprint, objective.dropout, objective.stochastic_depth)
+        built = build(spec, objective.dropout, objective.stochastic_depth)
         own = set(built.state_dict())
-        put_weights(built, {k: v for k, v in given.start.items() if k in own}, kept=own)
-        built.adapt(torch.from_numpy(material.rows))
+        put_weights(built, {k: v for k, v in (weights or {}).items() if k in own}, kept=own)
+        built.adapt(torch.from_numpy(rows))
         objective.prepare(built)
-        paraphrases = blueprint.feed.read(given.paraphrases).rows if given.paraphrases else None
-        course = Course(
+        data = TrainData(
             built.to(device),
-            augmentation_for(blueprint.feed, material.rows, objective, device),
-            resident(material.rows, device),
+            augmentation_for(spec.feed, rows, objective, device),
+            to_device(rows, device),
             torch.tensor(self.labels, dtype=torch.long, device=device),
             self.classes,
-            given.guesses,
-            None if paraphrases is None else resident(paraphrases, device),
+            pseudo_labels,
+            to_device(spec.feed.read(paraphrases).rows, device) if paraphrases else None,
         )
-        if isinstance(built, WordLSTM) and isinstance(blueprint.feed, WordFeed):
-            self._give_head_start(built, blueprint.feed, objective, course, name)
-        return Learner(objective, course, name, self.seed)
+        if isinstance(built, WordLSTM) and isinstance(spec.feed, WordTransform):
+            self._pretrain_lstm(built, spec.feed, objective, data, name)
+        return TrainState(objective, data, name, self.seed)
 
-    def _give_head_start(
-        self, network: WordLSTM, feed: WordFeed, settings: Objective, course: Course, name: str
+    def _run(self, state: TrainState, seconds: list[float]) -> None:
+        seconds.append(loop.run(state, self.checkpoints))
+        self.curves.append(state.recorder.curve)
+
+    def _pretrain_lstm(
+        self,
+        network: WordLSTM,
+        transform: WordTransform,
+        settings: Objective,
+        data: TrainData,
+        name: str,
     ) -> None:
         if settings.word_vectors:
-            start_from_vectors(network, feed, Path(settings.word_vectors))
+            start_from_vectors(network, transform, Path(settings.word_vectors))
         if settings.pretrain_steps:
             objective = LanguageModel(**shared_settings(settings, steps=settings.pretrain_steps))
-            name = f"language model of {name}"
-            learner = Learner(objective, course, name, self.seed)
-            self.pretraining_seconds.append(loop.run(learner, self.checkpoints))
-            self.curves.append(learner.recorder.curve)
+            state = TrainState(objective, data, f"language model of {name}", self.seed)
+            self._run(state, self.pretraining_seconds)

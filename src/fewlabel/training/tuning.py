@@ -40,7 +40,7 @@ class TowardCenters(Objective):
             weight.requires_grad_(name.startswith(upper))
 
     def loss(self, step: Step) -> Terms:
-        with step.halved():
+        with step.autocast():
             features = step.network.features(step.labeled_view())
         vectors = functional.normalize(features.float())
         middle, centers = (vectors.new_tensor(values) for values in (self.middle, self.centers))

@@ -12,8 +12,8 @@ from fewlabel.encoders.pretrained import WholeText, text_model
 from fewlabel.encoders.text import Tfidf
 from fewlabel.export import predict
 from fewlabel.methods import Auto, Entailment, Prompt, Supervised
-from fewlabel.networks.blueprint import draw_blueprint
 from fewlabel.networks.build import build
+from fewlabel.networks.spec import make_spec
 
 TOPICS = {
     "0": "invoice refund payment charge bank price receipt tax fee bill",
@@ -116,7 +116,7 @@ def with_prompt(model, target, pooling="mean"):
 def test_a_network_starts_from_the_encoders_vectors(tiny_text, tmp_path, pooling):
     name = f"{with_prompt(tiny_text(), tmp_path / 'model', pooling)}:8"
     texts = ["ab", "ab cd", "ab cd e fg h ijkl"]
-    blueprint = draw_blueprint(name, Inputs.of_texts(texts), 3, 2)
+    blueprint = make_spec(name, Inputs.of_texts(texts), 3, 2)
     network, rows = build(blueprint).eval(), blueprint.feed.read(Inputs.of_texts(texts)).rows
     found = network.features(network.embed(torch.tensor(rows).long())).detach()
     expected = network.norm(torch.tensor(text_model(name).encode(texts)))
@@ -144,9 +144,7 @@ def test_a_network_learns_a_topic_that_comes_late(tiny_text, network):
 )
 def test_a_network_says_when_it_cuts_a_text(tiny_text, caplog, network, columns, said):
     inputs = Inputs.of_texts(*[["a b c " * 400, "a"]] * columns)
-    draw_blueprint(str(tiny_text()) if network == "bert" else network, inputs, 2, 2).feed.read(
-        inputs
-    )
+    make_spec(str(tiny_text()) if network == "bert" else network, inputs, 2, 2).feed.read(inputs)
     assert said in caplog.text
 
 

@@ -10,10 +10,10 @@ from fewlabel.core.settings import setting
 from fewlabel.methods.teaching.base import Student
 from fewlabel.methods.trained.losses import cross_entropy, divergence
 from fewlabel.networks.trained import TrainedNetwork
-from fewlabel.training.course import Guesses
+from fewlabel.training.data import PseudoLabels
 from fewlabel.training.objective import Terms
 from fewlabel.training.step import Step
-from fewlabel.training.trainer import Given, Trainer
+from fewlabel.training.trainer import Trainer
 
 
 @dataclass
@@ -33,12 +33,12 @@ class Distillation(Student):
 
     def train(self, trainer: Trainer) -> TrainedNetwork:
         targets = softmax(np.log(trainer.teacher() + 1e-30) / self.temperature, axis=1)
-        given = Given(Guesses(targets, np.arange(len(targets))))
-        return trainer.train(self, "student", given=given)
+        pseudo_labels = PseudoLabels(targets, np.arange(len(targets)))
+        return trainer.train(self, "student", pseudo_labels=pseudo_labels)
 
     def loss(self, step: Step) -> Terms:
         labeled, unlabeled = step.logits(step.labeled_view(), step.weak(step.unlabeled))
-        copying = divergence(unlabeled / self.temperature, step.guesses).mean()
+        copying = divergence(unlabeled / self.temperature, step.pseudo_labels).mean()
         return {
             "labeled": self.label_weight * cross_entropy(labeled, step.labels).mean(),
             "teacher": self.temperature**2 * copying,

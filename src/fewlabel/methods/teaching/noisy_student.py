@@ -12,10 +12,10 @@ from fewlabel.core.settings import setting
 from fewlabel.methods.teaching.base import Student
 from fewlabel.methods.trained.supervised import Supervised
 from fewlabel.networks.trained import TrainedNetwork
-from fewlabel.training.course import Guesses
+from fewlabel.training.data import PseudoLabels
 from fewlabel.training.objective import Terms
 from fewlabel.training.step import Step
-from fewlabel.training.trainer import Given, Trainer
+from fewlabel.training.trainer import Trainer
 
 
 @dataclass
@@ -43,9 +43,9 @@ class NoisyStudent(Student):
         guesses = self._first_guesses(trainer)
         for round in range(1, self.rounds + 1):
             name = f"student {round}" if self.rounds > 1 else "student"
-            student = trainer.train(noised, name, given=Given(self.chosen(guesses)))
+            student = trainer.train(noised, name, pseudo_labels=self.chosen(guesses))
             if round < self.rounds:
-                guesses = trainer.material(self).guesses_of(student)
+                guesses = trainer.predict_proba(student)
         return student
 
     def check_network(self, trainer: Trainer) -> None:
@@ -64,7 +64,7 @@ class NoisyStudent(Student):
     def trial(self, steps: int) -> Self:
         return replace(super().trial(steps), threshold=0.0)  # Its teacher is sure of nothing yet.
 
-    def chosen(self, guesses: np.ndarray) -> Guesses:
+    def chosen(self, guesses: np.ndarray) -> PseudoLabels:
         confidence, classes = guesses.max(axis=1), guesses.argmax(axis=1)
         order = np.argsort(-confidence, kind="stable")
         rows = order[confidence[order] > self.threshold]
@@ -77,7 +77,7 @@ class NoisyStudent(Student):
             groups = [rows[classes[rows] == found] for found in np.unique(classes[rows])]
             # np.resize cuts off the least sure, or repeats a class that falls short.
             rows = np.concatenate([np.resize(g, -(-len(rows) // len(groups))) for g in groups])
-        return Guesses(guesses if self.soft else one_hot(classes, guesses.shape[1]), rows)
+        return PseudoLabels(guesses if self.soft else one_hot(classes, guesses.shape[1]), rows)
 
     def loss(self, step: Step) -> Terms:
         view = step.strong if self.augment else step.weak
@@ -87,11 +87,11 @@ class NoisyStudent(Student):
             "labeled": functional.cross_entropy(
                 labeled, step.labels, label_smoothing=self.smoothing
             ),
-            "pseudo-label": ratio * functional.cross_entropy(unlabeled, step.guesses),
+            "pseudo-label": ratio * functional.cross_entropy(unlabeled, step.pseudo_labels),
         }
 
     def _first_guesses(self, trainer: Trainer) -> np.ndarray:
         if self.teacher_network is None:
             return trainer.teacher()
-        teacher = trainer.train(Supervised.twin_of(self), "teacher", self.teacher_network)
-        return trainer.material(self, self.teacher_network).guesses_of(teacher)
+        teacher = trainer.train(Supervised.baseline_of(self), "teacher", self.teacher_network)
+        return trainer.predict_proba(teacher)

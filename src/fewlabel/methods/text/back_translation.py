@@ -10,18 +10,18 @@ from fewlabel.core.errors import FewLabelError
 from fewlabel.core.settings import setting
 from fewlabel.data import Inputs
 from fewlabel.methods.trained.base import Regularizer
-from fewlabel.networks.feeds import TokenFeed, WordFeed
+from fewlabel.networks.seq2seq import Decoding, Seq2Seq
 from fewlabel.networks.trained import TrainedNetwork
-from fewlabel.networks.writer import Decoding, Writer
+from fewlabel.networks.transforms import TokenTransform, WordTransform
 from fewlabel.training.batches import pool_batches
-from fewlabel.training.trainer import Given, Trainer
+from fewlabel.training.trainer import Trainer
 
 _SENTENCE_END = re.compile(r"(?<=\w\w[.!?])\s+|(?<=\s[.!?])\s+|(?<=[\u3002\uff01\uff1f])|\n+")
 _MOST_SENTENCES, _MOST_TOKENS = 12, 96  # Later sentences are beyond what a network reads.
 
 
 @dataclass
-class StrongViews(Regularizer):
+class BackTranslating(Regularizer):
     """A method whose strong view of a text may be a paraphrase."""
 
     back_translate: bool = setting(False, "text: a round trip through `pivot` is the strong view")
@@ -33,18 +33,18 @@ class StrongViews(Regularizer):
 
     def check_network(self, trainer: Trainer) -> None:
         super().check_network(trainer)
-        blueprint = trainer.material(self).blueprint
-        if self.back_translate and not isinstance(blueprint.feed, TokenFeed | WordFeed):
+        spec = trainer.spec(self)
+        if self.back_translate and not isinstance(spec.feed, TokenTransform | WordTransform):
             raise FewLabelError(
-                f"Back-translation needs a network that reads texts, not {blueprint.label}. Name "
+                f"Back-translation needs a network that reads texts, not {spec.label}. Name "
                 "lstm or a Hugging Face text model with --network, or set back_translate=false."
             )
 
-    def gather(self, trainer: Trainer) -> None:
+    def precompute(self, trainer: Trainer) -> None:
         self.paraphrases(trainer)
 
     def train(self, trainer: Trainer) -> TrainedNetwork:
-        return trainer.train(self, self.name, given=Given(paraphrases=self.paraphrases(trainer)))
+        return trainer.train(self, self.name, paraphrases=self.paraphrases(trainer))
 
     def paraphrases(self, trainer: Trainer) -> Inputs | None:
         """Rows that training will never reach are left as they are."""
@@ -75,9 +75,9 @@ def _translate(
     model: str, texts: list[str], source: str, target: str, temperature: float, seed: int
 ) -> list[str]:
     """T5 is told the languages in words, a multilingual model by codes, and others know them."""
-    writer = Writer.named(str(model))
-    if hasattr(writer.feed.tokenizer, "src_lang"):
-        writer = writer.between(source, target, "language and pivot")
-    prefix = f"translate {source} to {target}: " * writer.is_t5
+    seq2seq = Seq2Seq.named(str(model))
+    if hasattr(seq2seq.feed.tokenizer, "src_lang"):
+        seq2seq = seq2seq.between(source, target, "language and pivot")
+    prefix = f"translate {source} to {target}: " * seq2seq.is_t5
     decoding = Decoding(_MOST_TOKENS, temperature=temperature, seed=seed)
-    return writer.write([prefix + text for text in texts], decoding, f"Into {target}").texts
+    return seq2seq.generate([prefix + text for text in texts], decoding, f"Into {target}").texts

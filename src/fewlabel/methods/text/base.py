@@ -12,9 +12,9 @@ from fewlabel.data import Inputs
 from fewlabel.data.side_files import RELATIONS, read_inference
 from fewlabel.encoders.pretrained.cache import Weights
 from fewlabel.methods.trained.supervised import Supervised
-from fewlabel.networks.blueprint import Preference
-from fewlabel.networks.feeds import TokenFeed
-from fewlabel.training.trainer import Given, Trainer
+from fewlabel.networks.spec import Preference
+from fewlabel.networks.transforms import TokenTransform
+from fewlabel.training.trainer import Trainer
 
 STAGE_BATCH = 32
 
@@ -30,17 +30,17 @@ class TextMethod(Supervised):
         return self.uses_pool
 
     def check_network(self, trainer: Trainer) -> None:
-        self.feed(trainer)
+        self.transform(trainer)
 
-    def feed(self, trainer: Trainer) -> TokenFeed:
-        blueprint = trainer.material(self).blueprint
-        if not isinstance(blueprint.feed, TokenFeed):
+    def transform(self, trainer: Trainer) -> TokenTransform:
+        spec = trainer.spec(self)
+        if not isinstance(spec.feed, TokenTransform):
             raise FewLabelError(
                 f"{self.name} fine-tunes a Hugging Face text model on texts or text pairs, but "
                 f"this input is of the kind {trainer.inputs.schema.kind} and the network is "
-                f"{blueprint.label}. Check --input and --network, or use another method."
+                f"{spec.label}. Check --input and --network, or use another method."
             )
-        return blueprint.feed
+        return spec.feed
 
     def stage_settings(self, steps: int) -> dict[str, Any]:
         """Those of a first stage. They ignore the method's own, so that methods can share it."""
@@ -49,7 +49,7 @@ class TextMethod(Supervised):
 
 
 @dataclass
-class OnInference(TextMethod):
+class NLIMethod(TextMethod):
     inference_file: Any = setting(None, "with premise, hypothesis and label", kind=str)
     pretrain_steps: int = setting(600, "on inference pairs, first")
 
@@ -71,8 +71,8 @@ class OnInference(TextMethod):
         if pairs is None or self.pretrain_steps == 0:
             return start or {}
         steps = min(self.pretrain_steps, 1 + 3 * len(pairs[1]) // STAGE_BATCH)
-        stage, given = Supervised(**self.stage_settings(steps)), Given(start=start or {})
-        return trainer.on(*pairs, len(RELATIONS)).pretrain(stage, name, given=given)
+        stage = Supervised(**self.stage_settings(steps))
+        return trainer.with_rows(*pairs, len(RELATIONS)).pretrain(stage, name, weights=start)
 
 
 def without_head(weights: Weights) -> Weights:

@@ -8,20 +8,20 @@ from torch.nn import functional
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.settings import setting
 from fewlabel.data.side_files import RELATIONS
-from fewlabel.methods.text.base import OnInference
+from fewlabel.methods.text.base import NLIMethod
 from fewlabel.networks.base import Embedded
-from fewlabel.networks.blueprint import INFERENCE_MODEL, Blueprint, Prompt
 from fewlabel.networks.prompted import relation_outputs
+from fewlabel.networks.spec import INFERENCE_MODEL, NetworkSpec, PromptSpec
 from fewlabel.networks.trained import TrainedNetwork
 from fewlabel.training.objective import Terms
 from fewlabel.training.step import Step
-from fewlabel.training.trainer import Given, Trainer
+from fewlabel.training.trainer import Trainer
 
 _MOST_HYPOTHESIS_TOKENS = 64
 
 
 @dataclass
-class Entailment(OnInference):
+class Entailment(NLIMethod):
     name = "entailment"
     suits = "Texts with a few classes that a sentence can describe. Each class costs a pass."
     prefers = "inference"
@@ -36,14 +36,14 @@ class Entailment(OnInference):
     def train(self, trainer: Trainer) -> TrainedNetwork:
         weights = self.after_inference(trainer, self.real_pairs(), "inference")
         start = {f"top.{k[5:]}" if k.startswith("head.") else k: v for k, v in weights.items()}
-        return trainer.train(self, self.name, self._prompted(trainer), Given(start=start))
+        return trainer.train(self, self.name, self._prompted(trainer), weights=start)
 
     def loss(self, step: Step) -> Terms:
-        view, classes = step.labeled_view(), step.course.classes
+        view, classes = step.labeled_view(), step.data.classes
         count = min(self.negatives, classes - 1)
         others = torch.rand(len(view), classes - 1, device=step.labels.device).argsort(1) + 1
         asked = (step.labels + functional.pad(others[:, :count], (1, 0)).T) % classes
-        with step.halved():
+        with step.autocast():
             judged = step.network.judged(Embedded.joined([view] * len(asked)), asked.flatten())
         odds = judged[:, -1].float().view_as(asked)
         return {
@@ -51,8 +51,8 @@ class Entailment(OnInference):
             "not entailed": functional.softplus(odds[1:]).mean(),
         }
 
-    def _prompted(self, trainer: Trainer) -> Blueprint:
-        feed, template = self.feed(trainer), str(self.template)
+    def _prompted(self, trainer: Trainer) -> NetworkSpec:
+        transform, template = self.transform(trainer), str(self.template)
         if "{}" not in template or not all(trainer.wordings):
             raise FewLabelError(
                 "entailment needs {} in its template, and each class in words. Describe those "
@@ -60,16 +60,19 @@ class Entailment(OnInference):
             )
         kind, entailed = "new-head", RELATIONS.index("entailment")
         if not (self.inference_file and self.pretrain_steps):
-            kind, outputs = "own-head", relation_outputs(feed.model.checked_folder())
+            kind, outputs = "own-head", relation_outputs(transform.model.checked_folder())
             if "entailment" not in outputs:
                 raise FewLabelError(
-                    f"{feed.model.name} has not learned inference. Name pairs for it to learn from "
-                    f"with --set inference_file=PATH, or a --network such as {INFERENCE_MODEL}."
+                    f"{transform.model.name} has not learned inference. Name pairs for it to "
+                    "learn from with --set inference_file=PATH, or a --network such as "
+                    f"{INFERENCE_MODEL}."
                 )
             entailed = outputs["entailment"]
         # What the tokenizer puts after a first text, from that text's last token on.
-        skipped = len(feed.tokenizer.encode("a")) - 1
+        skipped = len(transform.tokenizer.encode("a")) - 1
         cut = {"truncation": "only_second", "max_length": _MOST_HYPOTHESIS_TOKENS}
         sentences = (template.replace("{}", wording) for wording in trainer.wordings)
-        endings = [feed.tokenizer("a", text, **cut)["input_ids"][skipped:] for text in sentences]
-        return replace(trainer.material(self).blueprint, prompt=Prompt(kind, endings, [entailed]))
+        endings = [
+            transform.tokenizer("a", text, **cut)["input_ids"][skipped:] for text in sentences
+        ]
+        return replace(trainer.spec(self), prompt=PromptSpec(kind, endings, [entailed]))

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from fewlabel.core.errors import FewLabelError
-from fewlabel.methods.text.base import OnInference, without_head
+from fewlabel.methods.text.base import NLIMethod, without_head
 from fewlabel.networks.trained import TrainedNetwork
-from fewlabel.training.trainer import Given, Trainer
+from fewlabel.training.trainer import Trainer
 
 
 @dataclass
-class ITFT(OnInference):
+class ITFT(NLIMethod):
     name = "itft"
     suits = "Text pairs above all. Needs a file of inference pairs."
 
@@ -23,4 +23,4 @@ class ITFT(OnInference):
 
     def train(self, trainer: Trainer) -> TrainedNetwork:
         start = self.after_inference(trainer, self.real_pairs(), "inference")
-        return trainer.train(self, self.name, given=Given(start=without_head(start)))
+        return trainer.train(self, self.name, weights=without_head(start))

@@ -11,11 +11,11 @@ from torch.nn import functional
 from fewlabel.core.matrices import PADDING
 from fewlabel.core.settings import setting
 from fewlabel.methods.text.base import TextMethod, without_head
-from fewlabel.networks.blueprint import Blueprint, Prompt
+from fewlabel.networks.spec import NetworkSpec, PromptSpec
 from fewlabel.networks.trained import TrainedNetwork
 from fewlabel.training.objective import Objective, Terms
 from fewlabel.training.step import Step
-from fewlabel.training.trainer import Given, Trainer
+from fewlabel.training.trainer import Trainer
 
 _CHOSEN, _MASKED, _SWAPPED = 0.15, 0.8, 0.1  # BERT's shares: of the words, and of those chosen
 
@@ -35,17 +35,17 @@ class LMFT(TextMethod):
     def train(self, trainer: Trainer) -> TrainedNetwork:
         start = {}
         if self.pretrain_steps:
-            special = self.feed(trainer).tokenizer.all_special_ids
+            special = self.transform(trainer).tokenizer.all_special_ids
             stage = MaskedWords(**self.stage_settings(self.pretrain_steps), special=sorted(special))
             # In a fixed order and with no labels, so that a fit with more labels finds it cached.
             rows = trainer.inputs.take(np.argsort(np.array(trainer.inputs.joined_texts(), object)))
-            pool = trainer.on(rows, np.zeros(1, dtype=int), trainer.classes)
+            pool = trainer.with_rows(rows, np.zeros(1, dtype=int), trainer.classes)
             start = pool.pretrain(stage, "masked words", self._filling_gaps(trainer))
-        return trainer.train(self, self.name, given=Given(start=without_head(start)))
+        return trainer.train(self, self.name, weights=without_head(start))
 
-    def _filling_gaps(self, trainer: Trainer) -> Blueprint:
-        gap = self.feed(trainer).tokenizer.mask_token_id
-        return replace(trainer.material(self).blueprint, prompt=Prompt("cloze", [[gap]], []))
+    def _filling_gaps(self, trainer: Trainer) -> NetworkSpec:
+        gap = self.transform(trainer).tokenizer.mask_token_id
+        return replace(trainer.spec(self), prompt=PromptSpec("cloze", [[gap]], []))
 
 
 @dataclass(kw_only=True)
@@ -68,7 +68,7 @@ class MaskedWords(Objective):
             missing = tokens.shape[1] - present.shape[1]
             return functional.pad(output.last_hidden_state, (0, 0, 0, missing))
 
-        with step.halved():
+        with step.autocast():
             logits = network.word_logits(network.by_length(network.embed(shown), states)[chosen])
         errors = functional.cross_entropy(logits.float(), tokens[chosen], reduction="sum")
         return {"masked words": errors / chosen.sum().clamp(min=1)}

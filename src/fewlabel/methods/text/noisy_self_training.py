@@ -7,8 +7,8 @@ from fewlabel.augment.words import WordNoise
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.settings import setting
 from fewlabel.methods.base import Method
-from fewlabel.networks.writer import Decoding, Writer
-from fewlabel.training.writing import Imitation, WriterTrainer
+from fewlabel.networks.seq2seq import Decoding, Seq2Seq
+from fewlabel.training.seq2seq import Seq2SeqTrainer, TeacherForcing
 
 _EPOCHS, _GUESSED_EPOCHS, _FEWEST_STEPS = 6, 3, 100
 
@@ -55,27 +55,27 @@ class NoisySelfTraining(Method):
         }
         return replace(self, **steps, pool=max(pool, 1), rounds=self.rounds * bool(pool))
 
-    def on_real_pairs(self, sources: list[str], targets: list[str]) -> Imitation:
+    def on_real_pairs(self, sources: list[str], targets: list[str]) -> TeacherForcing:
         shared = {name: getattr(self, name) for name in ("steps", "batch_size", "learning_rate")}
-        return Imitation(
+        return TeacherForcing(
             sources=sources, targets=targets, prefix=self.prefix, dropout=self.dropout, **shared
         )
 
     def student_of(
         self,
-        teacher: Writer,
-        real: Imitation,
+        teacher: Seq2Seq,
+        real: TeacherForcing,
         pool: list[str],
         decoding: Decoding,
-        trainer: WriterTrainer,
+        trainer: Seq2SeqTrainer,
         name: str = "student",
-    ) -> Writer:
+    ) -> Seq2Seq:
         """The teacher reads clean sources. A fresh student learns its outputs from noised ones."""
         prompts = [self.prefix + source for source in pool]
         guessed = replace(
             real,
             sources=pool,
-            targets=teacher.write(prompts, decoding, "Writing for the unlabeled rows").texts,
+            targets=teacher.generate(prompts, decoding, "Writing for the unlabeled rows").texts,
             steps=self.guessed_steps,
             dropout=self.student_dropout,
             word_noise=WordNoise(self.drop, self.blank, self.shuffle),

@@ -7,7 +7,7 @@ from fewlabel.core.errors import FewLabelError
 from fewlabel.core.settings import setting
 from fewlabel.data.wording import listed, quoted
 from fewlabel.methods.text.base import TextMethod
-from fewlabel.networks import blueprint
+from fewlabel.networks.spec import NetworkSpec, PromptSpec
 from fewlabel.networks.trained import TrainedNetwork
 from fewlabel.training.trainer import Trainer
 
@@ -27,8 +27,8 @@ class Prompt(TextMethod):
     def train(self, trainer: Trainer) -> TrainedNetwork:
         return trainer.train(self, self.name, self._prompted(trainer))
 
-    def _prompted(self, trainer: Trainer) -> blueprint.Blueprint:
-        tokenizer, template = self.feed(trainer).tokenizer, str(self.template)
+    def _prompted(self, trainer: Trainer) -> NetworkSpec:
+        tokenizer, template = self.transform(trainer).tokenizer, str(self.template)
         if template.count("{}") != 1:
             raise FewLabelError(f"The template {quoted(template)} needs one {{}} for the gap.")
         names = [wording.partition(": ")[0] for wording in trainer.wordings]
@@ -51,5 +51,5 @@ class Prompt(TextMethod):
             )
         text = " " + template.replace("{}", tokenizer.mask_token or "")
         ending = tokenizer.encode(text, add_special_tokens=False) + tokenizer.encode("")[-1:]
-        prompt = blueprint.Prompt("cloze", [ending], [tokens[0] for tokens in answers])
-        return replace(trainer.material(self).blueprint, prompt=prompt)
+        prompt = PromptSpec("cloze", [ending], [tokens[0] for tokens in answers])
+        return replace(trainer.spec(self), prompt=prompt)

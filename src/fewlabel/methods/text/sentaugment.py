@@ -14,8 +14,8 @@ from fewlabel.data.side_files import read_corpus
 from fewlabel.encoders import choose_encoders
 from fewlabel.methods.text.students import TextStudent
 from fewlabel.networks.trained import TrainedNetwork
-from fewlabel.training.course import Guesses
-from fewlabel.training.trainer import Given, Trainer
+from fewlabel.training.data import PseudoLabels
+from fewlabel.training.trainer import Trainer
 
 
 @dataclass
@@ -32,7 +32,7 @@ class SentAugment(TextStudent):
         if self.corpus is None:
             raise FewLabelError("sentaugment needs texts to search. Use --set corpus=PATH.")
 
-    def gather(self, trainer: Trainer) -> None:
+    def precompute(self, trainer: Trainer) -> None:
         self.retrieved(trainer)
 
     def retrieved(self, trainer: Trainer) -> Inputs:
@@ -48,9 +48,9 @@ class SentAugment(TextStudent):
         found, own = self.retrieved(trainer), trainer.inputs
         texts = {name: own.texts[name] + found.texts[name] for name in own.texts}
         rows = replace(own, size=len(own) + len(found), texts=texts)
-        both = trainer.on(rows, trainer.labels, trainer.classes)
-        guesses = both.material(self).guesses_of(both.train(self, "teacher"))
+        both = trainer.with_rows(rows, trainer.labels, trainer.classes)
+        guesses = both.predict_proba(both.train(self, "teacher"))
         order = len(own) + np.argsort(-guesses[len(own) :].max(axis=1), kind="stable")
         ranked = (order[guesses[order].argmax(axis=1) == c] for c in range(trainer.classes))
         kept = np.concatenate([some[: int(np.ceil(self.share * len(some)))] for some in ranked])
-        return both.train(self, "student", given=Given(Guesses(guesses, kept)))
+        return both.train(self, "student", pseudo_labels=PseudoLabels(guesses, kept))

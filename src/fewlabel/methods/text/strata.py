@@ -9,18 +9,18 @@ from fewlabel.core.matrices import one_hot
 from fewlabel.core.settings import setting
 from fewlabel.data import Inputs
 from fewlabel.encoders.pretrained.cache import Weights
-from fewlabel.methods.text import made_up_pairs
-from fewlabel.methods.text.base import OnInference, without_head
+from fewlabel.methods.text import synthetic_pairs
+from fewlabel.methods.text.base import NLIMethod, without_head
 from fewlabel.methods.text.students import TextStudent
-from fewlabel.networks.blueprint import INFERENCE_MODEL
+from fewlabel.networks.seq2seq import Seq2Seq
+from fewlabel.networks.spec import INFERENCE_MODEL
 from fewlabel.networks.trained import TrainedNetwork
-from fewlabel.networks.writer import Writer
-from fewlabel.training.course import Guesses
-from fewlabel.training.trainer import Given, Trainer
+from fewlabel.training.data import PseudoLabels
+from fewlabel.training.trainer import Trainer
 
 
 @dataclass
-class STraTA(OnInference, TextStudent):
+class STraTA(NLIMethod, TextStudent):
     name = "strata"
     suits = "Texts or pairs with a handful of labels, when there is time for several stages."
     uses_pool = True
@@ -40,7 +40,7 @@ class STraTA(OnInference, TextStudent):
     def needs_pool(self) -> bool:
         return bool(self.rounds or (self.augment and self.pretrain_steps))
 
-    def twin_start(self, trainer: Trainer) -> Weights:
+    def baseline_weights(self, trainer: Trainer) -> Weights:
         """The real pairs are no merit of the unlabeled rows, so the baseline gets them too."""
         return without_head(
             self.after_inference(trainer, self.real_pairs(), "baseline's inference")
@@ -49,23 +49,27 @@ class STraTA(OnInference, TextStudent):
     def check_network(self, trainer: Trainer) -> None:
         super().check_network(trainer)
         if self.augment and self.threshold:
-            made_up_pairs.Judge.named(str(self.inference_model))
+            synthetic_pairs.NLIFilter.named(str(self.inference_model))
 
-    def gather(self, trainer: Trainer) -> None:
+    def precompute(self, trainer: Trainer) -> None:
         self.written_pairs(trainer)
 
     def written_pairs(self, trainer: Trainer) -> tuple[Inputs, np.ndarray] | None:
         if not (self.augment and self.pretrain_steps):
             return None
-        writer = Writer.named(str(self.generator))
+        seq2seq = Seq2Seq.named(str(self.generator))
         if self.generator_steps and (real := self.real_pairs()):
-            writer = made_up_pairs.taught(writer, *real, self.generator_steps, trainer)
+            seq2seq = synthetic_pairs.fine_tuned(seq2seq, *real, self.generator_steps, trainer)
         # By content, so that the cache still serves once more rows are labeled.
         texts = sorted({text for column in trainer.inputs.texts.values() for text in column} - {""})
         chosen = np.random.default_rng(trainer.seed).permutation(len(texts))[: self.sources]
-        pairs = made_up_pairs.write(writer, [texts[i] for i in chosen], self.samples, trainer.seed)
+        pairs = synthetic_pairs.generate(
+            seq2seq, [texts[i] for i in chosen], self.samples, trainer.seed
+        )
         if self.threshold:
-            return made_up_pairs.Judge.named(str(self.inference_model)).kept(*pairs, self.threshold)
+            return synthetic_pairs.NLIFilter.named(str(self.inference_model)).kept(
+                *pairs, self.threshold
+            )
         return pairs
 
     def base_weights(self, trainer: Trainer) -> Weights:
@@ -73,24 +77,26 @@ class STraTA(OnInference, TextStudent):
         return without_head(self.after_inference(trainer, self.real_pairs(), "inference", written))
 
     def train(self, trainer: Trainer) -> TrainedNetwork:
-        base, material = self.base_weights(trainer), trainer.material(self)
-        network = trainer.train(self, "teacher", given=Given(start=base))
+        base = self.base_weights(trainer)
+        network = trainer.train(self, "teacher", weights=base)
         pool, guesses = np.arange(len(trainer.labels), len(trainer.inputs)), None
         for round in range(1, 1 + self.rounds * bool(len(pool))):
             # A student may not get through a large pool, so each takes it in another order.
             pool = np.random.default_rng([trainer.seed, round]).permutation(pool)
-            guesses = self.guessed(material.guesses_of(network), pool, guesses)
+            guesses = self.guessed(trainer.predict_proba(network), pool, guesses)
             # Never from the teacher's weights, which would pass its errors on.
-            network = trainer.train(self, f"student {round}", given=Given(guesses, base))
+            network = trainer.train(self, f"student {round}", weights=base, pseudo_labels=guesses)
         return network
 
-    def guessed(self, found: np.ndarray, pool: np.ndarray, earlier: Guesses | None) -> Guesses:
+    def guessed(
+        self, found: np.ndarray, pool: np.ndarray, earlier: PseudoLabels | None
+    ) -> PseudoLabels:
         targets = one_hot(found.argmax(axis=1), found.shape[1])
         if self.top_k is None:
-            return Guesses(targets, pool)
+            return PseudoLabels(targets, pool)
         taken = earlier.rows if earlier else pool[:0]
         if earlier:
             targets[taken] = earlier.targets[taken]
         rest = np.setdiff1d(pool, taken)
         surest = rest[np.argsort(-found[rest].max(axis=1), kind="stable")[: self.top_k]]
-        return Guesses(targets, np.r_[taken, surest])
+        return PseudoLabels(targets, np.r_[taken, surest])

@@ -17,8 +17,8 @@ class TextStudent(TextMethod):
     unlabeled_batch_size: Any = setting(24, "guessed rows in a step", 2, 2**16)
 
     def loss(self, step: Step) -> Terms:
-        if step.course.guesses is None:  # the first teacher
+        if step.data.pseudo_labels is None:  # the first teacher
             return super().loss(step)
         logits = step.logits(step.labeled_view(), step.weak(step.unlabeled))
-        targets = torch.cat([step.targets, step.guesses])
+        targets = torch.cat([step.targets, step.pseudo_labels])
         return {"labeled and guessed": cross_entropy(torch.cat(logits), targets).mean()}

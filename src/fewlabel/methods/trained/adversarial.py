@@ -10,7 +10,7 @@ from fewlabel.core.settings import setting
 from fewlabel.methods.trained.base import TrainedMethod
 from fewlabel.methods.trained.losses import cross_entropy
 from fewlabel.networks.base import Embedded
-from fewlabel.training.course import Course
+from fewlabel.training.data import TrainData
 from fewlabel.training.objective import Memory, Terms
 from fewlabel.training.perturbations import fgsm, l2_attack, pgd
 from fewlabel.training.scales import Scales
@@ -33,10 +33,10 @@ class Adversarial(TrainedMethod):
     attack_steps: int = setting(7, "of pgd", 1)
     clean_share: float = setting(0.5, "of the loss that is on unchanged rows", 0, 1)
 
-    def memory(self, course: Course) -> Memory:
+    def memory(self, data: TrainData) -> Memory:
         if self.epsilon is not None:
             return {"epsilon": torch.tensor(float(self.epsilon))}
-        scales = Scales.of(course)
+        scales = Scales.of(data)
         length = 1 if self.attack == "l2" else scales.values**0.5  # of a change by 1 in each value
         return {"epsilon": torch.tensor(self.radius * scales.gap / length)}
 

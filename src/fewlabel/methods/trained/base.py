@@ -7,7 +7,7 @@ from fewlabel.core.errors import FewLabelError
 from fewlabel.core.settings import setting
 from fewlabel.encoders.pretrained.cache import Weights
 from fewlabel.methods.base import Method
-from fewlabel.networks.blueprint import Preference
+from fewlabel.networks.spec import Preference
 from fewlabel.networks.trained import TrainedNetwork
 from fewlabel.training.objective import Objective
 from fewlabel.training.schedules import ramp
@@ -29,11 +29,11 @@ class TrainedMethod(Method, Objective):
     def train(self, trainer: Trainer) -> TrainedNetwork:
         return trainer.train(self, self.name)
 
-    def twin_start(self, trainer: Trainer) -> Weights:
+    def baseline_weights(self, trainer: Trainer) -> Weights:
         """The weights that the supervised twin starts from, if not fresh ones."""
         return {}
 
-    def gather(self, trainer: Trainer) -> None:
+    def precompute(self, trainer: Trainer) -> None:
         """Do the cached work that fewer steps would not shorten, before a time limit is shared."""
 
     def trial(self, steps: int) -> Self:
@@ -42,10 +42,10 @@ class TrainedMethod(Method, Objective):
 
     def check_network(self, trainer: Trainer) -> None:
         """Refuse a pairing that cannot work, before anything is trained."""
-        blueprint = trainer.material(self).blueprint
-        if (self.word_vectors or self.pretrain_steps) and blueprint.family != "lstm":
+        spec = trainer.spec(self)
+        if (self.word_vectors or self.pretrain_steps) and spec.family != "lstm":
             raise FewLabelError(
-                f"word_vectors and pretrain_steps are for the network lstm, not {blueprint.label}."
+                f"word_vectors and pretrain_steps are for the network lstm, not {spec.label}."
             )
 
     def check(self) -> None:

@@ -8,7 +8,7 @@ from torch import Tensor
 from fewlabel.core.settings import setting
 from fewlabel.methods.trained.losses import aligned
 from fewlabel.methods.trained.matching import Matching
-from fewlabel.training.course import Course
+from fewlabel.training.data import TrainData
 from fewlabel.training.objective import Memory
 from fewlabel.training.step import Step
 
@@ -21,15 +21,15 @@ class FixMatch(Matching):
     threshold: float = setting(0.95, "confidence from which a guess counts", 0, 1, tuned=8)
     align: bool = setting(False, "pull the guesses toward the labels' class shares")
 
-    def memory(self, course: Course) -> Memory:
-        return {"mean_guess": torch.full((course.classes,), 1 / course.classes)}
+    def memory(self, data: TrainData) -> Memory:
+        return {"mean_guess": torch.full((data.classes,), 1 / data.classes)}
 
     def guesses(self, step: Step, weak: Tensor) -> Tensor:
         guesses = weak.softmax(1)
         if not self.align:
             return guesses
         usual = self.track(step.memory.mean_guess, guesses.mean(0))
-        return aligned(guesses, step.course.label_shares, usual)
+        return aligned(guesses, step.data.label_shares, usual)
 
     def mask(self, step: Step, guesses: Tensor) -> Tensor:
         return guesses.amax(1) >= self.threshold

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from fewlabel.methods.trained.fixmatch import FixMatch
-from fewlabel.training.course import Course, tally
+from fewlabel.training.data import TrainData, bincount
 from fewlabel.training.objective import Memory
 from fewlabel.training.step import Step
 
@@ -16,12 +16,12 @@ class FlexMatch(FixMatch):
     name = "flexmatch"
     suits = "As fixmatch, where classes are equally common but not equally hard."
 
-    def memory(self, course: Course) -> Memory:
+    def memory(self, data: TrainData) -> Memory:
         # One past the last class stands for a row that was never sure.
-        return super().memory(course) | {"latest": torch.full((len(course.rows),), course.classes)}
+        return super().memory(data) | {"latest": torch.full((len(data.rows),), data.classes)}
 
     def thresholds(self, step: Step) -> Tensor:
-        counts = tally(step.memory.latest, step.course.classes + 1)
+        counts = bincount(step.memory.latest, step.data.classes + 1)
         learned = counts[:-1] / counts.max()
         return self.threshold * learned / (2 - learned)
 

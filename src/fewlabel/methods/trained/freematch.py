@@ -9,7 +9,7 @@ from torch.nn import functional
 from fewlabel.core.settings import setting
 from fewlabel.methods.trained.losses import normalized
 from fewlabel.methods.trained.matching import Matching
-from fewlabel.training.course import Course
+from fewlabel.training.data import TrainData
 from fewlabel.training.objective import Memory, Terms
 from fewlabel.training.step import Step
 
@@ -21,8 +21,8 @@ class FreeMatch(Matching):
 
     fairness: float = setting(0.001, "weight of the term that evens out the classes")
 
-    def memory(self, course: Course) -> Memory:
-        even = torch.full((course.classes,), 1 / course.classes)
+    def memory(self, data: TrainData) -> Memory:
+        even = torch.full((data.classes,), 1 / data.classes)
         return {"confidence": even[0].clone(), "mean_guess": even, "histogram": even.clone()}
 
     def thresholds(self, step: Step) -> Tensor:

@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor
 
 from fewlabel.core.settings import setting
-from fewlabel.methods.text.back_translation import StrongViews
+from fewlabel.methods.text.back_translation import BackTranslating
 from fewlabel.methods.trained.losses import cross_entropy
 from fewlabel.training.objective import Terms
 from fewlabel.training.step import Step
@@ -16,7 +16,7 @@ _AVERAGED_SHARE = 0.02  # of the run
 
 
 @dataclass
-class Matching(StrongViews):
+class Matching(BackTranslating):
     momentum: Any = setting(None, "of the running means of guesses", 0, 1, kind=float)
 
     @abstractmethod
@@ -35,8 +35,8 @@ class Matching(StrongViews):
         return mean.lerp_(value, min(pace, 1.0))
 
     def loss(self, step: Step) -> Terms:
-        labeled, strong, weak = step.logits_and_guide(
-            step.labeled_view(), step.strong_unlabeled(), guide=step.weak(step.unlabeled)
+        labeled, strong, weak = step.logits_and_target(
+            step.labeled_view(), step.strong_unlabeled(), target=step.weak(step.unlabeled)
         )
         guesses = self.guesses(step, weak)
         mask = self.mask(step, guesses)

@@ -11,7 +11,7 @@ from fewlabel.methods.trained.losses import aligned, cross_entropy, sharpened
 from fewlabel.methods.trained.mixmatch import MixMatch, mix_up
 from fewlabel.methods.trained.s4l import rotation_head, rotation_loss
 from fewlabel.networks.base import Embedded
-from fewlabel.training.course import Course
+from fewlabel.training.data import TrainData
 from fewlabel.training.objective import Memory, Terms
 from fewlabel.training.step import Step
 
@@ -28,12 +28,10 @@ class ReMixMatch(MixMatch):
     unmixed_weight: float = setting(0.5, "of the term on one unmixed strong view")
     rotation_weight: float = setting(0.5, "pictures: of predicting a quarter turn")
 
-    def memory(self, course: Course) -> Memory:
-        memory: Memory = {
-            "recent": torch.full((_BATCHES_AVERAGED, course.classes), 1 / course.classes)
-        }
-        if course.augmentation.square_pictures:
-            memory["turns"] = rotation_head(course)
+    def memory(self, data: TrainData) -> Memory:
+        memory: Memory = {"recent": torch.full((_BATCHES_AVERAGED, data.classes), 1 / data.classes)}
+        if data.augmentation.square_pictures:
+            memory["turns"] = rotation_head(data)
             if self.strong is None and self.strength:
                 memory["policy"] = CTAugment(self.strength)
         return memory
@@ -51,7 +49,7 @@ class ReMixMatch(MixMatch):
             policy.update(tried, probed[0], step.targets)
         usual = step.memory.recent.mean(0)
         step.memory.recent[step.index % _BATCHES_AVERAGED] = guesses.mean(0)
-        return sharpened(aligned(guesses, step.course.label_shares, usual), self.temperature)
+        return sharpened(aligned(guesses, step.data.label_shares, usual), self.temperature)
 
     def loss(self, step: Step) -> Terms:
         guesses, policy = self.guesses(step), getattr(step.memory, "policy", None)

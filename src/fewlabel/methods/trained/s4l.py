@@ -10,8 +10,8 @@ from fewlabel.core.settings import setting
 from fewlabel.methods.trained.base import Regularizer
 from fewlabel.methods.trained.losses import cross_entropy
 from fewlabel.networks.base import Embedded
-from fewlabel.networks.feeds import PictureFeed
-from fewlabel.training.course import Course
+from fewlabel.networks.transforms import ImageTransform
+from fewlabel.training.data import TrainData
 from fewlabel.training.objective import Memory, Terms
 from fewlabel.training.step import Step
 from fewlabel.training.trainer import Trainer
@@ -27,16 +27,16 @@ class S4L(Regularizer):
 
     def check_network(self, trainer: Trainer) -> None:
         super().check_network(trainer)
-        blueprint = trainer.material(self).blueprint
-        feed = blueprint.feed
-        if not (isinstance(feed, PictureFeed) and feed.height == feed.width):
+        spec = trainer.spec(self)
+        transform = spec.feed
+        if not (isinstance(transform, ImageTransform) and transform.height == transform.width):
             raise FewLabelError(
-                f"s4l learns by turning square pictures, but {blueprint.label} does not get any "
+                f"s4l learns by turning square pictures, but {spec.label} does not get any "
                 "here. Use it on images with a network such as convnet-small, or choose vat."
             )
 
-    def memory(self, course: Course) -> Memory:
-        return {"turns": rotation_head(course)}
+    def memory(self, data: TrainData) -> Memory:
+        return {"turns": rotation_head(data)}
 
     def loss(self, step: Step) -> Terms:
         every = self.classify_turned
@@ -59,8 +59,8 @@ class S4L(Regularizer):
         }
 
 
-def rotation_head(course: Course) -> nn.Module:
-    return nn.Linear(course.network.width, 4)
+def rotation_head(data: TrainData) -> nn.Module:
+    return nn.Linear(data.network.width, 4)
 
 
 def rotation_loss(step: Step, pictures: Tensor) -> Tensor:
@@ -71,6 +71,6 @@ def rotation_loss(step: Step, pictures: Tensor) -> Tensor:
 
 
 def _features(step: Step, *views: Embedded) -> tuple[Tensor, ...]:
-    with step.halved():
+    with step.autocast():
         features = step.network.features(Embedded.joined(views))
     return features.float().split([len(view) for view in views])

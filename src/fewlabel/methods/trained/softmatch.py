@@ -7,7 +7,7 @@ from torch import Tensor
 
 from fewlabel.methods.trained.losses import aligned
 from fewlabel.methods.trained.matching import Matching
-from fewlabel.training.course import Course
+from fewlabel.training.data import TrainData
 from fewlabel.training.objective import Memory
 from fewlabel.training.step import Step
 
@@ -17,14 +17,14 @@ class SoftMatch(Matching):
     name = "softmatch"
     suits = "As fixmatch, where a threshold would leave most rows unused."
 
-    def memory(self, course: Course) -> Memory:
-        even = torch.full((course.classes,), 1 / course.classes)
+    def memory(self, data: TrainData) -> Memory:
+        even = torch.full((data.classes,), 1 / data.classes)
         return {"mean_guess": even, "mean": even[0].clone(), "variance": torch.tensor(1.0)}
 
     def mask(self, step: Step, guesses: Tensor) -> Tensor:
         # Alignment changes how much a guess counts, but not its class.
         usual = self.track(step.memory.mean_guess, guesses.mean(0))
-        confidence = aligned(guesses, 1 / step.course.classes, usual).amax(1)
+        confidence = aligned(guesses, 1 / step.data.classes, usual).amax(1)
         mean = self.track(step.memory.mean, confidence.mean())
         variance = self.track(step.memory.variance, confidence.var())
         return weights(confidence, mean, variance)

@@ -16,7 +16,7 @@ class Supervised(TrainedMethod):
     uses_pool = False
 
     @staticmethod
-    def twin_of(method: Objective) -> "Supervised":
+    def baseline_of(method: Objective) -> "Supervised":
         return Supervised(**shared_settings(method, pretrain_steps=0))
 
     def loss(self, step: Step) -> Terms:

@@ -8,7 +8,7 @@ from torch import Tensor
 from fewlabel.core.settings import setting
 from fewlabel.methods.trained.base import Consistency
 from fewlabel.methods.trained.losses import cross_entropy, squared_error
-from fewlabel.training.course import Course
+from fewlabel.training.data import TrainData
 from fewlabel.training.objective import Memory, Terms
 from fewlabel.training.step import Step
 
@@ -20,9 +20,9 @@ class TemporalEnsembling(Consistency):
 
     momentum: float = setting(0.6, "of each row's average prediction", 0, 0.999, tuned=4)
 
-    def memory(self, course: Course) -> Memory:
-        rows = len(course.rows)
-        return {"sums": torch.zeros(rows, course.classes), "visits": torch.zeros(rows)}
+    def memory(self, data: TrainData) -> Memory:
+        rows = len(data.rows)
+        return {"sums": torch.zeros(rows, data.classes), "visits": torch.zeros(rows)}
 
     def targets(self, step: Step, ids: Tensor) -> Tensor:
         """Zero for a row that has not been seen. Visits are counted row by row."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.methods.trained.supervised import Supervised
-from fewlabel.networks.blueprint import OWN, PRETRAINED
+from fewlabel.networks.spec import OWN, PRETRAINED
 from fewlabel.training.trainer import Trainer
 
 
@@ -16,10 +16,10 @@ class Transfer(Supervised):
 
     def check_network(self, trainer: Trainer) -> None:
         super().check_network(trainer)
-        blueprint = trainer.material(self).blueprint
-        if blueprint.name not in (PRETRAINED, OWN):
+        spec = trainer.spec(self)
+        if spec.name not in (PRETRAINED, OWN):
             raise FewLabelError(
-                f"transfer fine-tunes a pretrained network, but {blueprint.label} starts from "
+                f"transfer fine-tunes a pretrained network, but {spec.label} starts from "
                 "random weights. Name a Hugging Face text or vision model with --network, or use "
                 "the method supervised."
             )

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from fewlabel.core.settings import setting
-from fewlabel.methods.text.back_translation import StrongViews
+from fewlabel.methods.text.back_translation import BackTranslating
 from fewlabel.methods.trained.losses import cross_entropy, divergence
 from fewlabel.training.objective import Terms
 from fewlabel.training.step import Step
@@ -19,7 +19,7 @@ _ANNEALING: dict[str, Callable[[float], float]] = {
 
 
 @dataclass
-class UDA(StrongViews):
+class UDA(BackTranslating):
     name = "uda"
     suits = "Input with a strong augmentation that keeps the class."
 
@@ -33,11 +33,11 @@ class UDA(StrongViews):
         return share + (1 - share) / classes
 
     def loss(self, step: Step) -> Terms:
-        labeled, strong, weak = step.logits_and_guide(
-            step.labeled_view(), step.strong_unlabeled(), guide=step.weak(step.unlabeled)
+        labeled, strong, weak = step.logits_and_target(
+            step.labeled_view(), step.strong_unlabeled(), target=step.weak(step.unlabeled)
         )
         errors = cross_entropy(labeled, step.labels)
-        kept = (-errors.detach()).exp() <= self.ceiling(step.progress, step.course.classes)
+        kept = (-errors.detach()).exp() <= self.ceiling(step.progress, step.data.classes)
         is_sure = weak.softmax(1).amax(1) > self.threshold  # before sharpening
         changes = divergence(strong, (weak / self.temperature).softmax(1))
         return {

@@ -9,9 +9,9 @@ from torch import Tensor
 from fewlabel.core.settings import setting
 from fewlabel.methods.trained.base import Regularizer
 from fewlabel.methods.trained.losses import cross_entropy, divergence
-from fewlabel.training.course import Course
+from fewlabel.training.data import TrainData
 from fewlabel.training.objective import Memory, Terms
-from fewlabel.training.perturbations import most_sensitive, rewound
+from fewlabel.training.perturbations import most_sensitive, replayed_rng
 from fewlabel.training.scales import Scales
 from fewlabel.training.step import Step
 
@@ -30,11 +30,11 @@ class VAT(Regularizer):
     xi: Any = setting(None, "length of the probe; by default a tenth of the change's", kind=float)
     iterations: int = setting(1, "of the search for the direction")
 
-    def memory(self, course: Course) -> Memory:
+    def memory(self, data: TrainData) -> Memory:
         if (epsilon := self.epsilon) is None:
             # Neighbors are too close in few dimensions, and among many noisy ones they are further
             # apart than the classes.
-            scales = Scales.of(course)
+            scales = Scales.of(data)
             epsilon = self.radius * min(max(scales.spacing, scales.gap / 3), scales.spread)
         # The paper's probe of 1e-6 is rounded away in float32.
         xi = epsilon / 10 if self.xi is None else self.xi
@@ -47,7 +47,7 @@ class VAT(Regularizer):
         # All passes share one dropout mask, and the first two are in full precision:
         # other noise would swamp the probe.
         with network.frozen_batch_norm():
-            with rewound(view), torch.set_grad_enabled(keep_gradient):
+            with replayed_rng(view), torch.set_grad_enabled(keep_gradient):
                 logits = network.classify(view)
             guesses = logits.detach().softmax(1)
             direction = most_sensitive(

@@ -46,7 +46,7 @@ class Fed(NamedTuple):
 
 @stored("picture-feed")
 @dataclass(frozen=True)
-class PictureFeed:
+class ImageTransform:
     """Bytes of shape (n, channels, height, width). The whole picture is squeezed in."""
 
     channels: int
@@ -75,7 +75,7 @@ class PictureFeed:
 
 @stored("vector-feed")
 @dataclass(frozen=True, eq=False)
-class VectorFeed:
+class VectorTransform:
     """Frozen features, scaled so that a typical one has a spread of 1."""
 
     encoders: list[Encoder]
@@ -83,7 +83,7 @@ class VectorFeed:
     width: int
 
     @classmethod
-    def fit(cls, inputs: Inputs, encoders: list[Encoder], seed: int) -> "VectorFeed":
+    def fit(cls, inputs: Inputs, encoders: list[Encoder], seed: int) -> "VectorTransform":
         sample = np.arange(len(inputs))[:: 1 + len(inputs) // _MOST_SCALED]
         blocks = encode(encoders, inputs.take(sample))
         view = fit_views(blocks, seed)[0]
@@ -104,7 +104,7 @@ class VectorFeed:
 
 @stored("column-feed")
 @dataclass(frozen=True, eq=False)
-class ColumnFeed:
+class ColumnTransform:
     """Standard scores of all columns, in their order, for a user's own network."""
 
     center: np.ndarray
@@ -115,7 +115,7 @@ class ColumnFeed:
         return all(column.role in ("number", "vector") for column in inputs.schema.columns)
 
     @classmethod
-    def fit(cls, inputs: Inputs) -> "ColumnFeed":
+    def fit(cls, inputs: Inputs) -> "ColumnTransform":
         values = np.ma.masked_invalid(_numbers(inputs))
         spread = values.std(axis=0).filled(0)
         # A constant column gets the others' spread: a smaller one would blow up new values.
@@ -133,7 +133,7 @@ class ColumnFeed:
 
 @stored("word-feed")
 @dataclass(frozen=True, eq=False)
-class WordFeed:
+class WordTransform:
     """Numbers of lower-case words. Each text is cut to `length` and then given an end token."""
 
     words: list[str]
@@ -144,7 +144,7 @@ class WordFeed:
     @classmethod
     def fit(
         cls, inputs: Inputs, length: int | None, vocabulary: int, whole: WholeText | None = None
-    ) -> "WordFeed":
+    ) -> "WordTransform":
         """With no `length`, texts are read up to a generous one."""
         rows = _words(inputs, length or _MOST_TOKENS, whole)
         counts = Counter(word for row in rows for part in row for word in part)
@@ -170,7 +170,7 @@ class WordFeed:
 
 @stored("token-feed")
 @dataclass(frozen=True, eq=False)
-class TokenFeed:
+class TokenTransform:
     """The tokens of a pretrained model, after its prompt. A network reads long rows in chunks."""
 
     model: TextModel
@@ -183,7 +183,7 @@ class TokenFeed:
             folder = transformer_folder(self.model.checked_folder())
             return AutoTokenizer.from_pretrained(folder, **safely)
 
-    def __deepcopy__(self, memo: dict) -> "TokenFeed":
+    def __deepcopy__(self, memo: dict) -> "TokenTransform":
         return self  # It never changes, and a tokenizer is slow to copy.
 
     @property
@@ -236,7 +236,7 @@ class TokenFeed:
         return tokens[:half] + tokens[-half:]
 
 
-Feed = PictureFeed | VectorFeed | ColumnFeed | WordFeed | TokenFeed
+InputTransform = ImageTransform | VectorTransform | ColumnTransform | WordTransform | TokenTransform
 
 
 def _in_parts(read: Callable[[Inputs], Fed], inputs: Inputs, row_bytes: int) -> Fed:

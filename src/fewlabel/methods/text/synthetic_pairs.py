@@ -19,12 +19,12 @@ from fewlabel.encoders.pretrained.device import has_bfloat16, has_gpu
 from fewlabel.encoders.pretrained.engine import encode_rows
 from fewlabel.encoders.pretrained.towers import load_tower
 from fewlabel.encoders.pretrained.weights import digest_of
-from fewlabel.networks.blueprint import INFERENCE_MODEL
-from fewlabel.networks.feeds import TokenFeed
 from fewlabel.networks.prompted import relation_outputs
-from fewlabel.networks.writer import Decoding, Writer
+from fewlabel.networks.seq2seq import Decoding, Seq2Seq
+from fewlabel.networks.spec import INFERENCE_MODEL
+from fewlabel.networks.transforms import TokenTransform
+from fewlabel.training.seq2seq import Seq2SeqTrainer, TeacherForcing
 from fewlabel.training.trainer import Trainer
-from fewlabel.training.writing import Imitation, WriterTrainer
 
 # For each relation: to write a hypothesis from a premise, and a premise from a hypothesis.
 _PROMPTS = (
@@ -36,26 +36,30 @@ _MOST_WORDS, _MOST_TOKENS = 60, 32  # of a text that is given, and of one that i
 _TEMPERATURE = 0.9
 
 
-def taught(
-    writer: Writer, pairs: Inputs, relations: np.ndarray, steps: int, trainer: Trainer
-) -> Writer:
+def fine_tuned(
+    seq2seq: Seq2Seq, pairs: Inputs, relations: np.ndarray, steps: int, trainer: Trainer
+) -> Seq2Seq:
     """The generator after fine-tuning on real pairs, in both directions."""
     sources, targets = [], []
     for premise, hypothesis, relation in zip(*pairs.texts.values(), relations, strict=True):
         forward, backward = _PROMPTS[relation]
         sources += [forward + premise, backward + hypothesis]
         targets += [hypothesis, premise]
-    objective = Imitation(sources=sources, targets=targets, steps=steps, batch_size=16, dropout=0.1)
-    about = digest_of({"pairs": row_fingerprints(pairs), "relations": relations})
-    teaching = WriterTrainer(trainer.seed, trainer.checkpoints, trainer.curves)
-    weights = cached_weights(
-        (__version__, writer.identity, about, steps, trainer.seed),
-        lambda: teaching.train(writer, objective, "generator").weights,
+    objective = TeacherForcing(
+        sources=sources, targets=targets, steps=steps, batch_size=16, dropout=0.1
     )
-    return replace(writer, weights=weights)
+    about = digest_of({"pairs": row_fingerprints(pairs), "relations": relations})
+    teaching = Seq2SeqTrainer(trainer.seed, trainer.checkpoints, trainer.curves)
+    weights = cached_weights(
+        (__version__, seq2seq.identity, about, steps, trainer.seed),
+        lambda: teaching.train(seq2seq, objective, "generator").weights,
+    )
+    return replace(seq2seq, weights=weights)
 
 
-def write(writer: Writer, texts: list[str], samples: int, seed: int) -> tuple[Inputs, np.ndarray]:
+def generate(
+    seq2seq: Seq2Seq, texts: list[str], samples: int, seed: int
+) -> tuple[Inputs, np.ndarray]:
     """Distinct pairs and their intended relations. A taught generator also writes premises."""
     asked = [
         (" ".join(text.split()[:_MOST_WORDS]), relation)
@@ -64,10 +68,12 @@ def write(writer: Writer, texts: list[str], samples: int, seed: int) -> tuple[In
     ]
     found: dict[tuple[str, str], int] = {}
     for sample in range(samples):
-        backward = bool(writer.weights) and sample % 2 == 1
+        backward = bool(seq2seq.weights) and sample % 2 == 1
         decoding = Decoding(_MOST_TOKENS, temperature=_TEMPERATURE, seed=seed * samples + sample)
         prompts = [_PROMPTS[relation][backward] + text for text, relation in asked]
-        written = writer.write(prompts, decoding, f"Writing pairs, {sample + 1} of {samples}").texts
+        written = seq2seq.generate(
+            prompts, decoding, f"Writing pairs, {sample + 1} of {samples}"
+        ).texts
         for (text, relation), other in zip(asked, written, strict=True):
             if other and other.casefold() != text.casefold():
                 found.setdefault((other, text) if backward else (text, other), relation)
@@ -77,15 +83,15 @@ def write(writer: Writer, texts: list[str], samples: int, seed: int) -> tuple[In
 
 
 @dataclass
-class Judge:
+class NLIFilter:
     """An engine whose vectors are an inference model's probabilities of RELATIONS."""
 
-    feed: TokenFeed
+    transform: TokenTransform
     outputs: list[int]
     workers = 1
 
     @classmethod
-    def named(cls, name: str) -> "Judge":
+    def named(cls, name: str) -> "NLIFilter":
         model = text_model(name)
         outputs = relation_outputs(model.checked_folder())
         if len(outputs) < len(RELATIONS):
@@ -93,12 +99,12 @@ class Judge:
                 f"{name} does not tell {', '.join(RELATIONS)} apart. Set inference_model to one "
                 f"that does, such as {INFERENCE_MODEL}."
             )
-        return cls(TokenFeed(model), list(outputs.values()))
+        return cls(TokenTransform(model), list(outputs.values()))
 
     def kept(
         self, pairs: Inputs, relations: np.ndarray, threshold: float
     ) -> tuple[Inputs, np.ndarray]:
-        model, rows = self.feed.model, list(zip(*pairs.texts.values(), strict=True))
+        model, rows = self.transform.model, list(zip(*pairs.texts.values(), strict=True))
         keys = [key.tobytes() for key in row_fingerprints(pairs)]
         identity = ("judge", model.revision, model.size)
         with model.explained(model.name):
@@ -124,17 +130,17 @@ class Judge:
 
     @cached_property
     def network(self) -> Any:
-        whole, _ = load_tower(self.feed.model.checked_folder(), "ForSequenceClassification")
+        whole, _ = load_tower(self.transform.model.checked_folder(), "ForSequenceClassification")
         return whole.to(self.device, getattr(torch, self.precision)).eval()
 
     def batches(self, rows: list[tuple[str, str]]) -> Iterator[tuple[Sequence[int], Any]]:
         _ = self.network  # Loaded here, where the caller's random state is safe.
         order = sorted(range(len(rows)), key=lambda row: len("".join(rows[row])))
-        options = {"padding": True, "truncation": True, "max_length": self.feed.model.size}
+        options = {"padding": True, "truncation": True, "max_length": self.transform.model.size}
         for start in range(0, len(order), 32):
             some = order[start : start + 32]
             columns = map(list, zip(*(rows[row] for row in some), strict=True))
-            yield some, self.feed.tokenizer(*columns, **options, return_tensors="pt")
+            yield some, self.transform.tokenizer(*columns, **options, return_tensors="pt")
 
     @torch.inference_mode()
     def run(self, batch: Any) -> np.ndarray:

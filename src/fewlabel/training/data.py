@@ -12,12 +12,17 @@ from fewlabel.augment.images import image_augmentation
 from fewlabel.augment.text import text_augmentation
 from fewlabel.augment.vectors import vector_augmentation
 from fewlabel.networks.base import Network
-from fewlabel.networks.feeds import Feed, PictureFeed, TokenFeed, WordFeed
+from fewlabel.networks.transforms import (
+    ImageTransform,
+    InputTransform,
+    TokenTransform,
+    WordTransform,
+)
 from fewlabel.training.objective import Objective
 
 
 @dataclass(frozen=True)
-class Guesses:
+class PseudoLabels:
     """A teacher's targets for all rows, and the rows to learn them on. Those may repeat."""
 
     targets: np.ndarray
@@ -25,13 +30,13 @@ class Guesses:
 
 
 @dataclass(frozen=True)
-class Course:
+class TrainData:
     network: Network
     augmentation: Augmentation
     rows: Tensor  # the labeled ones first. All of them are the pool. See `resident`.
     labels: Tensor
     classes: int
-    guesses: Guesses | None = None
+    pseudo_labels: PseudoLabels | None = None
     paraphrases: Tensor | None = None  # of `rows`
 
     @property
@@ -39,35 +44,35 @@ class Course:
         return self.labels.device
 
     @cached_property
-    def guessed_targets(self) -> Tensor:
-        assert self.guesses is not None
-        return torch.tensor(self.guesses.targets, dtype=torch.float32, device=self.device)
+    def pseudo_targets(self) -> Tensor:
+        assert self.pseudo_labels is not None
+        return torch.tensor(self.pseudo_labels.targets, dtype=torch.float32, device=self.device)
 
     @cached_property
     def label_shares(self) -> Tensor:
-        return tally(self.labels, self.classes) / len(self.labels)
+        return bincount(self.labels, self.classes) / len(self.labels)
 
 
-def tally(numbers: Tensor, kinds: int) -> Tensor:
+def bincount(numbers: Tensor, kinds: int) -> Tensor:
     """As bincount, which waits for a GPU."""
     return numbers.new_zeros(kinds).index_add_(0, numbers, torch.ones_like(numbers))
 
 
-def resident(rows: np.ndarray, device: torch.device) -> Tensor:
+def to_device(rows: np.ndarray, device: torch.device) -> Tensor:
     """On a GPU if they take at most half of its free memory. Otherwise each batch is sent."""
     fits = device.type != "cuda" or 2 * rows.nbytes < torch.cuda.mem_get_info(device)[0]
     return torch.from_numpy(rows).to(device if fits else "cpu")
 
 
 def augmentation_for(
-    feed: Feed, rows: np.ndarray, settings: Objective, device: torch.device
+    transform: InputTransform, rows: np.ndarray, settings: Objective, device: torch.device
 ) -> Augmentation:
     strength, noise = settings.strength, settings.noise
-    if isinstance(feed, PictureFeed):
-        shape = (feed.height, feed.width)
+    if isinstance(transform, ImageTransform):
+        shape = (transform.height, transform.width)
         chosen = image_augmentation(shape, settings.shift, settings.flip, strength, noise)
-    elif isinstance(feed, WordFeed | TokenFeed):
-        special = torch.tensor(feed.special, device=device)
+    elif isinstance(transform, WordTransform | TokenTransform):
+        special = torch.tensor(transform.special, device=device)
         chosen = text_augmentation(rows, special, settings.word_dropout, strength, noise)
     else:
         chosen = vector_augmentation(rows.shape[1], strength, noise)

@@ -9,15 +9,15 @@ from torch.nn import functional
 from fewlabel.augment.base import Augmentation
 from fewlabel.augment.words import WordNoise
 from fewlabel.encoders.pretrained.device import has_bfloat16
-from fewlabel.networks.seq2seq import IGNORED, Seq2Seq
-from fewlabel.networks.writer import Writer
+from fewlabel.networks.seq2seq import Seq2Seq
+from fewlabel.networks.seq2seq_network import IGNORED, Seq2SeqNetwork
 from fewlabel.training import loop
 from fewlabel.training.checkpoints import Checkpoints
-from fewlabel.training.course import Course
 from fewlabel.training.curves import Curve
-from fewlabel.training.devices import own_random_numbers, training_device
-from fewlabel.training.learner import Learner
+from fewlabel.training.data import TrainData
+from fewlabel.training.devices import isolated_rng, training_device
 from fewlabel.training.objective import Objective, Terms
+from fewlabel.training.state import TrainState
 from fewlabel.training.step import Step
 
 _SMOOTHING = 0.1
@@ -27,7 +27,7 @@ _WIDE = 256  # Narrower layers gain nothing from bfloat16.
 
 
 @dataclass(kw_only=True)
-class Imitation(Objective):
+class TeacherForcing(Objective):
     """Cross-entropy of the targets. The loop's rows are only the pairs' numbers."""
 
     sources: list[str]
@@ -37,7 +37,9 @@ class Imitation(Objective):
 
     def loss(self, step: Step) -> Terms:
         network, random = step.network, np.random.default_rng(int(torch.randint(2**62, ())))
-        mark = network.feed.tokenizer.mask_token or network.feed.tokenizer.unk_token or "_"
+        mark = (
+            network.transform.tokenizer.mask_token or network.transform.tokenizer.unk_token or "_"
+        )
         # Pairs of like length go together, so that little is spent on padding.
         pairs = sorted(step.drawn_labeled.tolist(), key=lambda pair: len(self.targets[pair]))
         total, count = 0, 0
@@ -45,7 +47,7 @@ class Imitation(Objective):
             noised = [self.prefix + self.word_noise(self.sources[i], mark, random) for i in some]
             wanted = network.tokens(text_target=[self.targets[i] for i in some])
             targets = wanted.input_ids.masked_fill(wanted.attention_mask == 0, IGNORED)
-            with step.halved():
+            with step.autocast():
                 logits = network.logits(network.tokens(text=noised), targets)
             present = targets != IGNORED
             total += functional.cross_entropy(
@@ -59,15 +61,15 @@ class Imitation(Objective):
 
 
 @dataclass
-class WriterTrainer:
+class Seq2SeqTrainer:
     seed: int
     checkpoints: Checkpoints | None = None
     curves: list[Curve] = field(default_factory=list)
     step_seconds: float = 0.0  # of the last training
 
-    def train(self, start: Writer, objective: Imitation, name: str) -> Writer:
+    def train(self, start: Seq2Seq, objective: TeacherForcing, name: str) -> Seq2Seq:
         device = training_device()
-        halved = has_bfloat16(device) and start.config.get("d_model", _WIDE) >= _WIDE
+        use_bfloat16 = has_bfloat16(device) and start.config.get("d_model", _WIDE) >= _WIDE
         objective = replace(
             objective,
             unlabeled_batch_size=1,
@@ -75,14 +77,14 @@ class WriterTrainer:
             weight_decay=0.01,
             clip=1.0,
             ema=0.0,
-            precision="bfloat16" if halved else "float32",
+            precision="bfloat16" if use_bfloat16 else "float32",
         )
-        with own_random_numbers():
+        with isolated_rng():
             torch.manual_seed(self.seed)
             numbers = torch.arange(len(objective.sources), device=device)
-            network = Seq2Seq(start, objective.dropout).to(device)
-            course = Course(network, Augmentation(), numbers, numbers, classes=0)
-            learner = Learner(objective, course, name, self.seed)
-            self.step_seconds = loop.run(learner, self.checkpoints)
-        self.curves.append(learner.recorder.curve)
-        return replace(start, weights=learner.snapshots[0])
+            network = Seq2SeqNetwork(start, objective.dropout).to(device)
+            data = TrainData(network, Augmentation(), numbers, numbers, classes=0)
+            state = TrainState(objective, data, name, self.seed)
+            self.step_seconds = loop.run(state, self.checkpoints)
+        self.curves.append(state.recorder.curve)
+        return replace(start, weights=state.snapshots[0])

@@ -12,34 +12,34 @@ from fewlabel.networks.base import Network
 from fewlabel.networks.inference import weights_of
 from fewlabel.networks.pictures import PictureNetwork
 from fewlabel.training.batches import Batches, pool_batches
-from fewlabel.training.checkpoints import State
-from fewlabel.training.course import Course
+from fewlabel.training.checkpoints import Checkpoint
 from fewlabel.training.curves import Curve, Recorder
+from fewlabel.training.data import TrainData
+from fewlabel.training.data_parallel import average, split_passes, unsplit
 from fewlabel.training.objective import Objective
-from fewlabel.training.splitting import average, split_passes, unsplit
 from fewlabel.training.step import Step
 
 
-class Learner:
-    def __init__(self, objective: Objective, course: Course, name: str, seed: int) -> None:
-        self.objective, self.course = objective, course
-        network = course.network.train()
+class TrainState:
+    def __init__(self, objective: Objective, data: TrainData, name: str, seed: int) -> None:
+        self.objective, self.data = objective, data
+        network = data.network.train()
         unsplit(network)  # An earlier stage, such as pretraining, may have had this network.
         self.fixed = network.fixed()
         shared = {id(weight): weight for weight in map(network.get_parameter, self.fixed)}
         self.average = copy.deepcopy(network, shared).requires_grad_(False)
-        self.averaging = Averaging(self.average, network, buffers=not objective.has_teacher)
+        self.averaging = WeightAverage(self.average, network, buffers=not objective.has_teacher)
         if objective.compile and isinstance(network, PictureNetwork):
             network.body.compile()
         if processes.count() > 1:
             split_passes(network)
             split_passes(self.average)
         self.memory = nn.Module()
-        for key, value in objective.memory(course).items():
+        for key, value in objective.memory(data).items():
             (self.memory.register_buffer if torch.is_tensor(value) else self.memory.add_module)(
                 key, value
             )
-        self.memory.to(course.device)
+        self.memory.to(data.device)
         self.parts = nn.ModuleDict(
             {"network": network, "average": self.average, "memory": self.memory}
         )
@@ -47,9 +47,9 @@ class Learner:
         self.optimizer = _optimizer(objective, network, self.memory)
         self.peaks = [group["lr"] for group in self.optimizer.param_groups]
 
-        pool = course.guesses.rows if course.guesses else np.arange(len(course.rows))
+        pool = data.pseudo_labels.rows if data.pseudo_labels else np.arange(len(data.rows))
         self.batches = (
-            Batches(np.arange(len(course.labels)), objective.batch_size, (seed, 0)),
+            Batches(np.arange(len(data.labels)), objective.batch_size, (seed, 0)),
             pool_batches(pool, objective.unlabeled_batch_size, seed),
         )
         self.done = 0
@@ -58,7 +58,7 @@ class Learner:
 
     def next_step(self) -> Step:
         ids = (torch.from_numpy(batches[self.done]) for batches in self.batches)
-        return Step(self.course, self.objective, self.average, self.memory, self.done, *ids)
+        return Step(self.data, self.objective, self.average, self.memory, self.done, *ids)
 
     def advance(self) -> None:
         objective, step = self.objective, self.next_step()
@@ -83,20 +83,20 @@ class Learner:
 
     def _statistics(self) -> list[Tensor]:
         """Those of batch normalization, which each process takes from its own rows."""
-        norms = self.course.network.batch_norms() + self.average.batch_norms()
+        norms = self.data.network.batch_norms() + self.average.batch_norms()
         return [value for norm in norms for value in norm.buffers() if value.is_floating_point()]
 
-    def state(self) -> State:
+    def checkpoint(self) -> Checkpoint:
         is_over = self.done == self.objective.steps
         # A pretrained network is large, and once it is trained only its snapshots are used.
-        parts = {} if is_over and self.course.network.is_pretrained else self._changing()
+        parts = {} if is_over and self.data.network.is_pretrained else self._changing()
         tensors = {f"parts/{name}": value for name, value in parts.items()}
         for number, moments in ({} if is_over else self.optimizer.state_dict()["state"]).items():
             tensors |= {f"optimizer/{number}/{name}": value for name, value in moments.items()}
         for number, weights in enumerate(self.snapshots):
             tensors |= {f"snapshot/{number}/{k}": torch.from_numpy(v) for k, v in weights.items()}
         tensors["random/cpu"] = torch.get_rng_state()
-        if self.course.device.type == "cuda":
+        if self.data.device.type == "cuda":
             tensors["random/cuda"] = torch.cuda.get_rng_state()
         return tensors, {"done": self.done, "curve": asdict(self.recorder.curve)}
 
@@ -104,8 +104,8 @@ class Learner:
         fixed = {f"{part}.{name}" for part in ("network", "average") for name in self.fixed}
         return {name: value for name, value in self.parts.state_dict().items() if name not in fixed}
 
-    def restore(self, state: State) -> None:
-        tensors, facts = state
+    def restore(self, checkpoint: Checkpoint) -> None:
+        tensors, facts = checkpoint
         self.parts.load_state_dict(self.parts.state_dict() | _within(tensors, "parts"))
         moments = _numbered(_within(tensors, "optimizer"))
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
@@ -118,12 +118,12 @@ class Learner:
             for weights in _numbered(_within(tensors, "snapshot")).values()
         ]
         torch.set_rng_state(tensors["random/cpu"])
-        if self.course.device.type == "cuda" and "random/cuda" in tensors:
+        if self.data.device.type == "cuda" and "random/cuda" in tensors:
             torch.cuda.set_rng_state(tensors["random/cuda"])
         self.done, self.recorder.curve = facts["done"], Curve(**facts["curve"])
 
 
-class Averaging:
+class WeightAverage:
     """Moves a copy of a network toward it."""
 
     def __init__(self, average: nn.Module, network: nn.Module, buffers: bool) -> None:

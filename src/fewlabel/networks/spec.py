@@ -16,13 +16,13 @@ from fewlabel.data.images import open_image
 from fewlabel.encoders import choose_encoders, pretrained
 from fewlabel.encoders.pretrained import ImageModel, TextModel, WholeText
 from fewlabel.encoders.pretrained.files import read_settings
-from fewlabel.networks.feeds import (
-    ColumnFeed,
-    Feed,
-    PictureFeed,
-    TokenFeed,
-    VectorFeed,
-    WordFeed,
+from fewlabel.networks.transforms import (
+    ColumnTransform,
+    ImageTransform,
+    InputTransform,
+    TokenTransform,
+    VectorTransform,
+    WordTransform,
 )
 
 Preference = Literal["usual", "pretrained", "small", "masked", "inference"]
@@ -58,7 +58,7 @@ _PICTURES_LOOKED_AT = 100
 
 @stored("prompt")
 @dataclass(frozen=True, eq=False)
-class Prompt:
+class PromptSpec:
     """Has a text model classify with a pretrained head, in place of a new output layer."""
 
     kind: str  # "cloze", or for entailment "own-head" or "new-head"
@@ -68,13 +68,13 @@ class Prompt:
 
 @stored("blueprint")
 @dataclass(eq=False)
-class Blueprint:
+class NetworkSpec:
     name: str  # of a built-in network, or OWN or PRETRAINED
-    feed: Feed
+    feed: InputTransform
     classes: int
     whitened: bool = False
     image_model: ImageModel | None = None
-    prompt: Prompt | None = None
+    prompt: PromptSpec | None = None
     module: Any = field(default=None, init=False)  # the user's, which is code and is never stored
 
     def __post_init__(self) -> None:
@@ -88,7 +88,11 @@ class Blueprint:
     @property
     def label(self) -> str:
         if self.name == PRETRAINED:
-            return self.feed.model.label if isinstance(self.feed, TokenFeed) else self._image_label
+            return (
+                self.feed.model.label
+                if isinstance(self.feed, TokenTransform)
+                else self._image_label
+            )
         return "your own network" if self.name == OWN else self.name
 
     @property
@@ -123,7 +127,7 @@ def default_network(inputs: Inputs, encoders: Sequence[str], prefers: Preference
     return "mlp"
 
 
-def draw_blueprint(
+def make_spec(
     network: Any,
     inputs: Inputs,
     labeled: int,
@@ -132,52 +136,54 @@ def draw_blueprint(
     seed: int = 0,
     whitened: bool = False,
     vocabulary: int = 1000,
-) -> Blueprint:
+) -> NetworkSpec:
     """The first `labeled` rows of `inputs` alone decide the size of pictures, as for a baseline."""
 
-    def vectors(rows: Inputs) -> VectorFeed:
-        return VectorFeed.fit(rows, choose_encoders(rows, np.arange(labeled), encoders), seed)
+    def vectors(rows: Inputs) -> VectorTransform:
+        return VectorTransform.fit(rows, choose_encoders(rows, np.arange(labeled), encoders), seed)
 
     if isinstance(network, TextModel):
-        blueprint = Blueprint(PRETRAINED, TokenFeed(network), classes)
+        spec = NetworkSpec(PRETRAINED, TokenTransform(network), classes)
     elif not isinstance(network, str | os.PathLike):
-        feed: Feed
+        transform: InputTransform
         if _is_only(inputs, "images"):
             first = next((m.in_channels for m in network.modules() if hasattr(m, "in_channels")), 0)
-            feed = _as_they_are(inputs, labeled)
-            feed = replace(feed, channels=first) if first in (1, 3) else feed
-        elif ColumnFeed.suits(inputs):
-            feed = ColumnFeed.fit(inputs)
+            transform = _as_they_are(inputs, labeled)
+            transform = replace(transform, channels=first) if first in (1, 3) else transform
+        elif ColumnTransform.suits(inputs):
+            transform = ColumnTransform.fit(inputs)
         else:  # The module's width is fixed, so it must not depend on the pool.
-            feed = vectors(inputs.take(np.arange(labeled)))
-        blueprint = Blueprint(OWN, feed, classes)
-        blueprint.module = network
+            transform = vectors(inputs.take(np.arange(labeled)))
+        spec = NetworkSpec(OWN, transform, classes)
+        spec.module = network
     elif not is_built_in(network):
-        blueprint = _pretrained(os.fspath(network), inputs, labeled, classes)
+        spec = _pretrained(os.fspath(network), inputs, labeled, classes)
     else:
         name, _, size = str(network).partition(":")
         _check_built_in(name)
         if name.startswith(("mlp", "head")):
             if size:
                 raise FewLabelError(f"The network {name} takes no size. Leave out :{size}.")
-            blueprint = Blueprint(name, vectors(inputs), classes)
+            spec = NetworkSpec(name, vectors(inputs), classes)
         elif name.startswith("lstm"):
             _require(name, inputs, "texts")
             length = _size(name, size, 2, _MOST_WORDS)
-            feed = WordFeed.fit(
+            transform = WordTransform.fit(
                 inputs, length, vocabulary, WholeText.fit(inputs, np.arange(labeled))
             )
-            blueprint = Blueprint(name, feed, classes)
+            spec = NetworkSpec(name, transform, classes)
         else:
             _require(name, inputs, "images")
-            feed = _resized(name, size, _as_they_are(inputs, labeled))
-            blueprint = Blueprint(name, feed, classes, whitened and feed.width <= _MOST_WHITENED)
-    if whitened and not blueprint.whitened:
+            transform = _resized(name, size, _as_they_are(inputs, labeled))
+            spec = NetworkSpec(
+                name, transform, classes, whitened and transform.width <= _MOST_WHITENED
+            )
+    if whitened and not spec.whitened:
         raise FewLabelError(
             f"Whitening is for built-in networks on pictures of up to {_MOST_WHITENED} pixels a "
             "side. Set whiten=false."
         )
-    return blueprint
+    return spec
 
 
 def _check_built_in(name: str) -> None:
@@ -189,16 +195,18 @@ def _check_built_in(name: str) -> None:
         raise FewLabelError(f"There is no {name}: the depth must be 10, 16, 22, 28 and so on.")
 
 
-def _pretrained(name: str, inputs: Inputs, labeled: int, classes: int) -> Blueprint:
+def _pretrained(name: str, inputs: Inputs, labeled: int, classes: int) -> NetworkSpec:
     if _is_only(inputs, "texts"):
         whole = WholeText.fit(inputs, np.arange(labeled))
-        return Blueprint(PRETRAINED, TokenFeed(pretrained.text_model(name, whole)), classes)
+        return NetworkSpec(PRETRAINED, TokenTransform(pretrained.text_model(name, whole)), classes)
     _require(name, inputs, "images", "texts or images")
     model = pretrained.image_model(name)
     folder = model.checked_folder()
     channels = read_settings(folder / "config.json").get("num_channels", 3)
-    feed = PictureFeed(channels, model.size, model.size, model.preprocessing_in(folder).resample)
-    return Blueprint(PRETRAINED, feed, classes, False, model)
+    transform = ImageTransform(
+        channels, model.size, model.size, model.preprocessing_in(folder).resample
+    )
+    return NetworkSpec(PRETRAINED, transform, classes, False, model)
 
 
 def _is_only(inputs: Inputs, part: str) -> bool:
@@ -221,21 +229,21 @@ def _size(name: str, text: str, least: int, most: int) -> int | None:
     return int(text) if text else None
 
 
-def _as_they_are(inputs: Inputs, labeled: int) -> PictureFeed:
+def _as_they_are(inputs: Inputs, labeled: int) -> ImageTransform:
     sources = (inputs.images or [])[: labeled : 1 + labeled // _PICTURES_LOOKED_AT]
     sizes, is_gray = [], True
     for image in filter(None, map(open_image, sources)):
         sizes.append((image.height, image.width))
         is_gray = is_gray and not np.ptp(np.asarray(image), axis=2).any()
     height, width = np.median(sizes, axis=0).astype(int).tolist()
-    return PictureFeed(1 if is_gray else 3, height, width)
+    return ImageTransform(1 if is_gray else 3, height, width)
 
 
-def _resized(name: str, size: str, own: PictureFeed) -> PictureFeed:
+def _resized(name: str, size: str, own: ImageTransform) -> ImageTransform:
     """Pictures are shrunk to what the network is made for, and enlarged only on request."""
     least, most = _SMALLEST_SIDE, _USUAL_SIDE
     if name.startswith("efficientnet"):
         least, most = _USUAL_SIDE, EFFICIENTNETS[name[-2:]][2]
     side = _size(name, size, least, _LARGEST_SIDE) or max(own.height, own.width, least)
     side = side if size else min(side, most)
-    return PictureFeed(own.channels, side, side)
+    return ImageTransform(own.channels, side, side)

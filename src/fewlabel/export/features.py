@@ -205,5 +205,6 @@ def _example(feed: transforms.InputTransform) -> np.ndarray:
     """A row to trace a network on. A text that is read in chunks has several."""
     if hasattr(feed, "shape"):
         return np.zeros((1, *feed.shape), np.float32)
-    is_chunked = isinstance(feed, transforms.TokenTransform) and feed.model.whole is not None
-    return np.full((1, 3 * feed.model.size if is_chunked else 5), 1)
+    if isinstance(feed, transforms.TokenTransform) and feed.model.whole is not None:
+        return np.full((1, 3 * feed.model.size), 1)
+    return np.full((1, 5), 1)

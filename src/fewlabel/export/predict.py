@@ -8,12 +8,12 @@ In Python, `Model().predict(row)` takes a dict of columns, or one text, picture 
 import csv
 import io
 import json
+import logging
 import math
 import os
 import re
 import sys
 import unicodedata
-import warnings
 import zlib
 from datetime import UTC, datetime
 from functools import cache
@@ -28,7 +28,6 @@ import onnxruntime
 
 HERE = Path(__file__).parent
 PICTURE_COLUMNS = ("image", "img", "picture", "path", "file")
-CUT = "Some texts are longer than this model reads, so only a part of them counts."
 
 
 class Model:
@@ -135,16 +134,24 @@ def text_of(row: dict[str, Any], names: list[str]) -> str:
     return unicodedata.normalize("NFC", re.sub("\r\n?", "\n", text).replace("\xa0", " "))
 
 
+@cache
+def announce_cut() -> None:
+    """Once, on standard error."""
+    logging.getLogger("fewlabel").warning(
+        "Some texts are longer than this model reads, so only a part of them counts."
+    )
+
+
 def first(parts: Any, most: int | None) -> Any:
     if most is not None and len(parts) > most:
-        warnings.warn(CUT, stacklevel=1)
+        announce_cut()
     return parts[:most]
 
 
 def both_ends(parts: Any, most: int, between: Any) -> Any:
     if len(parts) <= most:
         return parts
-    warnings.warn(CUT, stacklevel=1)
+    announce_cut()
     return parts[: most // 2] + between + parts[-(most // 2) :]
 
 
@@ -168,7 +175,7 @@ def tokens(texts: list[str], wanted: dict[str, Any], folder: Path) -> list[int]:
     texts = [text.lower() for text in texts] if wanted["lower"] else texts
     encoding = tokenizer(folder / wanted["tokenizer"]).encode(*texts)
     if encoding.overflowing:
-        warnings.warn(CUT, stacklevel=1)
+        announce_cut()
     ids = encoding.ids or [0]
     return both_ends(ids, wanted["most"], []) if "most" in wanted else ids
 

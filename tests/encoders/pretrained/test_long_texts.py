@@ -161,7 +161,7 @@ EXPORTS = {
 
 
 @pytest.mark.parametrize("case", EXPORTS)
-def test_an_export_reads_long_texts_as_the_model_does(case, tiny_text, tmp_path):
+def test_an_export_reads_long_texts_as_the_model_does(case, tiny_text, tmp_path, caplog):
     def model_of(*kind):
         return f"{with_prompt(tiny_text(*kind), tmp_path / 'encoder')}:32"
 
@@ -170,8 +170,9 @@ def test_an_export_reads_long_texts_as_the_model_does(case, tiny_text, tmp_path)
     model = FewLabelClassifier(**EXPORTS[case](model_of)).fit(texts, labels)
     model.export(tmp_path / "export")
     exported = predict.Model(tmp_path / "export")
-    with pytest.warns(UserWarning, match="longer than this model reads"):
-        found = [exported.predict(text)["confidence"] for text in new]
+    predict.announce_cut.cache_clear()
+    found = [exported.predict(text)["confidence"] for text in new]
+    assert "longer than this model reads" in caplog.text
     np.testing.assert_allclose(found, model.predict_proba(new).max(axis=1), atol=2e-3)
 
 

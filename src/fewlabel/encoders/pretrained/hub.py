@@ -57,11 +57,15 @@ def _downloaded(name: str, sort: Sort, revision: str) -> Path | None:
     from huggingface_hub import snapshot_download
 
     with suppress(OSError, ValueError):
-        wanted = {
-            "allow_patterns": files.SETTINGS + files.WEIGHTS,
-            "ignore_patterns": files.IGNORED,
-        }
-        folder = Path(snapshot_download(name, revision=revision, local_files_only=True, **wanted))
+        folder = Path(
+            snapshot_download(
+                name,
+                revision=revision,
+                allow_patterns=files.SETTINGS + files.WEIGHTS,
+                ignore_patterns=files.IGNORED,
+                local_files_only=True,
+            )
+        )
         files.check_settings(folder, name, sort)
         files.check_weights(folder, name)
         return folder

@@ -100,7 +100,7 @@ class OnnxText(ConvertedModel):
 
     def _truncated(self, text: str) -> list[int]:
         tokenizer = self.tokenizer
-        encoding = tokenizer.encode(*self.recipe.prompted([text]), add_special_tokens=False)
+        encoding = tokenizer.encode(self.recipe.prompted([text])[0], add_special_tokens=False)
         room = self._size - tokenizer.num_special_tokens_to_add(False)
         encoding.truncate(room, direction=self.truncation_side)
         return tokenizer.post_process(encoding).ids

@@ -68,7 +68,9 @@ def fit(
         str | None,
         Option(metavar="PATH", help="Labeled rows to base the verdict on. Never trained on."),
     ] = None,
-    method: Annotated[str, Option(metavar="NAME", help="See `fewlabel methods`.")] = "auto",
+    method: Annotated[
+        str, Option(metavar="NAME", help="See `fewlabel methods`, or MODULE:CLASS for your own.")
+    ] = "auto",
     encoder: Encoders = None,
     network: Network = None,
     changes: Annotated[

@@ -9,7 +9,7 @@ from fewlabel.data import Source, read_classes, read_source
 from fewlabel.data.formats.folder_layout import Split
 from fewlabel.data.stated_shares import shares_from_text
 from fewlabel.estimators.settings import Settings
-from fewlabel.methods.catalog import method_from_text
+from fewlabel.methods.catalog import apply_changes, method_named
 
 REQUEST_FILE = "fit.json"
 _FORMAT = 2
@@ -40,9 +40,11 @@ class Request:
     encoding: str | None = None
     roles: list[str] | None = None
     folder: str = field(default_factory=lambda: str(Path.cwd()))
+    is_stored: bool = False  # read from a run folder, so it may not name code to import
 
     def settings(self) -> Settings:
-        method = method_from_text(self.method, self.changes or [], self.task)
+        method = method_named(self.method, self.task, may_import=not self.is_stored)
+        method = apply_changes(method, self.changes or [])
         options = (self.network, self.encoders, self.effort, self.time_limit, self.seed, self.task)
         settings = Settings.checked(method, *options)
         if self.task == "generate" and (self.classes or self.shares or self.add_labels):
@@ -59,7 +61,8 @@ class Request:
         return source
 
     def write(self, run: Path) -> None:
-        content = {"format": _FORMAT, "options": asdict(self)}
+        options = {key: value for key, value in asdict(self).items() if key != "is_stored"}
+        content = {"format": _FORMAT, "options": options}
         (run / REQUEST_FILE).write_text(json.dumps(content, indent=1) + "\n", "utf-8")
 
     @classmethod
@@ -68,6 +71,6 @@ class Request:
             options = dict(json.loads((run / REQUEST_FILE).read_bytes())["options"])
             if isinstance(pool := options.get("unlabeled"), str):  # Format 1 had at most one.
                 options["unlabeled"] = [pool] if pool else None
-            return cls(**options)
+            return cls(**options, is_stored=True)
         except (ValueError, KeyError, TypeError):
             raise FewLabelError(f"{run / REQUEST_FILE} is damaged. Fit again.") from None

@@ -1,8 +1,6 @@
 """The methods of a study, with their baselines, on one network and one set of encoders."""
 
 import dataclasses
-import importlib
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -147,15 +145,4 @@ def _key_for(method: Method, change: str) -> str | None:
 
 
 def _resolved(method: Any) -> Method:
-    """A method of the user's own is named MODULE:CLASS."""
-    if not (isinstance(method, str) and ":" in method):
-        return method if isinstance(method, Method) else method_named(method)
-    module, _, name = method.partition(":")
-    sys.path += [""] * ("" not in sys.path)
-    try:
-        found = getattr(importlib.import_module(module), name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise FewLabelError(f"Cannot import the method {method}: {error}.") from None
-    if not (isinstance(found, type) and issubclass(found, Method)):
-        raise FewLabelError(f"{method} is no subclass of fewlabel.methods.Method.")
-    return found()
+    return method if isinstance(method, Method) else method_named(method, may_import=True)

@@ -21,7 +21,8 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from fewlabel.evaluation.overlap import assess_outputs
 from fewlabel.methods import NoisySelfTraining
 from fewlabel.methods.catalog import method_from_text
-from fewlabel.networks.seq2seq import Decoding, Seq2Seq
+from fewlabel.networks.decoding import Decoding
+from fewlabel.networks.seq2seq import Seq2Seq
 from fewlabel.training.seq2seq import Seq2SeqTrainer
 
 POOL = 4000

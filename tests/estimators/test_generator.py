@@ -12,7 +12,8 @@ from fewlabel.augment.words import WordNoise
 from fewlabel.data.pairs import pairs_from_python
 from fewlabel.evaluation.overlap import assess_outputs
 from fewlabel.methods import NoisySelfTraining
-from fewlabel.networks.seq2seq import Decoding, Seq2Seq
+from fewlabel.networks.decoding import Decoding
+from fewlabel.networks.seq2seq import Seq2Seq
 from fewlabel.networks.seq2seq_network import GenerationEngine, Seq2SeqNetwork
 from fewlabel.training.seq2seq import Seq2SeqTrainer
 

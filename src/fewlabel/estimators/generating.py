@@ -18,7 +18,8 @@ from fewlabel.evaluation.assessment import Assessment
 from fewlabel.evaluation.folds import tie_together
 from fewlabel.evaluation.overlap import Overlap, require_libraries
 from fewlabel.methods import LabelsOnly, NoisySelfTraining
-from fewlabel.networks.seq2seq import Decoding, Seq2Seq
+from fewlabel.networks.decoding import Decoding
+from fewlabel.networks.seq2seq import Seq2Seq
 from fewlabel.report import Report
 from fewlabel.report.generation import build_generation_report
 from fewlabel.training.checkpoints import Checkpoints

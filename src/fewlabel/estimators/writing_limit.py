@@ -8,7 +8,8 @@ from typing import Any
 from fewlabel.core import progress
 from fewlabel.estimators.job import Job
 from fewlabel.methods import NoisySelfTraining
-from fewlabel.networks.seq2seq import Decoding, Seq2Seq
+from fewlabel.networks.decoding import Decoding
+from fewlabel.networks.seq2seq import Seq2Seq
 from fewlabel.networks.seq2seq_network import GenerationEngine
 from fewlabel.training.seq2seq import Seq2SeqTrainer, TeacherForcing
 

@@ -10,7 +10,8 @@ from fewlabel.data import Inputs, Schema
 from fewlabel.data.wording import shortened
 from fewlabel.evaluation.assessment import Basis
 from fewlabel.evaluation.overlap import Overlap, assess_outputs
-from fewlabel.networks.seq2seq import Decoding, Seq2Seq
+from fewlabel.networks.decoding import Decoding
+from fewlabel.networks.seq2seq import Seq2Seq
 
 _EXAMPLES, _EXAMPLE_LENGTH = 8, 400
 

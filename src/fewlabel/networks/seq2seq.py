@@ -1,6 +1,5 @@
 """A sequence-to-sequence model as a fit holds it, and how it writes."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -17,17 +16,8 @@ from fewlabel.encoders.pretrained.cache import Weights
 from fewlabel.encoders.pretrained.files import read_settings
 from fewlabel.encoders.pretrained.text import encode_texts
 from fewlabel.encoders.pretrained.weights import digest_of
+from fewlabel.networks.decoding import Decoding
 from fewlabel.networks.transforms import TokenTransform
-
-
-@stored("decoding")
-@dataclass(frozen=True)
-class Decoding:
-    most_tokens: int
-    beams: int = 1
-    temperature: float = 0.0  # above 0, each token is sampled from the 40 likeliest
-    seed: int = 0
-    is_final: bool = False  # in full precision, and with a confidence
 
 
 class Generated(NamedTuple):
@@ -78,6 +68,12 @@ class Seq2Seq:
         model = self.feed.model
         return "writer", model.revision, model.size, digest_of(self.weights), *self.languages
 
+    def network(self, dropout: float = 0.0) -> Any:
+        from fewlabel.networks.seq2seq_network import Seq2SeqNetwork  # imports torch
+
+        rates = {key: dropout for key in ("dropout", "dropout_rate") if key in self.config}
+        return Seq2SeqNetwork(self.feed, self.weights, self.languages, rates)
+
     def generate(self, prompts: list[str], decoding: Decoding, title: str = "Writing") -> Generated:
         """Each text is cached as it is written, so a stopped run skips the finished ones."""
         from fewlabel.networks.seq2seq_network import GenerationEngine  # imports torch
@@ -88,7 +84,7 @@ class Seq2Seq:
             some = [prompts[number] for number in numbers]
             with model.explained(model.name):
                 return encode_texts(
-                    GenerationEngine(self, decoding), identity, some, model.size, title
+                    GenerationEngine(self.network, decoding), identity, some, model.size, title
                 )
 
         parts = np.array_split(np.arange(len(prompts)), processes.count())
@@ -96,7 +92,3 @@ class Seq2Seq:
         tokens = [row[row >= 0].astype(int).tolist() for row in rows[:, 1:]]
         texts = [self.feed.tokenizer.decode(row, skip_special_tokens=True) for row in tokens]
         return Generated([text.strip() for text in texts], rows[:, 0])
-
-
-def seed_of(text: str, seed: int) -> list[int]:
-    return [seed, int.from_bytes(hashlib.sha256(text.encode()).digest()[:8])]

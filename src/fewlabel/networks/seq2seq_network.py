@@ -1,5 +1,6 @@
 """A Hugging Face sequence-to-sequence model, for training and for writing."""
 
+import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -10,13 +11,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fewlabel.core.matrices import PADDING
+from fewlabel.encoders.pretrained.cache import Weights
 from fewlabel.encoders.pretrained.device import has_bfloat16, has_gpu
 from fewlabel.encoders.pretrained.long_texts import announce_cut
 from fewlabel.encoders.pretrained.quiet import quietly
 from fewlabel.encoders.pretrained.towers import load_tower
 from fewlabel.networks.base import Network
+from fewlabel.networks.decoding import Decoding
 from fewlabel.networks.inference import put_weights
-from fewlabel.networks.seq2seq import Decoding, Seq2Seq, seed_of
+from fewlabel.networks.transforms import TokenTransform
 
 IGNORED = -100  # transformers' mark for a target that is padding
 
@@ -27,19 +30,26 @@ _SEQUENCES_AT_ONCE, _CHARACTERS_AT_ONCE = 96, 24_000
 class Seq2SeqNetwork(Network):
     is_pretrained = True
 
-    def __init__(self, writer: Seq2Seq, dropout: float = 0.0) -> None:
+    def __init__(
+        self,
+        transform: TokenTransform,
+        weights: Weights,
+        languages: Sequence[str],
+        dropout_rates: dict[str, float],
+    ) -> None:
         super().__init__(1, 1, 0.0)
-        self.head, self.transform = nn.Identity(), writer.feed
-        rates = {key: dropout for key in ("dropout", "dropout_rate") if key in writer.config}
-        with writer.feed.model.explained(writer.feed.model.name):
-            self.model, _ = load_tower(writer.feed.model.checked_folder(), "ForSeq2SeqLM", **rates)
+        self.head, self.transform, self.languages = nn.Identity(), transform, languages
+        with transform.model.explained(transform.model.name):
+            self.model, _ = load_tower(
+                transform.model.checked_folder(), "ForSeq2SeqLM", **dropout_rates
+            )
         # A few pairs reach few words, and these tables are much of a small model.
         self.model.get_input_embeddings().requires_grad_(False)
         self.model.get_output_embeddings().requires_grad_(False)
-        if writer.languages:
-            self.transform.tokenizer.src_lang, self.transform.tokenizer.tgt_lang = writer.languages
-        if writer.weights:
-            put_weights(self, writer.weights, self.fixed())
+        if languages:
+            self.transform.tokenizer.src_lang, self.transform.tokenizer.tgt_lang = languages
+        if weights:
+            put_weights(self, weights, self.fixed())
 
     def tokens(self, **texts: list[str]) -> Any:
         model = self.transform.model
@@ -68,8 +78,8 @@ class GenerationEngine:
 
     workers = 1
 
-    def __init__(self, writer: Seq2Seq, decoding: Decoding) -> None:
-        self.writer, self.decoding = writer, decoding
+    def __init__(self, build: Callable[[], Seq2SeqNetwork], decoding: Decoding) -> None:
+        self.build, self.decoding = build, decoding
         self.device = torch.device("cuda" if has_gpu() else "cpu")
         halved = not decoding.is_final and has_bfloat16(self.device)
         self.precision = "bfloat16" if halved else "float32"
@@ -77,9 +87,7 @@ class GenerationEngine:
     @cached_property
     def network(self) -> Seq2SeqNetwork:
         with torch.random.fork_rng(devices=[]):
-            return (
-                Seq2SeqNetwork(self.writer).to(self.device, getattr(torch, self.precision)).eval()
-            )
+            return self.build().to(self.device, getattr(torch, self.precision)).eval()
 
     def batches(self, rows: list[str]) -> Iterator[tuple[Sequence[int], list[str]]]:
         _ = self.network  # Loaded here, where the caller's random state is safe.
@@ -94,13 +102,17 @@ class GenerationEngine:
     def run(self, batch: list[str]) -> np.ndarray:
         from transformers import GenerationConfig
 
-        decoding, model, tokenizer = self.decoding, self.network.model, self.writer.feed.tokenizer
+        decoding, model, tokenizer = (
+            self.decoding,
+            self.network.model,
+            self.network.transform.tokenizer,
+        )
         # The checkpoint's own lengths and penalties were made for another task.
         own = model.generation_config.to_dict()
         marks = {name: value for name, value in own.items() if name.endswith("token_id")}
-        if self.writer.languages:
+        if self.network.languages:
             code_of = getattr(tokenizer, "get_lang_id", tokenizer.convert_tokens_to_ids)
-            marks["forced_bos_token_id"] = code_of(self.writer.languages[1])
+            marks["forced_bos_token_id"] = code_of(self.network.languages[1])
         model.generation_config = GenerationConfig(**marks, bad_words_ids=own["bad_words_ids"])
         sources = self.network.tokens(text=batch)
         with quietly():
@@ -127,7 +139,9 @@ class GenerationEngine:
         """Gumbel noise makes the best token a sample. A text's noise is the same in any batch."""
         decoding = self.decoding
         shape = (decoding.most_tokens, _TOP)
-        draws = [np.random.default_rng(seed_of(t, decoding.seed)).gumbel(size=shape) for t in batch]
+        draws = [
+            np.random.default_rng(_seed_of(t, decoding.seed)).gumbel(size=shape) for t in batch
+        ]
         noise = torch.tensor(np.array(draws), dtype=torch.float32, device=self.device)
 
         def sample(so_far: Tensor, scores: Tensor) -> Tensor:
@@ -136,3 +150,7 @@ class GenerationEngine:
             return torch.full_like(scores, -torch.inf).scatter(1, tokens, noisy)
 
         return sample
+
+
+def _seed_of(text: str, seed: int) -> list[int]:
+    return [seed, int.from_bytes(hashlib.sha256(text.encode()).digest()[:8])]

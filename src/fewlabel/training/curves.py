@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from fewlabel.core.errors import FewLabelError
-from fewlabel.training.objective import Objective, Terms
+from fewlabel.training.objective import Terms
+from fewlabel.training.settings import TrainSettings
 
 _POINTS = 50
 
@@ -24,7 +25,7 @@ class Curve:
 class Recorder:
     """Keeps steps' figures on their device until they are read, so a GPU is seldom waited for."""
 
-    def __init__(self, curve: Curve, settings: Objective) -> None:
+    def __init__(self, curve: Curve, settings: TrainSettings) -> None:
         self.curve, self.settings = curve, settings
         self._terms: list[Tensor] = []
         self._names: list[str] = []

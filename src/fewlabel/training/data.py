@@ -18,7 +18,7 @@ from fewlabel.networks.transforms import (
     TokenTransform,
     WordTransform,
 )
-from fewlabel.training.objective import Objective
+from fewlabel.training.settings import TrainSettings
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def to_device(rows: np.ndarray, device: torch.device) -> Tensor:
 
 
 def augmentation_for(
-    transform: InputTransform, rows: np.ndarray, settings: Objective, device: torch.device
+    transform: InputTransform, rows: np.ndarray, settings: TrainSettings, device: torch.device
 ) -> Augmentation:
     strength, noise = settings.strength, settings.noise
     if isinstance(transform, ImageTransform):

@@ -2,73 +2,38 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
-from fewlabel.core.settings import setting
+from fewlabel.networks.base import Network
+from fewlabel.training.data import TrainData
 from fewlabel.training.schedules import SCHEDULES
-
-if TYPE_CHECKING:
-    from fewlabel.networks.base import Network
-    from fewlabel.training.data import TrainData
-    from fewlabel.training.step import Step
+from fewlabel.training.settings import TrainSettings
+from fewlabel.training.step import Step
 
 Terms = dict[str, Tensor]  # the parts of a loss by name, already weighted
 Memory = dict[str, Tensor | nn.Module]
 
 
 @dataclass(kw_only=True)
-class Objective(ABC):
+class Objective(TrainSettings, ABC):
     """Settings left at None are derived from the network and the data, in `defaults.py`."""
 
     # The averaged network makes predictions during training, and so keeps its own batch statistics.
     has_teacher: ClassVar[bool] = False
 
-    steps: Any = setting(None, "training steps", 1, kind=int)
-    batch_size: Any = setting(None, "labeled rows in a step", 2, 2**16, kind=int)
-    unlabeled_batch_size: Any = setting(None, "unlabeled rows in a step", 2, 2**16, kind=int)
-    optimizer: str = setting("adamw", "sgd is Nesterov's, at 0.9", choices=("adamw", "sgd"))
-    learning_rate: Any = setting(None, "the peak rate", kind=float, tuned=4)
-    schedule: str = setting("cosine", "of the learning rate", choices=tuple(SCHEDULES))
-    weight_decay: Any = setting(None, "spares biases and normalization", kind=float, tuned=10)
-    clip: float = setting(5.0, "largest norm of the gradient; 0 for no limit")
-    ema: Any = setting(
-        None, "decay of the weight average that predicts; 0 for none", 0, 1, kind=float
-    )
-    precision: Any = setting(None, "of matrix products", choices=("float32", "bfloat16"))
-    compile: Any = setting(
-        None, "pictures: torch.compile; by default for long runs on a GPU", kind=bool
-    )
-    dropout: Any = setting(None, "share of units dropped", 0, 0.95, kind=float, tuned=3)
-    stochastic_depth: float = setting(0.0, "chance to skip the last residual block", 0, 0.95)
-    labeled_view: str = setting(
-        "weak", "how labeled rows are augmented", choices=("weak", "strong")
-    )
-    shift: float = setting(0.07, "pictures: largest shift, as a share of the side", 0, 0.5)
-    flip: bool = setting(False, "pictures: mirror at random; not for digits or letters")
-    whiten: bool = setting(False, "pictures: contrast normalization and ZCA")
-    word_dropout: float = setting(0.1, "text: share of words dropped", 0, 0.95)
-    noise: Any = setting(None, "deviation of Gaussian noise on the input", kind=float)
-    strength: float = setting(1.0, "scales the strong view; 0 leaves the weak one", 0, 1)
-    weak: Any = setting(None, "your function of a batch, in place of the weak view", kind=object)
-    strong: Any = setting(None, "your function, in place of what the strong view adds", kind=object)
-    vocabulary: Any = setting(None, "lstm: how many of the commonest words it knows", 1, kind=int)
-    word_vectors: Any = setting(None, "lstm: a text file of word vectors to start from", kind=str)
-    pretrain_steps: int = setting(0, "of a first stage; for lstm, as a language model of all rows")
-    holdout: Any = setting(None, "keep a fifth of the labels back for the verdict", kind=bool)
-
     @abstractmethod
-    def loss(self, step: "Step") -> Terms: ...
+    def loss(self, step: Step) -> Terms: ...
 
     def derived(self, classes: int) -> dict[str, Any]:
         """Values for the method's own settings that were left at None."""
         return {}
 
-    def prepare(self, network: "Network") -> None:  # noqa: B027
+    def prepare(self, network: Network) -> None:  # noqa: B027
         """Change a fresh network before its first step."""
 
-    def memory(self, data: "TrainData") -> Memory:
+    def memory(self, data: TrainData) -> Memory:
         """What the method keeps between steps, as `step.memory`. It is checkpointed and trained."""
         return {}
 

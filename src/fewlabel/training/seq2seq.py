@@ -10,7 +10,7 @@ from fewlabel.augment.base import Augmentation
 from fewlabel.augment.words import WordNoise
 from fewlabel.encoders.pretrained.device import has_bfloat16
 from fewlabel.networks.seq2seq import Seq2Seq
-from fewlabel.networks.seq2seq_network import IGNORED, Seq2SeqNetwork
+from fewlabel.networks.seq2seq_network import IGNORED
 from fewlabel.training import loop
 from fewlabel.training.checkpoints import Checkpoints
 from fewlabel.training.curves import Curve
@@ -82,7 +82,7 @@ class Seq2SeqTrainer:
         with isolated_rng():
             torch.manual_seed(self.seed)
             numbers = torch.arange(len(objective.sources), device=device)
-            network = Seq2SeqNetwork(start, objective.dropout).to(device)
+            network = start.network(objective.dropout).to(device)
             data = TrainData(network, Augmentation(), numbers, numbers, classes=0)
             state = TrainState(objective, data, name, self.seed)
             self.step_seconds = loop.run(state, self.checkpoints)

@@ -13,13 +13,13 @@ from fewlabel.augment.base import Change
 from fewlabel.core.transfers import moved
 from fewlabel.networks.base import Embedded, Network, as_input
 from fewlabel.training.data import TrainData
-from fewlabel.training.objective import Objective
+from fewlabel.training.settings import TrainSettings
 
 
 @dataclass
 class Step:
     data: TrainData
-    settings: Objective
+    settings: TrainSettings
     teacher: Network  # the average of the network's weights so far, in training mode
     memory: Any  # has the entries of the method's `memory` as attributes
     index: int

@@ -10,7 +10,8 @@ from fewlabel.core.errors import FewLabelError
 from fewlabel.core.settings import setting
 from fewlabel.data import Inputs
 from fewlabel.methods.trained.base import Regularizer
-from fewlabel.networks.seq2seq import Decoding, Seq2Seq
+from fewlabel.networks.decoding import Decoding
+from fewlabel.networks.seq2seq import Seq2Seq
 from fewlabel.networks.trained import TrainedNetwork
 from fewlabel.networks.transforms import TokenTransform, WordTransform
 from fewlabel.training.batches import pool_batches

@@ -7,7 +7,8 @@ from fewlabel.augment.words import WordNoise
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.settings import setting
 from fewlabel.methods.base import Method
-from fewlabel.networks.seq2seq import Decoding, Seq2Seq
+from fewlabel.networks.decoding import Decoding
+from fewlabel.networks.seq2seq import Seq2Seq
 from fewlabel.training.seq2seq import Seq2SeqTrainer, TeacherForcing
 
 _EPOCHS, _GUESSED_EPOCHS, _FEWEST_STEPS = 6, 3, 100

@@ -19,8 +19,9 @@ from fewlabel.encoders.pretrained.device import has_bfloat16, has_gpu
 from fewlabel.encoders.pretrained.engine import encode_rows
 from fewlabel.encoders.pretrained.towers import load_tower
 from fewlabel.encoders.pretrained.weights import digest_of
+from fewlabel.networks.decoding import Decoding
 from fewlabel.networks.prompted import relation_outputs
-from fewlabel.networks.seq2seq import Decoding, Seq2Seq
+from fewlabel.networks.seq2seq import Seq2Seq
 from fewlabel.networks.spec import INFERENCE_MODEL
 from fewlabel.networks.transforms import TokenTransform
 from fewlabel.training.seq2seq import Seq2SeqTrainer, TeacherForcing

@@ -190,14 +190,14 @@ def test_a_teacher_labels_the_same_each_time():
 def test_noisy_students_classes_end_equal_in_size():
     first = np.array([0.9, 0.8, 0.7, 0.65, 0.6, 0.1, 0.5])
     guesses = np.c_[first, 1 - first, np.zeros(7)]
-    chosen = methods.NoisyStudent(threshold=0.55, soft=False).chosen(guesses)
+    chosen = methods.NoisyStudent(threshold=0.55, soft=False).select(guesses)
     assert chosen.rows.tolist() == [0, 1, 2, 5, 5, 5]
     np.testing.assert_array_equal(chosen.targets[[0, 5]], [[1, 0, 0], [0, 1, 0]])
-    assert sorted(methods.NoisyStudent(threshold=0.55, balance=False).chosen(guesses).rows) == [
+    assert sorted(methods.NoisyStudent(threshold=0.55, balance=False).select(guesses).rows) == [
         *range(6)
     ]
     with pytest.raises(FewLabelError, match=r"highest is 0\.90"):
-        methods.NoisyStudent(threshold=0.95).chosen(guesses)
+        methods.NoisyStudent(threshold=0.95).select(guesses)
 
 
 def test_a_quiet_copy_of_the_teacher_has_nothing_to_learn():
@@ -205,7 +205,7 @@ def test_a_quiet_copy_of_the_teacher_has_nothing_to_learn():
     teacher = methods.Supervised(steps=20).train(source)
     method = methods.NoisyStudent(augment=False, threshold=0.0, **NO_NOISE)
     found = source.initial_state(
-        method, "", pseudo_labels=method.chosen(source.predict_proba(teacher))
+        method, "", pseudo_labels=method.select(source.predict_proba(teacher))
     )
     found.data.network.load_state_dict(teacher.networks[0].state_dict())
     found.objective.loss(found.next_step())["pseudo-label"].backward()

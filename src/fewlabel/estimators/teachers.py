@@ -84,7 +84,7 @@ class Teacher:
             part, Job(settings, clock, None, wants_verdict=False)
         ).predictions.probabilities
 
-    def guesses(self, twin: Callable[[], TrainedNetwork], inputs: Inputs) -> np.ndarray:
+    def predict_proba(self, twin: Callable[[], TrainedNetwork], inputs: Inputs) -> np.ndarray:
         if self.probabilities is None:
             return np.exp(twin().encode(inputs)[SCORES].values)
         return self.probabilities

@@ -109,7 +109,9 @@ class Twins:
             return (twin or own).train(Supervised.baseline_of(method), name, weights=weights)
 
         baseline = supervised() if twin else None
-        own.teacher = lambda: self.teacher.guesses(lambda: baseline or supervised(), own.inputs)
+        own.teacher = lambda: self.teacher.predict_proba(
+            lambda: baseline or supervised(), own.inputs
+        )
         return method.train(own), baseline
 
     def _affordable_steps(self, pretraining_share: float) -> float:

@@ -48,13 +48,13 @@ def pgd(
 
 
 def most_sensitive(
-    classify: Classify, view: Embedded, guesses: Tensor, start: Tensor, xi: Tensor, iterations: int
+    classify: Classify, view: Embedded, probs: Tensor, start: Tensor, xi: Tensor, iterations: int
 ) -> Tensor:
     """Power iteration from `start` to the direction that moves the prediction furthest."""
     direction = unit(view.masked(start))
     for _ in range(iterations):
-        # The cross-entropy to fixed guesses has the same gradient as their KL divergence.
-        direction = unit(_ascent(classify, view, guesses, xi * direction))
+        # The cross-entropy to fixed targets has the same gradient as their KL divergence.
+        direction = unit(_ascent(classify, view, probs, xi * direction))
     return direction
 
 

@@ -37,9 +37,11 @@ class Distillation(Student):
         return trainer.train(self, "student", pseudo_labels=pseudo_labels)
 
     def loss(self, step: Step) -> Terms:
-        labeled, unlabeled = step.logits(step.labeled_view(), step.weak(step.unlabeled))
-        copying = divergence(unlabeled / self.temperature, step.pseudo_labels).mean()
+        logits_labeled, logits_unlabeled = step.logits(
+            step.labeled_view(), step.weak(step.unlabeled)
+        )
+        loss_teacher = divergence(logits_unlabeled / self.temperature, step.pseudo_labels).mean()
         return {
-            "labeled": self.label_weight * cross_entropy(labeled, step.labels).mean(),
-            "teacher": self.temperature**2 * copying,
+            "labeled": self.label_weight * cross_entropy(logits_labeled, step.labels).mean(),
+            "teacher": self.temperature**2 * loss_teacher,
         }

@@ -40,12 +40,12 @@ class NoisyStudent(Student):
             dropout=self.student_dropout,
             stochastic_depth=self.student_stochastic_depth,
         )
-        guesses = self._first_guesses(trainer)
+        probs = self._teacher_probs(trainer)
         for round in range(1, self.rounds + 1):
             name = f"student {round}" if self.rounds > 1 else "student"
-            student = trainer.train(noised, name, pseudo_labels=self.chosen(guesses))
+            student = trainer.train(noised, name, pseudo_labels=self.select(probs))
             if round < self.rounds:
-                guesses = trainer.predict_proba(student)
+                probs = trainer.predict_proba(student)
         return student
 
     def check_network(self, trainer: Trainer) -> None:
@@ -64,8 +64,8 @@ class NoisyStudent(Student):
     def trial(self, steps: int) -> Self:
         return replace(super().trial(steps), threshold=0.0)  # Its teacher is sure of nothing yet.
 
-    def chosen(self, guesses: np.ndarray) -> PseudoLabels:
-        confidence, classes = guesses.max(axis=1), guesses.argmax(axis=1)
+    def select(self, probs: np.ndarray) -> PseudoLabels:
+        confidence, classes = probs.max(axis=1), probs.argmax(axis=1)
         order = np.argsort(-confidence, kind="stable")
         rows = order[confidence[order] > self.threshold]
         if len(rows) == 0:
@@ -77,20 +77,20 @@ class NoisyStudent(Student):
             groups = [rows[classes[rows] == found] for found in np.unique(classes[rows])]
             # np.resize cuts off the least sure, or repeats a class that falls short.
             rows = np.concatenate([np.resize(g, -(-len(rows) // len(groups))) for g in groups])
-        return PseudoLabels(guesses if self.soft else one_hot(classes, guesses.shape[1]), rows)
+        return PseudoLabels(probs if self.soft else one_hot(classes, probs.shape[1]), rows)
 
     def loss(self, step: Step) -> Terms:
         view = step.strong if self.augment else step.weak
-        labeled, unlabeled = step.logits(step.labeled_view(), view(step.unlabeled))
-        ratio = len(unlabeled) / len(labeled)  # so that all rows weigh the same
+        logits_labeled, logits_unlabeled = step.logits(step.labeled_view(), view(step.unlabeled))
+        ratio = len(logits_unlabeled) / len(logits_labeled)  # so that all rows weigh the same
         return {
             "labeled": functional.cross_entropy(
-                labeled, step.labels, label_smoothing=self.smoothing
+                logits_labeled, step.labels, label_smoothing=self.smoothing
             ),
-            "pseudo-label": ratio * functional.cross_entropy(unlabeled, step.pseudo_labels),
+            "pseudo-label": ratio * functional.cross_entropy(logits_unlabeled, step.pseudo_labels),
         }
 
-    def _first_guesses(self, trainer: Trainer) -> np.ndarray:
+    def _teacher_probs(self, trainer: Trainer) -> np.ndarray:
         if self.teacher_network is None:
             return trainer.teacher()
         teacher = trainer.train(Supervised.baseline_of(self), "teacher", self.teacher_network)

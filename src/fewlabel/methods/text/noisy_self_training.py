@@ -46,13 +46,13 @@ class NoisySelfTraining(Method):
 
     def filled(self, pairs: int, pool: int) -> "NoisySelfTraining":
         pool = min(pool, self.pool)
-        real, guessed = (
+        real, pseudo_pairs = (
             max(_FEWEST_STEPS, seen // self.batch_size)
             for seen in (_EPOCHS * pairs, _GUESSED_EPOCHS * pool)
         )
         steps: dict[str, Any] = {
             "steps": self.steps or real,
-            "guessed_steps": self.guessed_steps or guessed,
+            "guessed_steps": self.guessed_steps or pseudo_pairs,
         }
         return replace(self, **steps, pool=max(pool, 1), rounds=self.rounds * bool(pool))
 
@@ -73,7 +73,7 @@ class NoisySelfTraining(Method):
     ) -> Seq2Seq:
         """The teacher reads clean sources. A fresh student learns its outputs from noised ones."""
         prompts = [self.prefix + source for source in pool]
-        guessed = replace(
+        pseudo_pairs = replace(
             real,
             sources=pool,
             targets=teacher.generate(prompts, decoding, "Writing for the unlabeled rows").texts,
@@ -81,5 +81,5 @@ class NoisySelfTraining(Method):
             dropout=self.student_dropout,
             word_noise=WordNoise(self.drop, self.blank, self.shuffle),
         )
-        student = trainer.train(replace(teacher, weights={}), guessed, name)
+        student = trainer.train(replace(teacher, weights={}), pseudo_pairs, name)
         return trainer.train(student, real, f"{name} on real pairs")

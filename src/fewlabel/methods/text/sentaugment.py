@@ -49,8 +49,8 @@ class SentAugment(TextStudent):
         texts = {name: own.texts[name] + found.texts[name] for name in own.texts}
         rows = replace(own, size=len(own) + len(found), texts=texts)
         both = trainer.with_rows(rows, trainer.labels, trainer.classes)
-        guesses = both.predict_proba(both.train(self, "teacher"))
-        order = len(own) + np.argsort(-guesses[len(own) :].max(axis=1), kind="stable")
-        ranked = (order[guesses[order].argmax(axis=1) == c] for c in range(trainer.classes))
+        probs = both.predict_proba(both.train(self, "teacher"))
+        order = len(own) + np.argsort(-probs[len(own) :].max(axis=1), kind="stable")
+        ranked = (order[probs[order].argmax(axis=1) == c] for c in range(trainer.classes))
         kept = np.concatenate([some[: int(np.ceil(self.share * len(some)))] for some in ranked])
-        return both.train(self, "student", pseudo_labels=PseudoLabels(guesses, kept))
+        return both.train(self, "student", pseudo_labels=PseudoLabels(probs, kept))

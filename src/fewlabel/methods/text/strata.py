@@ -79,24 +79,26 @@ class STraTA(NLIMethod, TextStudent):
     def train(self, trainer: Trainer) -> TrainedNetwork:
         base = self.base_weights(trainer)
         network = trainer.train(self, "teacher", weights=base)
-        pool, guesses = np.arange(len(trainer.labels), len(trainer.inputs)), None
+        pool, pseudo_labels = np.arange(len(trainer.labels), len(trainer.inputs)), None
         for round in range(1, 1 + self.rounds * bool(len(pool))):
             # A student may not get through a large pool, so each takes it in another order.
             pool = np.random.default_rng([trainer.seed, round]).permutation(pool)
-            guesses = self.guessed(trainer.predict_proba(network), pool, guesses)
+            pseudo_labels = self.select(trainer.predict_proba(network), pool, pseudo_labels)
             # Never from the teacher's weights, which would pass its errors on.
-            network = trainer.train(self, f"student {round}", weights=base, pseudo_labels=guesses)
+            network = trainer.train(
+                self, f"student {round}", weights=base, pseudo_labels=pseudo_labels
+            )
         return network
 
-    def guessed(
-        self, found: np.ndarray, pool: np.ndarray, earlier: PseudoLabels | None
+    def select(
+        self, probs: np.ndarray, pool: np.ndarray, earlier: PseudoLabels | None
     ) -> PseudoLabels:
-        targets = one_hot(found.argmax(axis=1), found.shape[1])
+        targets = one_hot(probs.argmax(axis=1), probs.shape[1])
         if self.top_k is None:
             return PseudoLabels(targets, pool)
         taken = earlier.rows if earlier else pool[:0]
         if earlier:
             targets[taken] = earlier.targets[taken]
         rest = np.setdiff1d(pool, taken)
-        surest = rest[np.argsort(-found[rest].max(axis=1), kind="stable")[: self.top_k]]
+        surest = rest[np.argsort(-probs[rest].max(axis=1), kind="stable")[: self.top_k]]
         return PseudoLabels(targets, np.r_[taken, surest])

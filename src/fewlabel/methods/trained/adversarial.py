@@ -51,8 +51,9 @@ class Adversarial(TrainedMethod):
 
     def loss(self, step: Step) -> Terms:
         view = step.labeled_view()
-        clean, attacked = step.logits(view, view + self.change(step, view))
+        logits_clean, logits_adversarial = step.logits(view, view + self.change(step, view))
         return {
-            "labeled": self.clean_share * cross_entropy(clean, step.labels).mean(),
-            "adversarial": (1 - self.clean_share) * cross_entropy(attacked, step.labels).mean(),
+            "labeled": self.clean_share * cross_entropy(logits_clean, step.labels).mean(),
+            "adversarial": (1 - self.clean_share)
+            * cross_entropy(logits_adversarial, step.labels).mean(),
         }

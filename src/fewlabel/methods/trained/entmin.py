@@ -14,8 +14,10 @@ class EntMin(Regularizer):
     suits = "Classes with empty space between them. Weak alone; see vat-entmin."
 
     def loss(self, step: Step) -> Terms:
-        labeled, unlabeled = step.logits(step.labeled_view(), step.weak(step.unlabeled))
+        logits_labeled, logits_unlabeled = step.logits(
+            step.labeled_view(), step.weak(step.unlabeled)
+        )
         return {
-            "labeled": cross_entropy(labeled, step.labels).mean(),
-            "entropy": self.weighted(step) * entropy(unlabeled).mean(),
+            "labeled": cross_entropy(logits_labeled, step.labels).mean(),
+            "entropy": self.weighted(step) * entropy(logits_unlabeled).mean(),
         }

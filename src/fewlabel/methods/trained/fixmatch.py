@@ -22,14 +22,14 @@ class FixMatch(Matching):
     align: bool = setting(False, "pull the guesses toward the labels' class shares")
 
     def memory(self, data: TrainData) -> Memory:
-        return {"mean_guess": torch.full((data.classes,), 1 / data.classes)}
+        return {"mean_probs": torch.full((data.classes,), 1 / data.classes)}
 
-    def guesses(self, step: Step, weak: Tensor) -> Tensor:
-        guesses = weak.softmax(1)
+    def probs(self, step: Step, logits_weak: Tensor) -> Tensor:
+        probs = logits_weak.softmax(1)
         if not self.align:
-            return guesses
-        usual = self.track(step.memory.mean_guess, guesses.mean(0))
-        return aligned(guesses, step.data.label_shares, usual)
+            return probs
+        mean_probs = self.track(step.memory.mean_probs, probs.mean(0))
+        return aligned(probs, step.data.label_shares, mean_probs)
 
-    def mask(self, step: Step, guesses: Tensor) -> Tensor:
-        return guesses.amax(1) >= self.threshold
+    def mask(self, step: Step, probs: Tensor) -> Tensor:
+        return probs.amax(1) >= self.threshold

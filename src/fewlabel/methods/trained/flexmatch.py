@@ -25,9 +25,9 @@ class FlexMatch(FixMatch):
         learned = counts[:-1] / counts.max()
         return self.threshold * learned / (2 - learned)
 
-    def mask(self, step: Step, guesses: Tensor) -> Tensor:
-        confidence, classes = guesses.max(1)
-        mask = confidence >= self.thresholds(step)[classes]
+    def mask(self, step: Step, probs: Tensor) -> Tensor:
+        confidence, pseudo_labels = probs.max(1)
+        mask = confidence >= self.thresholds(step)[pseudo_labels]
         latest, ids = step.memory.latest, step.unlabeled_ids
-        latest[ids] = torch.where(confidence >= self.threshold, classes, latest[ids])
+        latest[ids] = torch.where(confidence >= self.threshold, pseudo_labels, latest[ids])
         return mask

@@ -29,11 +29,12 @@ class ICT(Consistency):
     def loss(self, step: Step) -> Terms:
         view = step.weak(step.unlabeled)
         with torch.no_grad():
-            (taught,) = step.logits(view, network=step.teacher)
+            (logits_teacher,) = step.logits(view, network=step.teacher)
         labeled_rows, targets = self.mixed(step.labeled_view(), step.targets)
-        unlabeled_rows, guesses = self.mixed(view, taught.softmax(1))
-        labeled, unlabeled = step.logits(labeled_rows, unlabeled_rows)
+        unlabeled_rows, soft_labels = self.mixed(view, logits_teacher.softmax(1))
+        logits_labeled, logits_unlabeled = step.logits(labeled_rows, unlabeled_rows)
         return {
-            "labeled": cross_entropy(labeled, targets).mean(),
-            "consistency": self.weighted(step) * squared_error(unlabeled, guesses).mean(),
+            "labeled": cross_entropy(logits_labeled, targets).mean(),
+            "consistency": self.weighted(step)
+            * squared_error(logits_unlabeled, soft_labels).mean(),
         }

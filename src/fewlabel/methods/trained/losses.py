@@ -33,9 +33,9 @@ def sharpened(probabilities: Tensor, temperature: float) -> Tensor:
     return (probabilities.log() / temperature).softmax(1)
 
 
-def aligned(guesses: Tensor, wanted: Tensor | float, usual: Tensor) -> Tensor:
+def aligned(probs: Tensor, target: Tensor | float, current: Tensor) -> Tensor:
     """Shift guesses whose mean has been `usual` toward a mean of `wanted`."""
-    return normalized(guesses * (wanted + 1e-6) / (usual + 1e-6))
+    return normalized(probs * (target + 1e-6) / (current + 1e-6))
 
 
 def mixing_shares(alpha: float, count: int, like: Tensor) -> Tensor:

@@ -20,29 +20,29 @@ class Matching(BackTranslating):
     momentum: Any = setting(None, "of the running means of guesses", 0, 1, kind=float)
 
     @abstractmethod
-    def mask(self, step: Step, guesses: Tensor) -> Tensor:
+    def mask(self, step: Step, probs: Tensor) -> Tensor:
         """How much each row counts, from 0 to 1."""
 
-    def guesses(self, step: Step, weak: Tensor) -> Tensor:
-        return weak.softmax(1)
+    def probs(self, step: Step, logits_weak: Tensor) -> Tensor:
+        return logits_weak.softmax(1)
 
-    def more_terms(self, step: Step, strong: Tensor, mask: Tensor) -> Terms:
+    def more_terms(self, step: Step, logits_strong: Tensor, mask: Tensor) -> Terms:
         return {}
 
     def track(self, mean: Tensor, value: Tensor) -> Tensor:
         """Move a running mean toward this step's value."""
-        pace = 1 / (_AVERAGED_SHARE * self.steps) if self.momentum is None else 1 - self.momentum
-        return mean.lerp_(value, min(pace, 1.0))
+        rate = 1 / (_AVERAGED_SHARE * self.steps) if self.momentum is None else 1 - self.momentum
+        return mean.lerp_(value, min(rate, 1.0))
 
     def loss(self, step: Step) -> Terms:
-        labeled, strong, weak = step.logits_and_target(
+        logits_labeled, logits_strong, logits_weak = step.logits_and_target(
             step.labeled_view(), step.strong_unlabeled(), target=step.weak(step.unlabeled)
         )
-        guesses = self.guesses(step, weak)
-        mask = self.mask(step, guesses)
-        guessed = step.masked_mean(cross_entropy(strong, guesses.argmax(1)), mask)
+        probs = self.probs(step, logits_weak)
+        pseudo_labels, mask = probs.argmax(1), self.mask(step, probs)
+        loss_unlabeled = step.masked_mean(cross_entropy(logits_strong, pseudo_labels), mask)
         return {
-            "labeled": cross_entropy(labeled, step.labels).mean(),
-            "pseudo-label": self.weighted(step) * guessed,
-            **self.more_terms(step, strong, mask),
+            "labeled": cross_entropy(logits_labeled, step.labels).mean(),
+            "pseudo-label": self.weighted(step) * loss_unlabeled,
+            **self.more_terms(step, logits_strong, mask),
         }

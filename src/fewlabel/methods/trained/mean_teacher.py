@@ -17,12 +17,16 @@ class MeanTeacher(Consistency):
     has_teacher = True
 
     def loss(self, step: Step) -> Terms:
-        labeled, unlabeled = step.logits(step.labeled_view(), step.weak(step.unlabeled))
+        logits_labeled, logits_unlabeled = step.logits(
+            step.labeled_view(), step.weak(step.unlabeled)
+        )
         with torch.no_grad():  # The teacher has its own augmentation, dropout and batch statistics.
             view = step.weak(torch.cat([step.labeled, step.unlabeled]), step.teacher)
-            (taught,) = step.logits(view, network=step.teacher)
-        errors = squared_error(torch.cat([labeled, unlabeled]), taught.softmax(1))
+            (logits_teacher,) = step.logits(view, network=step.teacher)
+        errors = squared_error(
+            torch.cat([logits_labeled, logits_unlabeled]), logits_teacher.softmax(1)
+        )
         return {
-            "labeled": cross_entropy(labeled, step.labels).mean(),
+            "labeled": cross_entropy(logits_labeled, step.labels).mean(),
             "consistency": self.weighted(step) * errors.mean(),
         }

@@ -28,10 +28,10 @@ class MixMatch(Consistency):
     def loss(self, step: Step) -> Terms:
         views = [step.weak(step.unlabeled) for _ in range(self.views)]
         with torch.no_grad(), step.network.frozen_batch_norm():
-            guesses = torch.stack(step.logits(*views)).softmax(2).mean(0)
-        guesses = sharpened(guesses, self.temperature).repeat(self.views, 1)
+            soft_labels = torch.stack(step.logits(*views)).softmax(2).mean(0)
+        soft_labels = sharpened(soft_labels, self.temperature).repeat(self.views, 1)
         rows = Embedded.joined([step.labeled_view(), *views])
-        mixed, targets = mix_up(rows, torch.cat([step.targets, guesses]), self.alpha)
+        mixed, targets = mix_up(rows, torch.cat([step.targets, soft_labels]), self.alpha)
         (logits,), count = step.logits(mixed), len(step.labels)
         errors = squared_error(logits[count:], targets[count:])
         return {

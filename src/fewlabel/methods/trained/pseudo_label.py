@@ -17,10 +17,13 @@ class PseudoLabel(Regularizer):
     threshold: float = setting(0.95, "confidence above which a guess counts", 0, 1, tuned=8)
 
     def loss(self, step: Step) -> Terms:
-        labeled, unlabeled = step.logits(step.labeled_view(), step.weak(step.unlabeled))
-        confidence, guesses = unlabeled.detach().softmax(1).max(1)
-        guessed = step.masked_mean(cross_entropy(unlabeled, guesses), confidence > self.threshold)
+        logits_labeled, logits_unlabeled = step.logits(
+            step.labeled_view(), step.weak(step.unlabeled)
+        )
+        confidence, pseudo_labels = logits_unlabeled.detach().softmax(1).max(1)
+        mask = confidence > self.threshold
+        loss_unlabeled = step.masked_mean(cross_entropy(logits_unlabeled, pseudo_labels), mask)
         return {
-            "labeled": cross_entropy(labeled, step.labels).mean(),
-            "pseudo-label": self.weighted(step) * guessed,
+            "labeled": cross_entropy(logits_labeled, step.labels).mean(),
+            "pseudo-label": self.weighted(step) * loss_unlabeled,
         }

@@ -37,34 +37,34 @@ class ReMixMatch(MixMatch):
         return memory
 
     @torch.no_grad()
-    def guesses(self, step: Step) -> Tensor:
+    def guess_labels(self, step: Step) -> Tensor:
         """From one weak view. The same pass teaches CTAugment what the network can bear."""
         views, policy = [step.weak(step.unlabeled)], getattr(step.memory, "policy", None)
         if policy:
             probes, tried = policy.probe(step.labeled)
             views.append(step.embedded(probes))
         with step.network.frozen_batch_norm():
-            guesses, *probed = (logits.softmax(1) for logits in step.logits(*views))
+            probs, *probed = (logits.softmax(1) for logits in step.logits(*views))
         if policy:
             policy.update(tried, probed[0], step.targets)
-        usual = step.memory.recent.mean(0)
-        step.memory.recent[step.index % _BATCHES_AVERAGED] = guesses.mean(0)
-        return sharpened(aligned(guesses, step.data.label_shares, usual), self.temperature)
+        mean_probs = step.memory.recent.mean(0)
+        step.memory.recent[step.index % _BATCHES_AVERAGED] = probs.mean(0)
+        return sharpened(aligned(probs, step.data.label_shares, mean_probs), self.temperature)
 
     def loss(self, step: Step) -> Terms:
-        guesses, policy = self.guesses(step), getattr(step.memory, "policy", None)
+        soft_labels, policy = self.guess_labels(step), getattr(step.memory, "policy", None)
         strong = [step.strong(step.unlabeled, policy) for _ in range(self.views)]
         rows = Embedded.joined([step.labeled_view(policy), step.weak(step.unlabeled), *strong])
-        targets = torch.cat([step.targets, guesses.repeat(1 + self.views, 1)])
+        targets = torch.cat([step.targets, soft_labels.repeat(1 + self.views, 1)])
         mixed, targets = mix_up(rows, targets, self.alpha)
         logits, unmixed = step.logits(mixed, strong[0])
-        errors, count = cross_entropy(logits, targets), len(step.labels)
+        losses, count = cross_entropy(logits, targets), len(step.labels)
         terms = {
-            "labeled": errors[:count].mean(),
-            "unlabeled": self.weighted(step) * errors[count:].mean(),
+            "labeled": losses[:count].mean(),
+            "unlabeled": self.weighted(step) * losses[count:].mean(),
             "unmixed": self.unmixed_weight
             * self.ramped(step)
-            * cross_entropy(unmixed, guesses).mean(),
+            * cross_entropy(unmixed, soft_labels).mean(),
         }
         if self.rotation_weight and hasattr(step.memory, "turns"):
             terms["rotation"] = self.rotation_weight * rotation_loss(step, step.unlabeled)

@@ -31,14 +31,16 @@ class TemporalEnsembling(Consistency):
 
     def loss(self, step: Step) -> Terms:
         memory, ids = step.memory, step.unlabeled_ids
-        labeled, unlabeled = step.logits(step.labeled_view(), step.weak(step.unlabeled))
-        errors = squared_error(unlabeled, self.targets(step, ids)) * (memory.visits[ids] > 0)
+        logits_labeled, logits_unlabeled = step.logits(
+            step.labeled_view(), step.weak(step.unlabeled)
+        )
+        errors = squared_error(logits_unlabeled, self.targets(step, ids)) * (memory.visits[ids] > 0)
         # A row that is in the batch twice is one visit, with the prediction of its first place.
         first = (ids[:, None] == ids).byte().argmax(1)
-        guesses = unlabeled.detach().softmax(1)[first]
-        memory.sums[ids] = guesses.lerp(memory.sums[ids], self.momentum)
+        probs = logits_unlabeled.detach().softmax(1)[first]
+        memory.sums[ids] = probs.lerp(memory.sums[ids], self.momentum)
         memory.visits[ids] += 1
         return {
-            "labeled": cross_entropy(labeled, step.labels).mean(),
+            "labeled": cross_entropy(logits_labeled, step.labels).mean(),
             "consistency": self.weighted(step) * errors.mean(),
         }

@@ -33,14 +33,14 @@ class UDA(BackTranslating):
         return share + (1 - share) / classes
 
     def loss(self, step: Step) -> Terms:
-        labeled, strong, weak = step.logits_and_target(
+        logits_labeled, logits_strong, logits_weak = step.logits_and_target(
             step.labeled_view(), step.strong_unlabeled(), target=step.weak(step.unlabeled)
         )
-        errors = cross_entropy(labeled, step.labels)
-        kept = (-errors.detach()).exp() <= self.ceiling(step.progress, step.data.classes)
-        is_sure = weak.softmax(1).amax(1) > self.threshold  # before sharpening
-        changes = divergence(strong, (weak / self.temperature).softmax(1))
+        losses = cross_entropy(logits_labeled, step.labels)
+        tsa_mask = (-losses.detach()).exp() <= self.ceiling(step.progress, step.data.classes)
+        mask = logits_weak.softmax(1).amax(1) > self.threshold  # before sharpening
+        divergences = divergence(logits_strong, (logits_weak / self.temperature).softmax(1))
         return {
-            "labeled": (errors * kept).sum() / kept.sum().clamp(min=1),
-            "consistency": self.weighted(step) * step.masked_mean(changes, is_sure),
+            "labeled": (losses * tsa_mask).sum() / tsa_mask.sum().clamp(min=1),
+            "consistency": self.weighted(step) * step.masked_mean(divergences, mask),
         }

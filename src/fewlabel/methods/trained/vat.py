@@ -49,16 +49,16 @@ class VAT(Regularizer):
         with network.frozen_batch_norm():
             with replayed_rng(view), torch.set_grad_enabled(keep_gradient):
                 logits = network.classify(view)
-            guesses = logits.detach().softmax(1)
+            probs = logits.detach().softmax(1)
             direction = most_sensitive(
-                network.classify, view, guesses, start, step.memory.xi, self.iterations
+                network.classify, view, probs, start, step.memory.xi, self.iterations
             )
-            (changed,) = step.logits(view + step.memory.epsilon * direction)
-        return divergence(changed, guesses).mean(), logits
+            (logits_adversarial,) = step.logits(view + step.memory.epsilon * direction)
+        return divergence(logits_adversarial, probs).mean(), logits
 
     def loss(self, step: Step) -> Terms:
-        (labeled,) = step.logits(step.labeled_view())
+        (logits_labeled,) = step.logits(step.labeled_view())
         return {
-            "labeled": cross_entropy(labeled, step.labels).mean(),
+            "labeled": cross_entropy(logits_labeled, step.labels).mean(),
             "smoothness": self.weighted(step) * self.smoothness(step)[0],
         }

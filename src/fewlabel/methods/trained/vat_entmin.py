@@ -19,10 +19,10 @@ class VATEntMin(VAT):
     )
 
     def loss(self, step: Step) -> Terms:
-        (labeled,) = step.logits(step.labeled_view())
-        smoothness, unlabeled = self.smoothness(step, keep_gradient=True)
+        (logits_labeled,) = step.logits(step.labeled_view())
+        smoothness, logits_unlabeled = self.smoothness(step, keep_gradient=True)
         return {
-            "labeled": cross_entropy(labeled, step.labels).mean(),
+            "labeled": cross_entropy(logits_labeled, step.labels).mean(),
             "smoothness": self.weighted(step) * smoothness,
-            "entropy": self.entropy_weight * self.ramped(step) * entropy(unlabeled).mean(),
+            "entropy": self.entropy_weight * self.ramped(step) * entropy(logits_unlabeled).mean(),
         }

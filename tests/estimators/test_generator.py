@@ -14,7 +14,7 @@ from fewlabel.evaluation.overlap import assess_outputs
 from fewlabel.methods import NoisySelfTraining
 from fewlabel.networks.decoding import Decoding
 from fewlabel.networks.seq2seq import Seq2Seq
-from fewlabel.networks.seq2seq_network import GenerationEngine, Seq2SeqNetwork
+from fewlabel.networks.seq2seq_network import GenerationEngine
 from fewlabel.training.seq2seq import Seq2SeqTrainer
 
 QUICK = {"steps": 120, "guessed_steps": 40, "batch_size": 12, "learning_rate": 1e-2, "beams": 2}
@@ -81,7 +81,7 @@ def test_sampling_follows_the_model_and_not_the_batch(tiny_writer, monkeypatch, 
     prompts = ["a b".replace(" ", " " * (1 + i % 40)) + " " * (i // 40) for i in range(800)]
     decoding = Decoding(1, temperature=0.7, is_final=True)
     written = writer.generate(prompts, decoding)
-    network = Seq2SeqNetwork(writer).eval()
+    network = writer.network().eval()
     logits = network.logits(network.tokens(text=["a b"]), torch.tensor([[1]]))[0, 0].detach()
     for token in (logits[3:].topk(3).indices + 3).tolist():
         is_it = np.array(written.texts) == writer.feed.tokenizer.decode(token)

@@ -45,9 +45,11 @@ def method_named(name: str, task: str = "classify", *, may_import: bool = False)
     return getattr(methods, known)()
 
 
-def apply_changes(method: Method, changes: Sequence[str]) -> Method:
-    """Return the method with the ``KEY=VALUE`` texts of ``--set`` applied, any recipe first."""
-    texts = {}
+def method_from_text(
+    name: str, changes: Sequence[str], task: str = "classify", *, may_import: bool = False
+) -> Method:
+    """Return `method_named` with the ``KEY=VALUE`` texts of ``--set`` applied, any recipe first."""
+    method, texts = method_named(name, task, may_import=may_import), {}
     for change in changes:
         key, equals, text = change.partition("=")
         if not equals:

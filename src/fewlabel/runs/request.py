@@ -9,7 +9,7 @@ from fewlabel.data import Source, read_classes, read_source
 from fewlabel.data.formats.folder_layout import Split
 from fewlabel.data.stated_shares import shares_from_text
 from fewlabel.estimators.settings import Settings
-from fewlabel.methods.catalog import apply_changes, method_named
+from fewlabel.methods.catalog import method_from_text
 
 REQUEST_FILE = "fit.json"
 _FORMAT = 2
@@ -43,8 +43,9 @@ class Request:
     is_stored: bool = False  # read from a run folder, so it may not name code to import
 
     def settings(self) -> Settings:
-        method = method_named(self.method, self.task, may_import=not self.is_stored)
-        method = apply_changes(method, self.changes or [])
+        method = method_from_text(
+            self.method, self.changes or [], self.task, may_import=not self.is_stored
+        )
         options = (self.network, self.encoders, self.effort, self.time_limit, self.seed, self.task)
         settings = Settings.checked(method, *options)
         if self.task == "generate" and (self.classes or self.shares or self.add_labels):

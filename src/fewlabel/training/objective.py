@@ -30,7 +30,7 @@ class Objective(TrainSettings, ABC):
         """Values for the method's own settings that were left at None."""
         return {}
 
-    def prepare(self, network: Network) -> None:  # noqa: B027
+    def prepare(self, network: Network) -> None:
         """Change a fresh network before its first step."""
 
     def memory(self, data: TrainData) -> Memory:

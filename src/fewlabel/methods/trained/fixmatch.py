@@ -22,13 +22,13 @@ class FixMatch(Matching):
     align: bool = setting(False, "pull the guesses toward the labels' class shares")
 
     def memory(self, data: TrainData) -> Memory:
-        return {"mean_probs": torch.full((data.classes,), 1 / data.classes)}
+        return {"mean_guess": torch.full((data.classes,), 1 / data.classes)}
 
     def probs(self, step: Step, logits_weak: Tensor) -> Tensor:
         probs = logits_weak.softmax(1)
         if not self.align:
             return probs
-        mean_probs = self.track(step.memory.mean_probs, probs.mean(0))
+        mean_probs = self.track(step.memory.mean_guess, probs.mean(0))
         return aligned(probs, step.data.label_shares, mean_probs)
 
     def mask(self, step: Step, probs: Tensor) -> Tensor:

@@ -23,21 +23,21 @@ class FreeMatch(Matching):
 
     def memory(self, data: TrainData) -> Memory:
         even = torch.full((data.classes,), 1 / data.classes)
-        return {"confidence": even[0].clone(), "mean_probs": even, "histogram": even.clone()}
+        return {"confidence": even[0].clone(), "mean_guess": even, "histogram": even.clone()}
 
     def thresholds(self, step: Step) -> Tensor:
-        return step.memory.confidence * step.memory.mean_probs / step.memory.mean_probs.max()
+        return step.memory.confidence * step.memory.mean_guess / step.memory.mean_guess.max()
 
     def mask(self, step: Step, probs: Tensor) -> Tensor:
         confidence, pseudo_labels = probs.max(1)
         self.track(step.memory.confidence, confidence.mean())
-        self.track(step.memory.mean_probs, probs.mean(0))
+        self.track(step.memory.mean_guess, probs.mean(0))
         self.track(step.memory.histogram, _winners(probs).mean(0))
         return confidence >= self.thresholds(step)[pseudo_labels]
 
     def more_terms(self, step: Step, logits_strong: Tensor, mask: Tensor) -> Terms:
         kept = mask.float()
-        expected = _ratio(step.memory.mean_probs, step.memory.histogram)
+        expected = _ratio(step.memory.mean_guess, step.memory.histogram)
         observed = _ratio(kept @ logits_strong.softmax(1), kept @ _winners(logits_strong))
         return {
             "fairness": self.fairness * (expected * (observed + 1e-12).log()).sum() * mask.any()

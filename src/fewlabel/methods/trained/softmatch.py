@@ -19,11 +19,11 @@ class SoftMatch(Matching):
 
     def memory(self, data: TrainData) -> Memory:
         even = torch.full((data.classes,), 1 / data.classes)
-        return {"mean_probs": even, "mean": even[0].clone(), "variance": torch.tensor(1.0)}
+        return {"mean_guess": even, "mean": even[0].clone(), "variance": torch.tensor(1.0)}
 
     def mask(self, step: Step, probs: Tensor) -> Tensor:
         # Alignment changes how much a guess counts, but not its class.
-        mean_probs = self.track(step.memory.mean_probs, probs.mean(0))
+        mean_probs = self.track(step.memory.mean_guess, probs.mean(0))
         confidence = aligned(probs, 1 / step.data.classes, mean_probs).amax(1)
         mean = self.track(step.memory.mean, confidence.mean())
         variance = self.track(step.memory.variance, confidence.var())

@@ -144,7 +144,7 @@ def test_a_multilingual_model_is_told_its_languages(tmp_path):
     transformers.M2M100ForConditionalGeneration(config).save_pretrained(tmp_path)
     method = NoisySelfTraining(steps=2, beams=1, language="eng_Latn", target_language="deu_Latn")
     fitted = FewLabelGenerator(method, network=tmp_path).fit(*summaries(6))
-    engine = GenerationEngine(fitted.model_.writer, fitted.model_.decoding)
+    engine = GenerationEngine(fitted.model_.writer.network, fitted.model_.decoding)
     assert engine.run(["a"])[0, 1] == tokenizer.convert_tokens_to_ids("deu_Latn")
     with pytest.raises(FewLabelError, match="eng_Latn"):
         fitted.set_params(method__language="en").fit(*summaries(6))

@@ -38,7 +38,7 @@ def within_limit(
         between = time.monotonic()
         setup = between - begun - _TRIAL_STEPS * trial.step_seconds
     # Past the cache, which would hide the cost in a second fit.
-    engine = GenerationEngine(writer, replace(decoding, is_final=True))
+    engine = GenerationEngine(writer.network, replace(decoding, is_final=True))
     some = [method.prefix + source for source in real.sources[:_TRIAL_ROWS]]
     batches, between = list(engine.batches(some)), time.monotonic()
     for _, batch in batches:

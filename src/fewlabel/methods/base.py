@@ -10,14 +10,14 @@ import numpy as np
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.matrices import one_hot
-from fewlabel.core.settings import rule_of, setting
+from fewlabel.core.settings import DocumentedSettings, rule_of, setting
 from fewlabel.methods.geometry.scorers import Scorer
 from fewlabel.methods.geometry.space import Space
 from fewlabel.methods.recipes import recipe_settings
 
 
 @dataclass
-class Method:
+class Method(DocumentedSettings):
     """The constructor only stores settings, so that scikit-learn can clone and tune a method."""
 
     name: ClassVar[str]

@@ -64,6 +64,22 @@ class BlendMethod(Method):
 
 @dataclass
 class LabelsOnly(BlendMethod):
+    """A stacked blend of the methods on features that use no unlabeled rows.
+
+    It is the baseline that shows what the unlabeled rows add.
+
+    References
+    ----------
+    Wolpert (1992). Stacked Generalization.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import LabelsOnly
+    >>> model = FewLabelClassifier(LabelsOnly(candidates="linear,svm"))
+    >>> model.fit(X, y)  # doctest: +SKIP
+    """
+
     name = "labels-only"
     suits = "The baseline of auto: the best that the labels give without the unlabeled rows."
     uses_pool = False
@@ -72,6 +88,22 @@ class LabelsOnly(BlendMethod):
 
 @dataclass
 class Auto(BlendMethod, SampledPool):
+    """The default: a stacked blend of supervised and semi-supervised methods on features.
+
+    Each member is calibrated and weighted by its out-of-fold predictions of the labels.
+
+    References
+    ----------
+    Wolpert (1992). Stacked Generalization.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import Auto
+    >>> model = FewLabelClassifier(Auto(candidates="linear,poisson"))
+    >>> model.fit(X, y)  # doctest: +SKIP
+    """
+
     name = "auto"
     suits = "Any input. Blends the other methods by how well they predict held-out labels."
     uses_pool = True

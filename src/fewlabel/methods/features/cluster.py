@@ -24,6 +24,23 @@ _SVM_WEIGHT = 0.6
 
 @dataclass
 class Cluster(FeatureMethod, SampledPool):
+    """A Gaussian mixture with one component per class, fitted by expectation maximization.
+
+    It works on kernel features smoothed over the neighbor graph, and is regularized toward a first
+    estimate from label spreading and the SVM.
+
+    References
+    ----------
+    Nigam et al. (2000). Text Classification from Labeled and Unlabeled Documents using EM.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import Cluster
+    >>> model = FewLabelClassifier(Cluster(shrinkage=0.5))
+    >>> model.fit(X, y)  # doctest: +SKIP
+    """
+
     name = "cluster"
     suits = "Classes that form clusters, as topics and objects do in pretrained features."
     uses_pool = True

@@ -22,6 +22,22 @@ _SVM_SLOPE = 6.0
 
 @dataclass
 class Ensemble(FeatureMethod):
+    """The mean probabilities of k-nearest neighbors, `Linear`, `Trees` and `SVM`.
+
+    It uses the labels alone.
+
+    References
+    ----------
+    Dietterich (2000). Ensemble Methods in Machine Learning.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import Ensemble
+    >>> model = FewLabelClassifier(Ensemble(neighbors=3))
+    >>> model.fit(X, y)  # doctest: +SKIP
+    """
+
     name = "ensemble"
     suits = "Any input, when it is unclear which kind of model fits."
     uses_pool = False

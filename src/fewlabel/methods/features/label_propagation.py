@@ -12,6 +12,23 @@ from fewlabel.methods.geometry.scorers import Scorer
 
 @dataclass
 class LabelPropagation(GraphMethod):
+    """Label propagation on a nearest-neighbor graph.
+
+    Labeled rows keep their labels, every other row takes the weighted mean of its neighbors, and
+    class mass normalization follows.
+
+    References
+    ----------
+    Zhu and Ghahramani (2002). Learning from Labeled and Unlabeled Data with Label Propagation.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import LabelPropagation
+    >>> model = FewLabelClassifier(LabelPropagation(neighbors=10))
+    >>> model.fit(X, y)  # doctest: +SKIP
+    """
+
     name = "label-propagation"
     suits = "Connected classes with dozens of labels each, all of them right."
 

@@ -11,6 +11,23 @@ from fewlabel.methods.geometry.graph import Graph
 
 @dataclass
 class LabelSpreading(GraphMethod):
+    """Label spreading on a normalized nearest-neighbor graph.
+
+    Labels diffuse along the edges. Their neighbors can outvote labeled rows, so some wrong labels
+    are tolerated.
+
+    References
+    ----------
+    Zhou et al. (2004). Learning with Local and Global Consistency.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import LabelSpreading
+    >>> model = FewLabelClassifier(LabelSpreading(neighbors=10))
+    >>> model.fit(X, y)  # doctest: +SKIP
+    """
+
     name = "label-spreading"
     suits = "Classes that form connected shapes; tolerates wrong labels."
 

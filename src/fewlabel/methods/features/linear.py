@@ -11,6 +11,20 @@ from fewlabel.methods.geometry.scorers import LinearScorer
 
 @dataclass
 class Linear(FeatureMethod):
+    """Logistic regression with an L2 penalty, on the labels alone.
+
+    References
+    ----------
+    Hastie, Tibshirani and Friedman (2009). The Elements of Statistical Learning, section 4.4.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import Linear
+    >>> model = FewLabelClassifier(Linear(penalty=1.0))
+    >>> model.fit(X, y)  # doctest: +SKIP
+    """
+
     name = "linear"
     suits = "A quick, steady baseline on pretrained features."
     uses_pool = False

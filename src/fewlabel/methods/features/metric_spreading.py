@@ -18,6 +18,22 @@ _DIMENSIONS = 64
 
 @dataclass
 class MetricSpreading(FeatureMethod, SampledPool):
+    """Label spreading on a graph with a learned metric.
+
+    Distances are stretched in the directions that separate the pseudo-labels of `Cluster`.
+
+    References
+    ----------
+    Zhou et al. (2004). Learning with Local and Global Consistency.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import MetricSpreading
+    >>> model = FewLabelClassifier(MetricSpreading(neighbors=10))
+    >>> model.fit(X, y)  # doctest: +SKIP
+    """
+
     name = "metric-spreading"
     suits = "Features that vary much in ways that have nothing to do with the class."
     uses_pool = True

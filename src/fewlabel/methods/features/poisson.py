@@ -18,6 +18,24 @@ def sources_of(targets: np.ndarray) -> np.ndarray:
 
 @dataclass
 class Poisson(GraphMethod):
+    """Poisson learning on a nearest-neighbor graph.
+
+    Labels are sources and sinks, not boundary values, which works with as little as one label per
+    class.
+
+    References
+    ----------
+    Calder et al. (2020). Poisson Learning: Graph Based Semi-Supervised Learning at Very Low Label
+    Rates.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import Poisson
+    >>> model = FewLabelClassifier(Poisson(neighbors=10))
+    >>> model.fit(X, y)  # doctest: +SKIP
+    """
+
     name = "poisson"
     suits = "Connected classes of similar size, with as little as one label each."
 

@@ -14,6 +14,23 @@ from fewlabel.methods.geometry.scorers import LinearScorer, Scorer
 
 @dataclass
 class SelfTraining(FeatureMethod, SampledPool):
+    """Self-training on frozen features.
+
+    The most confident pseudo-labels of each class, at first the SVM's, join the labels, and a
+    shrinkage linear discriminant is fitted to both.
+
+    References
+    ----------
+    Yarowsky (1995). Unsupervised Word Sense Disambiguation Rivaling Supervised Methods.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import SelfTraining
+    >>> model = FewLabelClassifier(SelfTraining(rounds=3))
+    >>> model.fit(X, y)  # doctest: +SKIP
+    """
+
     name = "self-training"
     suits = "Classes that a linear model roughly separates, even without clear clusters."
     uses_pool = True

@@ -27,6 +27,20 @@ class KernelScorer:
 
 @dataclass
 class SVM(FeatureMethod):
+    """A least-squares support vector machine with a Gaussian kernel, on the labels alone.
+
+    References
+    ----------
+    Suykens and Vandewalle (1999). Least Squares Support Vector Machine Classifiers.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import SVM
+    >>> model = FewLabelClassifier(SVM(gamma=1.0))
+    >>> model.fit(X, y)  # doctest: +SKIP
+    """
+
     name = "svm"
     suits = "Curved class boundaries, as in measurements and handwriting."
     uses_pool = False

@@ -45,6 +45,20 @@ class Forest:
 
 @dataclass
 class Trees(FeatureMethod):
+    """Extremely randomized trees, on the labels alone.
+
+    References
+    ----------
+    Geurts, Ernst and Wehenkel (2006). Extremely Randomized Trees.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import Trees
+    >>> model = FewLabelClassifier(Trees(trees=200))
+    >>> model.fit(X, y)  # doctest: +SKIP
+    """
+
     name = "trees"
     suits = "Tables in which a few columns or thresholds decide the class."
     uses_pool = False

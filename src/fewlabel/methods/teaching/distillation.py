@@ -18,6 +18,22 @@ from fewlabel.training.trainer import Trainer
 
 @dataclass
 class Distillation(Student):
+    """Knowledge distillation.
+
+    A small network learns the probabilities that any fitted model gives for all rows.
+
+    References
+    ----------
+    Hinton, Vinyals and Dean (2015). Distilling the Knowledge in a Neural Network.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import Distillation
+    >>> model = FewLabelClassifier(Distillation(teacher="auto"))
+    >>> model.fit(X, y)  # doctest: +SKIP
+    """
+
     name = "distillation"
     suits = "A model that is good but too slow."
     prefers = "small"
@@ -25,11 +41,11 @@ class Distillation(Student):
     teacher: Any = setting(
         "auto", "a method to fit, a run folder, or anything with predict_proba", kind=object
     )
-    dropout: Any = setting(0.0, "share of units dropped", 0, 0.95)
-    noise: Any = setting(0.0, "deviation of Gaussian noise on the input")
+    dropout: Any = setting(0.0, "dropout rate", 0, 0.95)
+    noise: Any = setting(0.0, "standard deviation of Gaussian input noise")
     vocabulary: Any = setting(10_000, "lstm: how many of the commonest words it knows", 1)
-    temperature: float = setting(1.0, "softens teacher and student alike", 0.01)
-    label_weight: float = setting(0.1, "of the labels, beside the teacher's guesses")
+    temperature: float = setting(1.0, "temperature that softens teacher and student alike", 0.01)
+    label_weight: float = setting(0.1, "weight of the labels, beside the teacher's soft labels")
 
     def train(self, trainer: Trainer) -> TrainedNetwork:
         targets = softmax(np.log(trainer.teacher() + 1e-30) / self.temperature, axis=1)

@@ -20,18 +20,39 @@ from fewlabel.training.trainer import Trainer
 
 @dataclass
 class NoisyStudent(Student):
+    """Noisy Student training.
+
+    A teacher pseudo-labels the clean rows. A student at least as large learns them under
+    augmentation, dropout and stochastic depth, and may then teach the next.
+
+    References
+    ----------
+    Xie et al. (2020). Self-training with Noisy Student Improves ImageNet Classification.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import NoisyStudent
+    >>> model = FewLabelClassifier(NoisyStudent(rounds=2))
+    >>> model.fit(images, y)  # doctest: +SKIP
+    """
+
     name = "noisy-student"
     suits = "Many labels and a far larger pool. Its student is also more robust."
 
-    teacher_network: Any = setting(None, "of a supervised teacher, if not the student's", kind=str)
-    rounds: int = setting(1, "students, each the teacher of the next", 1, 100)
+    teacher_network: Any = setting(
+        None, "network of a supervised teacher, if not the student's", kind=str
+    )
+    rounds: int = setting(1, "number of students, each the teacher of the next", 1, 100)
     soft: bool = setting(True, "learn the teacher's probabilities, not only its class")
-    threshold: float = setting(0.3, "confidence above which a guess counts", 0, 1, tuned=4)
-    balance: bool = setting(True, "give every class equally many guesses, its surest")
-    augment: bool = setting(True, "first noise: the student gets strong views")
-    student_dropout: float = setting(0.3, "second noise", 0, 0.95, tuned=3)
-    student_stochastic_depth: float = setting(0.2, "third noise, in residual networks", 0, 0.95)
-    smoothing: float = setting(0.1, "of the labels", 0, 1)
+    threshold: float = setting(0.3, "confidence above which a pseudo-label is used", 0, 1, tuned=4)
+    balance: bool = setting(True, "give every class equally many pseudo-labels, its most confident")
+    augment: bool = setting(True, "give the student strong views")
+    student_dropout: float = setting(0.3, "dropout rate of the student", 0, 0.95, tuned=3)
+    student_stochastic_depth: float = setting(
+        0.2, "stochastic depth of a residual student", 0, 0.95
+    )
+    smoothing: float = setting(0.1, "label smoothing", 0, 1)
 
     def train(self, trainer: Trainer) -> TrainedNetwork:
         noised = replace(

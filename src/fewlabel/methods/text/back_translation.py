@@ -28,9 +28,11 @@ class BackTranslating(Regularizer):
     back_translate: bool = setting(False, "text: a round trip through `pivot` is the strong view")
     translator: str = setting("google-t5/t5-small", "the model that translates into the pivot")
     back_translator: str = setting("google/flan-t5-base", "the model that translates back")
-    language: str = setting("English", "of the texts, as the models name it")
-    pivot: str = setting("German", "the other language, likewise")
-    sampling_temperature: float = setting(0.8, "on the way back; hotter is less faithful", 0, 5)
+    language: str = setting("English", "language of the texts, as the models name it")
+    pivot: str = setting("German", "pivot language, as the models name it")
+    sampling_temperature: float = setting(
+        0.8, "temperature of the translation back; higher is less faithful", 0, 5
+    )
 
     def check_network(self, trainer: Trainer) -> None:
         super().check_network(trainer)

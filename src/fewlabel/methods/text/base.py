@@ -50,8 +50,10 @@ class TextMethod(Supervised):
 
 @dataclass
 class NLIMethod(TextMethod):
-    inference_file: Any = setting(None, "with premise, hypothesis and label", kind=str)
-    pretrain_steps: int = setting(600, "on inference pairs, first")
+    inference_file: Any = setting(
+        None, "a file of NLI pairs, with premise, hypothesis and label", kind=str
+    )
+    pretrain_steps: int = setting(600, "pretraining steps on NLI pairs")
 
     def check_network(self, trainer: Trainer) -> None:
         super().check_network(trainer)

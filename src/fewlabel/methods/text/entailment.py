@@ -22,6 +22,23 @@ _MOST_HYPOTHESIS_TOKENS = 64
 
 @dataclass
 class Entailment(NLIMethod):
+    """Classification as textual entailment (EFL).
+
+    A natural language inference model is fine-tuned to judge whether a text entails a sentence
+    about each class.
+
+    References
+    ----------
+    Wang et al. (2021). Entailment as Few-Shot Learner.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import Entailment
+    >>> model = FewLabelClassifier(Entailment(template="It is about {}."))
+    >>> model.fit(texts, y)  # doctest: +SKIP
+    """
+
     name = "entailment"
     suits = "Texts with a few classes that a sentence can describe. Each class costs a pass."
     prefers = "inference"

@@ -10,6 +10,24 @@ from fewlabel.training.trainer import Trainer
 
 @dataclass
 class ITFT(NLIMethod):
+    """Intermediate-task fine-tuning.
+
+    A pretrained model is fine-tuned on natural language inference (NLI) pairs, and then on the
+    labels.
+
+    References
+    ----------
+    Phang, Févry and Bowman (2019). Sentence Encoders on STILTs: Supplementary Training on
+    Intermediate Labeled-data Tasks.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import ITFT
+    >>> model = FewLabelClassifier(ITFT(inference_file="nli.csv"))
+    >>> model.fit(texts, y)  # doctest: +SKIP
+    """
+
     name = "itft"
     suits = "Text pairs above all. Needs a file of inference pairs."
 

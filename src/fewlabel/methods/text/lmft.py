@@ -22,12 +22,29 @@ _CHOSEN, _MASKED, _SWAPPED = 0.15, 0.8, 0.1  # BERT's shares: of the words, and 
 
 @dataclass
 class LMFT(TextMethod):
+    """Language-model fine-tuning, or task-adaptive pretraining.
+
+    A pretrained model continues masked language modeling on all rows, and is then fine-tuned on the
+    labels.
+
+    References
+    ----------
+    Gururangan et al. (2020). Don't Stop Pretraining: Adapt Language Models to Domains and Tasks.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import LMFT
+    >>> model = FewLabelClassifier(LMFT(pretrain_steps=300))
+    >>> model.fit(texts, y)  # doctest: +SKIP
+    """
+
     name = "lmft"
     suits = "Texts of a field whose language the pretrained model has seldom seen."
     uses_pool = True
     prefers = "masked"
 
-    pretrain_steps: int = setting(600, "on masked words of all rows, first")
+    pretrain_steps: int = setting(600, "steps of masked language modeling on all rows")
 
     def check_network(self, trainer: Trainer) -> None:
         trainer.parameters(self, self._filling_gaps(trainer))

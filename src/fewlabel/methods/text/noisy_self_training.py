@@ -16,28 +16,53 @@ _EPOCHS, _GUESSED_EPOCHS, _FEWEST_STEPS = 6, 3, 100
 
 @dataclass
 class NoisySelfTraining(Method):
+    """Noisy self-training for text generation.
+
+    A teacher trained on the real pairs generates targets for the unlabeled sources. A fresh student
+    learns them from noised sources, and is then fine-tuned on the real pairs.
+
+    References
+    ----------
+    He et al. (2020). Revisiting Self-Training for Neural Sequence Generation.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelGenerator
+    >>> from fewlabel.methods import NoisySelfTraining
+    >>> model = FewLabelGenerator(NoisySelfTraining(prefix="summarize: "))
+    >>> model.fit(sources, y)  # doctest: +SKIP
+    """
+
     name = "noisy-self-training"
     suits = "Translation, summaries and other text-to-text tasks. The method of --task generate."
     uses_pool = True
     task = "generate"
 
     prefix: str = setting("", "put before every source, such as a T5 instruction")
-    language: Any = setting(None, "of the sources, as a multilingual model's code", kind=str)
-    target_language: Any = setting(None, "of the targets, likewise", kind=str)
-    steps: Any = setting(None, "on the real pairs", 1, kind=int)
-    guessed_steps: Any = setting(None, "of a student on the teacher's outputs", 1, kind=int)
-    rounds: int = setting(1, "students, each the teacher of the next; 0 for none", 0, 100)
+    language: Any = setting(
+        None, "language of the sources, as a multilingual model's code", kind=str
+    )
+    target_language: Any = setting(
+        None, "language of the targets, as a multilingual model's code", kind=str
+    )
+    steps: Any = setting(None, "training steps on the real pairs", 1, kind=int)
+    guessed_steps: Any = setting(
+        None, "a student's training steps on the teacher's outputs", 1, kind=int
+    )
+    rounds: int = setting(1, "number of students, each the teacher of the next; 0 for none", 0, 100)
     pool: int = setting(20_000, "most unlabeled sources to learn from", 1)
     batch_size: int = setting(32, "pairs in a step", 1, 2**16)
-    learning_rate: Any = setting(None, "the peak rate", kind=float)
-    dropout: float = setting(0.1, "share of units dropped, on the real pairs", 0, 0.95)
-    student_dropout: float = setting(0.1, "and on the teacher's outputs", 0, 0.95)
+    learning_rate: Any = setting(None, "peak learning rate", kind=float)
+    dropout: float = setting(0.1, "dropout rate on the real pairs", 0, 0.95)
+    student_dropout: float = setting(0.1, "dropout rate on the teacher's outputs", 0, 0.95)
     drop: float = setting(0.2, "share of a source's words that a student does not see", 0, 0.95)
-    blank: float = setting(0.2, "share that it sees as a blank", 0, 0.95)
-    shuffle: float = setting(3.0, "its words move fewer places than this")
-    beams: int = setting(4, "of the search for an output", 1, 64)
-    metric: Any = setting(None, "rouge suits summaries", choices=("bleu", "rouge"))
-    holdout: Any = setting(None, "keep a fifth of the targets back for the verdict", kind=bool)
+    blank: float = setting(0.2, "share of a source's words that a student sees as a blank", 0, 0.95)
+    shuffle: float = setting(3.0, "a source's words are shuffled by fewer places than this")
+    beams: int = setting(4, "width of the beam search", 1, 64)
+    metric: Any = setting(
+        None, "metric of the verdict; rouge suits summaries", choices=("bleu", "rouge")
+    )
+    holdout: Any = setting(None, "hold out a fifth of the targets for the verdict", kind=bool)
 
     def check(self) -> None:
         super().check()

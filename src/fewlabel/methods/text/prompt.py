@@ -14,12 +14,31 @@ from fewlabel.training.trainer import Trainer
 
 @dataclass
 class Prompt(TextMethod):
+    """Prompt-based fine-tuning (LM-BFF, without demonstrations).
+
+    A masked language model is fine-tuned to fill a gap after the text with the label word of its
+    class.
+
+    References
+    ----------
+    Gao, Fisch and Chen (2021). Making Pre-trained Language Models Better Few-shot Learners.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import Prompt
+    >>> model = FewLabelClassifier(Prompt(words="bad,good"))
+    >>> model.fit(texts, y)  # doctest: +SKIP
+    """
+
     name = "prompt"
     suits = "Texts whose classes can each be said in one word."
     prefers = "masked"
 
-    template: str = setting("It was {}.", "follows the text; {} is the gap")
-    words: Any = setting(None, "one a class, sorted by class, joined by commas", kind=str)
+    template: str = setting("It was {}.", "the prompt that follows the text; {} is the masked word")
+    words: Any = setting(
+        None, "label words, one per class in sorted order, joined by commas", kind=str
+    )
 
     def check_network(self, trainer: Trainer) -> None:
         trainer.parameters(self, self._prompted(trainer))

@@ -20,12 +20,31 @@ from fewlabel.training.trainer import Trainer
 
 @dataclass
 class SentAugment(TextStudent):
+    """SentAugment: self-training on texts retrieved from a corpus.
+
+    The texts nearest to each class's mean embedding are pseudo-labeled by a teacher, and a student
+    learns the most confident.
+
+    References
+    ----------
+    Du et al. (2021). Self-training Improves Pre-training for Natural Language Understanding.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import SentAugment
+    >>> model = FewLabelClassifier(SentAugment(corpus="corpus.csv"))
+    >>> model.fit(texts, y)  # doctest: +SKIP
+    """
+
     name = "sentaugment"
     suits = "Few unlabeled texts of your own, but a large corpus that holds some like them."
 
     corpus: Any = setting(None, "a file of texts to search", kind=str)
     neighbors: int = setting(500, "texts retrieved for each class", 1)
-    share: float = setting(0.5, "of each class's guesses that are kept, the surest", 0.001, 1)
+    share: float = setting(
+        0.5, "share of each class's pseudo-labels kept, the most confident", 0.001, 1
+    )
 
     def check(self) -> None:
         super().check()

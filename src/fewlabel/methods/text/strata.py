@@ -21,20 +21,47 @@ from fewlabel.training.trainer import Trainer
 
 @dataclass
 class STraTA(NLIMethod, TextStudent):
+    """STraTA: self-training with task augmentation.
+
+    A base model is pretrained on natural language inference (NLI) pairs generated from the rows.
+    Each round, a student starts from it and learns the pseudo-labels of the one before.
+
+    References
+    ----------
+    Vu et al. (2021). STraTA: Self-Training with Task Augmentation for Better Few-shot Learning.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import STraTA
+    >>> model = FewLabelClassifier(STraTA(rounds=2))
+    >>> model.fit(texts, y)  # doctest: +SKIP
+    """
+
     name = "strata"
     suits = "Texts or pairs with a handful of labels, when there is time for several stages."
     uses_pool = True
 
-    unlabeled_batch_size: Any = setting(24, "guessed rows in a step", 2, 2**16)
-    augment: bool = setting(True, "write inference pairs from the rows, and train on them")
-    generator: str = setting("google/flan-t5-base", "the text-to-text model that writes them")
-    generator_steps: int = setting(300, "on the inference file, if any; 0 only prompts it")
-    sources: int = setting(1000, "texts that pairs are written for", 1)
-    samples: int = setting(2, "for each text and relation", 1, 1000)
-    inference_model: str = setting(INFERENCE_MODEL, "judges the written pairs")
-    threshold: float = setting(0.8, "its confidence that keeps a pair; 0 keeps all", 0, 1)
-    rounds: int = setting(5, "of self-training; 0 for none", 0, 100)
-    top_k: Any = setting(None, "add only so many of the surest rows a round", 1, kind=int)
+    unlabeled_batch_size: Any = setting(24, "pseudo-labeled rows in a step", 2, 2**16)
+    augment: bool = setting(True, "generate NLI pairs from the rows, and pretrain on them")
+    generator: str = setting(
+        "google/flan-t5-base", "the text-to-text model that generates the pairs"
+    )
+    generator_steps: int = setting(
+        300, "the generator's steps on inference_file; 0 only prompts it"
+    )
+    sources: int = setting(1000, "texts that pairs are generated for", 1)
+    samples: int = setting(2, "pairs generated for each text and relation", 1, 1000)
+    inference_model: str = setting(
+        INFERENCE_MODEL, "the NLI model that filters the generated pairs"
+    )
+    threshold: float = setting(
+        0.8, "the NLI model's confidence that keeps a pair; 0 keeps all", 0, 1
+    )
+    rounds: int = setting(5, "rounds of self-training; 0 for none", 0, 100)
+    top_k: Any = setting(
+        None, "add only this many of the most confident rows per round", 1, kind=int
+    )
 
     @property
     def needs_pool(self) -> bool:

@@ -14,7 +14,7 @@ from fewlabel.training.step import Step
 
 @dataclass
 class TextStudent(TextMethod):
-    unlabeled_batch_size: Any = setting(24, "guessed rows in a step", 2, 2**16)
+    unlabeled_batch_size: Any = setting(24, "pseudo-labeled rows in a step", 2, 2**16)
 
     def loss(self, step: Step) -> Terms:
         if step.data.pseudo_labels is None:  # the first teacher

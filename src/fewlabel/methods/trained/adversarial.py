@@ -19,19 +19,40 @@ from fewlabel.training.step import Step
 
 @dataclass
 class Adversarial(TrainedMethod):
+    """Adversarial training on the labeled rows.
+
+    Each step also trains on the small perturbation of each labeled row that raises its loss most.
+
+    References
+    ----------
+    Goodfellow, Shlens and Szegedy (2015). Explaining and Harnessing Adversarial Examples.
+    Madry et al. (2018). Towards Deep Learning Models Resistant to Adversarial Attacks.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import Adversarial
+    >>> model = FewLabelClassifier(Adversarial(attack="pgd"))
+    >>> model.fit(images, y)  # doctest: +SKIP
+    """
+
     name = "adversarial"
     suits = "Robustness to small changes of the input. Also a regularizer, above all for text."
     uses_pool = False
 
-    attack: str = setting("l2", "fgsm and pgd bound each value", choices=("l2", "fgsm", "pgd"))
+    attack: str = setting(
+        "l2",
+        "the attack; fgsm and pgd bound each value, l2 the length",
+        choices=("l2", "fgsm", "pgd"),
+    )
     radius: float = setting(
-        0.1, "length of the change, as a share of the gap between classes", tuned=3
+        0.1, "perturbation size, as a share of the gap between classes", tuned=3
     )
     epsilon: Any = setting(
-        None, "the bound itself, in place of radius; pixels run to 1", kind=float
+        None, "absolute perturbation size, in place of radius; pixels run to 1", kind=float
     )
-    attack_steps: int = setting(7, "of pgd", 1)
-    clean_share: float = setting(0.5, "of the loss that is on unchanged rows", 0, 1)
+    attack_steps: int = setting(7, "steps of the pgd attack", 1)
+    clean_share: float = setting(0.5, "share of the loss that is on unperturbed rows", 0, 1)
 
     def memory(self, data: TrainData) -> Memory:
         if self.epsilon is not None:

@@ -59,8 +59,8 @@ class TrainedMethod(Method, Objective):
 class Regularizer(TrainedMethod):
     """A method that adds a term on unlabeled rows to the cross-entropy of the labels."""
 
-    weight: float = setting(1.0, "of the term on unlabeled rows", tuned=5)
-    ramp_up: float = setting(0.3, "share of the run over which that weight rises", 0, 1)
+    weight: float = setting(1.0, "weight of the unlabeled loss", tuned=5)
+    ramp_up: float = setting(0.3, "share of the run over which the unlabeled loss ramps up", 0, 1)
 
     def ramped(self, step: Step) -> float:
         return ramp(step.progress / self.ramp_up) if self.ramp_up else 1.0
@@ -74,7 +74,7 @@ class Consistency(Regularizer):
     """Its term is a mean over the classes too, so its weight must grow with their number."""
 
     weight: Any = setting(
-        None, "of the squared difference; by default 3 a class", kind=float, tuned=5
+        None, "weight of the consistency loss; by default 3 per class", kind=float, tuned=5
     )
 
     def derived(self, classes: int) -> dict[str, Any]:

@@ -10,6 +10,23 @@ from fewlabel.training.step import Step
 
 @dataclass
 class EntMin(Regularizer):
+    """Entropy minimization.
+
+    Penalizes uncertain predictions on unlabeled rows, which moves the decision boundary into
+    regions of low density.
+
+    References
+    ----------
+    Grandvalet and Bengio (2004). Semi-supervised Learning by Entropy Minimization.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import EntMin
+    >>> model = FewLabelClassifier(EntMin(weight=0.5))
+    >>> model.fit(X, y)  # doctest: +SKIP
+    """
+
     name = "entmin"
     suits = "Classes with empty space between them. Weak alone; see vat-entmin."
 

@@ -15,11 +15,28 @@ from fewlabel.training.step import Step
 
 @dataclass
 class FixMatch(Matching):
+    """FixMatch: confident pseudo-labels of weak views supervise strong views.
+
+    An unlabeled row counts only if the prediction for its weak view reaches `threshold`.
+
+    References
+    ----------
+    Sohn et al. (2020). FixMatch: Simplifying Semi-Supervised Learning with Consistency and
+    Confidence.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import FixMatch
+    >>> model = FewLabelClassifier(FixMatch(threshold=0.9))
+    >>> model.fit(images, y)  # doctest: +SKIP
+    """
+
     name = "fixmatch"
     suits = "Images, and any input with a strong augmentation that keeps the class."
 
-    threshold: float = setting(0.95, "confidence from which a guess counts", 0, 1, tuned=8)
-    align: bool = setting(False, "pull the guesses toward the labels' class shares")
+    threshold: float = setting(0.95, "confidence from which a pseudo-label is used", 0, 1, tuned=8)
+    align: bool = setting(False, "align the predictions with the labels' class distribution")
 
     def memory(self, data: TrainData) -> Memory:
         return {"mean_guess": torch.full((data.classes,), 1 / data.classes)}

@@ -13,6 +13,23 @@ from fewlabel.training.step import Step
 
 @dataclass
 class FlexMatch(FixMatch):
+    """FlexMatch: FixMatch with a threshold for each class.
+
+    A class with few confident pseudo-labels so far gets a lower threshold.
+
+    References
+    ----------
+    Zhang et al. (2021). FlexMatch: Boosting Semi-Supervised Learning with Curriculum Pseudo
+    Labeling.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import FlexMatch
+    >>> model = FewLabelClassifier(FlexMatch(threshold=0.9))
+    >>> model.fit(images, y)  # doctest: +SKIP
+    """
+
     name = "flexmatch"
     suits = "As fixmatch, where classes are equally common but not equally hard."
 

@@ -16,10 +16,27 @@ from fewlabel.training.step import Step
 
 @dataclass
 class FreeMatch(Matching):
+    """FreeMatch: FixMatch with self-adaptive thresholds.
+
+    Each class's threshold follows the running mean of the network's confidence. A fairness loss
+    keeps the predictions diverse.
+
+    References
+    ----------
+    Wang et al. (2023). FreeMatch: Self-adaptive Thresholding for Semi-supervised Learning.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import FreeMatch
+    >>> model = FewLabelClassifier(FreeMatch(fairness=0.01))
+    >>> model.fit(images, y)  # doctest: +SKIP
+    """
+
     name = "freematch"
     suits = "As fixmatch, with very few labels and no threshold to choose."
 
-    fairness: float = setting(0.001, "weight of the term that evens out the classes")
+    fairness: float = setting(0.001, "weight of the class fairness loss")
 
     def memory(self, data: TrainData) -> Memory:
         even = torch.full((data.classes,), 1 / data.classes)

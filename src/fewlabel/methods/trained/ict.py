@@ -15,11 +15,28 @@ from fewlabel.training.step import Step
 
 @dataclass
 class ICT(Consistency):
+    """Interpolation consistency training.
+
+    The prediction for a mix of two unlabeled rows is pulled toward the same mix of a mean teacher's
+    predictions.
+
+    References
+    ----------
+    Verma et al. (2019). Interpolation Consistency Training for Semi-Supervised Learning.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import ICT
+    >>> model = FewLabelClassifier(ICT(alpha=0.5))
+    >>> model.fit(X, y)  # doctest: +SKIP
+    """
+
     name = "ict"
     suits = "Rows that can be blended: a mix of two should get the mix of their predictions."
     has_teacher = True
 
-    alpha: float = setting(1.0, "of the Beta distribution that mixes rows", 0.01, tuned=3)
+    alpha: float = setting(1.0, "parameter of the Beta distribution of mixup", 0.01, tuned=3)
 
     def mixed(self, rows: Embedded, targets: Tensor) -> tuple[Embedded, Tensor]:
         share = mixing_shares(self.alpha, 1, targets)  # one for the whole batch

@@ -17,7 +17,7 @@ _AVERAGED_SHARE = 0.02  # of the run
 
 @dataclass
 class Matching(BackTranslating):
-    momentum: Any = setting(None, "of the running means of guesses", 0, 1, kind=float)
+    momentum: Any = setting(None, "momentum of the running means of predictions", 0, 1, kind=float)
 
     @abstractmethod
     def mask(self, step: Step, probs: Tensor) -> Tensor:

@@ -12,6 +12,23 @@ from fewlabel.training.step import Step
 
 @dataclass
 class MeanTeacher(Consistency):
+    """Mean teacher.
+
+    The network's predictions are pulled toward those of a teacher whose weights are an exponential
+    moving average of its own.
+
+    References
+    ----------
+    Tarvainen and Valpola (2017). Mean Teachers Are Better Role Models.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import MeanTeacher
+    >>> model = FewLabelClassifier(MeanTeacher(ema=0.99))
+    >>> model.fit(X, y)  # doctest: +SKIP
+    """
+
     name = "mean-teacher"
     suits = "As pi-model, with steadier targets. Suits large pools."
     has_teacher = True

@@ -15,12 +15,28 @@ from fewlabel.training.step import Step
 
 @dataclass
 class MixMatch(Consistency):
+    """MixMatch: mixup of labeled rows and unlabeled rows with soft labels.
+
+    A soft label is the sharpened mean prediction over several views of a row.
+
+    References
+    ----------
+    Berthelot et al. (2019). MixMatch: A Holistic Approach to Semi-Supervised Learning.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import MixMatch
+    >>> model = FewLabelClassifier(MixMatch(views=2))
+    >>> model.fit(images, y)  # doctest: +SKIP
+    """
+
     name = "mixmatch"
     suits = "Rows that can be blended, such as pictures or measurements."
 
-    alpha: float = setting(0.75, "of the Beta distribution that mixes rows", 0.01, tuned=3)
-    temperature: float = setting(0.5, "sharpens the guess", 0.01, tuned=2)
-    views: int = setting(2, "of each unlabeled row", 1, 64)
+    alpha: float = setting(0.75, "parameter of the Beta distribution of mixup", 0.01, tuned=3)
+    temperature: float = setting(0.5, "temperature that sharpens the soft labels", 0.01, tuned=2)
+    views: int = setting(2, "augmented views of each unlabeled row", 1, 64)
 
     def ramped(self, step: Step) -> float:
         return min(1.0, step.progress / self.ramp_up) if self.ramp_up else 1.0

@@ -12,6 +12,23 @@ from fewlabel.training.step import Step
 
 @dataclass
 class PiModel(Consistency):
+    """The Pi-model.
+
+    Two passes over each row, with independent augmentation and dropout, are pulled toward the same
+    prediction.
+
+    References
+    ----------
+    Laine and Aila (2017). Temporal Ensembling for Semi-Supervised Learning.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import PiModel
+    >>> model = FewLabelClassifier(PiModel(weight=10.0))
+    >>> model.fit(X, y)  # doctest: +SKIP
+    """
+
     name = "pi-model"
     suits = "Rows whose class survives noise. The simplest consistency method."
 

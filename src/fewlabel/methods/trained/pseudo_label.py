@@ -11,10 +11,29 @@ from fewlabel.training.step import Step
 
 @dataclass
 class PseudoLabel(Regularizer):
+    """Pseudo-labeling.
+
+    The network's confident predictions for unlabeled rows serve as their labels in the same step.
+    The threshold is that of Oliver et al.
+
+    References
+    ----------
+    Lee (2013). Pseudo-Label: The Simple and Efficient Semi-Supervised Learning Method for Deep
+    Neural Networks.
+    Oliver et al. (2018). Realistic Evaluation of Deep Semi-Supervised Learning Algorithms.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import PseudoLabel
+    >>> model = FewLabelClassifier(PseudoLabel(threshold=0.9))
+    >>> model.fit(X, y)  # doctest: +SKIP
+    """
+
     name = "pseudo-label"
     suits = "A network that is mostly right already: its early errors reinforce themselves."
 
-    threshold: float = setting(0.95, "confidence above which a guess counts", 0, 1, tuned=8)
+    threshold: float = setting(0.95, "confidence above which a pseudo-label is used", 0, 1, tuned=8)
 
     def loss(self, step: Step) -> Terms:
         logits_labeled, logits_unlabeled = step.logits(

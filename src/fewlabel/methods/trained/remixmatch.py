@@ -20,13 +20,31 @@ _BATCHES_AVERAGED = 128
 
 @dataclass
 class ReMixMatch(MixMatch):
+    """ReMixMatch: MixMatch with distribution alignment and augmentation anchoring.
+
+    A weak view's soft label supervises strong views. On square pictures, CTAugment learns those
+    views, and a rotation loss is added.
+
+    References
+    ----------
+    Berthelot et al. (2020). ReMixMatch: Semi-Supervised Learning with Distribution Alignment and
+    Augmentation Anchoring.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import ReMixMatch
+    >>> model = FewLabelClassifier(ReMixMatch(views=2))
+    >>> model.fit(images, y)  # doctest: +SKIP
+    """
+
     name = "remixmatch"
     suits = "Images whose classes are as common in the pool as among the labels."
 
-    weight: float = setting(1.5, "of the term on mixed unlabeled rows", tuned=5)
+    weight: float = setting(1.5, "weight of the loss on mixed unlabeled rows", tuned=5)
     views: int = setting(1, "strong views of each unlabeled row", 1, 64)
-    unmixed_weight: float = setting(0.5, "of the term on one unmixed strong view")
-    rotation_weight: float = setting(0.5, "pictures: of predicting a quarter turn")
+    unmixed_weight: float = setting(0.5, "weight of the loss on one unmixed strong view")
+    rotation_weight: float = setting(0.5, "pictures: weight of the rotation loss")
 
     def memory(self, data: TrainData) -> Memory:
         memory: Memory = {"recent": torch.full((_BATCHES_AVERAGED, data.classes), 1 / data.classes)}

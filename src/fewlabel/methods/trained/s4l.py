@@ -19,11 +19,30 @@ from fewlabel.training.trainer import Trainer
 
 @dataclass
 class S4L(Regularizer):
+    """S4L with rotation prediction, for square pictures.
+
+    A second output layer learns by how many quarter turns a picture was rotated, which needs no
+    label.
+
+    References
+    ----------
+    Zhai et al. (2019). S4L: Self-Supervised Semi-Supervised Learning.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import S4L
+    >>> model = FewLabelClassifier(S4L(weight=0.5))
+    >>> model.fit(images, y)  # doctest: +SKIP
+    """
+
     name = "s4l"
     suits = "Pictures that have an upright."
 
-    ramp_up: float = setting(0.0, "share of the run over which that weight rises", 0, 1)
-    classify_turned: bool = setting(False, "learn classes from turned pictures too; not for digits")
+    ramp_up: float = setting(0.0, "share of the run over which the unlabeled loss ramps up", 0, 1)
+    classify_turned: bool = setting(
+        False, "learn classes from rotated pictures too; not for digits"
+    )
 
     def check_network(self, trainer: Trainer) -> None:
         super().check_network(trainer)

@@ -11,6 +11,23 @@ from fewlabel.methods.trained.supervised import Supervised
 
 @dataclass
 class Snapshots(Supervised):
+    """A snapshot ensemble, trained on the labels alone.
+
+    The learning rate runs through several cosine cycles, and the probabilities of the networks at
+    their ends are averaged.
+
+    References
+    ----------
+    Huang et al. (2017). Snapshot Ensembles: Train 1, Get M for Free.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import Snapshots
+    >>> model = FewLabelClassifier(Snapshots(cycles=3))
+    >>> model.fit(X, y)  # doctest: +SKIP
+    """
+
     name = "snapshots"
     suits = "An ensemble for the price of one training. Predicting takes longer."
 

@@ -14,6 +14,23 @@ from fewlabel.training.step import Step
 
 @dataclass
 class SoftMatch(Matching):
+    """SoftMatch: FixMatch with soft weights in place of a threshold.
+
+    A truncated Gaussian of its confidence weights each pseudo-label.
+
+    References
+    ----------
+    Chen et al. (2023). SoftMatch: Addressing the Quantity-Quality Trade-off in Semi-supervised
+    Learning.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import SoftMatch
+    >>> model = FewLabelClassifier(SoftMatch(steps=1000))
+    >>> model.fit(images, y)  # doctest: +SKIP
+    """
+
     name = "softmatch"
     suits = "As fixmatch, where a threshold would leave most rows unused."
 

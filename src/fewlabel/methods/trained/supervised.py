@@ -11,6 +11,22 @@ from fewlabel.training.trainer import shared_settings
 
 @dataclass
 class Supervised(TrainedMethod):
+    """Supervised training with cross-entropy on the labels alone.
+
+    It is the baseline of the other trained methods, with their network, augmentation and steps.
+
+    References
+    ----------
+    Oliver et al. (2018). Realistic Evaluation of Deep Semi-Supervised Learning Algorithms.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import Supervised
+    >>> model = FewLabelClassifier(Supervised(steps=500))
+    >>> model.fit(X, y)  # doctest: +SKIP
+    """
+
     name = "supervised"
     suits = "The baseline of every trained method: the same network, augmentation and steps."
     uses_pool = False

@@ -15,10 +15,26 @@ from fewlabel.training.step import Step
 
 @dataclass
 class TemporalEnsembling(Consistency):
+    """Temporal ensembling.
+
+    Each row's prediction is pulled toward a moving average of its earlier predictions.
+
+    References
+    ----------
+    Laine and Aila (2017). Temporal Ensembling for Semi-Supervised Learning.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import TemporalEnsembling
+    >>> model = FewLabelClassifier(TemporalEnsembling(momentum=0.6))
+    >>> model.fit(X, y)  # doctest: +SKIP
+    """
+
     name = "temporal-ensembling"
     suits = "As pi-model in half the time, if the run passes over the pool many times."
 
-    momentum: float = setting(0.6, "of each row's average prediction", 0, 0.999, tuned=4)
+    momentum: float = setting(0.6, "momentum of each row's average prediction", 0, 0.999, tuned=4)
 
     def memory(self, data: TrainData) -> Memory:
         rows = len(data.rows)

@@ -10,6 +10,22 @@ from fewlabel.training.trainer import Trainer
 
 @dataclass
 class Transfer(Supervised):
+    """Transfer learning.
+
+    A pretrained network gets a new output layer and is fine-tuned on the labels alone.
+
+    References
+    ----------
+    Oliver et al. (2018). Realistic Evaluation of Deep Semi-Supervised Learning Algorithms.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import Transfer
+    >>> model = FewLabelClassifier(Transfer(steps=100))
+    >>> model.fit(texts, y)  # doctest: +SKIP
+    """
+
     name = "transfer"
     suits = "Texts or images like those that a pretrained network has seen. Often hard to beat."
     prefers = "pretrained"

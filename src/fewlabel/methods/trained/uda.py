@@ -20,12 +20,29 @@ _ANNEALING: dict[str, Callable[[float], float]] = {
 
 @dataclass
 class UDA(BackTranslating):
+    """Unsupervised data augmentation.
+
+    A strong view's prediction is pulled toward the sharpened prediction for a weak view, if that is
+    confident. Training signal annealing can skip labeled rows that are learned early.
+
+    References
+    ----------
+    Xie et al. (2020). Unsupervised Data Augmentation for Consistency Training.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import UDA
+    >>> model = FewLabelClassifier(UDA(tsa="linear"))
+    >>> model.fit(texts, y)  # doctest: +SKIP
+    """
+
     name = "uda"
     suits = "Input with a strong augmentation that keeps the class."
 
-    threshold: float = setting(0.8, "confidence above which a guess counts", 0, 1, tuned=8)
-    temperature: float = setting(0.4, "sharpens the guess", 0.01)
-    tsa: str = setting("none", "skips labeled rows that are learned early", choices=(*_ANNEALING,))
+    threshold: float = setting(0.8, "confidence above which a pseudo-label is used", 0, 1, tuned=8)
+    temperature: float = setting(0.4, "temperature that sharpens the soft labels", 0.01)
+    tsa: str = setting("none", "schedule of training signal annealing", choices=(*_ANNEALING,))
 
     def ceiling(self, progress: float, classes: int) -> float:
         """Labeled rows whose class gets more probability than this are left out."""

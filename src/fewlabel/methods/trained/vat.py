@@ -18,17 +18,39 @@ from fewlabel.training.step import Step
 
 @dataclass
 class VAT(Regularizer):
+    """Virtual adversarial training.
+
+    Penalizes the KL divergence between an unlabeled row's prediction and that after the small
+    perturbation that changes it most. Texts are perturbed at their embeddings.
+
+    References
+    ----------
+    Miyato et al. (2018). Virtual Adversarial Training: A Regularization Method for Supervised and
+    Semi-Supervised Learning.
+    Miyato, Dai and Goodfellow (2017). Adversarial Training Methods for Semi-Supervised Text
+    Classification.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import VAT
+    >>> model = FewLabelClassifier(VAT(radius=0.2))
+    >>> model.fit(X, y)  # doctest: +SKIP
+    """
+
     name = "vat"
     suits = "Any input, above all one with no good augmentation, such as a table."
 
     radius: float = setting(
-        0.5, "length of the change, as a share of the way to a neighbor", tuned=3
+        0.5, "perturbation size, as a share of the distance to a neighbor", tuned=3
     )
     epsilon: Any = setting(
-        None, "that length itself, in place of radius; pixels run to 1", kind=float, tuned=3
+        None, "absolute perturbation size, in place of radius; pixels run to 1", kind=float, tuned=3
     )
-    xi: Any = setting(None, "length of the probe; by default a tenth of the change's", kind=float)
-    iterations: int = setting(1, "of the search for the direction")
+    xi: Any = setting(
+        None, "finite-difference step; by default a tenth of the perturbation", kind=float
+    )
+    iterations: int = setting(1, "power iterations that find the adversarial direction")
 
     def memory(self, data: TrainData) -> Memory:
         if (epsilon := self.epsilon) is None:

@@ -11,11 +11,27 @@ from fewlabel.training.step import Step
 
 @dataclass
 class VATEntMin(VAT):
+    """Virtual adversarial training with entropy minimization on the unlabeled rows.
+
+    References
+    ----------
+    Miyato et al. (2018). Virtual Adversarial Training: A Regularization Method for Supervised and
+    Semi-Supervised Learning.
+    Grandvalet and Bengio (2004). Semi-supervised Learning by Entropy Minimization.
+
+    Examples
+    --------
+    >>> from fewlabel import FewLabelClassifier
+    >>> from fewlabel.methods import VATEntMin
+    >>> model = FewLabelClassifier(VATEntMin(entropy_weight=0.1))
+    >>> model.fit(X, y)  # doctest: +SKIP
+    """
+
     name = "vat-entmin"
     suits = "As vat, where the classes are well apart."
 
     entropy_weight: float = setting(
-        0.3, "of the entropy on unlabeled rows; rises like weight", tuned=5
+        0.3, "weight of the entropy loss; ramps up like weight", tuned=5
     )
 
     def loss(self, step: Step) -> Terms:

@@ -45,9 +45,9 @@ def test_plenty_of_labels_give_a_verdict_from_rows_that_trained_nothing(method, 
     rng, trained_on, learner = np.random.default_rng(0), [], Trainer.initial_state
     vectors, labels = rng.normal(size=(500, 200)), np.r_[np.arange(400) % 2, [-1] * 100]
 
-    def spy(self, *arguments):
+    def spy(self, *arguments, **extras):
         trained_on.append((len(self.labels), len(self.inputs)))
-        return learner(self, *arguments)
+        return learner(self, *arguments, **extras)
 
     monkeypatch.setattr(Trainer, "initial_state", spy)
     fitted = FewLabelClassifier(method).fit(vectors, labels)

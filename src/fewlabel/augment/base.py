@@ -12,21 +12,34 @@ Change = Callable[[Tensor], Tensor]
 
 
 def unchanged(rows: Tensor) -> Tensor:
+    """Return the rows as they are."""
     return rows
 
 
 @dataclass(frozen=True)
 class Augmentation:
-    """The strong view is `strong` applied to the weak one."""
+    """The weak and strong augmentation of one kind of input.
+
+    Parameters
+    ----------
+    weak, strong : callable
+        Functions of a batch. The strong view is `strong` applied to the weak view.
+    noise, strong_noise : float
+        The standard deviation of the Gaussian noise that each view gets once embedded.
+    square_pictures : bool
+        Whether the rows can be rotated, and take CTAugment.
+    """
 
     weak: Change = unchanged
     strong: Change = unchanged
-    noise: float = 0.0  # deviation of the Gaussian noise that every view gets once embedded
+    noise: float = 0.0
     strong_noise: float = 0.0
-    square_pictures: bool = False  # they can be rotated, and take CTAugment
+    square_pictures: bool = False
 
 
 def checked(function: Change, setting: str) -> Change:
+    """Wrap a user's augmentation so that bad output raises an error that names `setting`."""
+
     def change(rows: Tensor) -> Tensor:
         # The function may work in place, and other views are made from the same rows.
         changed = function(rows.clone())

@@ -14,6 +14,16 @@ Policy = tuple[Tensor, Tensor]  # the operations of each picture, and their bins
 
 
 class CTAugment(nn.Module):
+    """A strong augmentation that learns which magnitudes of each operation preserve the label.
+
+    Parameters
+    ----------
+    strength : float
+        Scales every magnitude.
+    decay : float
+        The decay of the moving average that scores each bin of magnitudes.
+    """
+
     weights: Tensor
 
     def __init__(self, strength: float = 1.0, decay: float = 0.99) -> None:
@@ -26,6 +36,7 @@ class CTAugment(nn.Module):
         return cutout(changed, images.new_full((len(images),), 0.5 * self.strength))
 
     def draw(self, count: int) -> Policy:
+        """Draw operations for `count` pictures, with magnitudes from the bins that score well."""
         weights = self.weights + 1e-6
         weights = weights * (weights >= _LEAST_WEIGHT * weights.amax(1, keepdim=True))
         choices = torch.randint(len(CTAUGMENT), (count, _OPERATIONS_A_PICTURE))
@@ -40,6 +51,7 @@ class CTAugment(nn.Module):
         return self._apply_policy(images, policy), policy
 
     def update(self, policy: Policy, probabilities: Tensor, targets: Tensor) -> None:
+        """Score the bins of a `probe` by how well the predictions matched the one-hot targets."""
         match = 1 - (probabilities - targets).abs().sum(1) / 2
         cells = moved(policy[0] * BINS + policy[1], match.device).flatten()
         matches = match.repeat_interleave(_OPERATIONS_A_PICTURE)

@@ -17,17 +17,19 @@ GRAY = 0.5
 
 
 def identity(images: Tensor, amount: Tensor) -> Tensor:
+    """Return the pictures as they are."""
     return images
 
 
 def autocontrast(images: Tensor, amount: Tensor) -> Tensor:
+    """Stretch each channel to the full range."""
     low, high = images.amin((2, 3), keepdim=True), images.amax((2, 3), keepdim=True)
     flat = high == low
     return (images - low.masked_fill(flat, 0)) / (high - low).masked_fill(flat, 1)
 
 
 def equalize(images: Tensor, amount: Tensor) -> Tensor:
-    """Pillow's rule, so that recipes carry over."""
+    """Equalize each channel's histogram, by Pillow's rule so that recipes carry over."""
     levels = _levels(images).flatten(2).long()
     counts = images.new_zeros(*levels.shape[:2], 256)
     counts.scatter_add_(2, levels, images.new_ones(1).expand(levels.shape))
@@ -39,18 +41,22 @@ def equalize(images: Tensor, amount: Tensor) -> Tensor:
 
 
 def brightness(images: Tensor, factor: Tensor) -> Tensor:
+    """Blend with black. A `factor` of 1 changes nothing."""
     return images * factor
 
 
 def color(images: Tensor, factor: Tensor) -> Tensor:
+    """Blend with the grayscale picture. A `factor` of 1 changes nothing."""
     return torch.lerp(_luminance(images), images, factor)
 
 
 def contrast(images: Tensor, factor: Tensor) -> Tensor:
+    """Blend with the mean gray. A `factor` of 1 changes nothing."""
     return torch.lerp(_luminance(images).mean((2, 3), keepdim=True), images, factor)
 
 
 def sharpness(images: Tensor, factor: Tensor) -> Tensor:
+    """Blend with a smoothed picture. A `factor` of 1 changes nothing."""
     rows = images[:, :, :-2] + images[:, :, 1:-1] + images[:, :, 2:]
     box = rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]
     smooth = images.clone()
@@ -59,25 +65,29 @@ def sharpness(images: Tensor, factor: Tensor) -> Tensor:
 
 
 def blur(images: Tensor, factor: Tensor) -> Tensor:
+    """Blend with a 5-by-5 box blur. A `factor` of 1 changes nothing."""
     blurred = functional.avg_pool2d(images, 5, 1, 2, count_include_pad=False)
     return blurred.lerp_(images, factor)
 
 
 def invert(images: Tensor, share: Tensor) -> Tensor:
+    """Blend with the negative. A `share` of 0 changes nothing."""
     return torch.lerp(images, 1 - images, share)
 
 
 def posterize(images: Tensor, bits: Tensor) -> Tensor:
+    """Keep the highest `bits` of each 8-bit value."""
     width = 2 ** (8 - bits.floor().clamp(max=8))
     return _levels(images).div_(width).floor_().mul_(width / 255)
 
 
 def solarize(images: Tensor, threshold: Tensor) -> Tensor:
+    """Invert the values from `threshold` up, on a scale from 0 to 255."""
     return torch.where(images < (threshold - 0.5) / 255, images, 1 - images)
 
 
 def cutout(images: Tensor, share: Tensor) -> Tensor:
-    """A gray square of that share of the side, at a random center."""
+    """Fill a square at a random center with gray. Its side is `share` of the picture's."""
     covered = []
     for side in images.shape[2:]:
         size = (share.view(-1, 1) * side).floor()
@@ -89,27 +99,33 @@ def cutout(images: Tensor, share: Tensor) -> Tensor:
 
 
 def rotate(images: Tensor, degrees: Tensor) -> Tensor:
+    """Rotate about the center by `degrees`."""
     angle = degrees * (math.pi / 180)
     return _warp(images, xx=angle.cos(), xy=-angle.sin(), yx=angle.sin(), yy=angle.cos())
 
 
 def shear_x(images: Tensor, slope: Tensor) -> Tensor:
+    """Shear horizontally by `slope`."""
     return _warp(images, xy=slope)
 
 
 def shear_y(images: Tensor, slope: Tensor) -> Tensor:
+    """Shear vertically by `slope`."""
     return _warp(images, yx=slope)
 
 
 def translate_x(images: Tensor, share: Tensor) -> Tensor:
+    """Shift horizontally by `share` of the width."""
     return _warp(images, x=share * images.shape[3])
 
 
 def translate_y(images: Tensor, share: Tensor) -> Tensor:
+    """Shift vertically by `share` of the height."""
     return _warp(images, y=share * images.shape[2])
 
 
 def rescale(images: Tensor, kept: Tensor) -> Tensor:
+    """Zoom in on the center, keeping the share `kept` of each side."""
     return _warp(images, xx=kept, yy=kept)
 
 
@@ -148,6 +164,8 @@ def _luminance(images: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Operation:
+    """An image operation with the range of its magnitude, from `low` to `high`."""
+
     apply: Callable[[Tensor, Tensor], Tensor]
     low: float = 0.0
     high: float = 0.0

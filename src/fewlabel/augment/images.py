@@ -16,6 +16,10 @@ _OPERATIONS_A_PICTURE = 2
 def image_augmentation(
     shape: tuple[int, int], shift: float, flip: bool, strength: float, noise: float
 ) -> Augmentation:
+    """Return shifts and flips as the weak augmentation, and RandAugment as the strong.
+
+    `shape` is the height and width. The other parameters are the settings of the same names.
+    """
     pixels = min(round(shift * min(shape)), min(shape) - 1)
     return Augmentation(
         partial(shift_and_flip, pixels=pixels, flip=flip),
@@ -27,6 +31,7 @@ def image_augmentation(
 
 
 def shift_and_flip(images: Tensor, pixels: int, flip: bool) -> Tensor:
+    """Shift each picture by up to `pixels`, and if `flip`, mirror half of them."""
     count, device = len(images), images.device
     if pixels:
         height, width = images.shape[2:]
@@ -42,7 +47,7 @@ def shift_and_flip(images: Tensor, pixels: int, flip: bool) -> Tensor:
 
 
 def rand_augment(images: Tensor, strength: float = 1.0) -> Tensor:
-    """As in FixMatch: two operations of random size, each half of the time, and then Cutout."""
+    """Apply FixMatch's RandAugment: two random operations, each half of the time, then Cutout."""
     shape = (len(images), _OPERATIONS_A_PICTURE)
     choices = torch.randint(len(RANDAUGMENT), shape) * torch.randint(2, shape)  # 0 is the identity
     changed = apply_each(images, RANDAUGMENT, choices, torch.rand(shape), strength)
@@ -50,7 +55,10 @@ def rand_augment(images: Tensor, strength: float = 1.0) -> Tensor:
 
 
 def quarter_turns(images: Tensor, every: bool) -> tuple[Tensor, Tensor]:
-    """Turned pictures and their turns from 0 to 3: all four of each, or a quarter of them each."""
+    """Return rotated pictures and their numbers of quarter turns, from 0 to 3.
+
+    With `every`, each picture appears in all four rotations, and otherwise in one.
+    """
     parts = [images] * 4 if every else images.tensor_split(4)
     turned = torch.cat([part.rot90(turn, (2, 3)) for turn, part in enumerate(parts)])
     turns = torch.cat([torch.full((len(part),), turn) for turn, part in enumerate(parts)])

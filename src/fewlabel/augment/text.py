@@ -16,12 +16,23 @@ _REPLACED = 0.7  # UDA's share of tokens
 def text_augmentation(
     corpus: np.ndarray, special: Tensor, dropout: float, strength: float, noise: float
 ) -> Augmentation:
-    """`special` marks the tokens of the vocabulary that are no words, and are never touched."""
+    """Return word dropout as the weak augmentation, and TF-IDF replacement as the strong.
+
+    Parameters
+    ----------
+    corpus : ndarray of shape (rows, length)
+        The tokens of all rows, for the word frequencies.
+    special : Tensor of shape (vocabulary,)
+        True for special tokens, which are never changed.
+    dropout, strength, noise : float
+        The settings `word_dropout`, `strength` and `noise`.
+    """
     weak = partial(drop_words, special=special, share=dropout)
     return Augmentation(weak, TfidfReplacement(corpus, special, _REPLACED * strength), noise, noise)
 
 
 def drop_words(tokens: Tensor, special: Tensor, share: float) -> Tensor:
+    """Remove a random `share` of each text's words, but never all of them."""
     words = _are_words(tokens, special)
     dropped = words & (torch.rand(tokens.shape, device=tokens.device) < share)
     dropped &= (words & ~dropped).any(1, keepdim=True)  # never all of a text
@@ -49,6 +60,7 @@ class TfidfReplacement:
         )
 
     def chances(self, tokens: Tensor) -> Tensor:
+        """Return each token's probability of being replaced, highest at a low TF-IDF score."""
         words = _are_words(tokens, self.special)
         length = words.sum(1, keepdim=True)
         repeats = (tokens[:, :, None] == tokens[:, None, :]).sum(2)

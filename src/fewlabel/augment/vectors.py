@@ -11,6 +11,7 @@ _CORRUPTED = 0.2
 
 
 def vector_augmentation(width: int, strength: float, noise: float) -> Augmentation:
+    """Return Gaussian noise as the weak augmentation, and feature corruption as the strong."""
     # Among a few columns, any one may be all that tells the class.
     share = _CORRUPTED * strength * min(1, (width - 1) / 15) ** 2
     strong = partial(corrupt_features, share=share)

@@ -7,12 +7,22 @@ import numpy as np
 
 @dataclass(frozen=True)
 class WordNoise:
+    """Noise on the words of a source text.
+
+    Parameters
+    ----------
+    drop, blank : float
+        The shares of words that are removed, and replaced by a mask token.
+    shuffle : float
+        A word moves fewer places than this.
+    """
+
     drop: float = 0.0
     blank: float = 0.0
-    shuffle: float = 0.0  # a word moves fewer places than this
+    shuffle: float = 0.0
 
     def __call__(self, text: str, mark: str, random: np.random.Generator) -> str:
-        """`mark` stands for a blanked word."""
+        """Return the noised text, in which `mark` stands for a blanked word."""
         words = text.split()
         if not words or self == WordNoise():
             return text

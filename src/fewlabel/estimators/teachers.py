@@ -27,7 +27,7 @@ _TEACHERS_TIME = 0.5  # of a time limit
 
 @dataclass
 class Teacher:
-    """A method that is no student has none, and then this does nothing."""
+    """The teacher of a `Student`. For any other method, it does nothing."""
 
     student: Method
     job: Job
@@ -36,10 +36,12 @@ class Teacher:
 
     @property
     def given(self) -> Any:
+        """The student's `teacher` setting."""
         return getattr(self.student, "teacher", Supervised.name)
 
     @property
     def is_fitted_elsewhere(self) -> bool:
+        """Whether the teacher is a run folder or a fitted model, and not a method to fit."""
         return self._method is None
 
     @property
@@ -55,7 +57,10 @@ class Teacher:
         elsewhere: np.ndarray | None,
         checkpoints: Checkpoints | None,
     ) -> None:
-        """`elsewhere` is what `asked` gave. The supervised twin is left to be trained later."""
+        """Get the probabilities for `rows`, by fitting the teacher or from `elsewhere`.
+
+        `elsewhere` is what `asked` returned. A supervised teacher is the baseline, trained later.
+        """
         if elsewhere is not None:
             self.probabilities = elsewhere[rows]
             if not np.isfinite(self.probabilities).all():
@@ -84,19 +89,21 @@ class Teacher:
             part, Job(settings, clock, None, wants_verdict=False)
         ).predictions.probabilities
 
-    def predict_proba(self, twin: Callable[[], TrainedNetwork], inputs: Inputs) -> np.ndarray:
+    def predict_proba(self, baseline: Callable[[], TrainedNetwork], inputs: Inputs) -> np.ndarray:
+        """Return the probabilities for the training rows. `baseline` is called only if needed."""
         if self.probabilities is None:
-            return np.exp(twin().encode(inputs)[SCORES].values)
+            return np.exp(baseline().encode(inputs)[SCORES].values)
         return self.probabilities
 
     def notes(self, predicted: np.ndarray) -> list[str]:
+        """Return the report's note on how often the student's predictions match the teacher's."""
         if self.probabilities is None:
             return []
         agreement = (self.probabilities.argmax(axis=1) == predicted).mean()
         return [f"The student agrees with its teacher on {agreement:.1%} of the training rows."]
 
     def asked(self, dataset: Dataset) -> np.ndarray:
-        """The probabilities of a teacher that was fitted elsewhere, for all rows."""
+        """Return the probabilities of a teacher that was fitted elsewhere, for all rows."""
         teacher, rows = self.given, self.job.given
         if isinstance(teacher, str | os.PathLike) and Path(teacher).is_dir():
             model, _ = load_model(Path(teacher))

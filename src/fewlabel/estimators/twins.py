@@ -1,4 +1,4 @@
-"""Trains a method and its supervised twin, for equally many steps and within a time limit."""
+"""Trains a method and its supervised baseline, for equally many steps and within a time limit."""
 
 import math
 import time
@@ -25,13 +25,15 @@ _USED_SHARE, _REPORT_SECONDS = 0.9, 1.0
 
 @dataclass
 class Twins:
+    """A trained method and its supervised baseline, each with its own `Trainer`."""
+
     method: TrainedMethod
     job: Job
     teacher: Teacher
     rows: np.ndarray  # those that the method learns from
     all_rows: int
     own: Trainer
-    twin: Trainer | None  # It never sees an unlabeled row, not even for scaling or a vocabulary.
+    baseline: Trainer | None  # sees no unlabeled row, even for scaling or a vocabulary
     notes: list[str] = field(default_factory=list)
 
     @classmethod
@@ -44,6 +46,7 @@ class Twins:
         job: Job,
         teacher: Teacher,
     ) -> "Twins":
+        """Prepare both trainers and the teacher, from the `labeled` rows and the unlabeled `pool`."""
         settings, inputs = job.settings, dataset.inputs.take(labeled)
         network = settings.network
         if network is None:
@@ -74,20 +77,29 @@ class Twins:
             )
         pool = np.sort(np.random.default_rng(settings.seed).permutation(pool)[:most])
         rows = np.r_[labeled, pool]
-        own, twin = alone, None
+        own, baseline = alone, None
         if len(pool):
             own = Trainer(dataset.inputs.take(rows), *shared, wordings=dataset.wordings)
-            twin = alone if job.wants_verdict or isinstance(method, Student) else None
+            baseline = alone if job.wants_verdict or isinstance(method, Student) else None
         teacher.prepare(dataset, rows, elsewhere, checkpoints)
         return cls(
-            method, job, teacher, rows, len(dataset.inputs) + 2 * job.test_rows, own, twin, notes
+            method,
+            job,
+            teacher,
+            rows,
+            len(dataset.inputs) + 2 * job.test_rows,
+            own,
+            baseline,
+            notes,
         )
 
     @property
     def curves(self) -> list[Curve]:
-        return self.own.curves + (self.twin.curves if self.twin else [])
+        """The curves of all trainings so far."""
+        return self.own.curves + (self.baseline.curves if self.baseline else [])
 
     def train(self) -> tuple[TrainedNetwork, TrainedNetwork | None]:
+        """Return the method's network, and the baseline's if there is one."""
         steps, pretraining = self.own.filled(self.method).steps, self.method.pretrain_steps
         if (affordable := self._affordable_steps(pretraining / steps)) < steps:
             steps, pretraining = int(affordable), math.ceil(pretraining * affordable / steps)
@@ -98,37 +110,39 @@ class Twins:
         method = replace(self.method, steps=steps, pretrain_steps=pretraining)
         if affordable < math.inf and method.compile is None:  # The trial did not time compiling.
             method.compile = False
-        return self._train(method, self.own, self.twin)
+        return self._train(method, self.own, self.baseline)
 
     def _train(
-        self, method: TrainedMethod, own: Trainer, twin: Trainer | None
+        self, method: TrainedMethod, own: Trainer, baseline: Trainer | None
     ) -> tuple[TrainedNetwork, TrainedNetwork | None]:
         def supervised() -> TrainedNetwork:
             name = "baseline" if method.name == Supervised.name else Supervised.name
-            weights = method.baseline_weights(twin or own)
-            return (twin or own).train(Supervised.baseline_of(method), name, weights=weights)
+            weights = method.baseline_weights(baseline or own)
+            return (baseline or own).train(Supervised.baseline_of(method), name, weights=weights)
 
-        baseline = supervised() if twin else None
+        trained = supervised() if baseline else None
         own.teacher = lambda: self.teacher.predict_proba(
-            lambda: baseline or supervised(), own.inputs
+            lambda: trained or supervised(), own.inputs
         )
-        return method.train(own), baseline
+        return method.train(own), trained
 
     def _affordable_steps(self, pretraining_share: float) -> float:
-        """From a short trial. The choice is checkpointed, so that a resumed run keeps it."""
+        """Time a trial to find how many steps fit. A resumed run keeps the earlier choice."""
         clock, checkpoints = self.job.clock, self.own.checkpoints
         if clock.left == math.inf:
             return math.inf
         if checkpoints and checkpoints.resume and (chosen := checkpoints.load("plan")):
             return float(chosen[1]["steps"])
         self.method.precompute(self.own)
-        own, twin = (t and t.for_trial() for t in (self.own, self.twin))
+        own, baseline = (t and t.for_trial() for t in (self.own, self.baseline))
         assert own is not None
         with progress.hidden():
             start, trial = time.monotonic(), self.method.trial(_TRIAL_STEPS)
-            network, _ = self._train(trial, own, twin)
-            per_step = sum(own.step_seconds + (twin.step_seconds if twin else []))
-            first = sum(own.pretraining_seconds + (twin.pretraining_seconds if twin else []))
+            network, _ = self._train(trial, own, baseline)
+            per_step = sum(own.step_seconds + (baseline.step_seconds if baseline else []))
+            first = sum(
+                own.pretraining_seconds + (baseline.pretraining_seconds if baseline else [])
+            )
             overhead = max(0, time.monotonic() - start - _TRIAL_STEPS * (per_step + first))
             per_step += pretraining_share * first
             some = np.arange(min(_TIMED_ROWS, len(own.inputs)))

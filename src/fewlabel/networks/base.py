@@ -13,7 +13,15 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 @dataclass(frozen=True)
 class Embedded:
-    """Rows in the space where they can be perturbed and mixed."""
+    """A batch of rows in the continuous space where they can be perturbed and mixed.
+
+    Parameters
+    ----------
+    values : Tensor
+        Features, pixels, or token embeddings of shape (rows, length, width).
+    lengths : Tensor, optional
+        For sequences, the number of tokens, the end token included.
+    """
 
     values: Tensor
     lengths: Tensor | None = None  # of sequences, with their last token; zeros follow it
@@ -28,17 +36,18 @@ class Embedded:
         return replace(self, values=self.values + change)
 
     def detach(self) -> "Embedded":
+        """Return the same rows, cut off from the gradient."""
         return replace(self, values=self.values.detach())
 
     def masked(self, change: Tensor) -> Tensor:
-        """The change, but zero on each sequence's last token and padding."""
+        """Return the perturbation `change` with zeros on each sequence's end token and padding."""
         if self.lengths is None:
             return change
         places = torch.arange(change.shape[1], device=change.device)
         return change * (places < self.lengths[:, None] - 1)[:, :, None]
 
     def mixed(self, partners: Tensor, shares: Tensor) -> "Embedded":
-        """Each row keeps its share, and takes the rest from its partner."""
+        """Apply mixup: each row keeps its share, and takes the rest from its row in `partners`."""
         other = self[partners]
         shares = shares.view(-1, *[1] * (self.values.ndim - 1))
         values = torch.lerp(other.values, self.values, shares.to(self.values.dtype))
@@ -49,6 +58,7 @@ class Embedded:
 
     @staticmethod
     def joined(parts: Sequence["Embedded"]) -> "Embedded":
+        """Concatenate batches, padding sequences to the longest."""
         if len(parts) == 1:
             return parts[0]
         if parts[0].lengths is None:
@@ -59,6 +69,20 @@ class Embedded:
 
 
 class Network(nn.Module):
+    """The base of all networks, which run `embed`, `features` and `head` in turn.
+
+    Perturbations and mixup happen between the first two.
+
+    Parameters
+    ----------
+    width : int
+        The number of features.
+    classes : int
+        The number of logits.
+    dropout : float
+        The dropout rate before the output layer.
+    """
+
     bounds: tuple[float, float] | None = None  # of valid embedded values
     is_pretrained = False
     head_rate = 1.0  # the learning rate of the output layer, as a multiple of the others'
@@ -72,31 +96,34 @@ class Network(nn.Module):
         """Take what statistics are needed from the training rows, before the first step."""
 
     def embed(self, rows: Tensor) -> Embedded:
+        """Make raw rows continuous. Only tokens need more than wrapping."""
         return Embedded(rows)
 
     def features(self, embedded: Embedded) -> Tensor:
-        """A vector of `width` for each row."""
+        """Return the input of the output layer, of shape (rows, width)."""
         raise NotImplementedError
 
     def classify(self, embedded: Embedded) -> Tensor:
+        """Return the logits of embedded rows, of shape (rows, classes)."""
         return self.head(self.features(embedded))
 
     def forward(self, rows: Tensor) -> Tensor:
         return self.classify(self.embed(rows))
 
     def fixed(self) -> set[str]:
-        """The weights that building the network gives back as they are, so that none are saved."""
+        """Return the names of the frozen pretrained weights, which need not be saved."""
         if not self.is_pretrained:
             return set()
         weights = self.named_parameters(remove_duplicate=False)
         return {name for name, weight in weights if not weight.requires_grad}
 
     def batch_norms(self) -> list[Any]:
+        """Return the batch normalization layers."""
         return [module for module in self.modules() if isinstance(module, _BatchNorm)]
 
     @contextmanager
     def frozen_batch_norm(self) -> Iterator[None]:
-        """Batches are still normalized by their own statistics, but leave no trace."""
+        """Normalize batches by their own statistics, without updating the running ones."""
         tracking = [norm for norm in self.batch_norms() if norm.track_running_stats]
         for norm in tracking:
             norm.track_running_stats = False
@@ -108,7 +135,7 @@ class Network(nn.Module):
 
 
 def as_input(rows: Tensor) -> Tensor:
-    """What a transform holds compactly, as networks and augmentations take it."""
+    """Convert a transform's compact rows to floats from 0 to 1 (pictures) or int64 (tokens)."""
     if rows.dtype == torch.uint8:
         return rows / 255
     return rows if rows.is_floating_point() else rows.long()

@@ -22,6 +22,7 @@ from fewlabel.networks.wide_resnet import wide_resnet
 
 
 def build(spec: NetworkSpec, dropout: float = 0.0, stochastic_depth: float = 0.0) -> Network:
+    """Build the torch module of a spec, with random or pretrained weights and these noise rates."""
     transform, classes = spec.feed, spec.classes
     numbers = [int(part) for part in spec.name.split("-") if part.isdecimal()]
     if isinstance(transform, TokenTransform):

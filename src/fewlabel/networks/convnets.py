@@ -8,6 +8,7 @@ from fewlabel.networks.pictures import PictureNetwork, Residual, convolution, gl
 def convnet_small(
     channels: int, classes: int, dropout: float, stochastic_depth: float
 ) -> PictureNetwork:
+    """Build a network of four convolutions, small enough for a CPU."""
     relu = nn.ReLU(inplace=True)
     body = nn.Sequential(
         # A CPU spends most of its time on large feature maps, so they shrink early.
@@ -23,7 +24,7 @@ def convnet_small(
 
 
 def convnet_13(channels: int, classes: int, dropout: float) -> PictureNetwork:
-    """Laine and Aila (2017), with plain batch normalization."""
+    """Build the 13-layer network of Laine and Aila (2017), with plain batch normalization."""
     leaky, layers = nn.LeakyReLU(0.1, inplace=True), []
     for inputs, width in ((channels, 128), (128, 256)):
         layers += [convolution(first, width, 3, leaky) for first in (inputs, width, width)]

@@ -8,8 +8,24 @@ from fewlabel.core.stored import stored
 @stored("decoding")
 @dataclass(frozen=True)
 class Decoding:
+    """The settings of text generation.
+
+    Parameters
+    ----------
+    most_tokens : int
+        The longest output.
+    beams : int
+        The width of the beam search.
+    temperature : float
+        Above 0, each token is sampled from the 40 likeliest.
+    seed : int
+        Seeds that sampling.
+    is_final : bool
+        Whether to run in full precision and compute a confidence.
+    """
+
     most_tokens: int
     beams: int = 1
-    temperature: float = 0.0  # above 0, each token is sampled from the 40 likeliest
+    temperature: float = 0.0
     seed: int = 0
-    is_final: bool = False  # in full precision, and with a confidence
+    is_final: bool = False

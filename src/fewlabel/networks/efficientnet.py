@@ -41,6 +41,7 @@ def efficientnet(
     dropout: float,
     stochastic_depth: float,
 ) -> PictureNetwork:
+    """Build an EfficientNet (Tan and Le, 2019): B0, with its width and depth scaled."""
     blocks = [
         (expansion, kernel, 1 if index else stride, _scaled(width, widening))
         for expansion, kernel, stride, width, count in _STAGES

@@ -19,17 +19,19 @@ _VALUES_AT_ONCE, _TOKENS_AT_ONCE = 250_000, 4000
 
 
 def weights_of(network: Network, fixed: set[str]) -> dict[str, np.ndarray]:
+    """Return a copy of the network's weights as arrays, except those named in `fixed`."""
     state = network.state_dict().items()
     return {name: value.cpu().numpy().copy() for name, value in state if name not in fixed}
 
 
 def put_weights(network: Network, weights: dict[str, np.ndarray], kept: set[str]) -> None:
-    """Each of the network's weights must be among those given or those `kept`."""
+    """Load weights into a network. Any that is not given must be named in `kept`."""
     own = {name: value for name, value in network.state_dict().items() if name in kept}
     network.load_state_dict(own | {name: torch.tensor(value) for name, value in weights.items()})
 
 
 def restored(spec: NetworkSpec, weights: dict[str, np.ndarray]) -> Network:
+    """Build a spec's network with saved weights, in evaluation mode, on a GPU if any."""
     with torch.random.fork_rng(devices=[]):
         network = build(spec)
     try:
@@ -50,12 +52,13 @@ def features_and_scores(networks: Sequence[Network], batch: Tensor) -> tuple[Ten
 
 
 def mean_log_probabilities(logits: Sequence[Tensor]) -> Tensor:
+    """Return the log of the mean of several networks' probabilities."""
     return torch.stack(list(logits)).log_softmax(2).logsumexp(0) - math.log(len(logits))
 
 
 @torch.inference_mode()
 def outputs(networks: Sequence[Network], rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The same for any number of rows from a transform."""
+    """Return `features_and_scores` for any number of transformed rows, computed in batches."""
     order, at_once = np.arange(len(rows)), _VALUES_AT_ONCE
     if rows.dtype.kind == "i":
         order, at_once = (rows != PADDING).sum(axis=1).argsort(kind="stable"), _TOKENS_AT_ONCE

@@ -11,6 +11,8 @@ from fewlabel.networks.base import Embedded, Network
 
 
 class WordLSTM(Network):
+    """An LSTM on standardized word embeddings, read at the end token (Miyato et al., 2017)."""
+
     frequency: Tensor
 
     def __init__(

@@ -8,6 +8,8 @@ from fewlabel.networks.base import Embedded, Network
 
 
 class MLP(Network):
+    """A multilayer perceptron with `depth` hidden layers of `width` units; linear at depth 0."""
+
     def __init__(self, inputs: int, depth: int, width: int, classes: int, dropout: float) -> None:
         widths = [inputs] + [width] * depth
         super().__init__(widths[-1], classes, dropout)

@@ -11,7 +11,10 @@ from fewlabel.networks.base import Embedded, Network
 
 
 class OwnNetwork(Network):
-    """Works on a copy. Its features are its logits, since nothing else is known of it."""
+    """A copy of a user's torch module, checked to map rows of `shape` to `classes` logits.
+
+    Its features are its logits, since nothing else is known of it.
+    """
 
     center: Tensor
     spread: Tensor

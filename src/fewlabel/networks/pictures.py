@@ -9,7 +9,7 @@ _MOST_SAMPLED_VALUES = 30_000_000
 
 
 class PictureNetwork(Network):
-    """Perturbations are in pixels from 0 to 1, or in whitened ones after `whiten`."""
+    """A network on pictures. It is perturbed in pixels from 0 to 1, or in whitened ones."""
 
     bounds: tuple[float, float] | None = (0.0, 1.0)
     center: Tensor
@@ -25,6 +25,7 @@ class PictureNetwork(Network):
         self.register_buffer("spread", torch.ones(channels, 1, 1))
 
     def whiten(self, values: int) -> None:
+        """Put contrast normalization and ZCA whitening before the network."""
         self.whitening, self.bounds = Whitening(values), None
 
     def adapt(self, rows: Tensor) -> None:
@@ -55,6 +56,7 @@ class Whitening(nn.Module):
         self.register_buffer("matrix", torch.eye(values))
 
     def fit(self, images: Tensor) -> None:
+        """Estimate the whitening from training pictures."""
         rows = _equal_contrast(images)
         sizes, directions = torch.linalg.eigh(rows.T.cov().double())
         self.center.copy_(rows.mean(0))
@@ -84,6 +86,8 @@ class StochasticDepth(nn.Module):
 
 
 class Residual(nn.Module):
+    """Adds a branch's output to its input, with stochastic depth at the rate `dropped`."""
+
     def __init__(self, branch: nn.Module, dropped: float) -> None:
         super().__init__()
         self.branch = nn.Sequential(branch, StochasticDepth(dropped))
@@ -102,6 +106,7 @@ def convolution(
     padding: int | None = None,
     groups: int = 1,
 ) -> nn.Module:
+    """Build a convolution with batch normalization."""
     padding = (kernel - 1) // 2 if padding is None else padding
     return nn.Sequential(
         nn.Conv2d(inputs, outputs, kernel, stride, padding, groups=groups, bias=False),
@@ -111,4 +116,5 @@ def convolution(
 
 
 def global_average() -> nn.Module:
+    """Build global average pooling, which gives one value for each channel."""
     return nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten())

@@ -20,6 +20,8 @@ _TOKENS_IN_A_GROUP = 300  # Fewer leave the matrix products too thin to be fast.
 
 
 class PretrainedText(Network):
+    """A Hugging Face text model under a new output layer."""
+
     is_pretrained = True
     head_rate = _HEAD_RATE
 
@@ -58,6 +60,7 @@ class PretrainedText(Network):
         return self.by_length(embedded, self.pooled)
 
     def pooled(self, output: Any, present: Tensor) -> Tensor:
+        """Pool the model's output into one vector for each row."""
         states = output.last_hidden_state
         if self.pools_first_token:
             return self.norm(states[:, 0])
@@ -100,6 +103,8 @@ class PretrainedText(Network):
 
 
 class PretrainedPictures(PictureNetwork):
+    """A Hugging Face vision model under a new output layer."""
+
     head_rate = _HEAD_RATE
 
     def __init__(self, model: ImageModel, channels: int, classes: int, dropout: float) -> None:

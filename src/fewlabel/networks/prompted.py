@@ -20,14 +20,17 @@ from fewlabel.networks.transforms import TokenTransform
 
 
 def relation_outputs(folder: Path) -> dict[str, int]:
-    """Where an inference model's own head has each relation. Empty for any other model."""
+    """Return the output position of each relation in an NLI model. Empty for other models."""
     labels = read_settings(folder / "config.json").get("id2label", {})
     found = {name.lower(): int(index) for index, name in labels.items()}
     return {name: found[name] for name in RELATIONS if name in found}
 
 
 class Prompted(PretrainedText):
-    """A prompt's ending replaces a text's last token. The features end in the class scores."""
+    """A text model that classifies through a prompt, which replaces each text's last token.
+
+    The last columns of its features are the class scores.
+    """
 
     endings: Tensor
 
@@ -64,6 +67,8 @@ class Prompted(PretrainedText):
 
 
 class Cloze(Prompted):
+    """A masked language model whose logits for the label words are the class scores."""
+
     def __init__(self, transform: TokenTransform, prompt: PromptSpec, classes: int) -> None:
         try:
             whole, _ = load_tower(
@@ -79,6 +84,7 @@ class Cloze(Prompted):
         self.from_end = len(prompt.endings[0]) - prompt.endings[0].index(self.mask)
 
     def word_logits(self, states: Tensor) -> Tensor:
+        """Return the masked language model's logits for the vocabulary."""
         from transformers.modeling_outputs import BaseModelOutputWithPoolingAndCrossAttentions
 
         return self.top(BaseModelOutputWithPoolingAndCrossAttentions(states[None]))[0]
@@ -93,7 +99,10 @@ class Cloze(Prompted):
 
 
 class Entailing(Prompted):
-    """Its head is the model's own, or else a new one for RELATIONS."""
+    """An NLI model that scores each class by whether the text entails a hypothesis about it.
+
+    Its head is the model's own, or else a new one for RELATIONS.
+    """
 
     def __init__(self, transform: TokenTransform, prompt: PromptSpec, classes: int) -> None:
         whole = None

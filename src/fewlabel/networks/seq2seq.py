@@ -1,4 +1,4 @@
-"""A sequence-to-sequence model as a fit holds it, and how it writes."""
+"""`Seq2Seq`, the stored form of a model that generates text. It needs torch only to run."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -21,19 +21,37 @@ from fewlabel.networks.transforms import TokenTransform
 
 
 class Generated(NamedTuple):
+    """Generated `texts`, with the `confidence` of each.
+
+    That is the geometric mean of its tokens' probabilities, or 0 unless the decoding is final.
+    """
+
     texts: list[str]
-    confidence: np.ndarray  # the geometric mean of the tokens' probabilities; 0 unless final
+    confidence: np.ndarray
 
 
 @stored("writer")
 @dataclass(frozen=True, eq=False)
 class Seq2Seq:
+    """A Hugging Face sequence-to-sequence model, possibly fine-tuned.
+
+    Parameters
+    ----------
+    feed : TokenTransform
+        The pretrained model and its tokenizer.
+    weights : dict of str to ndarray
+        The fine-tuned weights, if any.
+    languages : sequence of str
+        The source and target language codes of a multilingual model.
+    """
+
     feed: TokenTransform
-    weights: Weights = field(default_factory=dict)  # empty until it is fine-tuned
-    languages: Sequence[str] = ()  # from and to, for a model that is told them by codes
+    weights: Weights = field(default_factory=dict)
+    languages: Sequence[str] = ()
 
     @classmethod
     def named(cls, name: str) -> "Seq2Seq":
+        """Open a model by its name or folder, and check that it can generate text."""
         writer = cls(TokenTransform(text_model(name)))
         if not writer.config.get("is_encoder_decoder"):
             raise FewLabelError(
@@ -43,7 +61,7 @@ class Seq2Seq:
         return writer
 
     def between(self, source: str, target: str, settings: str) -> "Seq2Seq":
-        """A multilingual model, told its languages. `settings` are where the user gives them."""
+        """Return a multilingual model set to these languages. An error names the `settings`."""
         tokenizer = self.feed.tokenizer
         known = getattr(tokenizer, "lang_code_to_id", None) or tokenizer.all_special_tokens
         if source not in known or target not in known:
@@ -57,25 +75,29 @@ class Seq2Seq:
 
     @cached_property
     def config(self) -> dict[str, Any]:
+        """The model's config.json."""
         return read_settings(self.feed.model.checked_folder() / "config.json")
 
     @property
     def is_t5(self) -> bool:
+        """Whether the model is of the T5 family, which takes instructions in words."""
         return "t5" in self.config["model_type"]
 
     @cached_property
     def identity(self) -> tuple:
+        """All that decides the model's output, as a cache key."""
         model = self.feed.model
         return "writer", model.revision, model.size, digest_of(self.weights), *self.languages
 
     def network(self, dropout: float = 0.0) -> Any:
+        """Build the torch module, a `Seq2SeqNetwork`, with this dropout rate."""
         from fewlabel.networks.seq2seq_network import Seq2SeqNetwork  # imports torch
 
         rates = {key: dropout for key in ("dropout", "dropout_rate") if key in self.config}
         return Seq2SeqNetwork(self.feed, self.weights, self.languages, rates)
 
     def generate(self, prompts: list[str], decoding: Decoding, title: str = "Writing") -> Generated:
-        """Each text is cached as it is written, so a stopped run skips the finished ones."""
+        """Generate a text for each prompt. Each is cached, so a stopped run can resume."""
         from fewlabel.networks.seq2seq_network import GenerationEngine  # imports torch
 
         model, identity = self.feed.model, (self.identity, repr(decoding))

@@ -1,4 +1,4 @@
-"""A Hugging Face sequence-to-sequence model, for training and for writing."""
+"""The torch side of `Seq2Seq`: the module that is trained, and batched generation."""
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
@@ -28,6 +28,8 @@ _SEQUENCES_AT_ONCE, _CHARACTERS_AT_ONCE = 96, 24_000
 
 
 class Seq2SeqNetwork(Network):
+    """The torch module of a `Seq2Seq`, whose `network` method builds it."""
+
     is_pretrained = True
 
     def __init__(
@@ -52,6 +54,7 @@ class Seq2SeqNetwork(Network):
             put_weights(self, weights, self.fixed())
 
     def tokens(self, **texts: list[str]) -> Any:
+        """Tokenize `text` or `text_target`, cut to the model's length with a notice."""
         model = self.transform.model
         if (
             max(map(len, self.transform.tokenizer(**texts, verbose=False)["input_ids"]))
@@ -67,6 +70,7 @@ class Seq2SeqNetwork(Network):
         )
 
     def logits(self, sources: Any, targets: Tensor) -> Tensor:
+        """Return the logits of each target token given those before it."""
         given = {"input_ids": sources.input_ids, "attention_mask": sources.attention_mask}
         if shift := getattr(self.model, "prepare_decoder_input_ids_from_labels", None):
             return self.model(**given, decoder_input_ids=shift(targets), use_cache=False).logits
@@ -74,7 +78,11 @@ class Seq2SeqNetwork(Network):
 
 
 class GenerationEngine:
-    """A row's "vector" is its confidence and then its tokens, so the encoders' cache serves."""
+    """Generates texts through the interface of a text encoder, in order to share its cache.
+
+    A row's "vector" is its confidence followed by its tokens. `build` makes the network, which
+    happens only if some row is not cached.
+    """
 
     workers = 1
 
@@ -86,10 +94,12 @@ class GenerationEngine:
 
     @cached_property
     def network(self) -> Seq2SeqNetwork:
+        """The network, in evaluation mode on the device."""
         with torch.random.fork_rng(devices=[]):
             return self.build().to(self.device, getattr(torch, self.precision)).eval()
 
     def batches(self, rows: list[str]) -> Iterator[tuple[Sequence[int], list[str]]]:
+        """Yield the positions and texts of batches of similar length."""
         _ = self.network  # Loaded here, where the caller's random state is safe.
         order = sorted(range(len(rows)), key=lambda position: -len(rows[position]))
         while order:
@@ -100,6 +110,7 @@ class GenerationEngine:
 
     @torch.inference_mode()
     def run(self, batch: list[str]) -> np.ndarray:
+        """Generate for one batch. Returns shape (rows, 1 + most_tokens)."""
         from transformers import GenerationConfig
 
         decoding, model, tokenizer = (

@@ -1,4 +1,4 @@
-"""From a network's name and the training rows to all that is needed to build it."""
+"""`NetworkSpec`, and how a network's name and the training rows lead to one."""
 
 import os
 import re
@@ -59,23 +59,56 @@ _PICTURES_LOOKED_AT = 100
 @stored("prompt")
 @dataclass(frozen=True, eq=False)
 class PromptSpec:
-    """Has a text model classify with a pretrained head, in place of a new output layer."""
+    """The prompt by which a text model classifies with a pretrained head, not a new layer.
 
-    kind: str  # "cloze", or for entailment "own-head" or "new-head"
-    endings: list[list[int]]  # tokens: one with a gap, or a hypothesis for each class
-    answers: list[int]  # each class's word, or the output that means entailment
+    Parameters
+    ----------
+    kind : str
+        "cloze", or for entailment "own-head" or "new-head".
+    endings : list of list of int
+        Tokens to append: one ending with a gap, or a hypothesis for each class.
+    answers : list of int
+        Each class's label word, or the output that means entailment.
+    """
+
+    kind: str
+    endings: list[list[int]]
+    answers: list[int]
 
 
 @stored("blueprint")
 @dataclass(eq=False)
 class NetworkSpec:
-    name: str  # of a built-in network, or OWN or PRETRAINED
+    """All that is needed to build a network, except its trained weights.
+
+    Parameters
+    ----------
+    name : str
+        A built-in network, or OWN or PRETRAINED.
+    feed : InputTransform
+        Turns rows into the network's input. The name is part of the model format.
+    classes : int
+        The number of logits.
+    whitened : bool
+        Whether pictures get ZCA whitening.
+    image_model : ImageModel, optional
+        The pretrained vision model.
+    prompt : PromptSpec, optional
+        The prompt of a text model.
+
+    Attributes
+    ----------
+    module : torch.nn.Module or None
+        The user's own network, which is code and is never stored.
+    """
+
+    name: str
     feed: InputTransform
     classes: int
     whitened: bool = False
     image_model: ImageModel | None = None
     prompt: PromptSpec | None = None
-    module: Any = field(default=None, init=False)  # the user's, which is code and is never stored
+    module: Any = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         if self.name not in (OWN, PRETRAINED):
@@ -83,10 +116,12 @@ class NetworkSpec:
 
     @property
     def family(self) -> str:
+        """The name without its sizes, such as "wrn"."""
         return self.name.partition("-")[0]
 
     @property
     def label(self) -> str:
+        """The network as messages and reports name it."""
         if self.name == PRETRAINED:
             return (
                 self.feed.model.label
@@ -102,7 +137,10 @@ class NetworkSpec:
 
 
 def is_built_in(network: Any) -> bool:
-    """A name that only begins like one counts too, so that a typo is not looked for on the hub."""
+    """Return whether `network` names a built-in network.
+
+    A name that only begins like one counts too, so that a typo is not looked for on the hub.
+    """
     return (
         isinstance(network, str)
         and re.split("[-:]", network)[0] in _FAMILIES
@@ -112,7 +150,10 @@ def is_built_in(network: Any) -> bool:
 
 
 def default_network(inputs: Inputs, encoders: Sequence[str], prefers: Preference) -> str:
-    """A pretrained model that is named as the encoder is the network, unless that must be small."""
+    """Return the network to train if the user names none.
+
+    A pretrained model among `encoders` is taken, unless the method `prefers` a small network.
+    """
     named = [name for name in encoders if name not in ("tfidf", "pixels", "embeddings")]
     if _is_only(inputs, "images"):
         if prefers == "small" or not (named or prefers == "pretrained"):
@@ -137,7 +178,25 @@ def make_spec(
     whitened: bool = False,
     vocabulary: int = 1000,
 ) -> NetworkSpec:
-    """The first `labeled` rows of `inputs` alone decide the size of pictures, as for a baseline."""
+    """Choose a network's spec, and fit its input transform to the training rows.
+
+    Parameters
+    ----------
+    network : str, path, TextModel or torch.nn.Module
+        What the user named.
+    inputs : Inputs
+        The training rows, the labeled ones first.
+    labeled : int
+        How many are labeled. They alone decide the size of pictures, as for the baseline.
+    classes : int
+        The number of classes.
+    encoders, seed
+        For a network on frozen features.
+    whitened : bool
+        Whether pictures get ZCA whitening.
+    vocabulary : int
+        How many words an LSTM knows.
+    """
 
     def vectors(rows: Inputs) -> VectorTransform:
         return VectorTransform.fit(rows, choose_encoders(rows, np.arange(labeled), encoders), seed)

@@ -21,11 +21,17 @@ _ROWS_READ_AT_ONCE = 2048
 @stored("trained-network")
 @dataclass(frozen=True, eq=False)
 class TrainedNetwork:
+    """A trained network as a model stores it, in the role of an encoder.
+
+    `blueprint` is its `NetworkSpec`, under the name that the model format gives it.
+    """
+
     blueprint: NetworkSpec
     snapshots: list[dict[str, np.ndarray]]  # weights; the probabilities of several are averaged
 
     @property
     def label(self) -> str:
+        """The network, and any encoders under it, as reports name them."""
         feed = self.blueprint.feed
         if isinstance(feed, VectorTransform):
             return f"{self.blueprint.label} on {' and '.join(e.label for e in feed.encoders)}"
@@ -39,7 +45,7 @@ class TrainedNetwork:
         return [restored(self.blueprint, weights) for weights in self.snapshots]
 
     def outputs(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The last layer's input and the log probabilities, for rows from the feed."""
+        """Return the last layer's input and the log probabilities, for transformed rows."""
         from fewlabel.networks.inference import outputs
 
         parts = np.array_split(rows, min(processes.count(), len(rows)))
@@ -48,6 +54,7 @@ class TrainedNetwork:
         return features, scores
 
     def encode(self, inputs: Inputs) -> list[Block]:
+        """Return two blocks for the rows: their FEATURES and their class SCORES."""
         parts = []
         with progress.bar(f"Running {self.blueprint.label}", len(inputs)) as advance:
             for start in range(0, len(inputs), _ROWS_READ_AT_ONCE):

@@ -1,4 +1,4 @@
-"""Feeds: how rows become the array that a network takes."""
+"""Input transforms, whose `read` turns rows into the array that a network takes."""
 
 import math
 import re
@@ -39,7 +39,9 @@ _MOST_TOKENS = 1024
 WORD = re.compile(rf"[{UNSPACED}]|[^\s!-/:-@\[-`{{-~{UNSPACED}]+|[!?]")
 
 
-class Fed(NamedTuple):
+class Transformed(NamedTuple):
+    """The array that a transform gives, and which of its rows could be read."""
+
     rows: np.ndarray
     readable: np.ndarray | bool = True
 
@@ -47,7 +49,7 @@ class Fed(NamedTuple):
 @stored("picture-feed")
 @dataclass(frozen=True)
 class ImageTransform:
-    """Bytes of shape (n, channels, height, width). The whole picture is squeezed in."""
+    """Resizes pictures, without cropping, to bytes of shape (rows, channels, height, width)."""
 
     channels: int
     height: int
@@ -56,12 +58,14 @@ class ImageTransform:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The shape of one row."""
         return self.channels, self.height, self.width
 
-    def read(self, inputs: Inputs) -> Fed:
+    def read(self, inputs: Inputs) -> Transformed:
+        """Load and resize the pictures. An unreadable one gives zeros."""
         return _in_parts(self._read, inputs, math.prod(self.shape))
 
-    def _read(self, inputs: Inputs) -> Fed:
+    def _read(self, inputs: Inputs) -> Transformed:
         rows = np.zeros((len(inputs), *self.shape), dtype=np.uint8)
         readable = np.zeros(len(inputs), dtype=bool)
         size = (self.width, self.height)
@@ -70,13 +74,13 @@ class ImageTransform:
                 image = image.resize(size, self.resample)
                 pixels = np.asarray(image.convert("L") if self.channels == 1 else image)
                 rows[row], readable[row] = np.atleast_3d(pixels).transpose(2, 0, 1), True
-        return Fed(rows, readable)
+        return Transformed(rows, readable)
 
 
 @stored("vector-feed")
 @dataclass(frozen=True, eq=False)
 class VectorTransform:
-    """Frozen features, scaled so that a typical one has a spread of 1."""
+    """Turns rows into frozen features, scaled to a typical standard deviation of 1."""
 
     encoders: list[Encoder]
     view: View
@@ -84,6 +88,7 @@ class VectorTransform:
 
     @classmethod
     def fit(cls, inputs: Inputs, encoders: list[Encoder], seed: int) -> "VectorTransform":
+        """Fit the scaling on a sample of the rows."""
         sample = np.arange(len(inputs))[:: 1 + len(inputs) // _MOST_SCALED]
         blocks = encode(encoders, inputs.take(sample))
         view = fit_views(blocks, seed)[0]
@@ -91,31 +96,35 @@ class VectorTransform:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The shape of one row."""
         return (self.width,)
 
-    def read(self, inputs: Inputs) -> Fed:
+    def read(self, inputs: Inputs) -> Transformed:
+        """Encode and scale the rows."""
         return _in_parts(self._read, inputs, 8 * self.width)
 
-    def _read(self, inputs: Inputs) -> Fed:
+    def _read(self, inputs: Inputs) -> Transformed:
         blocks = encode(self.encoders, inputs)
         vectors = np.nan_to_num(self.view.vectors(blocks) * np.sqrt(self.width))
-        return Fed(vectors.astype(np.float32), readable_rows(blocks))
+        return Transformed(vectors.astype(np.float32), readable_rows(blocks))
 
 
 @stored("column-feed")
 @dataclass(frozen=True, eq=False)
 class ColumnTransform:
-    """Standard scores of all columns, in their order, for a user's own network."""
+    """Standardizes all columns, in their order, for a user's own network."""
 
     center: np.ndarray
     spread: np.ndarray
 
     @staticmethod
     def suits(inputs: Inputs) -> bool:
+        """Return whether all columns are numeric."""
         return all(column.role in ("number", "vector") for column in inputs.schema.columns)
 
     @classmethod
     def fit(cls, inputs: Inputs) -> "ColumnTransform":
+        """Measure each column's mean and standard deviation."""
         values = np.ma.masked_invalid(_numbers(inputs))
         spread = values.std(axis=0).filled(0)
         # A constant column gets the others' spread: a smaller one would blow up new values.
@@ -124,17 +133,19 @@ class ColumnTransform:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The shape of one row."""
         return self.center.shape
 
-    def read(self, inputs: Inputs) -> Fed:
+    def read(self, inputs: Inputs) -> Transformed:
+        """Standardize the rows. A missing value becomes 0, the mean."""
         scores = (_numbers(inputs) - self.center) / self.spread
-        return Fed(np.nan_to_num(scores).astype(np.float32))
+        return Transformed(np.nan_to_num(scores).astype(np.float32))
 
 
 @stored("word-feed")
 @dataclass(frozen=True, eq=False)
 class WordTransform:
-    """Numbers of lower-case words. Each text is cut to `length` and then given an end token."""
+    """Turns texts into lower-case word numbers, cut to `length` and closed by an end token."""
 
     words: list[str]
     length: int
@@ -145,7 +156,7 @@ class WordTransform:
     def fit(
         cls, inputs: Inputs, length: int | None, vocabulary: int, whole: WholeText | None = None
     ) -> "WordTransform":
-        """With no `length`, texts are read up to a generous one."""
+        """Collect the `vocabulary` commonest words. With no `length`, a generous one is used."""
         rows = _words(inputs, length or _MOST_TOKENS, whole)
         counts = Counter(word for row in rows for part in row for word in part)
         common = [word for word, _ in counts.most_common(vocabulary)]
@@ -156,27 +167,30 @@ class WordTransform:
 
     @property
     def special(self) -> np.ndarray:
+        """A mask of the vocabulary's special tokens."""
         return np.arange(len(self.words)) < UNKNOWN
 
-    def read(self, inputs: Inputs) -> Fed:
+    def read(self, inputs: Inputs) -> Transformed:
+        """Return padded word numbers, of shape (rows, longest)."""
         numbers, rows = {word: number for number, word in enumerate(self.words)}, []
         for parts in _words(inputs, self.length, self.whole):
             tokens = []
             for part in parts:
                 tokens += [*(numbers.get(word, UNKNOWN) for word in part), SEPARATOR]
             rows.append([*tokens[:-1], END])
-        return Fed(_padded(rows))
+        return Transformed(_padded(rows))
 
 
 @stored("token-feed")
 @dataclass(frozen=True, eq=False)
 class TokenTransform:
-    """The tokens of a pretrained model, after its prompt. A network reads long rows in chunks."""
+    """Tokenizes texts for a pretrained model, after its prompt."""
 
     model: TextModel
 
     @cached_property
     def tokenizer(self) -> Any:
+        """The model's Hugging Face tokenizer."""
         with self.model.explained(self.model.name), loading() as safely:
             from transformers import AutoTokenizer
 
@@ -188,22 +202,26 @@ class TokenTransform:
 
     @property
     def special(self) -> np.ndarray:
+        """A mask of the vocabulary's special tokens."""
         return np.isin(np.arange(len(self.tokenizer)), self.tokenizer.all_special_ids)
 
     @property
     def recipe(self) -> Recipe:
+        """How the model expects its texts to be prompted."""
         return self.model.recipe or Recipe()  # Networks of format 1 were trained with no prompt.
 
     @cached_property
     def frame(self) -> Frame:
+        """The special and prompt tokens that surround every text."""
         return Frame.of(lambda texts: self.tokenizer(self.recipe.prompted(texts))["input_ids"])
 
     @property
     def most_tokens(self) -> int:
-        """Of a single text, if it is read whole."""
+        """The most tokens that are kept of a single text."""
         return max(_MOST_TOKENS, self.model.size)
 
-    def read(self, inputs: Inputs) -> Fed:
+    def read(self, inputs: Inputs) -> Transformed:
+        """Return padded token numbers, of shape (rows, longest)."""
         model = self.model
         first, *second = _texts(inputs, model.size, model.whole)
         columns = [self.recipe.prompted(first)]
@@ -222,7 +240,7 @@ class TokenTransform:
                 announce_old_cut(model.label, f"{model.size} tokens")
             rows = self.tokenizer(*columns, truncation=True, max_length=model.size)["input_ids"]
         # A tokenizer that adds no special tokens leaves an empty text with none at all.
-        return Fed(_padded([row or [0] for row in rows]))
+        return Transformed(_padded([row or [0] for row in rows]))
 
     def _capped(self, tokens: list[int]) -> list[int]:
         if len(tokens) <= self.most_tokens:
@@ -239,7 +257,7 @@ class TokenTransform:
 InputTransform = ImageTransform | VectorTransform | ColumnTransform | WordTransform | TokenTransform
 
 
-def _in_parts(read: Callable[[Inputs], Fed], inputs: Inputs, row_bytes: int) -> Fed:
+def _in_parts(read: Callable[[Inputs], Transformed], inputs: Inputs, row_bytes: int) -> Transformed:
     """So that many rows end up on the disk, and never all in memory."""
     readable = np.ones(len(inputs), bool)
 
@@ -247,7 +265,9 @@ def _in_parts(read: Callable[[Inputs], Fed], inputs: Inputs, row_bytes: int) -> 
         rows, readable[span] = read(inputs.take(np.arange(span.start, span.stop)))
         return rows
 
-    return Fed(stacked(map(rows_of, spans(len(inputs), max(1, LARGE // row_bytes)))), readable)
+    return Transformed(
+        stacked(map(rows_of, spans(len(inputs), max(1, LARGE // row_bytes)))), readable
+    )
 
 
 def _numbers(inputs: Inputs) -> np.ndarray:

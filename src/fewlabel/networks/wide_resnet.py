@@ -25,6 +25,7 @@ class _Block(nn.Module):
 def wide_resnet(
     depth: int, widening: int, channels: int, classes: int, dropout: float, stochastic_depth: float
 ) -> PictureNetwork:
+    """Build a wide residual network, WRN-`depth`-`widening` (Zagoruyko and Komodakis, 2016)."""
     per_group = (depth - 4) // 6
     widths = [16] + [base * widening for base in (16, 32, 64) for _ in range(per_group)]
     blocks = [

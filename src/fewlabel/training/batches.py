@@ -1,4 +1,4 @@
-"""Which rows a step gets."""
+"""Seeded minibatches of row positions."""
 
 from functools import lru_cache
 
@@ -6,8 +6,19 @@ import numpy as np
 
 
 class Batches:
-    """Shuffled passes over some rows, end to end. A batch depends on its step's index alone,
-    so a resumed run needs no state from here."""
+    """An endless sequence of minibatches, from shuffled epochs laid end to end.
+
+    A batch depends on its index alone, so resuming needs no state from here.
+
+    Parameters
+    ----------
+    rows : ndarray of int
+        The positions to draw from.
+    size : int
+        The batch size.
+    seed : tuple of int
+        Seeds the shuffling.
+    """
 
     def __init__(self, rows: np.ndarray, size: int, seed: tuple[int, ...]) -> None:
         self.rows, self.size = rows, size
@@ -23,4 +34,5 @@ class Batches:
 
 
 def pool_batches(rows: np.ndarray, size: int, seed: int) -> Batches:
+    """Return the unlabeled batches that a training with this seed draws from `rows`."""
     return Batches(rows, size, (seed, 1))

@@ -19,6 +19,18 @@ Checkpoint = tuple[dict[str, Tensor], dict[str, Any]]  # tensors, and what JSON 
 
 @dataclass(frozen=True)
 class Checkpoints:
+    """The checkpoints of one fit, one for each named stage.
+
+    Parameters
+    ----------
+    folder : Path
+        Where they are kept.
+    fit : str
+        A hash of the rows and settings, so that no other fit resumes them.
+    resume : bool
+        Whether to continue from them.
+    """
+
     folder: Path
     fit: str  # a hash of the rows and settings
     resume: bool
@@ -37,6 +49,7 @@ class Checkpoints:
             progress.notice("Starting afresh. With --resume, the stopped fit would go on instead.")
 
     def save(self, stage: str, checkpoint: Checkpoint) -> None:
+        """Write a stage's checkpoint atomically. Only the first process writes."""
         if processes.rank():
             return
         # Copies, since safetensors refuses tensors that share memory.
@@ -51,6 +64,7 @@ class Checkpoints:
             draft.write_bytes(content)
 
     def load(self, stage: str) -> Checkpoint | None:
+        """Return a stage's checkpoint, or None if it is missing or damaged."""
         return processes.on_first(lambda: self._read(self._path(stage)))
 
     def _read(self, path: Path) -> Checkpoint | None:
@@ -68,6 +82,7 @@ class Checkpoints:
         return None
 
     def discard(self) -> None:
+        """Delete this fit's checkpoints."""
         for path in self.folder.glob(f"{self.fit}-*.safetensors"):
             path.unlink(missing_ok=True)
 

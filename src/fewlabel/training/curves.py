@@ -14,7 +14,7 @@ _POINTS = 50
 
 @dataclass
 class Curve:
-    """Each point is a mean over the steps since the one before."""
+    """A training's loss and mask rate. Each point is a mean over the steps since the last."""
 
     name: str
     steps: list[int] = field(default_factory=list)
@@ -23,7 +23,7 @@ class Curve:
 
 
 class Recorder:
-    """Keeps steps' figures on their device until they are read, so a GPU is seldom waited for."""
+    """Builds a `Curve`. Values stay on the device until `read`, which synchronizes a GPU."""
 
     def __init__(self, curve: Curve, settings: TrainSettings) -> None:
         self.curve, self.settings = curve, settings
@@ -32,13 +32,14 @@ class Recorder:
         self._mask_rates: list[Tensor] = []
 
     def add(self, terms: Terms, mask_rate: Tensor | None) -> None:
+        """Note one step's loss terms and mask rate."""
         self._names = list(terms)
         self._terms.append(torch.stack(list(terms.values())).detach())
         if mask_rate is not None:
             self._mask_rates.append(mask_rate)
 
     def read(self, done: int) -> str:
-        """Take in the steps up to `done`, and describe them."""
+        """Add the steps up to `done` to the curve and summarize them. Raises if a loss diverged."""
         terms, curve = torch.stack(self._terms), self.curve
         if len(broken := (~terms.isfinite()).nonzero()):
             step, term = broken[0].tolist()
@@ -61,6 +62,7 @@ class Recorder:
         return f"loss {figures[0][1]:.3f}{masked}"
 
     def diverged(self, what: str, step: int) -> FewLabelError:
+        """Return the error for `what` having become NaN or infinite at `step`."""
         if step == 1:
             cause = (
                 "No weight had changed yet, so the network or a setting overflows on these rows."

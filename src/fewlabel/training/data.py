@@ -23,7 +23,15 @@ from fewlabel.training.settings import TrainSettings
 
 @dataclass(frozen=True)
 class PseudoLabels:
-    """A teacher's targets for all rows, and the rows to learn them on. Those may repeat."""
+    """A fixed teacher's targets, for a student to learn.
+
+    Parameters
+    ----------
+    targets : ndarray of shape (rows, classes)
+        Probabilities or one-hot labels for all rows.
+    rows : ndarray of int
+        The positions that unlabeled batches are drawn from. They may repeat.
+    """
 
     targets: np.ndarray
     rows: np.ndarray
@@ -31,35 +39,58 @@ class PseudoLabels:
 
 @dataclass(frozen=True)
 class TrainData:
+    """What stays the same throughout one training.
+
+    Parameters
+    ----------
+    network : Network
+        The network being trained.
+    augmentation : Augmentation
+        Makes the weak and strong views.
+    rows : Tensor
+        All rows, the labeled ones first. If they are many, they stay on the CPU.
+    labels : Tensor of shape (labeled,)
+        Class numbers, on the training device.
+    classes : int
+        The number of classes.
+    pseudo_labels : PseudoLabels, optional
+        A teacher's targets.
+    paraphrases : Tensor, optional
+        The strong view of each row.
+    """
+
     network: Network
     augmentation: Augmentation
-    rows: Tensor  # the labeled ones first. All of them are the pool. See `resident`.
+    rows: Tensor
     labels: Tensor
     classes: int
     pseudo_labels: PseudoLabels | None = None
-    paraphrases: Tensor | None = None  # of `rows`
+    paraphrases: Tensor | None = None
 
     @property
     def device(self) -> torch.device:
+        """The training device."""
         return self.labels.device
 
     @cached_property
     def pseudo_targets(self) -> Tensor:
+        """The targets of `pseudo_labels`, on the training device."""
         assert self.pseudo_labels is not None
         return torch.tensor(self.pseudo_labels.targets, dtype=torch.float32, device=self.device)
 
     @cached_property
     def label_shares(self) -> Tensor:
+        """The class distribution of the labels, of shape (classes,)."""
         return bincount(self.labels, self.classes) / len(self.labels)
 
 
 def bincount(numbers: Tensor, kinds: int) -> Tensor:
-    """As bincount, which waits for a GPU."""
+    """Count each value from 0 to ``kinds - 1``. Unlike torch's, it does not synchronize a GPU."""
     return numbers.new_zeros(kinds).index_add_(0, numbers, torch.ones_like(numbers))
 
 
 def to_device(rows: np.ndarray, device: torch.device) -> Tensor:
-    """On a GPU if they take at most half of its free memory. Otherwise each batch is sent."""
+    """Move rows to the device, unless they would take over half of a GPU's free memory."""
     fits = device.type != "cuda" or 2 * rows.nbytes < torch.cuda.mem_get_info(device)[0]
     return torch.from_numpy(rows).to(device if fits else "cpu")
 
@@ -67,6 +98,7 @@ def to_device(rows: np.ndarray, device: torch.device) -> Tensor:
 def augmentation_for(
     transform: InputTransform, rows: np.ndarray, settings: TrainSettings, device: torch.device
 ) -> Augmentation:
+    """Return the augmentation that suits a transform's rows, as the settings adjust it."""
     strength, noise = settings.strength, settings.noise
     if isinstance(transform, ImageTransform):
         shape = (transform.height, transform.width)

@@ -17,6 +17,7 @@ _FEWEST_ROWS = 2  # for each process, which batch normalization needs
 
 
 def split_passes(network: Network) -> None:
+    """Make each process run the network on its share of every batch."""
     whole, rank, count = network.features, processes.rank(), processes.count()
 
     def features(embedded: Embedded) -> Tensor:
@@ -34,12 +35,13 @@ def split_passes(network: Network) -> None:
 
 
 def unsplit(network: Network) -> None:
+    """Undo `split_passes`."""
     network.__dict__.pop("features", None)
 
 
 @torch.no_grad()
 def average(tensors: Sequence[Tensor]) -> None:
-    """Replace each by its mean over the processes."""
+    """Replace each tensor, in place, by its mean over the processes."""
     flat = torch.cat([tensor.reshape(-1).float() for tensor in tensors])
     distributed.all_reduce(flat)
     flat /= processes.count()

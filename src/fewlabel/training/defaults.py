@@ -38,6 +38,19 @@ _FINE_TUNING_ON_PICTURES = replace(_FINE_TUNING, learning_rate=1e-5)  # DINOv2 i
 def with_defaults(
     objective: AnObjective, spec: NetworkSpec, labeled: int, device: torch.device
 ) -> AnObjective:
+    """Return a copy of the objective in which settings left at None are derived.
+
+    Parameters
+    ----------
+    objective : Objective
+        The settings as the user gave them.
+    spec : NetworkSpec
+        The network, whose kind selects the usual values.
+    labeled : int
+        The number of labels; many need more steps.
+    device : torch.device
+        Decides precision and compilation.
+    """
     usual = {ImageTransform: _PICTURES, WordTransform: _WORDS}.get(type(spec.feed), _VECTORS)
     if spec.name == PRETRAINED:
         usual = _FINE_TUNING_ON_PICTURES if usual is _PICTURES else _FINE_TUNING
@@ -64,6 +77,6 @@ def with_defaults(
 
 
 def vocabulary_size(settings: Objective, labeled: int) -> int:
-    """Given rare words, a network learns its few labeled texts by them and nothing else."""
+    """Return how many words the LSTM knows. With rare ones it would memorize its few labels."""
     has_head_start = settings.word_vectors or settings.pretrain_steps
     return settings.vocabulary or max(20_000 if has_head_start else 1000, min(5 * labeled, 50_000))

@@ -7,7 +7,7 @@ import torch
 
 
 def training_device() -> torch.device:
-    """Under a launcher, the current GPU is this process's own."""
+    """Return the current GPU, which under a launcher is this process's own, or the CPU."""
     if torch.cuda.is_available():
         return torch.device("cuda", torch.cuda.current_device())
     return torch.device("cpu")
@@ -15,7 +15,7 @@ def training_device() -> torch.device:
 
 @contextmanager
 def isolated_rng() -> Iterator[None]:
-    """For a training, which must neither disturb the user's seed nor heed their no_grad."""
+    """Run a training with gradients enabled, and restore the caller's random state after it."""
     gpus = [training_device()] if torch.cuda.is_available() else []
     with torch.random.fork_rng(devices=gpus), torch.enable_grad():
         yield

@@ -17,6 +17,7 @@ from fewlabel.training.step import Step
 
 @torch.no_grad()
 def start_from_vectors(network: WordLSTM, transform: WordTransform, path: Path) -> None:
+    """Initialize the LSTM's embeddings from the word vectors in the file at `path`."""
     found = read_word_vectors(path, transform.words, network.table.shape[1])
     vectors = torch.from_numpy(np.array(list(found.values())))
     # On the scale of the words that the file lacks, which stay random.
@@ -26,6 +27,8 @@ def start_from_vectors(network: WordLSTM, transform: WordTransform, path: Path) 
 
 @dataclass(kw_only=True)
 class LanguageModel(Objective):
+    """The objective of next-word prediction, which pretrains the LSTM on all rows."""
+
     def memory(self, data: TrainData) -> Memory:
         network = data.network
         words = len(network.table)

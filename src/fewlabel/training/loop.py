@@ -1,4 +1,4 @@
-"""The loop."""
+"""The training loop, with progress and checkpoints."""
 
 import statistics
 import time
@@ -18,7 +18,7 @@ _TIMED_STEPS = 10
 
 
 def run(state: TrainState, checkpoints: Checkpoints | None) -> float:
-    """Train to the end, from a checkpoint if there is one. Gives the seconds of a typical step."""
+    """Train `state` to its last step, resuming if asked. Return the median seconds of a step."""
     name, steps = state.recorder.curve.name, state.objective.steps
     stage, saved = f"{name} {steps}", 0
     if checkpoints and (checkpoint := checkpoints.load(stage)):

@@ -18,29 +18,56 @@ Memory = dict[str, Tensor | nn.Module]
 
 @dataclass(kw_only=True)
 class Objective(TrainSettings, ABC):
-    """Settings left at None are derived from the network and the data, in `defaults.py`."""
+    """A loss with its settings: all that the training loop needs of a method.
+
+    Subclasses write `loss`; the other hooks are optional. The parameters are those of
+    `TrainSettings`.
+    """
 
     # The averaged network makes predictions during training, and so keeps its own batch statistics.
     has_teacher: ClassVar[bool] = False
 
     @abstractmethod
-    def loss(self, step: Step) -> Terms: ...
+    def loss(self, step: Step) -> Terms:
+        """Compute the loss of one step.
+
+        Parameters
+        ----------
+        step : Step
+            Gives the batches, their views and their logits.
+
+        Returns
+        -------
+        dict of str to Tensor
+            The weighted scalar terms by name. Their sum is minimized.
+        """
 
     def derived(self, classes: int) -> dict[str, Any]:
-        """Values for the method's own settings that were left at None."""
+        """Return values for the method's own settings left at None, given the number of classes."""
         return {}
 
     def prepare(self, network: Network) -> None:
-        """Change a fresh network before its first step."""
+        """Change a fresh network before its first step, such as by freezing layers."""
 
     def memory(self, data: TrainData) -> Memory:
-        """What the method keeps between steps, as `step.memory`. It is checkpointed and trained."""
+        """Create what the method keeps between steps.
+
+        Parameters
+        ----------
+        data : TrainData
+            Gives sizes, such as `data.classes` and ``len(data.rows)``.
+
+        Returns
+        -------
+        dict of str to Tensor or torch.nn.Module
+            They become attributes of `step.memory`. All are checkpointed; modules are trained.
+        """
         return {}
 
     def rate(self, index: int) -> float:
-        """The learning rate of a step, as a share of the peak."""
+        """Return the learning rate of step `index`, as a share of the peak."""
         return SCHEDULES[self.schedule](index / self.steps)
 
     def snapshot_steps(self) -> list[int]:
-        """After how many steps the weights are kept for the model."""
+        """Return the step counts after which the weights are kept for the model."""
         return [self.steps]

@@ -1,4 +1,8 @@
-"""The small changes of an input that a network minds most. None touches a weight's gradient."""
+"""Adversarial perturbations of embedded rows.
+
+Each attack takes `classify`, from embedded rows to logits, and returns the perturbation of `view`.
+`bounds` is the valid range of its values. No weight's gradient is touched.
+"""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -21,24 +25,30 @@ def unit(change: Tensor) -> Tensor:
 
 
 def replayed_rng(view: Embedded) -> AbstractContextManager:
-    """The pass after this block draws the same dropout masks as the one inside."""
+    """Restore the random state on exit, so that the next pass draws the same dropout masks."""
     return torch.random.fork_rng(devices=[view.values.device] if view.values.is_cuda else [])
 
 
 def fgsm(
     classify: Classify, view: Embedded, labels: Tensor, radius: Tensor, bounds: Bounds
 ) -> Tensor:
+    """Return the fast gradient sign perturbation, which moves each value by `radius`."""
     change = radius * _ascent(classify, view, labels, torch.zeros_like(view.values)).sign()
     return _within(change, view, bounds)
 
 
 def l2_attack(classify: Classify, view: Embedded, labels: Tensor, radius: Tensor) -> Tensor:
+    """Return the perturbation of L2 length `radius` along each row's loss gradient."""
     return radius * unit(_ascent(classify, view, labels, torch.zeros_like(view.values)))
 
 
 def pgd(
     classify: Classify, view: Embedded, labels: Tensor, radius: Tensor, bounds: Bounds, steps: int
 ) -> Tensor:
+    """Return the perturbation that `steps` of projected gradient descent find, from a random start.
+
+    No value moves by more than `radius`.
+    """
     change = _within(view.masked(radius * (2 * torch.rand_like(view.values) - 1)), view, bounds)
     size = radius * max(0.25, 2.5 / steps)  # enough to cross the box
     for _ in range(steps):
@@ -50,7 +60,10 @@ def pgd(
 def most_sensitive(
     classify: Classify, view: Embedded, probs: Tensor, start: Tensor, xi: Tensor, iterations: int
 ) -> Tensor:
-    """Power iteration from `start` to the direction that moves the prediction furthest."""
+    """Return VAT's unit direction, which changes the prediction `probs` most.
+
+    It is found by `iterations` of power iteration from `start`, with finite differences of `xi`.
+    """
     direction = unit(view.masked(start))
     for _ in range(iterations):
         # The cross-entropy to fixed targets has the same gradient as their KL divergence.

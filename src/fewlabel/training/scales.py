@@ -13,16 +13,31 @@ _QUERIES, _MOST_ROWS, _MOST_VALUES = 300, 5000, 50_000_000
 
 @dataclass(frozen=True)
 class Scales:
-    """Texts differ by whole words, so for them each distance is twice that between two words."""
+    """Typical distances between embedded rows.
 
-    gap: float  # the median, from a labeled row to the nearest of another class
-    spacing: float  # the median, from a row to its nearest neighbor
-    spread: float  # the rows' standard deviation along their widest direction
-    values: float  # how many numbers a row has
+    Texts differ by whole words, so for them each distance is twice that between two words.
+
+    Attributes
+    ----------
+    gap : float
+        The median distance from a labeled row to the nearest of another class.
+    spacing : float
+        The median distance from a row to its nearest neighbor.
+    spread : float
+        The standard deviation along the first principal component.
+    values : float
+        The number of values in a row.
+    """
+
+    gap: float
+    spacing: float
+    spread: float
+    values: float
 
     @classmethod
     @torch.no_grad()
     def of(cls, data: TrainData) -> "Scales":
+        """Measure the distances on a sample of the training rows."""
         labels = _sample(data.labels, _QUERIES)
         labeled = _embedded(data, _sample(data.rows[: len(data.labels)], _QUERIES))
         if labeled.lengths is not None:

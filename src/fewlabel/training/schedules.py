@@ -7,6 +7,7 @@ _WARM_UP = 0.05
 
 
 def ramp(progress: float) -> float:
+    """Return the sigmoid ramp-up of Laine and Aila (2017), which reaches 1 at `progress` 1."""
     return math.exp(-5 * (1 - min(progress, 1)) ** 2)
 
 

@@ -28,7 +28,19 @@ _WIDE = 256  # Narrower layers gain nothing from bfloat16.
 
 @dataclass(kw_only=True)
 class TeacherForcing(Objective):
-    """Cross-entropy of the targets. The loop's rows are only the pairs' numbers."""
+    """The objective of a sequence-to-sequence model: cross-entropy of each target token.
+
+    The loop's rows are only the positions of the pairs.
+
+    Parameters
+    ----------
+    sources, targets : list of str
+        The pairs of texts.
+    prefix : str
+        Put before each source.
+    word_noise : WordNoise
+        Applied to each source.
+    """
 
     sources: list[str]
     targets: list[str]
@@ -62,12 +74,15 @@ class TeacherForcing(Objective):
 
 @dataclass
 class Seq2SeqTrainer:
+    """Fine-tunes `Seq2Seq` models, and records their curves and the time of a step."""
+
     seed: int
     checkpoints: Checkpoints | None = None
     curves: list[Curve] = field(default_factory=list)
     step_seconds: float = 0.0  # of the last training
 
     def train(self, start: Seq2Seq, objective: TeacherForcing, name: str) -> Seq2Seq:
+        """Return `start` fine-tuned on the objective's pairs. `name` must be unique in a fit."""
         device = training_device()
         use_bfloat16 = has_bfloat16(device) and start.config.get("d_model", _WIDE) >= _WIDE
         objective = replace(

@@ -21,6 +21,27 @@ from fewlabel.training.step import Step
 
 
 class TrainState:
+    """All that changes during a training: weights, their average, optimizer and memory.
+
+    Parameters
+    ----------
+    objective : Objective
+        The loss, with all settings filled in.
+    data : TrainData
+        The network and the rows.
+    name : str
+        Names the curve and the checkpoint.
+    seed : int
+        Decides the order of the batches.
+
+    Attributes
+    ----------
+    done : int
+        The number of steps taken.
+    snapshots : list of dict
+        The averaged weights at each of the objective's `snapshot_steps`.
+    """
+
     def __init__(self, objective: Objective, data: TrainData, name: str, seed: int) -> None:
         self.objective, self.data = objective, data
         network = data.network.train()
@@ -57,10 +78,12 @@ class TrainState:
         self.recorder = Recorder(Curve(name), objective)
 
     def next_step(self) -> Step:
+        """Draw the batches of the next step, without taking it."""
         ids = (torch.from_numpy(batches[self.done]) for batches in self.batches)
         return Step(self.data, self.objective, self.average, self.memory, self.done, *ids)
 
     def advance(self) -> None:
+        """Take one optimizer step, and update the weight average."""
         objective, step = self.objective, self.next_step()
         for group, peak in zip(self.optimizer.param_groups, self.peaks, strict=True):
             group["lr"] = peak * objective.rate(self.done)
@@ -82,11 +105,12 @@ class TrainState:
                 raise self.recorder.diverged("a weight", self.done + 1)
 
     def _statistics(self) -> list[Tensor]:
-        """Those of batch normalization, which each process takes from its own rows."""
+        """Return the batch norm statistics, which each process takes from its own rows."""
         norms = self.data.network.batch_norms() + self.average.batch_norms()
         return [value for norm in norms for value in norm.buffers() if value.is_floating_point()]
 
     def checkpoint(self) -> Checkpoint:
+        """Return all that `restore` needs to continue exactly from here."""
         is_over = self.done == self.objective.steps
         # A pretrained network is large, and once it is trained only its snapshots are used.
         parts = {} if is_over and self.data.network.is_pretrained else self._changing()
@@ -105,6 +129,7 @@ class TrainState:
         return {name: value for name, value in self.parts.state_dict().items() if name not in fixed}
 
     def restore(self, checkpoint: Checkpoint) -> None:
+        """Continue from a checkpoint. This sets torch's random state."""
         tensors, facts = checkpoint
         self.parts.load_state_dict(self.parts.state_dict() | _within(tensors, "parts"))
         moments = _numbered(_within(tensors, "optimizer"))
@@ -124,7 +149,7 @@ class TrainState:
 
 
 class WeightAverage:
-    """Moves a copy of a network toward it."""
+    """Keeps `average` an exponential moving average of `network`, with `buffers` or without."""
 
     def __init__(self, average: nn.Module, network: nn.Module, buffers: bool) -> None:
         weights = zip(average.parameters(), network.parameters(), strict=True)
@@ -136,6 +161,7 @@ class WeightAverage:
 
     @torch.no_grad()
     def update(self, decay: float) -> None:
+        """Move the average toward the current weights by ``1 - decay``."""
         torch._foreach_lerp_(self.means, self.values, 1 - decay)
 
 

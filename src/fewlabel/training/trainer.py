@@ -30,28 +30,63 @@ from fewlabel.training.state import TrainState
 
 
 def shared_settings(objective: Objective, **changes: Any) -> dict[str, Any]:
+    """Return the values of an objective's `TrainSettings`, with `changes` applied."""
     return {spec.name: getattr(objective, spec.name) for spec in fields(Objective)} | changes
 
 
 @dataclass
 class Trainer:
-    inputs: Inputs  # the labeled rows first
+    """Trains networks on one set of rows, as often as a method's `train` asks.
+
+    Parameters
+    ----------
+    inputs : Inputs
+        All rows, the labeled ones first.
+    labels : ndarray of shape (labeled,)
+        Their class numbers.
+    classes : int
+        The number of classes.
+    network : str, path or torch.nn.Module
+        What to train.
+    encoders : sequence of str
+        The encoders, for a network on frozen features.
+    seed : int
+        Seeds the weights, batches and augmentation.
+    checkpoints : Checkpoints, optional
+        Where progress is saved.
+    teacher : callable, optional
+        For a `Student`: returns the teacher's probabilities, of shape (rows, classes).
+    wordings : sequence of str
+        Each class in words.
+    caches : bool
+        Whether `pretrain` uses the disk cache.
+
+    Attributes
+    ----------
+    curves : list of Curve
+        One for each finished training.
+    step_seconds, pretraining_seconds : list of float
+        The median time of a step in each training, and in each pretraining.
+    """
+
+    inputs: Inputs
     labels: np.ndarray
     classes: int
-    network: Any  # a name, a folder or a torch module
+    network: Any
     encoders: Sequence[str] = ()
     seed: int = 0
     checkpoints: Checkpoints | None = None
-    teacher: Any = None  # for a student, a function that gives probabilities for `inputs`
+    teacher: Any = None
     curves: list[Curve] = field(default_factory=list)
-    step_seconds: list[float] = field(default_factory=list)  # one for each training
-    pretraining_seconds: list[float] = field(default_factory=list)  # and for each first stage
-    wordings: Sequence[str] = ()  # of the classes
+    step_seconds: list[float] = field(default_factory=list)
+    pretraining_seconds: list[float] = field(default_factory=list)
+    wordings: Sequence[str] = ()
     caches: bool = True
     _specs: dict[Any, NetworkSpec] = field(default_factory=dict)
     _rows: dict[InputTransform, np.ndarray] = field(default_factory=dict)
 
     def spec(self, settings: Objective, network: Any = None) -> NetworkSpec:
+        """Return the spec of the network, or of `network`, fitted to the rows."""
         network = self.network if network is None else network
         if isinstance(network, NetworkSpec):  # a variant that shares the trainer's own transform
             return network
@@ -66,32 +101,52 @@ class Trainer:
         return self._specs[network]
 
     def rows(self, spec: NetworkSpec) -> np.ndarray:
+        """Return all rows as the array that a network of this spec takes."""
         if spec.feed not in self._rows:
             self._rows[spec.feed] = spec.feed.read(self.inputs).rows
         return self._rows[spec.feed]
 
     def predict_proba(self, network: TrainedNetwork) -> np.ndarray:
+        """Return a trained network's probabilities for all rows, without augmentation."""
         return np.exp(network.outputs(self.rows(network.blueprint))[1])
 
     def filled(self, objective: AnObjective, network: Any = None) -> AnObjective:
+        """Return a copy of the objective in which settings left at None have their defaults."""
         spec = self.spec(objective, network)
         return with_defaults(objective, spec, len(self.labels), training_device())
 
     def parameters(self, settings: Objective, network: Any = None) -> int:
+        """Return the number of weights in the network, or in `network`."""
         with torch.random.fork_rng(devices=[]):
             built = build(self.spec(settings, network))
         return sum(weight.numel() for weight in built.parameters())
 
     def with_rows(self, inputs: Inputs, labels: np.ndarray, classes: int) -> "Trainer":
+        """Return a trainer for another stage of the same fit, on other rows."""
         return replace(self, inputs=inputs, labels=labels, classes=classes, _specs={}, _rows={})
 
     def for_trial(self) -> "Trainer":
+        """Return a trainer for timing, which writes no checkpoint, cache entry or curve."""
         records: dict[str, Any] = {"curves": [], "step_seconds": [], "pretraining_seconds": []}
         return replace(self, checkpoints=None, caches=False, **records)
 
     def train(
         self, objective: Objective, name: str, network: Any = None, **extras: Any
     ) -> TrainedNetwork:
+        """Train a fresh network to the end.
+
+        Parameters
+        ----------
+        objective : Objective
+            The loss and its settings.
+        name : str
+            Names the curve and checkpoint, so it must be unique within a fit.
+        network : optional
+            A network to use in place of the trainer's own: a name, a torch module or a
+            `NetworkSpec`.
+        **extras
+            `weights`, `pseudo_labels` or `paraphrases`, as for `initial_state`.
+        """
         with isolated_rng():
             state = self.initial_state(objective, name, network, **extras)
             self._run(state, self.step_seconds)
@@ -100,6 +155,12 @@ class Trainer:
     def pretrain(
         self, objective: Objective, name: str, network: Any = None, weights: Weights | None = None
     ) -> Weights:
+        """Train a pretrained text model further and return its weights, which are cached on disk.
+
+        It suits a stage that uses none of the user's labels, so that later fits can reuse it. The
+        parameters are those of `initial_state`.
+        """
+
         def trained() -> Weights:
             with isolated_rng():
                 state = self.initial_state(objective, name, network, weights=weights)
@@ -122,6 +183,19 @@ class Trainer:
         pseudo_labels: PseudoLabels | None = None,
         paraphrases: Inputs | None = None,
     ) -> TrainState:
+        """Build a fresh network, ready for its first step. This seeds torch.
+
+        Parameters
+        ----------
+        objective, name, network
+            As for `train`.
+        weights : dict of str to ndarray, optional
+            Replace the initial weights of the same names.
+        pseudo_labels : PseudoLabels, optional
+            A teacher's targets, which the loss gets as `step.pseudo_labels`.
+        paraphrases : Inputs, optional
+            The strong view of each row.
+        """
         spec, objective = self.spec(objective, network), self.filled(objective, network)
         rows, device = self.rows(spec), training_device()
         torch.manual_seed(self.seed)

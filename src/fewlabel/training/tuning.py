@@ -25,7 +25,7 @@ _TEMPERATURE = 0.15
 
 @dataclass(kw_only=True)
 class TowardCenters(Objective):
-    """Each text is pulled to its class's center among the frozen vectors, and off the others'.
+    """An objective that pulls each text toward its class's center among the frozen vectors.
 
     Fixed centers need no new layer to be learned first, so a few steps are enough.
     """
@@ -52,6 +52,7 @@ class TowardCenters(Objective):
 
 
 def tuned(model: TextModel, texts: list[str], labels: np.ndarray, seed: int) -> TunedTextModel:
+    """Return a text encoder with its upper layers fine-tuned on these texts and labels."""
     classes, labels = np.unique(labels, return_inverse=True)
     vectors, targets = unit_rows(model.encode(texts)), one_hot(labels, len(classes))
     means = targets.T @ vectors / targets.sum(axis=0)[:, None]

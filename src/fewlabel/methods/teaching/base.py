@@ -1,4 +1,4 @@
-"""What a student is."""
+"""The base class of students."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +10,10 @@ from fewlabel.methods.trained.base import TrainedMethod
 
 @dataclass
 class Student(TrainedMethod):
-    """The fit turns `teacher` into `Trainer.teacher`, which gives probabilities for all rows."""
+    """The base of methods that learn from a fixed teacher.
+
+    In `train`, ``trainer.teacher()`` returns the teacher's probabilities for all rows.
+    """
 
     teacher: Any = setting(
         "supervised", "a method to fit, a run folder, or anything with predict_proba", kind=object

@@ -86,6 +86,7 @@ class NoisyStudent(Student):
         return replace(super().trial(steps), threshold=0.0)  # Its teacher is sure of nothing yet.
 
     def select(self, probs: np.ndarray) -> PseudoLabels:
+        """Choose the rows to pseudo-label from a teacher's probabilities for all rows."""
         confidence, classes = probs.max(axis=1), probs.argmax(axis=1)
         order = np.argsort(-confidence, kind="stable")
         rows = order[confidence[order] > self.threshold]

@@ -23,7 +23,7 @@ _MOST_SENTENCES, _MOST_TOKENS = 12, 96  # Later sentences are beyond what a netw
 
 @dataclass
 class BackTranslating(Regularizer):
-    """A method whose strong view of a text may be a paraphrase."""
+    """The base of methods whose strong view of a text may be its back-translation."""
 
     back_translate: bool = setting(False, "text: a round trip through `pivot` is the strong view")
     translator: str = setting("google-t5/t5-small", "the model that translates into the pivot")
@@ -50,7 +50,7 @@ class BackTranslating(Regularizer):
         return trainer.train(self, self.name, paraphrases=self.paraphrases(trainer))
 
     def paraphrases(self, trainer: Trainer) -> Inputs | None:
-        """Rows that training will never reach are left as they are."""
+        """Return the back-translated rows, or None. Rows that no batch reaches stay as they are."""
         if not self.back_translate:
             return None
         filled, inputs = trainer.filled(self), trainer.inputs
@@ -63,7 +63,7 @@ class BackTranslating(Regularizer):
         return replace(inputs, texts={name: texts.tolist() for name, texts in columns.items()})
 
     def round_trip(self, texts: list[str], seed: int) -> list[str]:
-        """Sentence by sentence, as translation models are trained."""
+        """Translate texts to the pivot and back, by sentence, as the models were trained."""
         split = [[s for s in _SENTENCE_END.split(t) if s.strip()][:_MOST_SENTENCES] for t in texts]
         sentences = [sentence for parts in split for sentence in parts]
         there = _translate(self.translator, sentences, self.language, self.pivot, 0.0, 0)

@@ -21,7 +21,7 @@ STAGE_BATCH = 32
 
 @dataclass
 class TextMethod(Supervised):
-    """It ends in cross-entropy on the labels, unless it says otherwise."""
+    """The base of methods that fine-tune a pretrained text model, by default on the labels."""
 
     prefers: ClassVar[Preference] = "pretrained"
 
@@ -33,6 +33,7 @@ class TextMethod(Supervised):
         self.transform(trainer)
 
     def transform(self, trainer: Trainer) -> TokenTransform:
+        """Return the network's token transform, or refuse a network that has none."""
         spec = trainer.spec(self)
         if not isinstance(spec.feed, TokenTransform):
             raise FewLabelError(
@@ -43,13 +44,15 @@ class TextMethod(Supervised):
         return spec.feed
 
     def stage_settings(self, steps: int) -> dict[str, Any]:
-        """Those of a first stage. They ignore the method's own, so that methods can share it."""
+        """Return the settings of a pretraining stage, fixed so that methods share its cache."""
         sizes = {"steps": steps, "batch_size": STAGE_BATCH, "unlabeled_batch_size": STAGE_BATCH}
         return {**sizes, "learning_rate": 5e-5, "word_dropout": 0.0, "precision": self.precision}
 
 
 @dataclass
 class NLIMethod(TextMethod):
+    """The base of text methods that can pretrain on natural language inference (NLI) pairs."""
+
     inference_file: Any = setting(
         None, "a file of NLI pairs, with premise, hypothesis and label", kind=str
     )
@@ -60,6 +63,7 @@ class NLIMethod(TextMethod):
         self.real_pairs()
 
     def real_pairs(self) -> tuple[Inputs, np.ndarray] | None:
+        """Read the pairs and relations in `inference_file`, if it is set."""
         return read_inference(Path(self.inference_file)) if self.inference_file else None
 
     def after_inference(
@@ -69,7 +73,7 @@ class NLIMethod(TextMethod):
         name: str,
         start: Weights | None = None,
     ) -> Weights:
-        """The weights after a few passes over these pairs, with a head for RELATIONS."""
+        """Return the weights, with a head for RELATIONS, after pretraining `start` on `pairs`."""
         if pairs is None or self.pretrain_steps == 0:
             return start or {}
         steps = min(self.pretrain_steps, 1 + 3 * len(pairs[1]) // STAGE_BATCH)
@@ -78,4 +82,5 @@ class NLIMethod(TextMethod):
 
 
 def without_head(weights: Weights) -> Weights:
+    """Return the weights of the pretrained body, without the output layer."""
     return {name: weight for name, weight in weights.items() if name.startswith("tower.")}

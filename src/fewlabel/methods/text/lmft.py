@@ -67,10 +67,12 @@ class LMFT(TextMethod):
 
 @dataclass(kw_only=True)
 class MaskedWords(Objective):
+    """The objective of masked language modeling. Tokens in `special` are never masked."""
+
     special: list[int]
 
     def hidden(self, tokens: Tensor, mask: int, words: int) -> tuple[Tensor, Tensor]:
-        """The tokens as the network sees them, and a mask of those that it must guess."""
+        """Return the corrupted tokens, and a mask of those that the network must predict."""
         choice, fate = torch.rand(2, *tokens.shape, device=tokens.device)
         are_words = (tokens != PADDING) & ~torch.isin(tokens, tokens.new_tensor(self.special))
         chosen = are_words & (choice < _CHOSEN)

@@ -70,18 +70,20 @@ class NoisySelfTraining(Method):
             raise FewLabelError("The setting prefix must be a text.")
 
     def filled(self, pairs: int, pool: int) -> "NoisySelfTraining":
+        """Return a copy with the steps derived from the numbers of pairs and unlabeled sources."""
         pool = min(pool, self.pool)
-        real, pseudo_pairs = (
+        real, pseudo = (
             max(_FEWEST_STEPS, seen // self.batch_size)
             for seen in (_EPOCHS * pairs, _GUESSED_EPOCHS * pool)
         )
         steps: dict[str, Any] = {
             "steps": self.steps or real,
-            "guessed_steps": self.guessed_steps or pseudo_pairs,
+            "guessed_steps": self.guessed_steps or pseudo,
         }
         return replace(self, **steps, pool=max(pool, 1), rounds=self.rounds * bool(pool))
 
     def on_real_pairs(self, sources: list[str], targets: list[str]) -> TeacherForcing:
+        """Return the objective of training on the labeled pairs."""
         shared = {name: getattr(self, name) for name in ("steps", "batch_size", "learning_rate")}
         return TeacherForcing(
             sources=sources, targets=targets, prefix=self.prefix, dropout=self.dropout, **shared
@@ -96,7 +98,7 @@ class NoisySelfTraining(Method):
         trainer: Seq2SeqTrainer,
         name: str = "student",
     ) -> Seq2Seq:
-        """The teacher reads clean sources. A fresh student learns its outputs from noised ones."""
+        """Train a fresh student on the teacher's outputs for `pool`, then on real pairs."""
         prompts = [self.prefix + source for source in pool]
         pseudo_pairs = replace(
             real,

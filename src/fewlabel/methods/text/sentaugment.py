@@ -55,6 +55,7 @@ class SentAugment(TextStudent):
         self.retrieved(trainer)
 
     def retrieved(self, trainer: Trainer) -> Inputs:
+        """Return the corpus's texts that are nearest to the mean embedding of each class."""
         corpus = read_corpus(Path(self.corpus), trainer.inputs.schema)
         encoder = choose_encoders(trainer.inputs, trainer.labels[:0], trainer.encoders)[0]
         own, found = (encoder.encode(rows)[0].values for rows in (trainer.inputs, corpus))

@@ -68,7 +68,7 @@ class STraTA(NLIMethod, TextStudent):
         return bool(self.rounds or (self.augment and self.pretrain_steps))
 
     def baseline_weights(self, trainer: Trainer) -> Weights:
-        """The real pairs are no merit of the unlabeled rows, so the baseline gets them too."""
+        """Pretrain the baseline on the real NLI pairs too, since they need no unlabeled rows."""
         return without_head(
             self.after_inference(trainer, self.real_pairs(), "baseline's inference")
         )
@@ -82,6 +82,7 @@ class STraTA(NLIMethod, TextStudent):
         self.written_pairs(trainer)
 
     def written_pairs(self, trainer: Trainer) -> tuple[Inputs, np.ndarray] | None:
+        """Return the NLI pairs generated from the rows, and their relations."""
         if not (self.augment and self.pretrain_steps):
             return None
         seq2seq = Seq2Seq.named(str(self.generator))
@@ -100,6 +101,7 @@ class STraTA(NLIMethod, TextStudent):
         return pairs
 
     def base_weights(self, trainer: Trainer) -> Weights:
+        """Return the weights after pretraining on the generated and then the real NLI pairs."""
         written = self.after_inference(trainer, self.written_pairs(trainer), "written pairs")
         return without_head(self.after_inference(trainer, self.real_pairs(), "inference", written))
 
@@ -120,6 +122,7 @@ class STraTA(NLIMethod, TextStudent):
     def select(
         self, probs: np.ndarray, pool: np.ndarray, earlier: PseudoLabels | None
     ) -> PseudoLabels:
+        """Pseudo-label the whole pool, or add the `top_k` most confident rows to the `earlier`."""
         targets = one_hot(probs.argmax(axis=1), probs.shape[1])
         if self.top_k is None:
             return PseudoLabels(targets, pool)

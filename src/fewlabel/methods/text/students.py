@@ -1,4 +1,4 @@
-"""What the methods share whose student learns guessed rows beside the labeled ones."""
+"""The loss that SentAugment and STraTA share."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +14,8 @@ from fewlabel.training.step import Step
 
 @dataclass
 class TextStudent(TextMethod):
+    """The base of text methods that train on labeled and pseudo-labeled rows together."""
+
     unlabeled_batch_size: Any = setting(24, "pseudo-labeled rows in a step", 2, 2**16)
 
     def loss(self, step: Step) -> Terms:
@@ -21,4 +23,4 @@ class TextStudent(TextMethod):
             return super().loss(step)
         logits = step.logits(step.labeled_view(), step.weak(step.unlabeled))
         targets = torch.cat([step.targets, step.pseudo_labels])
-        return {"labeled and guessed": cross_entropy(torch.cat(logits), targets).mean()}
+        return {"labeled and pseudo-labeled": cross_entropy(torch.cat(logits), targets).mean()}

@@ -1,4 +1,4 @@
-"""STraTA's task augmentation: inference pairs that a generator writes and a judge filters."""
+"""STraTA's task augmentation: generates and filters natural language inference (NLI) pairs."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -40,7 +40,7 @@ _TEMPERATURE = 0.9
 def fine_tuned(
     seq2seq: Seq2Seq, pairs: Inputs, relations: np.ndarray, steps: int, trainer: Trainer
 ) -> Seq2Seq:
-    """The generator after fine-tuning on real pairs, in both directions."""
+    """Return the generator fine-tuned on real pairs, in both directions."""
     sources, targets = [], []
     for premise, hypothesis, relation in zip(*pairs.texts.values(), relations, strict=True):
         forward, backward = _PROMPTS[relation]
@@ -61,7 +61,10 @@ def fine_tuned(
 def generate(
     seq2seq: Seq2Seq, texts: list[str], samples: int, seed: int
 ) -> tuple[Inputs, np.ndarray]:
-    """Distinct pairs and their intended relations. A taught generator also writes premises."""
+    """Return distinct pairs and their intended relations, from `samples` tries at each.
+
+    A fine-tuned generator writes premises as well as hypotheses.
+    """
     asked = [
         (" ".join(text.split()[:_MOST_WORDS]), relation)
         for text in texts
@@ -85,7 +88,11 @@ def generate(
 
 @dataclass
 class NLIFilter:
-    """An engine whose vectors are an inference model's probabilities of RELATIONS."""
+    """Filters generated pairs with an NLI model.
+
+    It has the interface of a text encoder, whose vectors are the probabilities of RELATIONS, in
+    order to share the encoders' cache.
+    """
 
     transform: TokenTransform
     outputs: list[int]
@@ -93,6 +100,7 @@ class NLIFilter:
 
     @classmethod
     def named(cls, name: str) -> "NLIFilter":
+        """Open a model by its name or folder, and check that it predicts RELATIONS."""
         model = text_model(name)
         outputs = relation_outputs(model.checked_folder())
         if len(outputs) < len(RELATIONS):
@@ -105,6 +113,7 @@ class NLIFilter:
     def kept(
         self, pairs: Inputs, relations: np.ndarray, threshold: float
     ) -> tuple[Inputs, np.ndarray]:
+        """Return the pairs whose intended relation the model confirms at `threshold`."""
         model, rows = self.transform.model, list(zip(*pairs.texts.values(), strict=True))
         keys = [key.tobytes() for key in row_fingerprints(pairs)]
         identity = ("judge", model.revision, model.size)

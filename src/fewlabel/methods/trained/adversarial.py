@@ -62,6 +62,7 @@ class Adversarial(TrainedMethod):
         return {"epsilon": torch.tensor(self.radius * scales.gap / length)}
 
     def change(self, step: Step, view: Embedded) -> Tensor:
+        """Return the adversarial perturbation of a labeled view."""
         arguments = (lambda rows: step.logits(rows)[0], view, step.labels, step.memory.epsilon)
         with step.network.frozen_batch_norm():
             if self.attack == "l2":

@@ -17,31 +17,36 @@ from fewlabel.training.trainer import Trainer
 
 @dataclass
 class TrainedMethod(Method, Objective):
-    """A method that trains a network. It never asks what kind of input the network takes."""
+    """The base of methods that train a network. Subclasses write `loss`.
+
+    A loss works through `Step`, and so never asks what kind of input the network takes.
+    """
 
     uses_pool = True
     prefers: ClassVar[Preference] = "usual"  # which network it gets if none is named
 
     @property
     def needs_pool(self) -> bool:
+        """Whether these settings use the unlabeled rows."""
         return self.uses_pool or self.pretrain_steps > 0
 
     def train(self, trainer: Trainer) -> TrainedNetwork:
+        """Return the final network. Override it to call the `trainer` for several stages."""
         return trainer.train(self, self.name)
 
     def baseline_weights(self, trainer: Trainer) -> Weights:
-        """The weights that the supervised twin starts from, if not fresh ones."""
+        """Return the weights that the supervised baseline starts from; empty for fresh ones."""
         return {}
 
     def precompute(self, trainer: Trainer) -> None:
-        """Do the cached work that fewer steps would not shorten, before a time limit is shared."""
+        """Do cached work that fewer steps would not shorten, before a time limit is divided."""
 
     def trial(self, steps: int) -> Self:
-        """A brief run whose steps take as long as the real ones."""
+        """Return a copy for a timing run of `steps` steps, each as slow as a real one."""
         return replace(self, steps=steps, pretrain_steps=steps * bool(self.pretrain_steps))
 
     def check_network(self, trainer: Trainer) -> None:
-        """Refuse a pairing that cannot work, before anything is trained."""
+        """Refuse a network or input that the method cannot use, before anything is trained."""
         spec = trainer.spec(self)
         if (self.word_vectors or self.pretrain_steps) and spec.family != "lstm":
             raise FewLabelError(
@@ -57,21 +62,26 @@ class TrainedMethod(Method, Objective):
 
 @dataclass
 class Regularizer(TrainedMethod):
-    """A method that adds a term on unlabeled rows to the cross-entropy of the labels."""
+    """The base of methods that add a weighted, ramped-up loss on unlabeled rows."""
 
     weight: float = setting(1.0, "weight of the unlabeled loss", tuned=5)
     ramp_up: float = setting(0.3, "share of the run over which the unlabeled loss ramps up", 0, 1)
 
     def ramped(self, step: Step) -> float:
+        """Return the ramp-up at this step, from 0 to 1."""
         return ramp(step.progress / self.ramp_up) if self.ramp_up else 1.0
 
     def weighted(self, step: Step) -> float:
+        """Return the weight of the unlabeled loss at this step, ramp-up included."""
         return self.weight * self.ramped(step)
 
 
 @dataclass
 class Consistency(Regularizer):
-    """Its term is a mean over the classes too, so its weight must grow with their number."""
+    """The base of methods whose unlabeled loss is a squared difference of probabilities.
+
+    That is averaged over the classes, so the default weight grows with their number.
+    """
 
     weight: Any = setting(
         None, "weight of the consistency loss; by default 3 per class", kind=float, tuned=5

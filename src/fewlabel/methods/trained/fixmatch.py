@@ -1,4 +1,4 @@
-"""FixMatch (Sohn et al., 2020): only confident guesses count."""
+"""FixMatch (Sohn et al., 2020)."""
 
 from dataclasses import dataclass
 

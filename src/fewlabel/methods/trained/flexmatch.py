@@ -38,6 +38,7 @@ class FlexMatch(FixMatch):
         return super().memory(data) | {"latest": torch.full((len(data.rows),), data.classes)}
 
     def thresholds(self, step: Step) -> Tensor:
+        """Return each class's threshold, from its number of confident rows."""
         counts = bincount(step.memory.latest, step.data.classes + 1)
         learned = counts[:-1] / counts.max()
         return self.threshold * learned / (2 - learned)

@@ -43,6 +43,7 @@ class FreeMatch(Matching):
         return {"confidence": even[0].clone(), "mean_guess": even, "histogram": even.clone()}
 
     def thresholds(self, step: Step) -> Tensor:
+        """Return each class's threshold: the global one, scaled by its mean probability."""
         return step.memory.confidence * step.memory.mean_guess / step.memory.mean_guess.max()
 
     def mask(self, step: Step, probs: Tensor) -> Tensor:

@@ -39,6 +39,7 @@ class ICT(Consistency):
     alpha: float = setting(1.0, "parameter of the Beta distribution of mixup", 0.01, tuned=3)
 
     def mixed(self, rows: Embedded, targets: Tensor) -> tuple[Embedded, Tensor]:
+        """Apply mixup to rows and their targets."""
         share = mixing_shares(self.alpha, 1, targets)  # one for the whole batch
         partners = torch.randperm(len(rows), device=targets.device)
         return rows.mixed(partners, share), targets[partners].lerp(targets, share)

@@ -1,4 +1,4 @@
-"""What FixMatch and its variants share: a weak view's guess is the label of a strong one."""
+"""The loss that FixMatch and its variants share."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -17,20 +17,35 @@ _AVERAGED_SHARE = 0.02  # of the run
 
 @dataclass
 class Matching(BackTranslating):
+    """The base of FixMatch and its variants, which differ in `mask`.
+
+    The prediction for a weak view is the pseudo-label of a strong view.
+    """
+
     momentum: Any = setting(None, "momentum of the running means of predictions", 0, 1, kind=float)
 
     @abstractmethod
     def mask(self, step: Step, probs: Tensor) -> Tensor:
-        """How much each row counts, from 0 to 1."""
+        """Return the weight of each row's pseudo-label, from 0 to 1.
+
+        Parameters
+        ----------
+        step : Step
+            The current step.
+        probs : Tensor of shape (rows, classes)
+            The detached predictions for the weak views.
+        """
 
     def probs(self, step: Step, logits_weak: Tensor) -> Tensor:
+        """Return the probabilities that pseudo-labels and the mask are taken from."""
         return logits_weak.softmax(1)
 
     def more_terms(self, step: Step, logits_strong: Tensor, mask: Tensor) -> Terms:
+        """Return a variant's further loss terms."""
         return {}
 
     def track(self, mean: Tensor, value: Tensor) -> Tensor:
-        """Move a running mean toward this step's value."""
+        """Move a running mean toward this step's value, in place, and return it."""
         rate = 1 / (_AVERAGED_SHARE * self.steps) if self.momentum is None else 1 - self.momentum
         return mean.lerp_(value, min(rate, 1.0))
 

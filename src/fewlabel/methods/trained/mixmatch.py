@@ -1,4 +1,4 @@
-"""MixMatch (Berthelot et al., 2019): guess, sharpen and mix."""
+"""MixMatch (Berthelot et al., 2019)."""
 
 from dataclasses import dataclass
 
@@ -57,7 +57,7 @@ class MixMatch(Consistency):
 
 
 def mix_up(rows: Embedded, targets: Tensor, alpha: float) -> tuple[Embedded, Tensor]:
-    """Each row stays at least half itself, so that a labeled one still counts as labeled."""
+    """Apply mixup. Each row keeps at least half, so that a labeled one still counts as labeled."""
     shares = mixing_shares(alpha, len(rows), targets)
     shares = torch.maximum(shares, 1 - shares)
     partners = torch.randperm(len(rows), device=targets.device)

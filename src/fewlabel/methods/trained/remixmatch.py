@@ -56,7 +56,7 @@ class ReMixMatch(MixMatch):
 
     @torch.no_grad()
     def guess_labels(self, step: Step) -> Tensor:
-        """From one weak view. The same pass teaches CTAugment what the network can bear."""
+        """Return a weak view's aligned, sharpened soft labels, and update CTAugment."""
         views, policy = [step.weak(step.unlabeled)], getattr(step.memory, "policy", None)
         if policy:
             probes, tried = policy.probe(step.labeled)

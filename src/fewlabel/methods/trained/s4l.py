@@ -79,10 +79,12 @@ class S4L(Regularizer):
 
 
 def rotation_head(data: TrainData) -> nn.Module:
+    """Build the output layer that tells the four rotations apart."""
     return nn.Linear(data.network.width, 4)
 
 
 def rotation_loss(step: Step, pictures: Tensor) -> Tensor:
+    """Return the loss of predicting how each picture was rotated."""
     turned, turns = quarter_turns(pictures, every=False)
     with step.network.frozen_batch_norm():
         (features,) = _features(step, step.weak(turned))

@@ -1,4 +1,4 @@
-"""SoftMatch (Chen et al., 2023): unsure guesses count less, in place of not at all."""
+"""SoftMatch (Chen et al., 2023)."""
 
 from dataclasses import dataclass
 
@@ -39,7 +39,7 @@ class SoftMatch(Matching):
         return {"mean_guess": even, "mean": even[0].clone(), "variance": torch.tensor(1.0)}
 
     def mask(self, step: Step, probs: Tensor) -> Tensor:
-        # Alignment changes how much a guess counts, but not its class.
+        # Alignment changes how much a pseudo-label counts, but not its class.
         mean_probs = self.track(step.memory.mean_guess, probs.mean(0))
         confidence = aligned(probs, 1 / step.data.classes, mean_probs).amax(1)
         mean = self.track(step.memory.mean, confidence.mean())
@@ -48,4 +48,5 @@ class SoftMatch(Matching):
 
 
 def weights(confidence: Tensor, mean: Tensor, variance: Tensor) -> Tensor:
+    """Return weights of 1 from the mean confidence up, which fall off as a Gaussian below it."""
     return (-(confidence - mean).clamp(max=0).square() / (variance / 2 + 1e-12)).exp()

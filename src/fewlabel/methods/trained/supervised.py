@@ -33,6 +33,7 @@ class Supervised(TrainedMethod):
 
     @staticmethod
     def baseline_of(method: Objective) -> "Supervised":
+        """Return the baseline of a method: the same settings, without its pretraining."""
         return Supervised(**shared_settings(method, pretrain_steps=0))
 
     def loss(self, step: Step) -> Terms:

@@ -41,7 +41,7 @@ class TemporalEnsembling(Consistency):
         return {"sums": torch.zeros(rows, data.classes), "visits": torch.zeros(rows)}
 
     def targets(self, step: Step, ids: Tensor) -> Tensor:
-        """Zero for a row that has not been seen. Visits are counted row by row."""
+        """Return the bias-corrected average predictions of these rows; zero for an unseen row."""
         correction = 1 - self.momentum ** step.memory.visits[ids].clamp(min=1)
         return step.memory.sums[ids] / correction[:, None]
 

@@ -45,7 +45,7 @@ class UDA(BackTranslating):
     tsa: str = setting("none", "schedule of training signal annealing", choices=(*_ANNEALING,))
 
     def ceiling(self, progress: float, classes: int) -> float:
-        """Labeled rows whose class gets more probability than this are left out."""
+        """Return the annealing threshold: labeled rows predicted above it are left out."""
         share = _ANNEALING[self.tsa](progress)
         return share + (1 - share) / classes
 

@@ -63,7 +63,7 @@ class VAT(Regularizer):
         return {"epsilon": torch.tensor(float(epsilon)), "xi": torch.tensor(float(xi))}
 
     def smoothness(self, step: Step, keep_gradient: bool = False) -> tuple[Tensor, Tensor]:
-        """The divergence under the worst small change, and the logits without it."""
+        """Return the mean KL divergence under the worst perturbation, and the clean logits."""
         network, view = step.network, step.weak(step.unlabeled)
         start = torch.randn_like(view.values)
         # All passes share one dropout mask, and the first two are in full precision:

@@ -185,7 +185,7 @@ def test_the_judge_keeps_the_pairs_whose_relation_it_believes(tiny_text, monkeyp
 def test_pairs_written_backward_are_swapped_back(tiny_writer, monkeypatch):
     monkeypatch.setattr(Seq2Seq, "generate", lambda _, prompts, *more: Generated(prompts, None))
     taught = Seq2Seq(Seq2Seq.named(str(tiny_writer())).feed, {"any": np.zeros(1)})
-    pairs, relations = synthetic_pairs.generate(taught, ["t"], samples=4, seed=0)
+    pairs, relations = synthetic_pairs.generate_pairs(taught, ["t"], samples=4, seed=0)
     assert relations.tolist() == [0, 1, 2] * 2  # The repeats are gone.
     assert pairs.texts["text"][:3] == pairs.texts["text_pair"][3:] == ["t"] * 3
 

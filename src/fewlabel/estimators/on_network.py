@@ -46,7 +46,7 @@ def fit_network(dataset: Dataset, job: Job, fit: Callable[[Dataset, Job], Outcom
     taught = replace(dataset, labels=dataset.labels.copy())
     taught.labels[held] = UNLABELED
 
-    twins = Twins.of(taught, trained, rows.pool, method, job, teacher)
+    twins = Twins(taught, trained, rows.pool, method, job, teacher)
     own, twin = twins.train()
     labeled = np.arange(len(dataset.inputs)) if job.labels_all else held
     model, predictions, encoded = _modeled(own, dataset, rows, twins.rows, held, labeled)

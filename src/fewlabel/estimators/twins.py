@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,30 +23,32 @@ _TIMED_ROWS = 200
 _USED_SHARE, _REPORT_SECONDS = 0.9, 1.0
 
 
-@dataclass
 class Twins:
-    """A trained method and its supervised baseline, each with its own `Trainer`."""
+    """A trained method and its supervised baseline, each with its own `Trainer`.
 
-    method: TrainedMethod
-    job: Job
-    teacher: Teacher
-    rows: np.ndarray  # those that the method learns from
-    all_rows: int
-    own: Trainer
-    baseline: Trainer | None  # sees no unlabeled row, even for scaling or a vocabulary
-    notes: list[str] = field(default_factory=list)
+    Attributes
+    ----------
+    own : Trainer
+        Has the `labeled` rows and the unlabeled `pool`, or a sample of it.
+    baseline : Trainer or None
+        Sees no unlabeled row, not even for scaling or a vocabulary.
+    rows : ndarray of int
+        The positions of the rows that `own` has.
+    notes : list of str
+        What the report should say of the training.
+    """
 
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         dataset: Dataset,
         labeled: np.ndarray,
         pool: np.ndarray,
         method: TrainedMethod,
         job: Job,
         teacher: Teacher,
-    ) -> "Twins":
-        """Prepare both trainers and the teacher, from the `labeled` rows and the unlabeled `pool`."""
+    ) -> None:
+        self.method, self.job, self.teacher = method, job, teacher
+        self.all_rows, self.notes = len(dataset.inputs) + 2 * job.test_rows, list[str]()
         settings, inputs = job.settings, dataset.inputs.take(labeled)
         network = settings.network
         if network is None:
@@ -63,35 +65,22 @@ class Twins:
         alone = Trainer(inputs, *shared, wordings=dataset.wordings)
         spec = alone.spec(method)
         method.check_network(alone)
-        if (
-            settings.encoders
-            and not isinstance(spec.feed, VectorTransform)
-            and settings.network is not None
-        ):
+        is_named = settings.network is not None
+        if settings.encoders and is_named and not isinstance(spec.feed, VectorTransform):
             progress.notice(f"The network {spec.label} uses no encoder.")
 
-        most, notes = _MOST_POOL_BYTES // alone.rows(spec)[0].nbytes if method.needs_pool else 0, []
+        most = _MOST_POOL_BYTES // alone.rows(spec)[0].nbytes if method.needs_pool else 0
         if 0 < most < len(pool):
-            notes.append(
+            self.notes.append(
                 f"The network learned from {most:,} unlabeled rows, as many as fit in 32 GB."
             )
         pool = np.sort(np.random.default_rng(settings.seed).permutation(pool)[:most])
-        rows = np.r_[labeled, pool]
-        own, baseline = alone, None
+        self.rows, self.own = np.r_[labeled, pool], alone
         if len(pool):
-            own = Trainer(dataset.inputs.take(rows), *shared, wordings=dataset.wordings)
-            baseline = alone if job.wants_verdict or isinstance(method, Student) else None
-        teacher.prepare(dataset, rows, elsewhere, checkpoints)
-        return cls(
-            method,
-            job,
-            teacher,
-            rows,
-            len(dataset.inputs) + 2 * job.test_rows,
-            own,
-            baseline,
-            notes,
-        )
+            self.own = Trainer(dataset.inputs.take(self.rows), *shared, wordings=dataset.wordings)
+        has_baseline = len(pool) and (job.wants_verdict or isinstance(method, Student))
+        self.baseline = alone if has_baseline else None
+        teacher.prepare(dataset, self.rows, elsewhere, checkpoints)
 
     @property
     def curves(self) -> list[Curve]:
@@ -103,9 +92,10 @@ class Twins:
         steps, pretraining = self.own.filled(self.method).steps, self.method.pretrain_steps
         if (affordable := self._affordable_steps(pretraining / steps)) < steps:
             steps, pretraining = int(affordable), math.ceil(pretraining * affordable / steps)
+            also = f" --set pretrain_steps={pretraining}" if pretraining else ""
             self.notes.append(
                 f"The time limit cut training to {steps:,} steps. To repeat this fit, use "
-                f"--set steps={steps}{f' --set pretrain_steps={pretraining}' * bool(pretraining)}."
+                f"--set steps={steps}{also}."
             )
         method = replace(self.method, steps=steps, pretrain_steps=pretraining)
         if affordable < math.inf and method.compile is None:  # The trial did not time compiling.

@@ -1,4 +1,4 @@
 """Networks, each split into `embed` and `classify`, and their input transforms.
 
-`feeds`, `spec` and `trained` import no torch, since every saved model is opened through them.
+`transforms`, `spec` and `trained` import no torch, since every saved model is opened through them.
 """

@@ -37,7 +37,7 @@ class OwnNetwork(Network):
         except Exception as error:
             hint = " A table's constant and id columns are left out; an array keeps them all."
             failed = f"{wanted}, but a copy of it failed: {first_line(error)}."
-            raise FewLabelError(failed + hint * (len(shape) == 1)) from error
+            raise FewLabelError(failed + hint if len(shape) == 1 else failed) from error
         if not isinstance(logits, Tensor) or logits.shape != (2, classes):
             got = tuple(logits.shape) if isinstance(logits, Tensor) else type(logits).__name__
             raise FewLabelError(f"{wanted}, but for 2 rows it returned {got}.")

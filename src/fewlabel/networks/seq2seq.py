@@ -66,9 +66,10 @@ class Seq2Seq:
         known = getattr(tokenizer, "lang_code_to_id", None) or tokenizer.all_special_tokens
         if source not in known or target not in known:
             codes = [code for code in known if code.startswith(("en", "de"))]
+            examples = f", such as {listed(codes, 3)}" if codes else ""
             raise FewLabelError(
                 f"{self.feed.model.name} is told its languages by its own codes"
-                f"{f', such as {listed(codes, 3)}' * bool(codes)}. Give two as {settings}."
+                f"{examples}. Give two as {settings}."
             )
         tokenizer.src_lang, tokenizer.tgt_lang = source, target
         return replace(self, languages=(source, target))

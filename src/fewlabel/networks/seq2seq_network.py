@@ -113,11 +113,8 @@ class GenerationEngine:
         """Generate for one batch. Returns shape (rows, 1 + most_tokens)."""
         from transformers import GenerationConfig
 
-        decoding, model, tokenizer = (
-            self.decoding,
-            self.network.model,
-            self.network.transform.tokenizer,
-        )
+        decoding, model = self.decoding, self.network.model
+        tokenizer = self.network.transform.tokenizer
         # The checkpoint's own lengths and penalties were made for another task.
         own = model.generation_config.to_dict()
         marks = {name: value for name, value in own.items() if name.endswith("token_id")}

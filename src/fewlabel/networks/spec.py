@@ -122,18 +122,9 @@ class NetworkSpec:
     @property
     def label(self) -> str:
         """The network as messages and reports name it."""
-        if self.name == PRETRAINED:
-            return (
-                self.feed.model.label
-                if isinstance(self.feed, TokenTransform)
-                else self._image_label
-            )
+        if model := self.image_model or getattr(self.feed, "model", None):
+            return model.label
         return "your own network" if self.name == OWN else self.name
-
-    @property
-    def _image_label(self) -> str:
-        assert self.image_model is not None
-        return self.image_model.label
 
 
 def is_built_in(network: Any) -> bool:

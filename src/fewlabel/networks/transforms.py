@@ -254,7 +254,8 @@ class TokenTransform:
         return tokens[:half] + tokens[-half:]
 
 
-InputTransform = ImageTransform | VectorTransform | ColumnTransform | WordTransform | TokenTransform
+TextTransform = WordTransform | TokenTransform
+InputTransform = ImageTransform | VectorTransform | ColumnTransform | TextTransform
 
 
 def _in_parts(read: Callable[[Inputs], Transformed], inputs: Inputs, row_bytes: int) -> Transformed:

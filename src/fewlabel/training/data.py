@@ -12,12 +12,7 @@ from fewlabel.augment.images import image_augmentation
 from fewlabel.augment.text import text_augmentation
 from fewlabel.augment.vectors import vector_augmentation
 from fewlabel.networks.base import Network
-from fewlabel.networks.transforms import (
-    ImageTransform,
-    InputTransform,
-    TokenTransform,
-    WordTransform,
-)
+from fewlabel.networks.transforms import ImageTransform, InputTransform, TextTransform
 from fewlabel.training.settings import TrainSettings
 
 
@@ -103,7 +98,7 @@ def augmentation_for(
     if isinstance(transform, ImageTransform):
         shape = (transform.height, transform.width)
         chosen = image_augmentation(shape, settings.shift, settings.flip, strength, noise)
-    elif isinstance(transform, WordTransform | TokenTransform):
+    elif isinstance(transform, TextTransform):
         special = torch.tensor(transform.special, device=device)
         chosen = text_augmentation(rows, special, settings.word_dropout, strength, noise)
     else:

@@ -7,7 +7,7 @@ import torch
 
 from fewlabel.encoders.pretrained.device import has_bfloat16
 from fewlabel.networks.spec import OWN, PRETRAINED, NetworkSpec
-from fewlabel.networks.transforms import ImageTransform, TokenTransform, WordTransform
+from fewlabel.networks.transforms import ImageTransform, TextTransform, WordTransform
 from fewlabel.training.objective import Objective
 
 AnObjective = TypeVar("AnObjective", bound=Objective)
@@ -57,7 +57,7 @@ def with_defaults(
     batch_size = objective.batch_size or usual.batch_size
     steps = objective.steps or max(usual.steps, usual.epochs * labeled // batch_size)
     # Small layers gain nothing from bfloat16, and a user's own may not support it.
-    is_large = isinstance(spec.feed, ImageTransform | WordTransform | TokenTransform)
+    is_large = isinstance(spec.feed, ImageTransform | TextTransform)
     use_bfloat16 = is_large and spec.name != OWN and has_bfloat16(device)
     derived = {
         **{name: value for name, value in vars(usual).items() if name != "epochs"},

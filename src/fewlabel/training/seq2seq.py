@@ -49,9 +49,8 @@ class TeacherForcing(Objective):
 
     def loss(self, step: Step) -> Terms:
         network, random = step.network, np.random.default_rng(int(torch.randint(2**62, ())))
-        mark = (
-            network.transform.tokenizer.mask_token or network.transform.tokenizer.unk_token or "_"
-        )
+        tokenizer = network.transform.tokenizer
+        mark = tokenizer.mask_token or tokenizer.unk_token or "_"
         # Pairs of like length go together, so that little is spent on padding.
         pairs = sorted(step.drawn_labeled.tolist(), key=lambda pair: len(self.targets[pair]))
         total, count = 0, 0

@@ -17,14 +17,10 @@ class TrainSettings:
     steps: Any = setting(None, "training steps", 1, kind=int)
     batch_size: Any = setting(None, "labeled rows in a step", 2, 2**16, kind=int)
     unlabeled_batch_size: Any = setting(None, "unlabeled rows in a step", 2, 2**16, kind=int)
-    optimizer: str = setting(
-        "adamw", "the optimizer; sgd has Nesterov momentum 0.9", choices=("adamw", "sgd")
-    )
+    optimizer: str = setting("adamw", "sgd has Nesterov momentum", choices=("adamw", "sgd"))
     learning_rate: Any = setting(None, "peak learning rate", kind=float, tuned=4)
     schedule: str = setting("cosine", "learning rate schedule", choices=tuple(SCHEDULES))
-    weight_decay: Any = setting(
-        None, "weight decay, except on biases and normalization", kind=float, tuned=10
-    )
+    weight_decay: Any = setting(None, "L2 decay; not of biases or norms", kind=float, tuned=10)
     clip: float = setting(5.0, "largest norm of the gradient; 0 for no limit")
     ema: Any = setting(
         None, "decay of the weight average that predicts; 0 for none", 0, 1, kind=float

@@ -57,9 +57,8 @@ class TrainState:
             split_passes(self.average)
         self.memory = nn.Module()
         for key, value in objective.memory(data).items():
-            (self.memory.register_buffer if torch.is_tensor(value) else self.memory.add_module)(
-                key, value
-            )
+            add = self.memory.register_buffer if torch.is_tensor(value) else self.memory.add_module
+            add(key, value)
         self.memory.to(data.device)
         self.parts = nn.ModuleDict(
             {"network": network, "average": self.average, "memory": self.memory}

@@ -15,9 +15,7 @@ class Student(TrainedMethod):
     In `train`, ``trainer.teacher()`` returns the teacher's probabilities for all rows.
     """
 
-    teacher: Any = setting(
-        "supervised", "a method to fit, a run folder, or anything with predict_proba", kind=object
-    )
+    teacher: Any = setting("supervised", "a method, run folder or fitted model", kind=object)
 
     def check(self) -> None:
         if self.teacher is None:

@@ -10,10 +10,7 @@ from fewlabel.core.settings import setting
 from fewlabel.methods.teaching.base import Student
 from fewlabel.methods.trained.losses import cross_entropy, divergence
 from fewlabel.networks.trained import TrainedNetwork
-from fewlabel.training.data import PseudoLabels
-from fewlabel.training.objective import Terms
-from fewlabel.training.step import Step
-from fewlabel.training.trainer import Trainer
+from fewlabel.training import PseudoLabels, Step, Terms, Trainer
 
 
 @dataclass
@@ -38,9 +35,7 @@ class Distillation(Student):
     suits = "A model that is good but too slow."
     prefers = "small"
 
-    teacher: Any = setting(
-        "auto", "a method to fit, a run folder, or anything with predict_proba", kind=object
-    )
+    teacher: Any = setting("auto", "a method, run folder or fitted model", kind=object)
     dropout: Any = setting(0.0, "dropout rate", 0, 0.95)
     noise: Any = setting(0.0, "standard deviation of Gaussian input noise")
     vocabulary: Any = setting(10_000, "lstm: how many of the commonest words it knows", 1)
@@ -53,10 +48,8 @@ class Distillation(Student):
         return trainer.train(self, "student", pseudo_labels=pseudo_labels)
 
     def loss(self, step: Step) -> Terms:
-        logits_labeled, logits_unlabeled = step.logits(
-            step.labeled_view(), step.weak(step.unlabeled)
-        )
-        loss_teacher = divergence(logits_unlabeled / self.temperature, step.pseudo_labels).mean()
+        logits_labeled, logits_weak = step.logits(step.labeled_view(), step.weak(step.unlabeled))
+        loss_teacher = divergence(logits_weak / self.temperature, step.pseudo_labels).mean()
         return {
             "labeled": self.label_weight * cross_entropy(logits_labeled, step.labels).mean(),
             "teacher": self.temperature**2 * loss_teacher,

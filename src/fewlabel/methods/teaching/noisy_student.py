@@ -12,10 +12,7 @@ from fewlabel.core.settings import setting
 from fewlabel.methods.teaching.base import Student
 from fewlabel.methods.trained.supervised import Supervised
 from fewlabel.networks.trained import TrainedNetwork
-from fewlabel.training.data import PseudoLabels
-from fewlabel.training.objective import Terms
-from fewlabel.training.step import Step
-from fewlabel.training.trainer import Trainer
+from fewlabel.training import PseudoLabels, Step, Terms, Trainer
 
 
 @dataclass
@@ -40,9 +37,7 @@ class NoisyStudent(Student):
     name = "noisy-student"
     suits = "Many labels and a far larger pool. Its student is also more robust."
 
-    teacher_network: Any = setting(
-        None, "network of a supervised teacher, if not the student's", kind=str
-    )
+    teacher_network: Any = setting(None, "a supervised teacher's own network", kind=str)
     rounds: int = setting(1, "number of students, each the teacher of the next", 1, 100)
     soft: bool = setting(True, "learn the teacher's probabilities, not only its class")
     threshold: float = setting(0.3, "confidence above which a pseudo-label is used", 0, 1, tuned=4)
@@ -103,13 +98,13 @@ class NoisyStudent(Student):
 
     def loss(self, step: Step) -> Terms:
         view = step.strong if self.augment else step.weak
-        logits_labeled, logits_unlabeled = step.logits(step.labeled_view(), view(step.unlabeled))
-        ratio = len(logits_unlabeled) / len(logits_labeled)  # so that all rows weigh the same
+        logits_labeled, logits_pseudo = step.logits(step.labeled_view(), view(step.unlabeled))
+        ratio = len(logits_pseudo) / len(logits_labeled)  # so that all rows weigh the same
         return {
             "labeled": functional.cross_entropy(
                 logits_labeled, step.labels, label_smoothing=self.smoothing
             ),
-            "pseudo-label": ratio * functional.cross_entropy(logits_unlabeled, step.pseudo_labels),
+            "pseudo-label": ratio * functional.cross_entropy(logits_pseudo, step.pseudo_labels),
         }
 
     def _teacher_probs(self, trainer: Trainer) -> np.ndarray:

@@ -13,9 +13,9 @@ from fewlabel.methods.trained.base import Regularizer
 from fewlabel.networks.decoding import Decoding
 from fewlabel.networks.seq2seq import Seq2Seq
 from fewlabel.networks.trained import TrainedNetwork
-from fewlabel.networks.transforms import TokenTransform, WordTransform
+from fewlabel.networks.transforms import TextTransform
+from fewlabel.training import Trainer
 from fewlabel.training.batches import pool_batches
-from fewlabel.training.trainer import Trainer
 
 _SENTENCE_END = re.compile(r"(?<=\w\w[.!?])\s+|(?<=\s[.!?])\s+|(?<=[\u3002\uff01\uff1f])|\n+")
 _MOST_SENTENCES, _MOST_TOKENS = 12, 96  # Later sentences are beyond what a network reads.
@@ -30,14 +30,12 @@ class BackTranslating(Regularizer):
     back_translator: str = setting("google/flan-t5-base", "the model that translates back")
     language: str = setting("English", "language of the texts, as the models name it")
     pivot: str = setting("German", "pivot language, as the models name it")
-    sampling_temperature: float = setting(
-        0.8, "temperature of the translation back; higher is less faithful", 0, 5
-    )
+    sampling_temperature: float = setting(0.8, "temperature of the translation back", 0, 5)
 
     def check_network(self, trainer: Trainer) -> None:
         super().check_network(trainer)
         spec = trainer.spec(self)
-        if self.back_translate and not isinstance(spec.feed, TokenTransform | WordTransform):
+        if self.back_translate and not isinstance(spec.feed, TextTransform):
             raise FewLabelError(
                 f"Back-translation needs a network that reads texts, not {spec.label}. Name "
                 "lstm or a Hugging Face text model with --network, or set back_translate=false."
@@ -81,6 +79,6 @@ def _translate(
     seq2seq = Seq2Seq.named(str(model))
     if hasattr(seq2seq.feed.tokenizer, "src_lang"):
         seq2seq = seq2seq.between(source, target, "language and pivot")
-    prefix = f"translate {source} to {target}: " * seq2seq.is_t5
+    prefix = f"translate {source} to {target}: " if seq2seq.is_t5 else ""
     decoding = Decoding(_MOST_TOKENS, temperature=temperature, seed=seed)
     return seq2seq.generate([prefix + text for text in texts], decoding, f"Into {target}").texts

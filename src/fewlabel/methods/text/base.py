@@ -5,16 +5,18 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
+import torch
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.settings import setting
 from fewlabel.data import Inputs
 from fewlabel.data.side_files import RELATIONS, read_inference
 from fewlabel.encoders.pretrained.cache import Weights
+from fewlabel.methods.trained.losses import cross_entropy
 from fewlabel.methods.trained.supervised import Supervised
 from fewlabel.networks.spec import Preference
 from fewlabel.networks.transforms import TokenTransform
-from fewlabel.training.trainer import Trainer
+from fewlabel.training import Step, Terms, Trainer
 
 STAGE_BATCH = 32
 
@@ -53,9 +55,7 @@ class TextMethod(Supervised):
 class NLIMethod(TextMethod):
     """The base of text methods that can pretrain on natural language inference (NLI) pairs."""
 
-    inference_file: Any = setting(
-        None, "a file of NLI pairs, with premise, hypothesis and label", kind=str
-    )
+    inference_file: Any = setting(None, "a file of premise, hypothesis and label", kind=str)
     pretrain_steps: int = setting(600, "pretraining steps on NLI pairs")
 
     def check_network(self, trainer: Trainer) -> None:
@@ -79,6 +79,20 @@ class NLIMethod(TextMethod):
         steps = min(self.pretrain_steps, 1 + 3 * len(pairs[1]) // STAGE_BATCH)
         stage = Supervised(**self.stage_settings(steps))
         return trainer.with_rows(*pairs, len(RELATIONS)).pretrain(stage, name, weights=start)
+
+
+@dataclass
+class TextStudent(TextMethod):
+    """The base of text methods that train on labeled and pseudo-labeled rows together."""
+
+    unlabeled_batch_size: Any = setting(24, "pseudo-labeled rows in a step", 2, 2**16)
+
+    def loss(self, step: Step) -> Terms:
+        if step.data.pseudo_labels is None:  # the first teacher
+            return super().loss(step)
+        logits = step.logits(step.labeled_view(), step.weak(step.unlabeled))
+        targets = torch.cat([step.targets, step.pseudo_labels])
+        return {"labeled and pseudo-labeled": cross_entropy(torch.cat(logits), targets).mean()}
 
 
 def without_head(weights: Weights) -> Weights:

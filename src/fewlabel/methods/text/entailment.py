@@ -13,9 +13,7 @@ from fewlabel.networks.base import Embedded
 from fewlabel.networks.prompted import relation_outputs
 from fewlabel.networks.spec import INFERENCE_MODEL, NetworkSpec, PromptSpec
 from fewlabel.networks.trained import TrainedNetwork
-from fewlabel.training.objective import Terms
-from fewlabel.training.step import Step
-from fewlabel.training.trainer import Trainer
+from fewlabel.training import Step, Terms, Trainer
 
 _MOST_HYPOTHESIS_TOKENS = 64
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fewlabel.core.errors import FewLabelError
 from fewlabel.methods.text.base import NLIMethod, without_head
 from fewlabel.networks.trained import TrainedNetwork
-from fewlabel.training.trainer import Trainer
+from fewlabel.training import Trainer
 
 
 @dataclass

@@ -13,9 +13,7 @@ from fewlabel.core.settings import setting
 from fewlabel.methods.text.base import TextMethod, without_head
 from fewlabel.networks.spec import NetworkSpec, PromptSpec
 from fewlabel.networks.trained import TrainedNetwork
-from fewlabel.training.objective import Objective, Terms
-from fewlabel.training.step import Step
-from fewlabel.training.trainer import Trainer
+from fewlabel.training import Objective, Step, Terms, Trainer
 
 _CHOSEN, _MASKED, _SWAPPED = 0.15, 0.8, 0.1  # BERT's shares: of the words, and of those chosen
 

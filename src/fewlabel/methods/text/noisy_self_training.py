@@ -39,16 +39,10 @@ class NoisySelfTraining(Method):
     task = "generate"
 
     prefix: str = setting("", "put before every source, such as a T5 instruction")
-    language: Any = setting(
-        None, "language of the sources, as a multilingual model's code", kind=str
-    )
-    target_language: Any = setting(
-        None, "language of the targets, as a multilingual model's code", kind=str
-    )
+    language: Any = setting(None, "a multilingual model's source language code", kind=str)
+    target_language: Any = setting(None, "a multilingual model's target language code", kind=str)
     steps: Any = setting(None, "training steps on the real pairs", 1, kind=int)
-    guessed_steps: Any = setting(
-        None, "a student's training steps on the teacher's outputs", 1, kind=int
-    )
+    guessed_steps: Any = setting(None, "a student's steps on pseudo-labels", 1, kind=int)
     rounds: int = setting(1, "number of students, each the teacher of the next; 0 for none", 0, 100)
     pool: int = setting(20_000, "most unlabeled sources to learn from", 1)
     batch_size: int = setting(32, "pairs in a step", 1, 2**16)
@@ -59,9 +53,7 @@ class NoisySelfTraining(Method):
     blank: float = setting(0.2, "share of a source's words that a student sees as a blank", 0, 0.95)
     shuffle: float = setting(3.0, "a source's words are shuffled by fewer places than this")
     beams: int = setting(4, "width of the beam search", 1, 64)
-    metric: Any = setting(
-        None, "metric of the verdict; rouge suits summaries", choices=("bleu", "rouge")
-    )
+    metric: Any = setting(None, "the metric; rouge suits summaries", choices=("bleu", "rouge"))
     holdout: Any = setting(None, "hold out a fifth of the targets for the verdict", kind=bool)
 
     def check(self) -> None:
@@ -72,15 +64,14 @@ class NoisySelfTraining(Method):
     def filled(self, pairs: int, pool: int) -> "NoisySelfTraining":
         """Return a copy with the steps derived from the numbers of pairs and unlabeled sources."""
         pool = min(pool, self.pool)
-        real, pseudo = (
-            max(_FEWEST_STEPS, seen // self.batch_size)
-            for seen in (_EPOCHS * pairs, _GUESSED_EPOCHS * pool)
+        return replace(
+            self,
+            steps=self.steps or max(_FEWEST_STEPS, _EPOCHS * pairs // self.batch_size),
+            guessed_steps=self.guessed_steps
+            or max(_FEWEST_STEPS, _GUESSED_EPOCHS * pool // self.batch_size),
+            pool=max(pool, 1),
+            rounds=self.rounds if pool else 0,
         )
-        steps: dict[str, Any] = {
-            "steps": self.steps or real,
-            "guessed_steps": self.guessed_steps or pseudo,
-        }
-        return replace(self, **steps, pool=max(pool, 1), rounds=self.rounds * bool(pool))
 
     def on_real_pairs(self, sources: list[str], targets: list[str]) -> TeacherForcing:
         """Return the objective of training on the labeled pairs."""

@@ -9,7 +9,7 @@ from fewlabel.data.wording import listed, quoted
 from fewlabel.methods.text.base import TextMethod
 from fewlabel.networks.spec import NetworkSpec, PromptSpec
 from fewlabel.networks.trained import TrainedNetwork
-from fewlabel.training.trainer import Trainer
+from fewlabel.training import Trainer
 
 
 @dataclass
@@ -36,9 +36,7 @@ class Prompt(TextMethod):
     prefers = "masked"
 
     template: str = setting("It was {}.", "the prompt that follows the text; {} is the masked word")
-    words: Any = setting(
-        None, "label words, one per class in sorted order, joined by commas", kind=str
-    )
+    words: Any = setting(None, "label words, sorted by class and joined by commas", kind=str)
 
     def check_network(self, trainer: Trainer) -> None:
         trainer.parameters(self, self._prompted(trainer))

@@ -12,10 +12,9 @@ from fewlabel.core.settings import setting
 from fewlabel.data import Inputs
 from fewlabel.data.side_files import read_corpus
 from fewlabel.encoders import choose_encoders
-from fewlabel.methods.text.students import TextStudent
+from fewlabel.methods.text.base import TextStudent
 from fewlabel.networks.trained import TrainedNetwork
-from fewlabel.training.data import PseudoLabels
-from fewlabel.training.trainer import Trainer
+from fewlabel.training import PseudoLabels, Trainer
 
 
 @dataclass
@@ -42,9 +41,7 @@ class SentAugment(TextStudent):
 
     corpus: Any = setting(None, "a file of texts to search", kind=str)
     neighbors: int = setting(500, "texts retrieved for each class", 1)
-    share: float = setting(
-        0.5, "share of each class's pseudo-labels kept, the most confident", 0.001, 1
-    )
+    share: float = setting(0.5, "share of each class's pseudo-labels that is kept", 0.001, 1)
 
     def check(self) -> None:
         super().check()

@@ -9,14 +9,12 @@ from fewlabel.core.matrices import one_hot
 from fewlabel.core.settings import setting
 from fewlabel.data import Inputs
 from fewlabel.encoders.pretrained.cache import Weights
-from fewlabel.methods.text import synthetic_pairs
-from fewlabel.methods.text.base import NLIMethod, without_head
-from fewlabel.methods.text.students import TextStudent
+from fewlabel.methods.text.base import NLIMethod, TextStudent, without_head
+from fewlabel.methods.text.synthetic_pairs import NLIFilter, fine_tuned, generate_pairs
 from fewlabel.networks.seq2seq import Seq2Seq
 from fewlabel.networks.spec import INFERENCE_MODEL
 from fewlabel.networks.trained import TrainedNetwork
-from fewlabel.training.data import PseudoLabels
-from fewlabel.training.trainer import Trainer
+from fewlabel.training import PseudoLabels, Trainer
 
 
 @dataclass
@@ -44,24 +42,14 @@ class STraTA(NLIMethod, TextStudent):
 
     unlabeled_batch_size: Any = setting(24, "pseudo-labeled rows in a step", 2, 2**16)
     augment: bool = setting(True, "generate NLI pairs from the rows, and pretrain on them")
-    generator: str = setting(
-        "google/flan-t5-base", "the text-to-text model that generates the pairs"
-    )
-    generator_steps: int = setting(
-        300, "the generator's steps on inference_file; 0 only prompts it"
-    )
+    generator: str = setting("google/flan-t5-base", "the model that generates the pairs")
+    generator_steps: int = setting(300, "the generator's steps on inference_file, if any")
     sources: int = setting(1000, "texts that pairs are generated for", 1)
     samples: int = setting(2, "pairs generated for each text and relation", 1, 1000)
-    inference_model: str = setting(
-        INFERENCE_MODEL, "the NLI model that filters the generated pairs"
-    )
-    threshold: float = setting(
-        0.8, "the NLI model's confidence that keeps a pair; 0 keeps all", 0, 1
-    )
+    inference_model: str = setting(INFERENCE_MODEL, "the NLI model that filters the pairs")
+    threshold: float = setting(0.8, "NLI confidence that keeps a pair; 0 keeps all", 0, 1)
     rounds: int = setting(5, "rounds of self-training; 0 for none", 0, 100)
-    top_k: Any = setting(
-        None, "add only this many of the most confident rows per round", 1, kind=int
-    )
+    top_k: Any = setting(None, "most pseudo-labeled rows to add per round", 1, kind=int)
 
     @property
     def needs_pool(self) -> bool:
@@ -69,47 +57,42 @@ class STraTA(NLIMethod, TextStudent):
 
     def baseline_weights(self, trainer: Trainer) -> Weights:
         """Pretrain the baseline on the real NLI pairs too, since they need no unlabeled rows."""
-        return without_head(
-            self.after_inference(trainer, self.real_pairs(), "baseline's inference")
-        )
+        weights = self.after_inference(trainer, self.real_pairs(), "baseline's inference")
+        return without_head(weights)
 
     def check_network(self, trainer: Trainer) -> None:
         super().check_network(trainer)
         if self.augment and self.threshold:
-            synthetic_pairs.NLIFilter.named(str(self.inference_model))
+            NLIFilter.named(str(self.inference_model))
 
     def precompute(self, trainer: Trainer) -> None:
-        self.written_pairs(trainer)
+        self.generated_pairs(trainer)
 
-    def written_pairs(self, trainer: Trainer) -> tuple[Inputs, np.ndarray] | None:
+    def generated_pairs(self, trainer: Trainer) -> tuple[Inputs, np.ndarray] | None:
         """Return the NLI pairs generated from the rows, and their relations."""
         if not (self.augment and self.pretrain_steps):
             return None
         seq2seq = Seq2Seq.named(str(self.generator))
         if self.generator_steps and (real := self.real_pairs()):
-            seq2seq = synthetic_pairs.fine_tuned(seq2seq, *real, self.generator_steps, trainer)
+            seq2seq = fine_tuned(seq2seq, *real, self.generator_steps, trainer)
         # By content, so that the cache still serves once more rows are labeled.
         texts = sorted({text for column in trainer.inputs.texts.values() for text in column} - {""})
         chosen = np.random.default_rng(trainer.seed).permutation(len(texts))[: self.sources]
-        pairs = synthetic_pairs.generate(
-            seq2seq, [texts[i] for i in chosen], self.samples, trainer.seed
-        )
+        pairs = generate_pairs(seq2seq, [texts[i] for i in chosen], self.samples, trainer.seed)
         if self.threshold:
-            return synthetic_pairs.NLIFilter.named(str(self.inference_model)).kept(
-                *pairs, self.threshold
-            )
+            return NLIFilter.named(str(self.inference_model)).kept(*pairs, self.threshold)
         return pairs
 
     def base_weights(self, trainer: Trainer) -> Weights:
         """Return the weights after pretraining on the generated and then the real NLI pairs."""
-        written = self.after_inference(trainer, self.written_pairs(trainer), "written pairs")
-        return without_head(self.after_inference(trainer, self.real_pairs(), "inference", written))
+        weights = self.after_inference(trainer, self.generated_pairs(trainer), "written pairs")
+        return without_head(self.after_inference(trainer, self.real_pairs(), "inference", weights))
 
     def train(self, trainer: Trainer) -> TrainedNetwork:
         base = self.base_weights(trainer)
         network = trainer.train(self, "teacher", weights=base)
         pool, pseudo_labels = np.arange(len(trainer.labels), len(trainer.inputs)), None
-        for round in range(1, 1 + self.rounds * bool(len(pool))):
+        for round in range(1, 1 + (self.rounds if len(pool) else 0)):
             # A student may not get through a large pool, so each takes it in another order.
             pool = np.random.default_rng([trainer.seed, round]).permutation(pool)
             pseudo_labels = self.select(trainer.predict_proba(network), pool, pseudo_labels)

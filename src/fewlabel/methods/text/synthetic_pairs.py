@@ -24,8 +24,8 @@ from fewlabel.networks.prompted import relation_outputs
 from fewlabel.networks.seq2seq import Seq2Seq
 from fewlabel.networks.spec import INFERENCE_MODEL
 from fewlabel.networks.transforms import TokenTransform
+from fewlabel.training import Trainer
 from fewlabel.training.seq2seq import Seq2SeqTrainer, TeacherForcing
-from fewlabel.training.trainer import Trainer
 
 # For each relation: to write a hypothesis from a premise, and a premise from a hypothesis.
 _PROMPTS = (
@@ -58,7 +58,7 @@ def fine_tuned(
     return replace(seq2seq, weights=weights)
 
 
-def generate(
+def generate_pairs(
     seq2seq: Seq2Seq, texts: list[str], samples: int, seed: int
 ) -> tuple[Inputs, np.ndarray]:
     """Return distinct pairs and their intended relations, from `samples` tries at each.

@@ -10,11 +10,9 @@ from fewlabel.core.settings import setting
 from fewlabel.methods.trained.base import TrainedMethod
 from fewlabel.methods.trained.losses import cross_entropy
 from fewlabel.networks.base import Embedded
-from fewlabel.training.data import TrainData
-from fewlabel.training.objective import Memory, Terms
+from fewlabel.training import Memory, Step, Terms, TrainData
 from fewlabel.training.perturbations import fgsm, l2_attack, pgd
 from fewlabel.training.scales import Scales
-from fewlabel.training.step import Step
 
 
 @dataclass
@@ -40,17 +38,9 @@ class Adversarial(TrainedMethod):
     suits = "Robustness to small changes of the input. Also a regularizer, above all for text."
     uses_pool = False
 
-    attack: str = setting(
-        "l2",
-        "the attack; fgsm and pgd bound each value, l2 the length",
-        choices=("l2", "fgsm", "pgd"),
-    )
-    radius: float = setting(
-        0.1, "perturbation size, as a share of the gap between classes", tuned=3
-    )
-    epsilon: Any = setting(
-        None, "absolute perturbation size, in place of radius; pixels run to 1", kind=float
-    )
+    attack: str = setting("l2", "type of the attack", choices=("l2", "fgsm", "pgd"))
+    radius: float = setting(0.1, "perturbation size, relative to the class gap", tuned=3)
+    epsilon: Any = setting(None, "absolute radius; pixels run to 1", kind=float)
     attack_steps: int = setting(7, "steps of the pgd attack", 1)
     clean_share: float = setting(0.5, "share of the loss that is on unperturbed rows", 0, 1)
 

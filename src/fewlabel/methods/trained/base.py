@@ -9,10 +9,8 @@ from fewlabel.encoders.pretrained.cache import Weights
 from fewlabel.methods.base import Method
 from fewlabel.networks.spec import Preference
 from fewlabel.networks.trained import TrainedNetwork
-from fewlabel.training.objective import Objective
+from fewlabel.training import Objective, Step, Trainer
 from fewlabel.training.schedules import ramp
-from fewlabel.training.step import Step
-from fewlabel.training.trainer import Trainer
 
 
 @dataclass
@@ -43,7 +41,7 @@ class TrainedMethod(Method, Objective):
 
     def trial(self, steps: int) -> Self:
         """Return a copy for a timing run of `steps` steps, each as slow as a real one."""
-        return replace(self, steps=steps, pretrain_steps=steps * bool(self.pretrain_steps))
+        return replace(self, steps=steps, pretrain_steps=steps if self.pretrain_steps else 0)
 
     def check_network(self, trainer: Trainer) -> None:
         """Refuse a network or input that the method cannot use, before anything is trained."""

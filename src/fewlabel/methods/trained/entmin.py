@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from fewlabel.methods.trained.base import Regularizer
 from fewlabel.methods.trained.losses import cross_entropy, entropy
-from fewlabel.training.objective import Terms
-from fewlabel.training.step import Step
+from fewlabel.training import Step, Terms
 
 
 @dataclass
@@ -31,10 +30,8 @@ class EntMin(Regularizer):
     suits = "Classes with empty space between them. Weak alone; see vat-entmin."
 
     def loss(self, step: Step) -> Terms:
-        logits_labeled, logits_unlabeled = step.logits(
-            step.labeled_view(), step.weak(step.unlabeled)
-        )
+        logits_labeled, logits_weak = step.logits(step.labeled_view(), step.weak(step.unlabeled))
         return {
             "labeled": cross_entropy(logits_labeled, step.labels).mean(),
-            "entropy": self.weighted(step) * entropy(logits_unlabeled).mean(),
+            "entropy": self.weighted(step) * entropy(logits_weak).mean(),
         }

@@ -8,9 +8,7 @@ from torch import Tensor
 from fewlabel.core.settings import setting
 from fewlabel.methods.trained.losses import aligned
 from fewlabel.methods.trained.matching import Matching
-from fewlabel.training.data import TrainData
-from fewlabel.training.objective import Memory
-from fewlabel.training.step import Step
+from fewlabel.training import Memory, Step, TrainData
 
 
 @dataclass

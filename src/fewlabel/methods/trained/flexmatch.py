@@ -6,9 +6,8 @@ import torch
 from torch import Tensor
 
 from fewlabel.methods.trained.fixmatch import FixMatch
-from fewlabel.training.data import TrainData, bincount
-from fewlabel.training.objective import Memory
-from fewlabel.training.step import Step
+from fewlabel.training import Memory, Step, TrainData
+from fewlabel.training.data import bincount
 
 
 @dataclass

@@ -9,9 +9,7 @@ from torch.nn import functional
 from fewlabel.core.settings import setting
 from fewlabel.methods.trained.losses import normalized
 from fewlabel.methods.trained.matching import Matching
-from fewlabel.training.data import TrainData
-from fewlabel.training.objective import Memory, Terms
-from fewlabel.training.step import Step
+from fewlabel.training import Memory, Step, Terms, TrainData
 
 
 @dataclass

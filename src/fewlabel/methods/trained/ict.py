@@ -9,8 +9,7 @@ from fewlabel.core.settings import setting
 from fewlabel.methods.trained.base import Consistency
 from fewlabel.methods.trained.losses import cross_entropy, mixing_shares, squared_error
 from fewlabel.networks.base import Embedded
-from fewlabel.training.objective import Terms
-from fewlabel.training.step import Step
+from fewlabel.training import Step, Terms
 
 
 @dataclass
@@ -50,9 +49,8 @@ class ICT(Consistency):
             (logits_teacher,) = step.logits(view, network=step.teacher)
         labeled_rows, targets = self.mixed(step.labeled_view(), step.targets)
         unlabeled_rows, soft_labels = self.mixed(view, logits_teacher.softmax(1))
-        logits_labeled, logits_unlabeled = step.logits(labeled_rows, unlabeled_rows)
+        logits_labeled, logits_mixed = step.logits(labeled_rows, unlabeled_rows)
         return {
             "labeled": cross_entropy(logits_labeled, targets).mean(),
-            "consistency": self.weighted(step)
-            * squared_error(logits_unlabeled, soft_labels).mean(),
+            "consistency": self.weighted(step) * squared_error(logits_mixed, soft_labels).mean(),
         }

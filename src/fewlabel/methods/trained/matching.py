@@ -9,8 +9,7 @@ from torch import Tensor
 from fewlabel.core.settings import setting
 from fewlabel.methods.text.back_translation import BackTranslating
 from fewlabel.methods.trained.losses import cross_entropy
-from fewlabel.training.objective import Terms
-from fewlabel.training.step import Step
+from fewlabel.training import Step, Terms
 
 _AVERAGED_SHARE = 0.02  # of the run
 

@@ -6,8 +6,7 @@ import torch
 
 from fewlabel.methods.trained.base import Consistency
 from fewlabel.methods.trained.losses import cross_entropy, squared_error
-from fewlabel.training.objective import Terms
-from fewlabel.training.step import Step
+from fewlabel.training import Step, Terms
 
 
 @dataclass
@@ -34,15 +33,11 @@ class MeanTeacher(Consistency):
     has_teacher = True
 
     def loss(self, step: Step) -> Terms:
-        logits_labeled, logits_unlabeled = step.logits(
-            step.labeled_view(), step.weak(step.unlabeled)
-        )
+        logits_labeled, logits_weak = step.logits(step.labeled_view(), step.weak(step.unlabeled))
         with torch.no_grad():  # The teacher has its own augmentation, dropout and batch statistics.
             view = step.weak(torch.cat([step.labeled, step.unlabeled]), step.teacher)
             (logits_teacher,) = step.logits(view, network=step.teacher)
-        errors = squared_error(
-            torch.cat([logits_labeled, logits_unlabeled]), logits_teacher.softmax(1)
-        )
+        errors = squared_error(torch.cat([logits_labeled, logits_weak]), logits_teacher.softmax(1))
         return {
             "labeled": cross_entropy(logits_labeled, step.labels).mean(),
             "consistency": self.weighted(step) * errors.mean(),

@@ -9,8 +9,7 @@ from fewlabel.core.settings import setting
 from fewlabel.methods.trained.base import Consistency
 from fewlabel.methods.trained.losses import cross_entropy, mixing_shares, sharpened, squared_error
 from fewlabel.networks.base import Embedded
-from fewlabel.training.objective import Terms
-from fewlabel.training.step import Step
+from fewlabel.training import Step, Terms
 
 
 @dataclass

@@ -6,8 +6,7 @@ import torch
 
 from fewlabel.methods.trained.base import Consistency
 from fewlabel.methods.trained.losses import cross_entropy, squared_error
-from fewlabel.training.objective import Terms
-from fewlabel.training.step import Step
+from fewlabel.training import Step, Terms
 
 
 @dataclass

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from fewlabel.core.settings import setting
 from fewlabel.methods.trained.base import Regularizer
 from fewlabel.methods.trained.losses import cross_entropy
-from fewlabel.training.objective import Terms
-from fewlabel.training.step import Step
+from fewlabel.training import Step, Terms
 
 
 @dataclass
@@ -36,12 +35,10 @@ class PseudoLabel(Regularizer):
     threshold: float = setting(0.95, "confidence above which a pseudo-label is used", 0, 1, tuned=8)
 
     def loss(self, step: Step) -> Terms:
-        logits_labeled, logits_unlabeled = step.logits(
-            step.labeled_view(), step.weak(step.unlabeled)
-        )
-        confidence, pseudo_labels = logits_unlabeled.detach().softmax(1).max(1)
+        logits_labeled, logits_weak = step.logits(step.labeled_view(), step.weak(step.unlabeled))
+        confidence, pseudo_labels = logits_weak.detach().softmax(1).max(1)
         mask = confidence > self.threshold
-        loss_unlabeled = step.masked_mean(cross_entropy(logits_unlabeled, pseudo_labels), mask)
+        loss_unlabeled = step.masked_mean(cross_entropy(logits_weak, pseudo_labels), mask)
         return {
             "labeled": cross_entropy(logits_labeled, step.labels).mean(),
             "pseudo-label": self.weighted(step) * loss_unlabeled,

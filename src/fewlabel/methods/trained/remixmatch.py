@@ -11,9 +11,7 @@ from fewlabel.methods.trained.losses import aligned, cross_entropy, sharpened
 from fewlabel.methods.trained.mixmatch import MixMatch, mix_up
 from fewlabel.methods.trained.s4l import rotation_head, rotation_loss
 from fewlabel.networks.base import Embedded
-from fewlabel.training.data import TrainData
-from fewlabel.training.objective import Memory, Terms
-from fewlabel.training.step import Step
+from fewlabel.training import Memory, Step, Terms, TrainData
 
 _BATCHES_AVERAGED = 128
 

@@ -11,10 +11,7 @@ from fewlabel.methods.trained.base import Regularizer
 from fewlabel.methods.trained.losses import cross_entropy
 from fewlabel.networks.base import Embedded
 from fewlabel.networks.transforms import ImageTransform
-from fewlabel.training.data import TrainData
-from fewlabel.training.objective import Memory, Terms
-from fewlabel.training.step import Step
-from fewlabel.training.trainer import Trainer
+from fewlabel.training import Memory, Step, Terms, TrainData, Trainer
 
 
 @dataclass
@@ -40,9 +37,7 @@ class S4L(Regularizer):
     suits = "Pictures that have an upright."
 
     ramp_up: float = setting(0.0, "share of the run over which the unlabeled loss ramps up", 0, 1)
-    classify_turned: bool = setting(
-        False, "learn classes from rotated pictures too; not for digits"
-    )
+    classify_turned: bool = setting(False, "also classify rotated pictures; not for digits")
 
     def check_network(self, trainer: Trainer) -> None:
         super().check_network(trainer)

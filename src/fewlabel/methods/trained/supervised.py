@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from fewlabel.methods.trained.base import TrainedMethod
 from fewlabel.methods.trained.losses import cross_entropy
-from fewlabel.training.objective import Objective, Terms
-from fewlabel.training.step import Step
+from fewlabel.training import Objective, Step, Terms
 from fewlabel.training.trainer import shared_settings
 
 

@@ -8,9 +8,7 @@ from torch import Tensor
 from fewlabel.core.settings import setting
 from fewlabel.methods.trained.base import Consistency
 from fewlabel.methods.trained.losses import cross_entropy, squared_error
-from fewlabel.training.data import TrainData
-from fewlabel.training.objective import Memory, Terms
-from fewlabel.training.step import Step
+from fewlabel.training import Memory, Step, Terms, TrainData
 
 
 @dataclass
@@ -47,13 +45,11 @@ class TemporalEnsembling(Consistency):
 
     def loss(self, step: Step) -> Terms:
         memory, ids = step.memory, step.unlabeled_ids
-        logits_labeled, logits_unlabeled = step.logits(
-            step.labeled_view(), step.weak(step.unlabeled)
-        )
-        errors = squared_error(logits_unlabeled, self.targets(step, ids)) * (memory.visits[ids] > 0)
+        logits_labeled, logits_weak = step.logits(step.labeled_view(), step.weak(step.unlabeled))
+        errors = squared_error(logits_weak, self.targets(step, ids)) * (memory.visits[ids] > 0)
         # A row that is in the batch twice is one visit, with the prediction of its first place.
         first = (ids[:, None] == ids).byte().argmax(1)
-        probs = logits_unlabeled.detach().softmax(1)[first]
+        probs = logits_weak.detach().softmax(1)[first]
         memory.sums[ids] = probs.lerp(memory.sums[ids], self.momentum)
         memory.visits[ids] += 1
         return {

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fewlabel.core.errors import FewLabelError
 from fewlabel.methods.trained.supervised import Supervised
 from fewlabel.networks.spec import OWN, PRETRAINED
-from fewlabel.training.trainer import Trainer
+from fewlabel.training import Trainer
 
 
 @dataclass

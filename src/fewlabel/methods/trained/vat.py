@@ -9,11 +9,9 @@ from torch import Tensor
 from fewlabel.core.settings import setting
 from fewlabel.methods.trained.base import Regularizer
 from fewlabel.methods.trained.losses import cross_entropy, divergence
-from fewlabel.training.data import TrainData
-from fewlabel.training.objective import Memory, Terms
+from fewlabel.training import Memory, Step, Terms, TrainData
 from fewlabel.training.perturbations import most_sensitive, replayed_rng
 from fewlabel.training.scales import Scales
-from fewlabel.training.step import Step
 
 
 @dataclass
@@ -41,15 +39,9 @@ class VAT(Regularizer):
     name = "vat"
     suits = "Any input, above all one with no good augmentation, such as a table."
 
-    radius: float = setting(
-        0.5, "perturbation size, as a share of the distance to a neighbor", tuned=3
-    )
-    epsilon: Any = setting(
-        None, "absolute perturbation size, in place of radius; pixels run to 1", kind=float, tuned=3
-    )
-    xi: Any = setting(
-        None, "finite-difference step; by default a tenth of the perturbation", kind=float
-    )
+    radius: float = setting(0.5, "perturbation size, relative to row spacing", tuned=3)
+    epsilon: Any = setting(None, "absolute radius; pixels run to 1", kind=float, tuned=3)
+    xi: Any = setting(None, "finite-difference step; by default epsilon / 10", kind=float)
     iterations: int = setting(1, "power iterations that find the adversarial direction")
 
     def memory(self, data: TrainData) -> Memory:

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from fewlabel.core.settings import setting
 from fewlabel.methods.trained.losses import cross_entropy, entropy
 from fewlabel.methods.trained.vat import VAT
-from fewlabel.training.objective import Terms
-from fewlabel.training.step import Step
+from fewlabel.training import Step, Terms
 
 
 @dataclass
@@ -30,15 +29,13 @@ class VATEntMin(VAT):
     name = "vat-entmin"
     suits = "As vat, where the classes are well apart."
 
-    entropy_weight: float = setting(
-        0.3, "weight of the entropy loss; ramps up like weight", tuned=5
-    )
+    entropy_weight: float = setting(0.3, "weight of the entropy loss, ramped up", tuned=5)
 
     def loss(self, step: Step) -> Terms:
         (logits_labeled,) = step.logits(step.labeled_view())
-        smoothness, logits_unlabeled = self.smoothness(step, keep_gradient=True)
+        smoothness, logits_weak = self.smoothness(step, keep_gradient=True)
         return {
             "labeled": cross_entropy(logits_labeled, step.labels).mean(),
             "smoothness": self.weighted(step) * smoothness,
-            "entropy": self.entropy_weight * self.ramped(step) * entropy(logits_unlabeled).mean(),
+            "entropy": self.entropy_weight * self.ramped(step) * entropy(logits_weak).mean(),
         }

@@ -8,7 +8,7 @@ from learners import close
 from sklearn.base import clone
 
 from fewlabel import FewLabelClassifier, FewLabelError, FewLabelGenerator, load
-from fewlabel.augment.words import WordNoise
+from fewlabel.augment.text import WordNoise
 from fewlabel.data.pairs import pairs_from_python
 from fewlabel.evaluation.overlap import assess_outputs
 from fewlabel.methods import NoisySelfTraining

@@ -5,8 +5,8 @@ from learners import close, learner, trainer
 
 from fewlabel import FewLabelError, methods
 from fewlabel.training import loop
-from fewlabel.training.batches import Batches
 from fewlabel.training.checkpoints import Checkpoints
+from fewlabel.training.data import Batches
 from fewlabel.training.state import TrainState
 
 

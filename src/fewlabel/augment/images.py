@@ -40,9 +40,8 @@ def shift_and_flip(images: Tensor, pixels: int, flip: bool) -> Tensor:
         top, left = torch.randint(2 * pixels + 1, (2, count), device=device)
         images = windows[torch.arange(count, device=device), :, top, left]
     if flip:
-        images = torch.where(
-            torch.rand(count, 1, 1, 1, device=device) < 0.5, images.flip(3), images
-        )
+        mirrored = torch.rand(count, 1, 1, 1, device=device) < 0.5
+        images = torch.where(mirrored, images.flip(3), images)
     return images
 
 

@@ -1,5 +1,9 @@
-"""Views of token numbers, of shape (n, length), with -1 as padding."""
+"""Augmentation of texts: as token numbers of shape (rows, length), padded with -1, or as words.
 
+The noise on whole words is that of He et al. (2020).
+"""
+
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -36,9 +40,8 @@ def drop_words(tokens: Tensor, special: Tensor, share: float) -> Tensor:
     words = _are_words(tokens, special)
     dropped = words & (torch.rand(tokens.shape, device=tokens.device) < share)
     dropped &= (words & ~dropped).any(1, keepdim=True)  # never all of a text
-    return tokens.masked_fill(dropped, PADDING).gather(
-        1, dropped.byte().argsort(dim=1, stable=True)
-    )
+    kept_first = dropped.byte().argsort(dim=1, stable=True)
+    return tokens.masked_fill(dropped, PADDING).gather(1, kept_first)
 
 
 class TfidfReplacement:
@@ -66,9 +69,8 @@ class TfidfReplacement:
         repeats = (tokens[:, :, None] == tokens[:, None, :]).sum(2)
         scores = repeats / length.clamp(min=1) * self.rarity[tokens] * words
         gaps = (scores.amax(1, keepdim=True) - scores) * words
-        return (self.share * length * gaps / gaps.sum(1, keepdim=True).clamp(min=1e-12)).clamp(
-            max=1
-        )
+        total = gaps.sum(1, keepdim=True).clamp(min=1e-12)
+        return (self.share * length * gaps / total).clamp(max=1)
 
     def __call__(self, tokens: Tensor) -> Tensor:
         draws = torch.rand(2, *tokens.shape, device=tokens.device)
@@ -79,3 +81,32 @@ class TfidfReplacement:
 
 def _are_words(tokens: Tensor, special: Tensor) -> Tensor:
     return (tokens != PADDING) & ~special[tokens]
+
+
+@dataclass(frozen=True)
+class WordNoise:
+    """Noise on the words of a source text.
+
+    Parameters
+    ----------
+    drop, blank : float
+        The shares of words that are removed, and replaced by a mask token.
+    shuffle : float
+        A word moves fewer places than this.
+    """
+
+    drop: float = 0.0
+    blank: float = 0.0
+    shuffle: float = 0.0
+
+    def __call__(self, text: str, mark: str, random: np.random.Generator) -> str:
+        """Return the noised text, in which `mark` stands for a blanked word."""
+        words = text.split()
+        if not words or self == WordNoise():
+            return text
+        kept = random.random(len(words)) >= self.drop
+        kept[random.integers(len(words))] |= not kept.any()
+        words = [word for word, keep in zip(words, kept, strict=True) if keep]
+        words = [mark if random.random() < self.blank else word for word in words]
+        places = np.arange(len(words)) + self.shuffle * random.random(len(words))
+        return " ".join(words[index] for index in places.argsort(kind="stable"))

@@ -85,9 +85,8 @@ class Teacher:
         groups = None if dataset.groups is None else dataset.groups[rows]
         inputs = dataset.inputs.take(rows)
         part = replace(dataset, inputs=inputs, labels=dataset.labels[rows], groups=groups)
-        return self.fit(
-            part, Job(settings, clock, None, wants_verdict=False)
-        ).predictions.probabilities
+        job = Job(settings, clock, None, wants_verdict=False)
+        return self.fit(part, job).predictions.probabilities
 
     def predict_proba(self, baseline: Callable[[], TrainedNetwork], inputs: Inputs) -> np.ndarray:
         """Return the probabilities for the training rows. `baseline` is called only if needed."""
@@ -110,10 +109,8 @@ class Teacher:
             if not isinstance(model, Model):
                 raise FewLabelError(f"The model in {teacher} writes texts. Give a classifier.")
             read = inputs_from_source if isinstance(rows, Source) else inputs_from_python
-            classes, probabilities = (
-                model.classes,
-                model.predict(read(rows, model.schema)).probabilities,
-            )
+            probabilities = model.predict(read(rows, model.schema)).probabilities
+            classes = model.classes
         elif hasattr(teacher, "predict_proba"):
             probabilities = np.asarray(teacher.predict_proba(rows), dtype=float)
             classes = getattr(teacher, "classes_", dataset.classes)
@@ -123,10 +120,8 @@ class Teacher:
                 "with predict_proba. See `fewlabel methods`."
             )
         theirs, ours = ([_spelled(name) for name in names] for names in (classes, dataset.classes))
-        if sorted(theirs) != sorted(ours) or probabilities.shape != (
-            len(dataset.inputs),
-            len(ours),
-        ):
+        shape = (len(dataset.inputs), len(ours))
+        if sorted(theirs) != sorted(ours) or probabilities.shape != shape:
             raise FewLabelError(
                 f"The teacher's classes are {listed(theirs)}, but the labels' are {listed(ours)}. "
                 "Give a teacher with one probability for each, and label a row of each."

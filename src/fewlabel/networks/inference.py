@@ -65,9 +65,8 @@ def outputs(networks: Sequence[Network], rows: np.ndarray) -> tuple[np.ndarray, 
     device = next(networks[0].parameters()).device
     features, scores = [], []
     for some in np.array_split(order, min(len(rows), 1 + rows.size // at_once)):
-        last, logs = features_and_scores(
-            networks, as_input(torch.from_numpy(rows[some]).to(device))
-        )
+        batch = as_input(torch.from_numpy(rows[some]).to(device))
+        last, logs = features_and_scores(networks, batch)
         features.append(last.cpu())
         scores.append(logs.cpu())
     back = order.argsort()

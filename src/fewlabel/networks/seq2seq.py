@@ -94,7 +94,7 @@ class Seq2Seq:
         """Build the torch module, a `Seq2SeqNetwork`, with this dropout rate."""
         from fewlabel.networks.seq2seq_network import Seq2SeqNetwork  # imports torch
 
-        rates = {key: dropout for key in ("dropout", "dropout_rate") if key in self.config}
+        rates = {key: dropout for key in self.config if key in ("dropout", "dropout_rate")}
         return Seq2SeqNetwork(self.feed, self.weights, self.languages, rates)
 
     def generate(self, prompts: list[str], decoding: Decoding, title: str = "Writing") -> Generated:
@@ -106,9 +106,8 @@ class Seq2Seq:
         def written(numbers: np.ndarray) -> np.ndarray:
             some = [prompts[number] for number in numbers]
             with model.explained(model.name):
-                return encode_texts(
-                    GenerationEngine(self.network, decoding), identity, some, model.size, title
-                )
+                engine = GenerationEngine(self.network, decoding)
+                return encode_texts(engine, identity, some, model.size, title)
 
         parts = np.array_split(np.arange(len(prompts)), processes.count())
         rows = np.vstack(list(processes.shared(written, parts)))

@@ -37,14 +37,12 @@ class Seq2SeqNetwork(Network):
         transform: TokenTransform,
         weights: Weights,
         languages: Sequence[str],
-        dropout_rates: dict[str, float],
+        dropouts: dict[str, float],
     ) -> None:
         super().__init__(1, 1, 0.0)
         self.head, self.transform, self.languages = nn.Identity(), transform, languages
         with transform.model.explained(transform.model.name):
-            self.model, _ = load_tower(
-                transform.model.checked_folder(), "ForSeq2SeqLM", **dropout_rates
-            )
+            self.model, _ = load_tower(transform.model.checked_folder(), "ForSeq2SeqLM", **dropouts)
         # A few pairs reach few words, and these tables are much of a small model.
         self.model.get_input_embeddings().requires_grad_(False)
         self.model.get_output_embeddings().requires_grad_(False)
@@ -55,19 +53,14 @@ class Seq2SeqNetwork(Network):
 
     def tokens(self, **texts: list[str]) -> Any:
         """Tokenize `text` or `text_target`, cut to the model's length with a notice."""
-        model = self.transform.model
-        if (
-            max(map(len, self.transform.tokenizer(**texts, verbose=False)["input_ids"]))
-            > model.size
-        ):
+        model, tokenizer = self.transform.model, self.transform.tokenizer
+        if max(map(len, tokenizer(**texts, verbose=False)["input_ids"])) > model.size:
             announce_cut(
                 f"Some texts have more than {model.size} tokens, and {model.label} reads only the "
                 f"first {model.size}. Give a larger size after its name."
             )
         options = {"padding": True, "truncation": True, "max_length": model.size}
-        return self.transform.tokenizer(**texts, **options, return_tensors="pt").to(
-            self.model.device
-        )
+        return tokenizer(**texts, **options, return_tensors="pt").to(self.model.device)
 
     def logits(self, sources: Any, targets: Tensor) -> Tensor:
         """Return the logits of each target token given those before it."""
@@ -147,9 +140,8 @@ class GenerationEngine:
         """Gumbel noise makes the best token a sample. A text's noise is the same in any batch."""
         decoding = self.decoding
         shape = (decoding.most_tokens, _TOP)
-        draws = [
-            np.random.default_rng(_seed_of(t, decoding.seed)).gumbel(size=shape) for t in batch
-        ]
+        hashes = (int.from_bytes(hashlib.sha256(text.encode()).digest()[:8]) for text in batch)
+        draws = [np.random.default_rng([decoding.seed, h]).gumbel(size=shape) for h in hashes]
         noise = torch.tensor(np.array(draws), dtype=torch.float32, device=self.device)
 
         def sample(so_far: Tensor, scores: Tensor) -> Tensor:
@@ -158,7 +150,3 @@ class GenerationEngine:
             return torch.full_like(scores, -torch.inf).scatter(1, tokens, noisy)
 
         return sample
-
-
-def _seed_of(text: str, seed: int) -> list[int]:
-    return [seed, int.from_bytes(hashlib.sha256(text.encode()).digest()[:8])]

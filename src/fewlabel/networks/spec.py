@@ -218,16 +218,12 @@ def make_spec(
         elif name.startswith("lstm"):
             _require(name, inputs, "texts")
             length = _size(name, size, 2, _MOST_WORDS)
-            transform = WordTransform.fit(
-                inputs, length, vocabulary, WholeText.fit(inputs, np.arange(labeled))
-            )
-            spec = NetworkSpec(name, transform, classes)
+            whole = WholeText.fit(inputs, np.arange(labeled))
+            spec = NetworkSpec(name, WordTransform.fit(inputs, length, vocabulary, whole), classes)
         else:
             _require(name, inputs, "images")
-            transform = _resized(name, size, _as_they_are(inputs, labeled))
-            spec = NetworkSpec(
-                name, transform, classes, whitened and transform.width <= _MOST_WHITENED
-            )
+            images = _resized(name, size, _as_they_are(inputs, labeled))
+            spec = NetworkSpec(name, images, classes, whitened and images.width <= _MOST_WHITENED)
     if whitened and not spec.whitened:
         raise FewLabelError(
             f"Whitening is for built-in networks on pictures of up to {_MOST_WHITENED} pixels a "
@@ -253,10 +249,9 @@ def _pretrained(name: str, inputs: Inputs, labeled: int, classes: int) -> Networ
     model = pretrained.image_model(name)
     folder = model.checked_folder()
     channels = read_settings(folder / "config.json").get("num_channels", 3)
-    transform = ImageTransform(
-        channels, model.size, model.size, model.preprocessing_in(folder).resample
-    )
-    return NetworkSpec(PRETRAINED, transform, classes, False, model)
+    resample = model.preprocessing_in(folder).resample
+    images = ImageTransform(channels, model.size, model.size, resample)
+    return NetworkSpec(PRETRAINED, images, classes, False, model)
 
 
 def _is_only(inputs: Inputs, part: str) -> bool:

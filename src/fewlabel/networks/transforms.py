@@ -161,9 +161,8 @@ class WordTransform:
         counts = Counter(word for row in rows for part in row for word in part)
         common = [word for word, _ in counts.most_common(vocabulary)]
         usual = length or max(_USUAL_WORDS, int(np.median([sum(map(len, row)) for row in rows])))
-        return cls(
-            ["<end>", "<separator>", "<unknown>", *common], length or _MOST_TOKENS, whole, usual
-        )
+        words = ["<end>", "<separator>", "<unknown>", *common]
+        return cls(words, length or _MOST_TOKENS, whole, usual)
 
     @property
     def special(self) -> np.ndarray:
@@ -266,9 +265,8 @@ def _in_parts(read: Callable[[Inputs], Transformed], inputs: Inputs, row_bytes: 
         rows, readable[span] = read(inputs.take(np.arange(span.start, span.stop)))
         return rows
 
-    return Transformed(
-        stacked(map(rows_of, spans(len(inputs), max(1, LARGE // row_bytes)))), readable
-    )
+    parts = spans(len(inputs), max(1, LARGE // row_bytes))
+    return Transformed(stacked(map(rows_of, parts)), readable)
 
 
 def _numbers(inputs: Inputs) -> np.ndarray:

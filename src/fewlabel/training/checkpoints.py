@@ -53,15 +53,11 @@ class Checkpoints:
         if processes.rank():
             return
         # Copies, since safetensors refuses tensors that share memory.
-        tensors = {
-            name: value.detach().cpu().contiguous().clone() for name, value in checkpoint[0].items()
-        }
+        tensors = {k: v.detach().cpu().contiguous().clone() for k, v in checkpoint[0].items()}
         facts = json.dumps(checkpoint[1])
-        content = safetensors.torch.save(
-            tensors, {"facts": facts, "sha256": _digest(tensors, facts)}
-        )
+        about = {"facts": facts, "sha256": _digest(tensors, facts)}
         with new_file(self._path(stage)) as draft:
-            draft.write_bytes(content)
+            draft.write_bytes(safetensors.torch.save(tensors, about))
 
     def load(self, stage: str) -> Checkpoint | None:
         """Return a stage's checkpoint, or None if it is missing or damaged."""

@@ -63,13 +63,10 @@ class Recorder:
 
     def diverged(self, what: str, step: int) -> FewLabelError:
         """Return the error for `what` having become NaN or infinite at `step`."""
+        rate = self.settings.learning_rate
+        cause = f"The weights grew without bound. Lower learning_rate, which is {rate:g}."
         if step == 1:
-            cause = (
-                "No weight had changed yet, so the network or a setting overflows on these rows."
-            )
-        else:
-            rate = self.settings.learning_rate
-            cause = f"The weights grew without bound. Lower learning_rate, which is {rate:g}."
+            cause = "No weight had changed yet, so the network or a setting overflows on the rows."
         return FewLabelError(
             f"Training {self.curve.name} stopped: {what} became NaN or infinite at step {step}. "
             + cause

@@ -7,7 +7,7 @@ import torch
 from torch.nn import functional
 
 from fewlabel.augment.base import Augmentation
-from fewlabel.augment.words import WordNoise
+from fewlabel.augment.text import WordNoise
 from fewlabel.encoders.pretrained.device import has_bfloat16
 from fewlabel.networks.seq2seq import Seq2Seq
 from fewlabel.networks.seq2seq_network import IGNORED

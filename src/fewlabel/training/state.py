@@ -11,10 +11,9 @@ from fewlabel.core import processes
 from fewlabel.networks.base import Network
 from fewlabel.networks.inference import weights_of
 from fewlabel.networks.pictures import PictureNetwork
-from fewlabel.training.batches import Batches, pool_batches
 from fewlabel.training.checkpoints import Checkpoint
 from fewlabel.training.curves import Curve, Recorder
-from fewlabel.training.data import TrainData
+from fewlabel.training.data import Batches, TrainData, pool_batches
 from fewlabel.training.data_parallel import average, split_passes, unsplit
 from fewlabel.training.objective import Objective
 from fewlabel.training.step import Step
@@ -60,9 +59,8 @@ class TrainState:
             add = self.memory.register_buffer if torch.is_tensor(value) else self.memory.add_module
             add(key, value)
         self.memory.to(data.device)
-        self.parts = nn.ModuleDict(
-            {"network": network, "average": self.average, "memory": self.memory}
-        )
+        parts = {"network": network, "average": self.average, "memory": self.memory}
+        self.parts = nn.ModuleDict(parts)
         self.trained = [weight for weight in self.parts.parameters() if weight.requires_grad]
         self.optimizer = _optimizer(objective, network, self.memory)
         self.peaks = [group["lr"] for group in self.optimizer.param_groups]
@@ -171,9 +169,7 @@ def _optimizer(settings: Objective, network: Network, memory: nn.Module) -> torc
         if weight.requires_grad:
             rate = settings.learning_rate * (network.head_rate if weight in fresh else 1)
             groups.setdefault((rate, settings.weight_decay * (weight.ndim > 1)), []).append(weight)
-    listed = [
-        {"params": w, "lr": rate, "weight_decay": decay} for (rate, decay), w in groups.items()
-    ]
+    listed = [{"params": w, "lr": lr, "weight_decay": decay} for (lr, decay), w in groups.items()]
     if settings.optimizer == "sgd":
         return torch.optim.SGD(listed, momentum=0.9, nesterov=True, foreach=True)
     return torch.optim.AdamW(listed, fused=True)

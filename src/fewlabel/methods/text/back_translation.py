@@ -15,7 +15,7 @@ from fewlabel.networks.seq2seq import Seq2Seq
 from fewlabel.networks.trained import TrainedNetwork
 from fewlabel.networks.transforms import TextTransform
 from fewlabel.training import Trainer
-from fewlabel.training.batches import pool_batches
+from fewlabel.training.data import pool_batches
 
 _SENTENCE_END = re.compile(r"(?<=\w\w[.!?])\s+|(?<=\s[.!?])\s+|(?<=[\u3002\uff01\uff1f])|\n+")
 _MOST_SENTENCES, _MOST_TOKENS = 12, 96  # Later sentences are beyond what a network reads.

@@ -87,7 +87,5 @@ class Entailment(NLIMethod):
         skipped = len(transform.tokenizer.encode("a")) - 1
         cut = {"truncation": "only_second", "max_length": _MOST_HYPOTHESIS_TOKENS}
         sentences = (template.replace("{}", wording) for wording in trainer.wordings)
-        endings = [
-            transform.tokenizer("a", text, **cut)["input_ids"][skipped:] for text in sentences
-        ]
+        endings = [transform.tokenizer("a", s, **cut)["input_ids"][skipped:] for s in sentences]
         return replace(trainer.spec(self), prompt=PromptSpec(kind, endings, [entailed]))

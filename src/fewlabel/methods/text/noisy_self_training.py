@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fewlabel.augment.words import WordNoise
+from fewlabel.augment.text import WordNoise
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.settings import setting
 from fewlabel.methods.base import Method

@@ -97,9 +97,8 @@ class STraTA(NLIMethod, TextStudent):
             pool = np.random.default_rng([trainer.seed, round]).permutation(pool)
             pseudo_labels = self.select(trainer.predict_proba(network), pool, pseudo_labels)
             # Never from the teacher's weights, which would pass its errors on.
-            network = trainer.train(
-                self, f"student {round}", weights=base, pseudo_labels=pseudo_labels
-            )
+            name = f"student {round}"
+            network = trainer.train(self, name, weights=base, pseudo_labels=pseudo_labels)
         return network
 
     def select(

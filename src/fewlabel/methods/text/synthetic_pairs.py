@@ -75,9 +75,8 @@ def generate_pairs(
         backward = bool(seq2seq.weights) and sample % 2 == 1
         decoding = Decoding(_MOST_TOKENS, temperature=_TEMPERATURE, seed=seed * samples + sample)
         prompts = [_PROMPTS[relation][backward] + text for text, relation in asked]
-        written = seq2seq.generate(
-            prompts, decoding, f"Writing pairs, {sample + 1} of {samples}"
-        ).texts
+        title = f"Writing pairs, {sample + 1} of {samples}"
+        written = seq2seq.generate(prompts, decoding, title).texts
         for (text, relation), other in zip(asked, written, strict=True):
             if other and other.casefold() != text.casefold():
                 found.setdefault((other, text) if backward else (text, other), relation)

@@ -55,9 +55,8 @@ class FreeMatch(Matching):
         kept = mask.float()
         expected = _ratio(step.memory.mean_guess, step.memory.histogram)
         observed = _ratio(kept @ logits_strong.softmax(1), kept @ _winners(logits_strong))
-        return {
-            "fairness": self.fairness * (expected * (observed + 1e-12).log()).sum() * mask.any()
-        }
+        fairness = self.fairness * (expected * (observed + 1e-12).log()).sum()
+        return {"fairness": fairness * mask.any()}
 
 
 def _winners(scores: Tensor) -> Tensor:

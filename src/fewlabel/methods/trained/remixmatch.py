@@ -75,12 +75,11 @@ class ReMixMatch(MixMatch):
         mixed, targets = mix_up(rows, targets, self.alpha)
         logits, unmixed = step.logits(mixed, strong[0])
         losses, count = cross_entropy(logits, targets), len(step.labels)
+        loss_unmixed = cross_entropy(unmixed, soft_labels).mean()
         terms = {
             "labeled": losses[:count].mean(),
             "unlabeled": self.weighted(step) * losses[count:].mean(),
-            "unmixed": self.unmixed_weight
-            * self.ramped(step)
-            * cross_entropy(unmixed, soft_labels).mean(),
+            "unmixed": self.unmixed_weight * self.ramped(step) * loss_unmixed,
         }
         if self.rotation_weight and hasattr(step.memory, "turns"):
             terms["rotation"] = self.rotation_weight * rotation_loss(step, step.unlabeled)

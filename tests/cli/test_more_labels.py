@@ -146,7 +146,7 @@ def test_only_a_fair_sample_counts_as_an_audit(fewlabel):
 
 
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "jsonl", "parquet", "xlsx"])
-def test_added_labels_fit_as_if_typed_into_the_data(fewlabel, suffix):
+def test_added_labels_train_like_typed_ones_but_are_no_fair_sample(fewlabel, suffix):
     frame, truth = orders(80)
     frame["note"] = [f"=SUM(A{row}) <b>of order</b> and more words" for row in range(80)]
     frame.assign(label=np.array(["low", "high", None])[hide(truth, 3)]).to_csv("o.csv", index=False)
@@ -160,6 +160,7 @@ def test_added_labels_fit_as_if_typed_into_the_data(fewlabel, suffix):
     asked[::-1].to_csv("done.csv", sep=";", decimal=",", index=False)
     assert "Added 8 labels" in fewlabel(f"{fit} --add-labels done.csv")
     added, checked = read("run/predictions.csv"), report()["verdict"]["checked"]
+    counts = [each["labeled"] for each in report()["classes"]]
 
     typed = read("o.csv")
     typed.loc[asked["row"], "label"] = np.array(["low", "high"])[truth[asked["row"]]]
@@ -167,7 +168,11 @@ def test_added_labels_fit_as_if_typed_into_the_data(fewlabel, suffix):
     typed.to_csv("o.csv", index=False)
     fewlabel(fit)
     columns = ["prediction", "confidence"]
-    pd.testing.assert_frame_equal(added[columns], read("run/predictions.csv")[columns])
+    given = typed["label"] != ""
+    pd.testing.assert_frame_equal(
+        added[columns][given], read("run/predictions.csv")[columns][given]
+    )
+    assert [each["labeled"] for each in report()["classes"]] == counts
     assert (checked, report()["verdict"]["checked"]) == (6, 14)
 
 

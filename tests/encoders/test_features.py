@@ -40,7 +40,7 @@ def test_tfidf_keeps_the_similarities_of_scikit_learns():
 def test_a_table_and_its_text_are_viewed_together_and_apart():
     blocks = blocks_of(orders(150)[0].assign(note=tickets()[0]["text"]), "tfidf")
     views = fit_views(blocks, 0)
-    assert [view.name for view in views] == ["", "tfidf", "columns"]
+    assert [view.name for view in views] == ["", "without dates", "tfidf", "columns", "dates"]
     for view in views:
         assert (view.vectors(blocks) ** 2).sum(axis=1).mean() == pytest.approx(1)
 
@@ -48,10 +48,10 @@ def test_a_table_and_its_text_are_viewed_together_and_apart():
 def test_dates_keep_their_hour_even_if_one_batch_is_all_midnight():
     frame = orders()[0][["amount", "placed"]]
     dataset = dataset_from_python(frame, np.arange(200) % 2)
-    (encoder,) = choose_encoders(dataset.inputs, dataset.labeled, [])
+    _, encoder = choose_encoders(dataset.inputs, dataset.labeled, [])
     dataset.inputs.table.loc[0, "placed"] = np.datetime64("2024-03-06T15:00")
     first, midnights = (encoder.encode(dataset.inputs.take(np.array([row])))[0] for row in (0, 1))
-    assert first.values[0, 1:5].tolist() == [1709737200, 3, 3, 15]
+    assert first.values[0, :4].tolist() == [1709737200, 3, 3, 15]
     assert midnights.values.shape == first.values.shape
 
 

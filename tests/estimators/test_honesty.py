@@ -5,17 +5,13 @@ import pandas as pd
 import pytest
 from samples import blobs, hide, moons
 from sklearn.datasets import make_blobs
+from tiny_models import tiny_text
 
 from fewlabel import FewLabelClassifier
-from fewlabel.data import dataset_from_python, inputs_from_python
-from fewlabel.encoders import Block, Encoded
-from fewlabel.estimators.auto import fit_candidates
-from fewlabel.estimators.clock import Budget
-from fewlabel.estimators.cross_validation import CrossValidation, Guide
-from fewlabel.estimators.grounds import lay_out
+from fewlabel.data import inputs_from_python
+from fewlabel.estimators import on_features
+from fewlabel.estimators.cross_validation import CrossValidation
 from fewlabel.estimators.mixer import Mixer
-from fewlabel.estimators.screening import screen_pool
-from fewlabel.estimators.training_rows import TrainingRows
 from fewlabel.methods import Auto, Poisson
 
 
@@ -29,22 +25,49 @@ def test_the_baseline_is_exactly_what_labels_only_fits():
         np.testing.assert_array_equal(baseline, alone.predict(vectors))
 
 
+def out_of_fold_probabilities(monkeypatch, fit, labels, folds):
+    """What the public `fit` predicts for each label when its fold is held out."""
+    seen, predict = [], CrossValidation.predict
+    with monkeypatch.context() as patch:
+        patch.setattr(on_features, "assign_folds", lambda *_: folds)
+        patch.setattr(CrossValidation, "predict", lambda *a: seen.append(predict(*a)) or seen[-1])
+        fit(labels)
+    return seen[0][1]
+
+
 def test_held_out_labels_reach_nothing_that_predicts_them(monkeypatch):
-    vectors, truth = make_blobs([170, 20, 10], cluster_std=3.0, random_state=0)
-    folds, mix, seen = np.arange(40) % 5, Mixer.probabilities, []
-    monkeypatch.setattr(Mixer, "probabilities", lambda *args: seen.append(mix(*args)) or seen[-1])
-    for labels in (truth[:40], np.where(folds == 0, (truth[:40] + 1) % 3, truth[:40])):
-        dataset = dataset_from_python(vectors, [*labels, *[-1] * 160])
-        rows = TrainingRows.of(dataset, 160, 0)
-        validation = CrossValidation(labels, folds, len(set(labels)))
-        blocks = Encoded([], dataset.inputs, np.arange(200), [Block("x", "columns", vectors)])
-        alone = lay_out(blocks, rows.labeled, rows.probe, None, validation.lacking, 0)
-        with_pool = screen_pool(blocks, rows, None, validation, True, 0).grounds
-        lineup = fit_candidates(Auto(), alone, with_pool, validation, Budget())
-        validation.predictions(lineup.own, Guide(lineup.baseline, True, True))
-    before, after = np.split(np.array([p for p in seen if len(p) == 8]), 2)
-    np.testing.assert_array_equal(before[0], after[0])
-    assert not np.allclose(before[1], after[1])
+    vectors, truth = make_blobs([260, 60, 40, 240], cluster_std=1.5, random_state=0, n_features=4)
+    order = np.argsort(truth == 3, kind="stable")  # The last class is foreign.
+    vectors, labels, folds = vectors[order], truth[order][:40], np.arange(40) % 5
+    reports = []
+
+    def fit(labels):
+        reports.append(FewLabelClassifier().fit(vectors, [*labels, *[-1] * 560]).report_)
+
+    changed = np.where(folds == 0, (labels + 1) % 3, labels)
+    before, after = (
+        out_of_fold_probabilities(monkeypatch, fit, y, folds) for y in (labels, changed)
+    )
+    assert reports[0]["novel"]["rows"] > 100
+    np.testing.assert_array_equal(before[folds == 0], after[folds == 0])
+    assert not np.allclose(before[folds == 1], after[folds == 1])
+
+
+def test_held_out_labels_do_not_decide_whether_their_fold_is_fine_tuned(monkeypatch, tmp_path):
+    labels, folds, encoder = np.arange(30) % 3, np.arange(30) // 6, tiny_text(tmp_path)
+    texts = [f"{word} {word} {word} {row}" for row, word in enumerate("abc" * 20)]
+    tuned = []
+
+    def fit(labels):
+        model = FewLabelClassifier(Auto("linear,cluster", tune_below=0.9), encoder=encoder)
+        tuned.append(len(model.fit(texts, [*labels, *[-1] * 30]).report_["encoders"]) > 1)
+
+    changed = np.where(folds == 0, (labels + 1) % 3, labels)
+    before, after = (
+        out_of_fold_probabilities(monkeypatch, fit, y, folds) for y in (labels, changed)
+    )
+    assert tuned == [False, True]
+    np.testing.assert_allclose(before[folds == 0], after[folds == 0])
 
 
 def test_shuffled_labels_are_estimated_at_chance_and_get_low_confidence():
@@ -60,7 +83,7 @@ def test_shuffled_labels_are_estimated_at_chance_and_get_low_confidence():
     assert all(fit.report_["verdict"]["outcome"] != "helped" for fit in fits)
 
 
-@pytest.mark.parametrize("jitter", [0.0, 0.01])
+@pytest.mark.parametrize("jitter", [0.0, 0.01, 0.4])
 def test_duplicates_and_groups_share_a_fold(jitter):
     rng = np.random.default_rng(0)
     groups = np.repeat(np.arange(40), 4)
@@ -70,9 +93,9 @@ def test_duplicates_and_groups_share_a_fold(jitter):
         model = FewLabelClassifier().fit(vectors, np.repeat(np.arange(40) % 2, 4), groups=groups)
         return model.report_["accuracy"]["estimate"]
 
-    if jitter:
-        assert estimate(None) > 0.95
-    assert estimate(groups if jitter else None) < 0.7
+    if jitter > 0.1:  # too far apart to be taken for copies
+        assert estimate(None) > 0.8
+    assert estimate(groups if jitter > 0.1 else None) < 0.7
 
 
 def test_one_label_a_class_trains_but_cannot_estimate():
@@ -98,10 +121,15 @@ def test_the_estimate_stands_for_the_pool_and_not_for_the_labels():
 def test_the_gain_is_seen_on_a_shape_that_labels_miss():
     vectors, truth = moons(1500)
     spirals = vectors + 0.3 * np.sin(3 * vectors[:, ::-1])
-    verdict = FewLabelClassifier().fit(spirals, hide(truth, 10)).report_["verdict"]
+    fitted, alone = (
+        FewLabelClassifier(m).fit(spirals, hide(truth, 10)) for m in ("auto", "labels-only")
+    )
+    verdict = fitted.report_["verdict"]
     assert verdict["basis"] == "cross-validation"
-    assert verdict["interval"][0] <= verdict["gain"] <= verdict["interval"][1]
-    assert verdict["gain"] > 0
+    right = (model.predict(spirals) == truth for model in (fitted, alone))
+    gain = np.subtract(*map(np.mean, right))
+    assert verdict["interval"][0] <= gain <= verdict["interval"][1]
+    assert min(gain, verdict["gain"]) > 0
 
 
 def test_the_mixer_recovers_true_probabilities_and_drops_a_useless_candidate():
@@ -109,7 +137,7 @@ def test_the_mixer_recovers_true_probabilities_and_drops_a_useless_candidate():
     logits = 2 * rng.normal(size=(2000, 4))
     truth = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
     scores = [50 * logits, rng.normal(size=logits.shape)]
-    mixer = Mixer.fit(scores, truth, scores, np.full(4, 500), trust=np.ones(2))
+    mixer = Mixer.fit(scores, truth, np.ones(2000), scores, np.full(4, 500), trust=np.ones(2))
     exact = np.exp(logits) / np.exp(logits).sum(axis=1, keepdims=True)
     assert mixer.weights[0] > 0.95
     assert np.abs(mixer.probabilities(scores) - exact).mean() < 0.015

@@ -4,7 +4,8 @@ from samples import hide
 from sklearn.metrics import roc_auc_score
 
 from fewlabel import FewLabelClassifier
-from fewlabel.methods import Auto
+from fewlabel.methods.base import Problem
+from fewlabel.methods.geometry.space import Space
 
 
 def clusters(sizes, apart=8.0, seed=0):
@@ -14,7 +15,7 @@ def clusters(sizes, apart=8.0, seed=0):
 
 
 @pytest.mark.parametrize("foreign", [80, 600])
-def test_foreign_rows_are_novel_unsure_grouped_and_teach_nothing(foreign):
+def test_foreign_rows_are_novel_unsure_and_grouped(foreign):
     vectors, truth = clusters([200, 200, 200, foreign])
     labels = np.where(truth < 3, hide(truth, 5), -1)
     fitted = FewLabelClassifier().fit(vectors, labels)
@@ -26,15 +27,17 @@ def test_foreign_rows_are_novel_unsure_grouped_and_teach_nothing(foreign):
     assert confidence[novelty > 1].max() < 0.55 < np.median(confidence[kinds < 3])
     examples = fitted.report_["novel"]["groups"][0]["examples"]
     assert {truth[each["row"]] for each in examples} == {3}
-    assert "fit no labeled class" in str(fitted.report_)
+    assert "unlike any labeled row" in str(fitted.report_)
     assert "Possible missing classes" in fitted.report_.html()
 
-    def rows_learned_from(model):
-        return len(model.model_.blend.scorers[-1].shares.vote.points)
 
-    assert rows_learned_from(fitted) < 600 + foreign / 4
-    kept = FewLabelClassifier(Auto(drop_foreign=False)).fit(vectors, labels)
-    assert rows_learned_from(kept) == len(vectors)
+def test_foreign_rows_bend_the_classes_less_than_in_a_closed_set():
+    vectors, truth = clusters([200, 200, 600])
+    space, labels = Space(vectors, 0), np.where(truth < 2, hide(truth, 5), -1)
+    labeled = np.flatnonzero(labels >= 0)
+    weights = Problem(space, labeled, labels[labeled], open_set=True).row_weights
+    assert weights[truth == 2].mean() < 0.6 < 0.95 < weights[truth < 2].mean()
+    assert (Problem(space, labeled, labels[labeled]).row_weights == 1).all()
 
 
 @pytest.mark.parametrize("sizes", [[300, 300, 300], [900, 100, 40]])
@@ -42,7 +45,7 @@ def test_a_clean_pool_is_left_whole_and_its_shares_are_found(sizes):
     vectors, truth = clusters(sizes, apart=4)
     fitted = FewLabelClassifier().fit(vectors, hide(truth, 5))
     assert np.mean(fitted.novelty(vectors) > 1) <= 0.05
-    assert "fit no labeled class" not in str(fitted.report_)
+    assert "unlike any labeled row" not in str(fitted.report_)
     shares = [each["share"] for each in fitted.report_["classes"]]
     np.testing.assert_allclose(shares, np.array(sizes) / sum(sizes), atol=0.08)
 

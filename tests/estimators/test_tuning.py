@@ -10,7 +10,6 @@ from fewlabel import FewLabelClassifier, load
 from fewlabel.core.matrices import unit_rows
 from fewlabel.encoders.pretrained import converted, text_model
 from fewlabel.encoders.pretrained.text_engines import TorchText
-from fewlabel.estimators import cross_validation
 from fewlabel.methods import Auto, LabelsOnly
 from fewlabel.training import tuning
 
@@ -33,7 +32,7 @@ def names_of(fitted):
 def test_tuning_draws_classes_together_and_both_engines_agree(tiny_text, quick, monkeypatch):
     monkeypatch.setattr(converted, "LEAST_COSINE", 2.0)
     frame, truth = tickets(30)
-    base, texts = text_model(f"{tiny_text()}:61"), frame["text"].tolist()
+    base, texts = text_model(f"{tiny_text()}:161"), frame["text"].tolist()
     tuned = tuning.tuned(base, texts, np.unique(truth, return_inverse=True)[1], seed=0)
     assert all(name.startswith("encoder.layer.1.") for name in tuned.changes)
 
@@ -84,17 +83,17 @@ def test_the_baseline_is_tuned_even_if_only_pool_methods_are_asked_for(tiny_text
     assert [view.name for view in model.baseline.blend.views].count("tuned") == 2
 
 
-def test_time_is_spent_only_at_full_effort_and_on_weak_features(tiny_text, monkeypatch):
+def test_time_is_spent_only_at_full_effort_and_on_weak_features(tiny_text):
     frame, _ = tickets(60)
 
-    def fit(**options):
-        classifier = FewLabelClassifier(Auto(SOME), encoder=tiny_text(), **options)
+    def fit(tune_below=0.97, **options):
+        classifier = FewLabelClassifier(
+            Auto(SOME, tune_below=tune_below), encoder=tiny_text(), **options
+        )
         return classifier.fit(frame["text"], frame["label"])
 
     assert len(names_of(fit(effort="fast"))) == 3
     hurried = fit(time_limit=0.01)
     assert "left out fine-tuning" in str(hurried.report_)
     assert len(hurried.model_.encoders) == 1
-    all_right = lambda self, *_: self.labels[self.checked]  # noqa: E731
-    monkeypatch.setattr(cross_validation.CrossValidation, "predictions", all_right)
-    assert len(names_of(fit())) == 3
+    assert len(names_of(fit(tune_below=0))) == 3

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fewlabel.evaluation.intervals import wilson
-from fewlabel.evaluation.shares import Shares
+from fewlabel.evaluation.label_shift import LabelShift
 from fewlabel.evaluation.verdict import HeldOut, assess_on_test
 
 TRUTH = np.repeat([0, 1], 50)
@@ -11,7 +11,7 @@ TRUTH = np.repeat([0, 1], 50)
 def held_out(shares=(0.5, 0.5), variants=(), units=None):
     units = np.arange(100) if units is None else units
     return HeldOut(
-        TRUTH, units, np.array([50, 50]), Shares(np.array(shares), list(np.array(variants)))
+        TRUTH, units, np.array([50, 50]), LabelShift(np.array(shares), tuple(np.array(variants)))
     )
 
 

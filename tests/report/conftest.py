@@ -68,6 +68,7 @@ def make_report():
             "novelty": np.zeros(rows),
         }
         arguments |= changes
+        arguments["predicted"] = arguments["probabilities"].argmax(axis=1)
         return build_report(
             **{"curves": []} | arguments | {"vectors": arguments["vectors"].__getitem__}
         )

@@ -85,7 +85,9 @@ def merged_labels(
                 keys[row] = key
                 values[row] = classes[key] if key in classes else new.setdefault(key, answer)
                 added.append(row)
-        first_labels = first_labels or len(added) * (not had_labels)
+        # With neither labels nor names there was no model, so none picked the first labels.
+        if not (first_labels or had_labels or listed_classes):
+            first_labels = len(added)
         count = counted(len(added) + len(foreign) - before, "label")
         notes += [f"Added {count} from {answers.name}.", *answers.notes]
         if yielded:

@@ -16,6 +16,7 @@ from fewlabel.data.wording import listed
 
 UNLABELED = -1
 UNKNOWN_CLASS = -2  # in a test file, a class that the model never saw
+DATE_PARTS = ("trend", "month", "weekday", "hour")
 
 Kind = Literal["text", "text-pair", "image", "table", "array"]
 Role = Literal["text", "image", "number", "category", "date", "vector"]
@@ -32,6 +33,7 @@ class Column:
     unit: str = field(default="", compare=False)
     spelling: str = field(default="", compare=False)  # a decimal mark, or an order of dates
     largest: float | None = field(default=None, compare=False)  # number, by absolute value
+    date_parts: list[str] = field(default_factory=lambda: list(DATE_PARTS), compare=False)  # used
 
 
 @stored("schema")
@@ -48,6 +50,7 @@ class Schema:
     given: list[str] = field(default_factory=list, compare=False)
     separator: str = field(default="", compare=False)  # of the training file
     pixel_range: list[float] = field(default_factory=list)  # of image arrays on an unusual scale
+    ignored_positions: list[int] = field(default_factory=list)  # of an array's columns
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,18 @@ class Inputs:
         if self.table is not None and empty.any():
             empty[empty] = self.table[empty].isna().all(axis=1)
         return empty
+
+    def with_columns(self, columns: list[Column]) -> "Inputs":
+        """The same rows with only these of their columns."""
+        names, kind = {column.name for column in columns}, self.schema.kind
+        texts = {name: cells for name, cells in self.texts.items() if name in names}
+        table = None
+        if self.table is not None and (kept := [name for name in self.table if name in names]):
+            table = self.table if len(kept) == self.table.shape[1] else self.table[kept]
+        if table is None and self.images is None and len(columns) < len(self.schema.columns):
+            kind = "text"
+        schema = replace(self.schema, kind=kind, columns=columns)
+        return replace(self, schema=schema, texts=texts, table=table)
 
     def joined_texts(self) -> list[str]:
         return ["\n".join(filter(None, cells)) for cells in zip(*self.texts.values(), strict=True)]

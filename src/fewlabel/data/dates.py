@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.data.cells import GAP_SPELLINGS, as_text, matches, tidy
-from fewlabel.data.dataset import Column
+from fewlabel.data.dataset import DATE_PARTS, Column
 from fewlabel.data.identifiers import name_words
 from fewlabel.data.numeric import plain_numbers, typed_numbers
 from fewlabel.data.sheet import Sheet
@@ -137,3 +137,10 @@ def _parse(tidied: pd.Series, order: str) -> pd.Series:
 
 def _naive(dates: pd.Series) -> pd.Series:
     return dates.dt.tz_localize(None).astype(_TYPE)
+
+
+def date_parts(dates: pd.Series) -> dict[str, np.ndarray]:
+    """The numbers that a model can use of dates, by the names in DATE_PARTS. A gap is NaN."""
+    seconds = (dates.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    parts = seconds, dates.dt.month, dates.dt.day_of_week + 1, dates.dt.hour
+    return {name: np.asarray(part, float) for name, part in zip(DATE_PARTS, parts, strict=True)}

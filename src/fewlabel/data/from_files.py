@@ -22,6 +22,7 @@ from fewlabel.data.selection import infer_schema, schema_of_named
 from fewlabel.data.source import Source
 from fewlabel.data.stated_roles import stated_roles
 from fewlabel.data.summary import summarize
+from fewlabel.data.traces import without_traces
 from fewlabel.data.wording import quoted
 
 _NAME_THE_LABELS = "Name the column of labels with --label."
@@ -110,6 +111,7 @@ def understood_inputs(
     stated = stated_roles(first, roles, label)
     stated.pop(label, None)
     ignored: list[str] = []
+    labels = labels_as_spelled(first, label, unlabeled_value)
     if inputs:
         names = [first.require(name, "Name one of them with --input.") for name in inputs]
         if label in names:
@@ -119,10 +121,13 @@ def understood_inputs(
         schema = schema_of_named(source.sheets, list(dict.fromkeys([*names, *stated])), stated)
     else:
         cure = "Add one, or name a column to use as it is with --input."
-        labels = labels_as_spelled(first, label, unlabeled_value)
         schema, ignored = infer_schema(source.sheets, labels, reserved, cure, stated)
     given = [name.strip() for name in first.columns if name != label]
-    return read_inputs(source.sheets, replace(schema, label=label.strip(), given=given)), ignored
+    rows = read_inputs(source.sheets, replace(schema, label=label.strip(), given=given))
+    named = [column.name for column in schema.columns] if inputs else map(str.strip, stated)
+    indices = np.r_[labels.indices, np.full(len(source) - len(first), UNLABELED)]
+    rows, traces = without_traces(rows, indices, keep=set(named))
+    return rows, ignored + traces
 
 
 def inputs_from_source(source: Source, schema: Schema) -> Inputs:

@@ -22,6 +22,7 @@ from fewlabel.data.roles import are_image_names, is_image
 from fewlabel.data.selection import infer_schema
 from fewlabel.data.sheet import Sheet, check_names, column_name
 from fewlabel.data.summary import summarize
+from fewlabel.data.traces import without_traces
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
@@ -49,7 +50,8 @@ def dataset_from_python(
             raise FewLabelError(
                 f"groups has {len(groups):,} values for {size:,} rows. Give one for each row."
             )
-    notes = [*summarize(inputs, labels), *ignored, *labels.notes]
+    inputs, traces = without_traces(inputs, labels.indices)
+    notes = [*summarize(inputs, labels), *ignored, *traces, *labels.notes]
     wordings = labels.wordings(classes)
     return Dataset(
         inputs, labels.indices, labels.classes, groups, notes, wordings, positive=labels.positive

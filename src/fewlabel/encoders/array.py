@@ -36,6 +36,8 @@ class ArrayEncoder:
             counts.data = np.nan_to_num(counts.data)
             return [Block(self.label, "counts", counts)]
         values = inputs.array if isinstance(inputs.array, np.ndarray) else inputs.array.toarray()
+        if ignored := inputs.schema.ignored_positions:
+            values = np.where(np.isin(np.arange(values.shape[1]), ignored), 0, values)
         if self.label == "embeddings":
             return [Block(self.label, "embedding", unit_rows(np.nan_to_num(values)))]
         return [Block(self.label, "columns", values)]

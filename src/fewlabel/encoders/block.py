@@ -20,6 +20,7 @@ class Block:
     values: np.ndarray | sparse.csr_array  # NaN: a gap in columns, an unreadable row in embeddings
     indicators: int = 0  # how many of the last columns are on a common scale already
     empty: np.ndarray | None = None  # a mask of the rows without any input, set by `encode`
+    is_time: bool = False  # Its values move on, so they say nothing about novelty.
 
     def take(self, rows: np.ndarray | slice) -> "Block":
         empty = None if self.empty is None else self.empty[rows]

@@ -9,6 +9,7 @@ from fewlabel.data import Inputs
 from fewlabel.encoders import pretrained
 from fewlabel.encoders.array import ArrayEncoder
 from fewlabel.encoders.block import Encoder
+from fewlabel.encoders.dates import DateEncoder
 from fewlabel.encoders.image import ImageEncoder, Pixels
 from fewlabel.encoders.table import TableEncoder
 from fewlabel.encoders.text import TextEncoder, Tfidf
@@ -44,8 +45,12 @@ def choose_encoders(inputs: Inputs, labeled: np.ndarray, names: Sequence[str]) -
     if parts["arrays"]:
         given = named["arrays"]
         encoders.append(ArrayEncoder("embeddings") if given else ArrayEncoder.of(inputs, labeled))
-    if inputs.table is not None and len(inputs.table.columns):
-        encoders.append(TableEncoder.of(inputs, labeled))
+    if inputs.table is not None:
+        table, dates = TableEncoder.of(inputs, labeled), DateEncoder.of(inputs)
+        if table.columns(inputs.schema):
+            encoders.append(table)
+        if dates.parts:
+            encoders.append(dates)
     return encoders
 
 

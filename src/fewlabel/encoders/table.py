@@ -1,4 +1,4 @@
-"""Features of the numbers, categories and dates of a table."""
+"""Features of the numbers and categories of a table."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.core.stored import stored
-from fewlabel.data import Inputs
+from fewlabel.data import Column, Inputs, Schema
+from fewlabel.data.dates import date_parts
 from fewlabel.encoders.block import Block
 
 _COMMON_CATEGORIES = 50
@@ -23,6 +24,7 @@ BIT = (2 / len(FACTORS)) ** 0.5
 class TableEncoder:
     categories: dict[str, list[str]]  # by column, those that get a feature of their own
     open_ended: list[str]  # columns of more categories, which are also compared by spelling
+    has_dates: bool = True  # as in format 1; now a DateEncoder has them
     label = "columns"
 
     @classmethod
@@ -36,20 +38,22 @@ class TableEncoder:
             categories[name] = sorted({*common[:_COMMON_CATEGORIES], *with_label})
             if len(common) > _COMMON_CATEGORIES:
                 open_ended.append(name)
-        return cls(categories, open_ended)
+        return cls(categories, open_ended, has_dates=False)
+
+    def columns(self, schema: Schema) -> list[Column]:
+        roles = ("number", "category", "date") if self.has_dates else ("number", "category")
+        return [column for column in schema.columns if column.role in roles]
 
     def encode(self, inputs: Inputs) -> list[Block]:
         assert inputs.table is not None
         measures, indicators = [], []
-        for column in inputs.schema.columns:
-            if column.name not in inputs.table:
-                continue
+        for column in self.columns(inputs.schema):
             cells = inputs.table[column.name]
             indicators.append(cells.isna().to_numpy())
             if column.role == "number":
                 measures.append(cells.to_numpy(np.float64))
             elif column.role == "date":
-                measures.append(_date_parts(cells))
+                measures += date_parts(cells).values()
             else:
                 known = self.categories[column.name]
                 codes = pd.Index(known, dtype=object).get_indexer(cells)
@@ -59,11 +63,6 @@ class TableEncoder:
         common_scale = np.column_stack(indicators)
         values = np.column_stack([*measures, common_scale]).astype(np.float64, copy=False)
         return [Block(self.label, "columns", values, indicators=common_scale.shape[1])]
-
-
-def _date_parts(cells: pd.Series) -> np.ndarray:
-    seconds = (cells.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-    return np.c_[seconds, cells.dt.month, cells.dt.day_of_week + 1, cells.dt.hour]
 
 
 def _spelling(cells: pd.Series) -> np.ndarray:

@@ -26,8 +26,10 @@ class View:
 
 
 def fit_views(blocks: Sequence[Block], seed: int) -> list[View]:
-    """All blocks joined, then each alone, since one that says nothing would dilute the rest."""
+    """All blocks joined, all but the dates, and each alone, which no other can dilute."""
     scalers = [fit_scaler(block, seed) for block in blocks]
-    joined = View("", list(range(len(blocks))), scalers)
-    alone = [View(block.name, [index], [scalers[index]]) for index, block in enumerate(blocks)]
-    return [joined, *alone] if len(blocks) > 1 else [joined]
+    timeless = tuple(index for index, block in enumerate(blocks) if not block.is_time)
+    names = {timeless: "without dates"} | {(i,): block.name for i, block in enumerate(blocks)}
+    everything = tuple(range(len(blocks)))
+    names = {everything: ""} | {key: n for key, n in names.items() if key not in ((), everything)}
+    return [View(name, list(key), [scalers[i] for i in key]) for key, name in names.items()]

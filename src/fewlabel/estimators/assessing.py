@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from fewlabel.estimators.auto import Lineup
-from fewlabel.estimators.cross_validation import FEWEST_CHECKED, Candidate, CrossValidation, Guide
-from fewlabel.estimators.model import Model
+from fewlabel.estimators.cross_validation import FEWEST_CHECKED, Candidate, CrossValidation, Stack
+from fewlabel.estimators.grounds import Ground
+from fewlabel.estimators.model import Predictions
 from fewlabel.estimators.training_rows import TrainingRows
 from fewlabel.evaluation.assessment import Assessment, CandidateScore, Estimate
-from fewlabel.evaluation.shares import Shares, is_quota
+from fewlabel.evaluation.coverage import covering_the_rest, domain_scores, uncovered_share
+from fewlabel.evaluation.label_shift import LabelShift, class_weights, is_quota
 from fewlabel.evaluation.verdict import HeldOut
 
 _NOTABLE_COPIES = 0.2
@@ -20,48 +22,76 @@ _ON_PICKED = (
 
 
 def assess_fit(
-    model: Model,
+    predictions: Predictions,
     differs: np.ndarray,
-    confidence: np.ndarray,
     lineup: Lineup,
+    stack: Stack,
     validation: CrossValidation,
     rows: TrainingRows,
-    shares: Shares,
-    guide: Guide | None,
+    shift: LabelShift,
+    ground: Ground,
+    remote: float,
 ) -> tuple[Assessment, list[CandidateScore]]:
     """`differs` marks the unlabeled rows on which the model and its baseline disagree.
 
-    `confidence` is the model's, for those that are not novel.
+    `remote` is the share of the pool that the open-set detector finds far from all labels.
     """
     # Suggested rows are picked for being hard, so they would put the accuracy far too low.
     checked = validation.checked & rows.fair
-    if validation.is_possible and checked.sum() >= FEWEST_CHECKED:
+    unchecked = np.setdiff1d(np.arange(len(shift.shares)), validation.labels[checked])
+    rests_on_names = len(validation.lacking) > 0 and shift.shares[unchecked].sum() > 0.3
+    if validation.is_possible and checked.sum() >= FEWEST_CHECKED and not rests_on_names:
         held_out = HeldOut(
-            validation.labels[checked], rows.units[checked], validation.counts, shares
+            validation.labels[checked], rows.units[checked], validation.counts, shift
         )
+        fair = checked[validation.checked]
 
-        def predicted(candidates: list[Candidate], guide: Guide | None) -> np.ndarray:
-            return validation.predictions(candidates, guide)[checked[validation.checked]]
+        def predicted(own: list[Candidate], baseline: list[Candidate]) -> np.ndarray:
+            return validation.predict(own, baseline)[0][fair]
 
-        baseline = predicted(lineup.baseline, None) if lineup.baseline else None
-        assessment = held_out.assess(predicted(lineup.own, guide), baseline, differs)
-        notes = assessment.notes + _notes(rows, held_out) + [_ON_PICKED] * (not rows.fair.all())
-        assessment = replace(assessment, notes=notes)
-        accuracies = [held_out.accuracy(predicted([c], guide)) for c in lineup.own]
-        if (picked := 1 - rows.fair.mean()) and len(confidence):
-            shift = picked * (confidence.mean() - assessment.accuracy.estimate)
-            own, alone, *accuracies = (
-                _raised(each, shift, picked)
+        own = predicted(lineup.own, lineup.baseline)
+        baseline = predicted(lineup.baseline, []) if lineup.baseline else None
+        assessment = held_out.assess(own, baseline, differs)
+        assessment = replace(assessment, notes=assessment.notes + _notes(rows, held_out))
+        accuracies = [held_out.accuracy(predicted([c], lineup.baseline)) for c in stack.candidates]
+        pool = predictions.take(rows.probe)
+        if (picked := 1 - rows.fair.mean()) and (pool.novelty <= 1).any():
+            rise = picked * (
+                pool.confidence[pool.novelty <= 1].mean() - assessment.accuracy.estimate
+            )
+            accuracy, alone, *accuracies = (
+                _raised(each, rise, picked)
                 for each in (assessment.accuracy, assessment.baseline_accuracy, *accuracies)
             )
-            assessment = replace(assessment, accuracy=own, baseline_accuracy=alone)
+            assessment = replace(assessment, accuracy=accuracy, baseline_accuracy=alone)
+        if len(rows.probe) > 1:
+            weights = class_weights(shift.shares, held_out.truth)
+            vectors = np.vstack(
+                [ground.space.rows.vectors[: len(checked)][checked], ground.probe.vectors]
+            )
+            domain = domain_scores(vectors, np.r_[own, pool.indices], len(own))
+            margins, pool_margins = validation.margins(lineup.labels_only)
+            shares = [
+                uncovered_share(labeled, weights, unlabeled)
+                for labeled, unlabeled in (
+                    domain,
+                    (margins[fair], pool_margins),
+                    (-margins[fair], -pool_margins),
+                )
+            ]
+            assessment = covering_the_rest(assessment, max(remote, *shares))
     else:
         note = (
             "Too few labels can be held out for checking. Most classes need two or more labeled "
             "rows that are neither duplicates nor of one group."
         )
-        assessment, accuracies = Assessment("none", notes=[note]), [Estimate()] * len(lineup.own)
-    scored = zip(lineup.own, model.blend.mixer.weights, accuracies, strict=True)
+        if not rows.fair.all():
+            note = "Suggested rows are no fair sample, so they cannot say how good the model is."
+        assessment, accuracies = (
+            Assessment("none", notes=[note]),
+            [Estimate()] * len(stack.candidates),
+        )
+    scored = zip(stack.candidates, stack.mixer.weights, accuracies, strict=True)
     return assessment, [
         CandidateScore(c.name, c.method.uses_pool, float(w), a) for c, w, a in scored
     ]
@@ -76,9 +106,9 @@ def _raised(figure: Estimate, shift: float, picked: float) -> Estimate:
 
 
 def _notes(rows: TrainingRows, held_out: HeldOut) -> list[str]:
-    notes = []
+    notes = [] if rows.fair.all() else [_ON_PICKED]
     given = held_out.counts / held_out.counts.sum()
-    if not is_quota(held_out.counts) and (held_out.shares.estimate > 2 * given).any():
+    if not is_quota(held_out.counts) and (held_out.shift.shares > 2 * given).any():
         notes.append(
             "Some classes have far fewer labels than their share of the rows. "
             "More labels for those would improve both the model and this estimate."

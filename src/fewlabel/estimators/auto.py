@@ -9,10 +9,9 @@ from fewlabel.core import progress
 from fewlabel.core.threads import workers
 from fewlabel.estimators.bench import Bench
 from fewlabel.estimators.clock import Budget
-from fewlabel.estimators.cross_validation import Candidate, CrossValidation, Guide
-from fewlabel.estimators.grounds import Ground
+from fewlabel.estimators.cross_validation import Candidate, CrossValidation
+from fewlabel.estimators.grounds import Ground, timeless
 from fewlabel.estimators.tuning import Tuned
-from fewlabel.evaluation.shares import Shares
 from fewlabel.methods import FeatureMethod, LabelsOnly, Method
 from fewlabel.methods.blends import ON_TUNED_FEATURES, BlendMethod
 
@@ -33,11 +32,7 @@ class Lineup:
     def labels_only(self) -> list[Candidate]:
         return self.baseline or self.own
 
-    def guide(self, shares: Shares, has_foreign: bool) -> Guide | None:
-        """Only a model that learns from the pool may take its class shares from there."""
-        return Guide(self.baseline, has_foreign, not shares.from_labels) if self.baseline else None
-
-    def with_tuned(self, tuned: Tuned) -> "Lineup":
+    def with_tuned(self, tuned: Tuned, skipped_in: frozenset[int | None]) -> "Lineup":
         """The strongest of the same methods join again, on the tuned features."""
         own, rivals = ({c.method.name for c in side} for side in (self.own, self.baseline))
         plan: Plan = {
@@ -45,7 +40,10 @@ class Lineup:
             for name, method in self.fitted.items()
             if name in ON_TUNED_FEATURES
         }
-        found = [each for (each,) in _fit_in_order(plan, set(plan), Budget())[0].values()]
+        found = [
+            replace(each, skipped_in=skipped_in)
+            for (each,) in _fit_in_order(plan, set(plan), Budget())[0].values()
+        ]
         added, rivaling = ([c for c in found if c.method.name in side] for side in (own, rivals))
         bench = tuned.with_pool if self.baseline else tuned.alone
         grounds = [*self.grounds, bench.ground]
@@ -60,8 +58,12 @@ def fit_candidates(
     pool_grounds: list[Ground],
     validation: CrossValidation,
     budget: Budget,
+    spans_time: bool,
 ) -> Lineup:
-    """`pool_grounds` is empty if there is no pool, or if `method` has no use for one."""
+    """`pool_grounds` is empty if there is no pool, or if `method` has no use for one.
+
+    A blend links rows by their dates only if the labels span the pool's time.
+    """
     has_pool = bool(pool_grounds)
     wanted = _wanted(method, has_pool)
     rivals: dict[str, FeatureMethod] = {}
@@ -70,8 +72,11 @@ def fit_candidates(
         rivals = {name: m for name, m in wanted.items() if not m.uses_pool} or LabelsOnly().chosen()
 
     alone = [Bench(ground, validation) for ground in alone_grounds]
-    with_pool = [Bench(ground, validation) for ground in pool_grounds] or alone
     is_blend = isinstance(method, BlendMethod)
+    used = timeless(pool_grounds) if is_blend else pool_grounds
+    if spans_time and pool_grounds and used[0] is not pool_grounds[0]:
+        used = [pool_grounds[0], *used]
+    with_pool = [Bench(ground, validation) for ground in used] or alone
     plan: Plan = {}
     for name, candidate in (rivals | wanted).items():
         benches = with_pool if candidate.uses_pool else alone

@@ -21,12 +21,14 @@ class Bench:
         self, ground: Ground, validation: CrossValidation, by_split: Sequence[Ground] = ()
     ) -> None:
         self.ground, self.classes = ground, len(validation.counts)
-        labels, lacking = validation.labels, validation.lacking
-        _, self.whole = ground.problem(np.arange(len(labels)), labels, lacking)
+        labels, fair, lacking = validation.labels, validation.fair, validation.lacking
+        _, self.whole = ground.problem(np.arange(len(labels)), labels, fair, lacking)
         self.parts = []
         for number, split in enumerate(validation.splits):
             own = by_split[number] if by_split else ground
-            taught = own.problem(np.flatnonzero(split.train), labels[split.train], lacking)
+            taught = own.problem(
+                np.flatnonzero(split.train), labels[split.train], fair[split.train], lacking
+            )
             self.parts.append((split, own, *taught))
 
     def fit(
@@ -45,7 +47,7 @@ class Bench:
                 return None
             scorer = problem.fitted(method)
             held_out = ground.space.rows.take(np.flatnonzero(split.check))
-            probe = ground.probe if len(split.folds) == 1 else None
+            probe = None if len(split.folds) > 1 and method.uses_pool else ground.probe
             scores = SplitScores(*(self._scores(scorer, classes, r) for r in (held_out, probe)))
             advance(1)
             return scores

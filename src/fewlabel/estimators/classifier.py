@@ -48,6 +48,11 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         Names of classes, or a description for each name. For texts, these need no labels.
     shares : dict or None
         For some or all classes, their share of the rows. None estimates them.
+    metric : "accuracy", "f1" or None
+        What the decision threshold and the verdict aim at. None aims at accuracy, but never
+        gives up a rare class for it.
+    positive : a class or None
+        The class to find, whose F1 is the aim. With it, labels of that class alone are enough.
     time_limit : float or None
         Seconds for the fit. Candidates are left out, or training is cut short, to keep it.
     checkpoints : str, path or None
@@ -76,6 +81,8 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         effort: str = "full",
         classes: Sequence[Any] | dict[Any, str] | None = None,
         shares: dict[Any, float] | None = None,
+        metric: str | None = None,
+        positive: Any = None,
         time_limit: float | None = None,
         checkpoints: str | os.PathLike | None = None,
         resume: bool = False,
@@ -88,6 +95,8 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         self.effort = effort
         self.classes = classes
         self.shares = shares
+        self.metric = metric
+        self.positive = positive
         self.time_limit = time_limit
         self.checkpoints = checkpoints
         self.resume = resume
@@ -102,16 +111,19 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         settings = Settings.checked(
             self.method, self.network, self.encoder, self.effort, self.time_limit, self.random_state
         )
+        classes = classes_from_python(self.classes)
+        settings = replace(settings, classes=classes, metric=self.metric, positive=self.positive)
         job = Job.from_python(settings, X, self.checkpoints, self.resume)
         with progress.shown() if self.verbose else nullcontext():
-            dataset = dataset_from_python(X, y, groups=groups, classes=self.classes)
+            dataset = dataset_from_python(
+                X, y, groups=groups, classes=self.classes, positive=self.positive
+            )
             fit = fit_model(with_shares(dataset, self.shares), job)
         if fit.checkpoints:
             fit.checkpoints.discard()
         _warn_of_unreadable(dataset.inputs, fit.predictions)
-        classes = classes_from_python(self.classes)
         shares = None if self.shares is None else dict(self.shares.items())
-        self._adopt(fit.model, replace(settings, classes=classes, shares=shares))
+        self._adopt(fit.model, replace(settings, shares=shares))
         labeled = fit.predictions.keeping(dataset)
         self.transduction_ = fit.model.named(labeled)
         self.label_distributions_ = labeled.probabilities
@@ -119,7 +131,7 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """The likeliest class of each row, or None for an empty text or unreadable picture."""
+        """The predicted class of each row, or None for an empty text or unreadable picture."""
         predictions = self._predict(X)
         return self.model_.named(predictions)
 
@@ -206,6 +218,8 @@ def load(folder: str | os.PathLike, network: Any = None) -> FewLabelClassifier |
         effort=settings.effort,
         classes=list(classes) if classes and not any(classes.values()) else classes,
         shares=settings.shares,
+        metric=settings.metric,
+        positive=settings.positive,
         time_limit=settings.time_limit,
         random_state=settings.seed,
     )

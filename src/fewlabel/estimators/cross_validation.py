@@ -1,20 +1,21 @@
 """Which labels are held out when, and how blends are scored without flattery."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from fewlabel.encoders import View
 from fewlabel.estimators.mixer import Mixer
 from fewlabel.evaluation.folds import NEVER_HELD_OUT
-from fewlabel.evaluation.shares import Skew
+from fewlabel.evaluation.label_shift import LabelShift, class_weights, is_random_sample
+from fewlabel.evaluation.objective import Objective
 from fewlabel.methods import FeatureMethod
-from fewlabel.methods.geometry.scorers import Scorer
+from fewlabel.methods.geometry.scorers import Scorer, spread_of
 
 FEWEST_CHECKED = 4
-_LEAN_IF_SKEWED, _LEAN_IF_FOREIGN = 0.5, 0.3
+_RESAMPLED_ROWS = 2000
+_PICKED_WORTH = 0.2  # in calibration: a row that was picked for being hard stands for few others
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Split:
 @dataclass(frozen=True)
 class SplitScores:
     held_out: np.ndarray  # for the rows to check
-    on_pool: np.ndarray  # for a sample of the unlabeled rows; empty for a pair of folds
+    on_pool: np.ndarray  # for a sample of the unlabeled rows; empty if it is not needed
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,18 +43,16 @@ class Candidate:
     on_pool: np.ndarray  # and for the sample of unlabeled rows
     splits: list[SplitScores]
     seconds_a_row: float = 0.0  # to score one, beyond what earlier candidates computed
+    skipped_in: frozenset[int | None] = frozenset()  # splits whose own labels decided against it
 
 
-@dataclass(frozen=True, eq=False)
-class Guide:
-    """Methods that use the pool split a large class, and are drawn to foreign rows.
+@dataclass(frozen=True)
+class Stack:
+    """The candidates' weights and the decision rule, from all labels or from a split's."""
 
-    The baseline does neither, so on such a pool a blend leans on it, and takes its class shares.
-    """
-
-    baseline: list[Candidate]
-    has_foreign: bool
-    sets_shares: bool
+    candidates: list[Candidate]
+    mixer: Mixer
+    decision_weights: np.ndarray
 
 
 class CrossValidation:
@@ -64,12 +63,21 @@ class CrossValidation:
     """
 
     def __init__(
-        self, labels: np.ndarray, folds: np.ndarray, classes: int, shares: np.ndarray | None = None
+        self,
+        labels: np.ndarray,
+        folds: np.ndarray,
+        fair: np.ndarray,
+        classes: int,
+        shares: np.ndarray | None,
+        objective: Objective,
+        has_names: bool = False,
     ) -> None:
-        """`shares` are those that the user stated, which every blend then takes as its prior."""
-        self.labels, self.folds, self.shares = labels, folds, shares
+        """`fair` marks the labels that no model picked. `shares` are those that the user stated."""
+        self.labels, self.folds, self.fair = labels, folds, fair
+        self.shares, self.objective = shares, objective
+        self.has_names = has_names
         self._mixers: dict[tuple, Mixer] = {}
-        self._skews: dict[tuple, Skew] = {}
+        self._shifts: dict[tuple, LabelShift] = {}
         self.lacking = np.setdiff1d(np.arange(classes), labels)
         self.counts = np.maximum(np.bincount(labels, minlength=classes), 1)  # a name counts as one
         used = [int(fold) for fold in np.unique(folds) if fold != NEVER_HELD_OUT]
@@ -91,107 +99,144 @@ class CrossValidation:
                 splits.append(Split(frozenset(folds), train, check))
         return splits
 
-    def held_out(self, candidates: Sequence[Candidate]) -> tuple[list[np.ndarray], np.ndarray]:
-        """Each candidate's scores for all checked rows, and those rows' classes."""
-        singles = [(i, split.check) for i, split in enumerate(self.splits) if len(split.folds) == 1]
-        return self._gather(candidates, singles)
+    def stack(
+        self, own: Sequence[Candidate], baseline: Sequence[Candidate], index: int | None = None
+    ) -> Stack:
+        """From all labels, or from those that split `index` trains on.
 
-    def mixer(self, candidates: Sequence[Candidate], guide: Guide | None = None) -> Mixer:
-        """The blend for the final model."""
-        return self._adapted(candidates, guide, None)
+        Without a `baseline`, nothing is learned from the pool. With one, the class shares are
+        estimated from its predictions, since methods that use the pool split a large class.
+        """
+        own = _used(own, index)
+        mixer = self._mixer(own, index)
+        shift = self.label_shift(baseline, index)
+        weights = np.ones(len(self.counts))
+        if shift.strength > 0 or self.objective.metric == "f1":
+            if baseline:
+                even = mixer.probabilities(_on_pool(own, index))
+            else:
+                scores, rows = self._out_of_fold(own, index)
+                truth = self.labels[rows]
+                copies = np.rint(class_weights(shift.shares, truth) * _RESAMPLED_ROWS).astype(int)
+                even = mixer.probabilities(scores).repeat(copies, axis=0)
+            weights = self.objective.decision_weights(even, shift)
+        return Stack(own, replace(mixer, tilt=shift.prior), weights)
 
-    def predictions(
-        self, candidates: Sequence[Candidate], guide: Guide | None = None
-    ) -> np.ndarray:
-        """The blend's class for each checked row."""
-        return self._checked(candidates, partial(self._adapted, candidates, guide)).argmax(axis=1)
-
-    def probabilities(self, candidates: Sequence[Candidate]) -> np.ndarray:
-        """For each checked row, under the labels' own prior."""
-        return self._checked(candidates, partial(self._plain, candidates))
-
-    def even_on_pool(self, candidates: Sequence[Candidate], index: int | None = None) -> np.ndarray:
-        """What the blend makes of the pool if it takes all classes as equally common."""
-        mixer = self._plain(candidates, index).with_even_prior()
-        return mixer.probabilities(_on_pool(candidates, index))
-
-    def _checked(
-        self, candidates: Sequence[Candidate], mixer_of: Callable[[int], Mixer]
-    ) -> np.ndarray:
-        predicted = np.zeros((len(self.labels), len(self.counts)))
-        for index, split in enumerate(self.splits):
-            if len(split.folds) == 1:
-                scores = [candidate.splits[index].held_out for candidate in candidates]
-                predicted[split.check] = mixer_of(index).probabilities(scores)
-        return predicted[self.checked]
-
-    def _plain(self, candidates: Sequence[Candidate], index: int | None) -> Mixer:
-        """From the labels alone: all of them, or those that split `index` trains on."""
-        if (key := (index, *candidates)) in self._mixers:
-            return self._mixers[key]
-        if index is None:
-            scores, truth = self.held_out(candidates)
-            typical = scores if len(truth) else [candidate.typical for candidate in candidates]
-        else:
-            split = self.splits[index]
-            inner = [
-                (other, pair.check & split.train)
-                for other, pair in enumerate(self.splits)
-                if pair.folds > split.folds
-            ]
-            scores, truth = self._gather(candidates, inner)
-            own = [candidate.splits[index].held_out for candidate in candidates]
-            typical = [np.vstack(both) for both in zip(scores, own, strict=True)]
-        trust = np.array([candidate.method.trust for candidate in candidates])
-        self._mixers[key] = Mixer.fit(scores, truth, typical, self._counts(index), trust)
-        return self._mixers[key]
-
-    def _counts(self, index: int | None) -> np.ndarray:
-        if index is None:
-            return self.counts
-        counts = np.bincount(self.labels[self.splits[index].train], minlength=len(self.counts))
-        counts[self.lacking] = 1
-        return counts
-
-    def _adapted(
-        self, candidates: Sequence[Candidate], guide: Guide | None, index: int | None
-    ) -> Mixer:
-        mixer = self._plain(candidates, index)
+    def label_shift(self, candidates: Sequence[Candidate], index: int | None = None) -> LabelShift:
+        """By these candidates' predictions for the pool. With none, by the labels alone."""
         if self.shares is not None:
-            mixer = replace(mixer, prior=self.shares)
-        if guide is None:
-            return mixer
-        if (key := (guide, index)) not in self._skews:
-            self._skews[key] = Skew.of(
-                self.even_on_pool(guide.baseline, index), self._counts(index)
+            return LabelShift(self.shares)
+        if (key := (index, *candidates)) not in self._shifts:
+            counts = np.bincount(
+                self.labels[self._train(index) & self.fair], None, len(self.counts)
             )
-        skew = self._skews[key]
-        if set(guide.baseline) <= set(candidates):
-            weights = dict(
-                zip(guide.baseline, self._plain(guide.baseline, index).weights, strict=True)
-            )
-            lean = max(_LEAN_IF_SKEWED * skew.evidence, _LEAN_IF_FOREIGN * guide.has_foreign)
-            mixer = mixer.leaning_to(np.array([weights.get(c, 0) for c in candidates]), lean)
-        if self.shares is not None or not guide.sets_shares:
-            return mixer
-        mixer = mixer.with_even_prior()
-        if skew.evidence == 0:
-            return mixer
-        return replace(mixer, tilt=skew.tilt(mixer.probabilities(_on_pool(candidates, index))))
+            out_of_fold = by_folds = pool = np.empty((0, len(counts)))
+            if candidates := _used(candidates, index):
+                mixer, inner = self._mixer(candidates, index), self._inner_splits(index)
+                out_of_fold = mixer.probabilities(
+                    self._out_of_fold(candidates, index, self.fair)[0]
+                )
+                pool = by_folds = mixer.probabilities(_on_pool(candidates, index))
+                if inner and len(pool):  # as the models see it that predicted those labels
+                    by_folds = np.mean(
+                        [mixer.probabilities(_on_pool(candidates, i)) for i in inner], 0
+                    )
+            is_random = is_random_sample(counts, out_of_fold, by_folds)
+            self._shifts[key] = LabelShift.estimate(counts, pool, is_random)
+        return self._shifts[key]
 
-    def _gather(
-        self, candidates: Sequence[Candidate], parts: list[tuple[int, np.ndarray]]
+    def predict(
+        self, own: Sequence[Candidate], baseline: Sequence[Candidate] = ()
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The out-of-fold class and probabilities of each checked row."""
+        probabilities = np.zeros((len(self.labels), len(self.counts)))
+        predicted = np.zeros(len(self.labels), int)
+        for index in self._inner_splits(None):
+            stack, rows = self.stack(own, baseline, index), self.splits[index].check
+            scores = [candidate.splits[index].held_out for candidate in stack.candidates]
+            probabilities[rows] = stack.mixer.probabilities(scores)
+            predicted[rows] = (probabilities[rows] * stack.decision_weights).argmax(axis=1)
+        return predicted[self.checked], probabilities[self.checked]
+
+    def margins(self, candidates: Sequence[Candidate]) -> tuple[np.ndarray, np.ndarray]:
+        """How clear the checked rows are, and the pool's rows, to models that saw neither."""
+        mixer = self._mixer(candidates := _used(candidates, None), None)
+        own, pool = np.zeros(len(self.labels)), []
+        for index in self._inner_splits(None):
+            held_out = [candidate.splits[index].held_out for candidate in candidates]
+            own[self.splits[index].check] = _margins(mixer.probabilities(held_out))
+            pool.append(_margins(mixer.probabilities(_on_pool(candidates, index))))
+        return own[self.checked], np.concatenate(pool)
+
+    def splits_scoring_below(
+        self, candidates: Sequence[Candidate], accuracy: float
+    ) -> dict[int | None, bool]:
+        """For all labels and for each fold's training labels, whether these candidates do."""
+        found = {}
+        for index in (None, *self._inner_splits(None)):
+            scores, rows = self._out_of_fold(candidates, index)
+            truth = self.labels[rows]
+            right = self._mixer(candidates, index).probabilities(scores).argmax(axis=1) == truth
+            found[index] = bool(right.sum() < accuracy * len(right))
+        return found
+
+    def _train(self, index: int | None) -> np.ndarray:
+        return np.ones(len(self.labels), bool) if index is None else self.splits[index].train
+
+    def _inner_splits(self, index: int | None) -> list[int]:
+        """The splits that hold out one more fold."""
+        outer = frozenset() if index is None else self.splits[index].folds
+        return [
+            inner
+            for inner, split in enumerate(self.splits)
+            if split.folds > outer and len(split.folds) == len(outer) + 1
+        ]
+
+    def _out_of_fold(
+        self, candidates: Sequence[Candidate], index: int | None, among: np.ndarray | bool = True
     ) -> tuple[list[np.ndarray], np.ndarray]:
-        """Each candidate's scores for the given rows of the given splits, and their classes."""
+        """Each candidate's scores for the split's training labels, and their positions."""
+        wanted = self._train(index) & among
+        inner = {i: self.splits[i].check for i in self._inner_splits(index)}
         none = np.empty((0, len(self.counts)))
         scores = [
-            np.vstack(
-                [none, *(c.splits[i].held_out[rows[self.splits[i].check]] for i, rows in parts)]
-            )
+            np.vstack([none, *(c.splits[i].held_out[wanted[rows]] for i, rows in inner.items())])
             for c in candidates
         ]
-        return scores, np.concatenate([self.labels[:0], *(self.labels[rows] for _, rows in parts)])
+        rows = [np.flatnonzero(rows & wanted) for rows in inner.values()]
+        return scores, np.concatenate([np.arange(0), *rows])
+
+    def _usual_slope(self, candidates: Sequence[Candidate], index: int | None) -> float | None:
+        """With class names there may be no label to calibrate on, so the pool sets the prior."""
+        for candidate, pool in zip(candidates, _on_pool(candidates, index), strict=True):
+            if self.has_names and candidate.method.natural_slope and len(pool):
+                return candidate.method.natural_slope * spread_of(pool)
+        return None
+
+    def _mixer(self, candidates: Sequence[Candidate], index: int | None) -> Mixer:
+        """The temperatures and weights, for an even prior."""
+        if (key := (index, *candidates)) not in self._mixers:
+            scores, rows = self._out_of_fold(candidates, index)
+            truth, worth = self.labels[rows], np.where(self.fair[rows], 1, _PICKED_WORTH)
+            typical = [c.typical if index is None else c.splits[index].held_out for c in candidates]
+            if len(rows) and self.fair[rows].all():
+                typical = scores
+            counts = np.bincount(self.labels[self._train(index)], minlength=len(self.counts))
+            trust = np.array([candidate.method.trust for candidate in candidates])
+            self._mixers[key] = Mixer.fit(
+                scores, truth, worth, typical, counts, trust, self._usual_slope(candidates, index)
+            )
+        return self._mixers[key]
+
+
+def _used(candidates: Sequence[Candidate], index: int | None) -> list[Candidate]:
+    return [c for c in candidates if index not in c.skipped_in] or list(candidates)
 
 
 def _on_pool(candidates: Sequence[Candidate], index: int | None) -> list[np.ndarray]:
     return [c.on_pool if index is None else c.splits[index].on_pool for c in candidates]
+
+
+def _margins(probabilities: np.ndarray) -> np.ndarray:
+    second, first = np.partition(probabilities, -2, axis=1)[:, -2:].T
+    return first - second

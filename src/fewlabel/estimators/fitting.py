@@ -1,11 +1,12 @@
 """From a dataset to a model, a prediction for every row, and the report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from fewlabel.core import processes, progress
 from fewlabel.data import Dataset, row_fingerprints
+from fewlabel.data.traces import without_trace_words
 from fewlabel.encoders import Encoded
 from fewlabel.estimators.job import Job, Outcome
 from fewlabel.estimators.model import Model, Predictions
@@ -42,9 +43,10 @@ def _report(outcome: Outcome, dataset: Dataset, job: Job, name: str | None) -> R
         encoders=[encoder.label for encoder in model.encoders],
         dataset=dataset,
         probabilities=predictions.probabilities,
+        predicted=predictions.indices,
         novelty=predictions.novelty,
         vectors=partial(model.vectors, outcome.encoded or Encoded(model.encoders, dataset.inputs)),
-        shares=outcome.shares.estimate,
+        shares=outcome.shift.shares,
         assessment=outcome.assessment,
         candidates=outcome.candidates,
         conflicts=outcome.conflicts,
@@ -56,8 +58,12 @@ def _report(outcome: Outcome, dataset: Dataset, job: Job, name: str | None) -> R
 
 
 def fit_outcome(dataset: Dataset, job: Job) -> Outcome:
-    if not job.settings.trains_a_network:
-        return fit_on_features(dataset, job)
-    from fewlabel.estimators.on_network import fit_network  # imports torch
+    inputs, notes = without_trace_words(dataset.inputs, dataset.labels)
+    dataset = replace(dataset, inputs=inputs)
+    if job.settings.trains_a_network:
+        from fewlabel.estimators.on_network import fit_network  # imports torch
 
-    return fit_network(dataset, job, fit_outcome)
+        outcome = fit_network(dataset, job, fit_outcome)
+    else:
+        outcome = fit_on_features(dataset, job)
+    return replace(outcome, notes=notes + outcome.notes)

@@ -3,24 +3,26 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import betaincinv, stdtrit
+from scipy.spatial.distance import cdist
+from scipy.special import stdtrit
 
 from fewlabel.core.matrices import one_hot
 from fewlabel.core.stored import stored
+from fewlabel.evaluation.coverage import uncovered_share
 from fewlabel.evaluation.folds import FOLDS
-from fewlabel.methods import Cluster
-from fewlabel.methods.features.on_graph import on_nodes
+from fewlabel.evaluation.label_shift import class_weights
+from fewlabel.methods.geometry.flows import label_flows
 from fewlabel.methods.geometry.neighbors import nearest
 from fewlabel.methods.geometry.rows import Rows
 from fewlabel.methods.geometry.scorers import LogScorer, VoteScorer
 from fewlabel.methods.geometry.space import Space
 
-_ALPHA, _TOLERANCE, _FLOOR = 0.97, 0.003, 1e-3
+_FLOOR = 1e-3
 _DISTANCE_WEIGHT = 0.5  # against the flow's
 _MOST_LABELS, _FEWEST_LABELS = 1000, 6
 _CHANCE, _NO_CHANCE = 1e-3, 1e-6  # that a row of a labeled class passes a limit
-# Any pool has corners that no label has reached, so less than this is no sign of foreign rows.
-_USUAL_SHARE, _EVIDENT_SHARE = 0.03, 0.05
+_USUAL_SHARE = 0.03  # of a pool, in corners that no label has reached
+_FOREIGN_QUANTILE = 0.2
 
 
 @stored("foreignness")
@@ -48,47 +50,61 @@ class Foreignness:
 
     @classmethod
     def fit(
-        cls, space: Space, labels: np.ndarray, folds: np.ndarray, fair: np.ndarray
-    ) -> "Foreignness | None":
-        """The labeled rows come first in the space. Only the `fair` ones show what is usual."""
+        cls,
+        space: Space,
+        labels: np.ndarray,
+        folds: np.ndarray,
+        fair: np.ndarray,
+        shares: np.ndarray,
+    ) -> "tuple[Foreignness | None, float]":
+        """The detector, and the share of the pool that is more remote than the labels explain.
+
+        The labeled rows come first in the space. Only the `fair` ones, which no model picked,
+        set the threshold: picked ones lie unusually far out.
+        """
         some = np.arange(len(labels))[:: 1 + len(labels) // _MOST_LABELS]
         held, pool = some[(folds[some] >= 0) & fair[some]], np.arange(len(labels), len(space))
         if len(held) < _FEWEST_LABELS or len(pool) == 0 or len(np.unique(folds[held])) < 2:
-            return None
-        by_fold, by_class = _flows(space, one_hot(folds % (FOLDS + 1), FOLDS + 1), labels)
-        vote = space.graph(Cluster.neighbors, Cluster.whitening)[1]
+            return None, 0.0
+        folds = folds % (FOLDS + 1)
+        sources = np.hstack([one_hot(folds, FOLDS + 1), one_hot(labels, labels.max() + 1)])
+        flows, vote = label_flows(space, np.arange(len(labels)), sources)
+        by_fold, by_class = np.hsplit(flows, [FOLDS + 1])
         total = by_fold.sum(axis=1, keepdims=True)
         flow = LogScorer(VoteScorer(vote, total), _FLOOR * float(total.mean()) + 1e-30)
+        vectors = space.rows.vectors
 
-        # Each held-out label is measured without its own fold.
-        vectors, distances, logs = space.rows.vectors, np.zeros(len(held)), np.zeros(len(held))
-        reached = space.rows.through(vote)[held] @ by_fold
-        for fold in np.unique(folds[held]):
-            inside, others = folds[held] == fold, some[folds[some] != fold]
-            distances[inside] = nearest(vectors[others], vectors[held[inside]], 1)[0][:, 0]
-            rest = np.delete(reached[inside], fold, axis=1).sum(axis=1)
-            logs[inside] = np.log(rest / np.mean(folds != fold) + flow.floor)
+        def without_own(groups: np.ndarray, by_group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            """For each held-out label, the distance and log flow from those of other groups."""
+            reached = space.rows.through(vote)[held] @ by_group
+            reached[np.arange(len(held)), groups[held]] = 0
+            share = 1 - np.bincount(groups)[groups[held]] / len(groups)
+            distances = cdist(vectors[held], vectors[some])
+            distances[groups[held, None] == groups[some]] = distances.max()
+            return distances.min(axis=1), np.log(reached.sum(axis=1) / share + flow.floor)
+
+        distances, logs = without_own(folds, by_fold)
         offset = float(distances.mean()) / 2 + 1e-6
         far = np.log(distances + offset)
-        weight = _DISTANCE_WEIGHT * (logs.std() + 0.05) / (far.std() + 0.01)
-        unset = cls(flow, vectors[some], offset, float(weight), 0.0, False)
-
-        weights = _weights(
-            labels[held], logs, (by_class[pool] / np.bincount(labels)).argmax(axis=1)
-        )
-        limit, is_evident = _limit(
-            weight * far - logs, weights, unset._remoteness(space.rows)[pool]
-        )
-        return replace(unset, limit=limit, is_evident=is_evident)
-
-
-def _flows(space: Space, folds: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
-    """What reaches each row from the labels of each fold, and of each class."""
-    graph = space.graph(Cluster.neighbors, Cluster.whitening)[0]
-    sources = np.hstack([folds, one_hot(labels, labels.max() + 1)])
-    placed = on_nodes(graph, np.arange(len(labels)), sources) / graph.root_degrees
-    flows = np.maximum(graph.diffuse(placed, _ALPHA, _TOLERANCE) / graph.root_degrees, 0)
-    return np.hsplit(flows, [folds.shape[1]])
+        weight = float(_DISTANCE_WEIGHT * (logs.std() + 0.05) / (far.std() + 0.01))
+        detector = cls(flow, vectors[some], offset, weight, 0.0, False)
+        known, unlabeled = weight * far - logs, detector._remoteness(space.rows)[pool]
+        guesses = (by_class[pool] / np.maximum(np.bincount(labels), 1)).argmax(axis=1)
+        weights = _weights(labels[held], logs, guesses)
+        # A large class is remote from its few labels too, so both signs of its size must fail.
+        by_shares = class_weights(shares, labels[held])
+        uncovered = min(uncovered_share(known, each, unlabeled) for each in (weights, by_shares))
+        limit = _limit(known, weights, unlabeled)
+        if uncovered:
+            # Unlabeled parts of known classes are remote too. A row is foreign only if it is as
+            # remote as the labeled rows would be without their own class.
+            distances, logs = without_own(labels, by_class)
+            foreign = np.quantile(weight * np.log(distances + offset) - logs, _FOREIGN_QUANTILE)
+            if foreign > np.median(known):  # Otherwise remoteness does not tell classes apart.
+                limit = min(limit, max(foreign, np.quantile(unlabeled, 1 - uncovered)))
+        if (beyond := float(np.mean(unlabeled > limit))) > 1.1 * _USUAL_SHARE:
+            uncovered = max(uncovered, beyond)
+        return replace(detector, limit=float(limit), is_evident=uncovered > 0), uncovered
 
 
 def _weights(labels: np.ndarray, logs: np.ndarray, guesses: np.ndarray) -> np.ndarray:
@@ -103,20 +119,9 @@ def _weights(labels: np.ndarray, logs: np.ndarray, guesses: np.ndarray) -> np.nd
     return weights / weights.sum()
 
 
-def _limit(held: np.ndarray, weights: np.ndarray, pool: np.ndarray) -> tuple[float, bool]:
-    """The remoteness beyond which a row is foreign, and whether the pool evidently has such."""
-    size = 1 / (weights @ weights)
-    center, spread = max(weights @ held, held.mean()), held.std(ddof=1) * np.sqrt(1 + 1 / size)
-    rare, never = center - (spread + 0.05) * stdtrit(len(held) - 1, [_CHANCE, _NO_CHANCE])
-    limit = min(never, max(rare, np.quantile(pool, 1 - _USUAL_SHARE)))
-
-    # Of a clean pool, the share beyond the k-th most remote label follows a beta distribution.
-    order = np.argsort(-held)
-    ranks = 1 + size * (np.cumsum(weights[order]) - weights[order])
-    order, ranks = order[ranks <= size / 2 + 1], ranks[ranks <= size / 2 + 1]
-    beyond = 1 - np.searchsorted(np.sort(pool), held[order], "right") / len(pool)
-    most, usual = betaincinv(ranks, size + 1 - ranks, 1 - _CHANCE), ranks / (size + 1)
-    if ((beyond - most) / (1 - most + 1e-9)).max() > _EVIDENT_SHARE:
-        share = np.clip(np.mean((beyond - usual) / (1 - usual)), 0, 0.9)
-        return float(min(limit, np.quantile(pool, 1 - share))), True
-    return float(limit), bool((pool > never).mean() > _USUAL_SHARE / 3)
+def _limit(known: np.ndarray, weights: np.ndarray, pool: np.ndarray) -> float:
+    """The remoteness that a row of a labeled class hardly ever has: a prediction bound."""
+    center = max(weights @ known, known.mean())
+    spread = known.std(ddof=1) * np.sqrt(1 + weights @ weights)
+    rare, never = center - (spread + 0.05) * stdtrit(len(known) - 1, [_CHANCE, _NO_CHANCE])
+    return float(min(never, max(rare, np.quantile(pool, 1 - _USUAL_SHARE))))

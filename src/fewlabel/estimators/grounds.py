@@ -71,16 +71,20 @@ class Ground:
     space: Space
     probe: Rows
     directions: np.ndarray | None  # of the classes' names
+    has_time: bool
+    open_set: bool
 
     def problem(
-        self, labeled: np.ndarray, labels: np.ndarray, lacking: np.ndarray
+        self, labeled: np.ndarray, labels: np.ndarray, fair: np.ndarray, lacking: np.ndarray
     ) -> tuple[np.ndarray, Problem | NamedProblem]:
         """The classes that these labels and the names can teach, and the problem of just those."""
         classes = np.union1d(labels, lacking)
         renumbered = classes.searchsorted(labels)
         if self.directions is None:
-            return classes, Problem(self.space, labeled, renumbered)
-        return classes, NamedProblem(self.space, labeled, renumbered, self.directions[classes])
+            return classes, Problem(self.space, labeled, renumbered, self.open_set)
+        return classes, NamedProblem(
+            self.space, labeled, renumbered, self.directions[classes], fair, self.open_set
+        )
 
 
 def lay_out(
@@ -90,6 +94,7 @@ def lay_out(
     names: Names | None,
     lacking: np.ndarray,
     seed: int,
+    open_set: bool = False,
 ) -> list[Ground]:
     """A ground for each view of these rows, the view of all blocks first."""
     part, probed = encoded.take(rows), Viewed(encoded.take(probe))
@@ -102,7 +107,16 @@ def lay_out(
     for view in fit_views(scaled_by, seed):
         directions = names.directions(view, encoded.blocks) if names else None
         if directions is not None or len(lacking) == 0:
-            grounds.append(Ground(view, Space(view.vectors(part), seed), probed[view], directions))
+            space, has_time = (
+                Space(view.vectors(part), seed),
+                any(part[i].is_time for i in view.blocks),
+            )
+            grounds.append(Ground(view, space, probed[view], directions, has_time, open_set))
     if not grounds:
         raise FewLabelError("The encoder cannot tell the classes' names apart. Describe each.")
     return grounds
+
+
+def timeless(grounds: list[Ground]) -> list[Ground]:
+    """Those without dates, the widest first. A graph along time would only link rows by age."""
+    return [ground for ground in grounds if not ground.has_time] or grounds

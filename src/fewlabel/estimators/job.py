@@ -17,7 +17,7 @@ from fewlabel.estimators.model import Model, Predictions
 from fewlabel.estimators.settings import Settings
 from fewlabel.evaluation.assessment import Assessment, CandidateScore
 from fewlabel.evaluation.doubts import Doubt
-from fewlabel.evaluation.shares import Shares
+from fewlabel.evaluation.label_shift import LabelShift
 
 if TYPE_CHECKING:
     from fewlabel.training.checkpoints import Checkpoints
@@ -71,7 +71,7 @@ class Outcome:
     model: Model
     predictions: Predictions
     baseline_name: str
-    shares: Shares
+    shift: LabelShift
     assessment: Assessment
     notes: list[str]
     candidates: list[CandidateScore] = field(default_factory=list)

@@ -1,19 +1,20 @@
 """Calibrates candidates' scores and mixes them into one probability for each class."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize_scalar
-from scipy.special import softmax
+from scipy.special import log_softmax, softmax
 
 from fewlabel.core.stored import stored
-from fewlabel.evaluation.shares import label_prior
+from fewlabel.evaluation.label_shift import LabelShift
 from fewlabel.methods.geometry.scorers import spread_of
 
 _MOST_ROWS = 2000
 # Held-out labels that the usual weights are worth. It keeps luck from picking a winner.
 _PRIOR_LABELS = 6.0
+_USUAL_SHARPNESS = 1.3  # of a mixture whose members are calibrated
 
 
 @stored("mixer")
@@ -23,42 +24,54 @@ class Mixer:
     weights: np.ndarray
     prior: np.ndarray
     sharpness: float  # a mixture is less sure than its members, and this undoes that
-    tilt: np.ndarray | float = 1.0  # a last factor for each class
+    tilt: np.ndarray | float = 1.0  # the classes' prior, applied to the mixture
 
     @classmethod
     def fit(
         cls,
         scores: Sequence[np.ndarray],
         truth: np.ndarray,
+        worth: np.ndarray,
         typical: Sequence[np.ndarray],
         counts: np.ndarray,
         trust: np.ndarray,
+        usual_slope: float | None = None,
     ) -> "Mixer":
         """Learn from each candidate's `scores` on held-out rows of class `truth`.
 
+        `worth` is each row's weight in setting the temperatures.
         There may be no such rows. `typical` scores of any rows then still give each its scale.
+        `usual_slope` is the prior for the slope of scores whose spread is 1.
         """
         every = slice(None, None, 1 + len(truth) // _MOST_ROWS)
         scores, truth = [held[every] for held in scores], truth[every]
-        prior = label_prior(counts) + 1e-12
-        usual_slope = 0.2 + 0.5 * np.log(len(counts))
+        worth = worth[every]
+        prior = LabelShift.estimate(counts, np.empty((0, len(counts))), is_random=True).prior
+        usual_sharpness = _USUAL_SHARPNESS if usual_slope else 1.0
+        usual_slope = usual_slope or 0.2 + 0.5 * np.log(len(counts))
         slopes = np.array(
             [
-                _slope(held, truth, np.log(prior), usual_slope / spread_of(sample), 1.0)
+                _slope(held, truth, worth, np.log(prior), usual_slope / spread_of(sample), 1.0)
                 for held, sample in zip(scores, typical, strict=True)
             ]
         )
         members = _calibrated(scores, slopes, prior)
         likelihoods = np.array([member[np.arange(len(truth)), truth] for member in members])
         weights = _stacking_weights(likelihoods, trust / trust.sum())
-        sharpness = _slope(_log_mixture(members, weights), truth, 0.0, 1.0, 0.3)
-        return cls(slopes, weights, prior, sharpness)
+        sharpness = _slope(_log_mixture(members, weights), truth, worth, 0.0, usual_sharpness, 0.3)
 
-    def with_even_prior(self) -> "Mixer":
-        return replace(self, prior=np.full(len(self.prior), 1 / len(self.prior)))
+        # Even with balanced weights, members favor the classes that had more labels.
+        def loss(bias: float) -> float:
+            mixed = _log_mixture(_calibrated(scores, slopes, prior ** (1 - bias)), weights)
+            return (
+                bias**2 / 2
+                - worth @ log_softmax(sharpness * mixed, axis=1)[np.arange(len(truth)), truth]
+            )
 
-    def leaning_to(self, weights: np.ndarray, share: float) -> "Mixer":
-        return replace(self, weights=(1 - share) * self.weights + share * weights)
+        bias = 0.0
+        if len(truth) and np.ptp(prior) > 0:
+            bias = minimize_scalar(loss, bounds=(-1, 1), options={"xatol": 0.02}).x
+        return cls(slopes, weights, prior**-bias / (prior**-bias).sum(), sharpness)
 
     def probabilities(self, scores: Sequence[np.ndarray]) -> np.ndarray:
         members = _calibrated(scores, self.slopes, self.prior)
@@ -81,7 +94,12 @@ def _log_mixture(members: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
 
 
 def _slope(
-    scores: np.ndarray, truth: np.ndarray, offset: np.ndarray | float, usual: float, doubt: float
+    scores: np.ndarray,
+    truth: np.ndarray,
+    worth: np.ndarray,
+    offset: np.ndarray | float,
+    usual: float,
+    doubt: float,
 ) -> float:
     """The slope of softmax(slope * scores + offset), under a log-normal prior around `usual`.
 
@@ -94,7 +112,7 @@ def _slope(
     def log_posterior(step: float) -> float:
         logits = np.maximum(np.float32(usual * np.exp(doubt * step)) * scores, -60) + offset
         evidence = logits[np.arange(len(truth)), truth] - np.log(np.exp(logits).sum(axis=1))
-        return float(evidence.sum() - step**2 / 2)
+        return float(evidence @ worth - step**2 / 2)
 
     best = minimize_scalar(lambda s: -log_posterior(s), bounds=(-5, 5), options={"xatol": 0.02})
     return float(usual * np.exp(doubt * best.x))

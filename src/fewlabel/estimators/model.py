@@ -17,7 +17,8 @@ from fewlabel.data.rows import EMPTY_ROW
 from fewlabel.data.wording import counted, listed
 from fewlabel.encoders import Block, Encoded, Encoder, View, readable_rows
 from fewlabel.estimators.mixer import Mixer
-from fewlabel.estimators.novelty import Novelty, doubted
+from fewlabel.estimators.novelty import TRUST_IN_NOVEL, NeighborNovelty, Novelty, discounted
+from fewlabel.evaluation.objective import Objective
 from fewlabel.methods.geometry.rows import Rows
 from fewlabel.methods.geometry.scorers import Scorer
 
@@ -44,11 +45,16 @@ class Blend:
     scorers: list[Scorer]
     mixer: Mixer
     unseen: float  # the chance that a row's class has no label, which no prediction can get right
+    decision_weights: np.ndarray | float = 1.0  # see Objective.decision_weights
 
     def probabilities(self, rows: Viewed) -> np.ndarray:
         members = zip(self.views, self.scorers, strict=True)
         mixed = self.mixer.probabilities([scorer.scores(rows[view]) for view, scorer in members])
-        return (1 - self.unseen) * mixed + self.unseen / mixed.shape[1]
+        return discounted(mixed, np.full(len(mixed), 1 - self.unseen), self.weights)
+
+    @property
+    def weights(self) -> np.ndarray:
+        return np.ones(len(self.mixer.prior)) * self.decision_weights
 
 
 @dataclass(frozen=True)
@@ -57,10 +63,12 @@ class Predictions:
 
     probabilities: np.ndarray
     novelty: np.ndarray  # above 1 for a novel row
+    decision_weights: np.ndarray  # one for each class
 
     @classmethod
-    def blank(cls, rows: int, classes: int) -> "Predictions":
-        return cls(np.full((rows, classes), np.nan), np.full(rows, np.nan))
+    def blank(cls, rows: int, decision_weights: np.ndarray) -> "Predictions":
+        shape = rows, len(decision_weights)
+        return cls(np.full(shape, np.nan), np.full(rows, np.nan), decision_weights)
 
     @property
     def readable(self) -> np.ndarray:
@@ -68,10 +76,18 @@ class Predictions:
 
     @property
     def indices(self) -> np.ndarray:
-        return self.probabilities.argmax(axis=1)
+        """The predicted class of each row."""
+        if (self.decision_weights == 1).all():  # spares a copy of a large array
+            return self.probabilities.argmax(axis=1)
+        return (self.probabilities * self.decision_weights).argmax(axis=1)
+
+    @property
+    def confidence(self) -> np.ndarray:
+        """The probability of the predicted class."""
+        return self.probabilities[np.arange(len(self.novelty)), self.indices]
 
     def take(self, rows: np.ndarray) -> "Predictions":
-        return Predictions(self.probabilities[rows], self.novelty[rows])
+        return Predictions(self.probabilities[rows], self.novelty[rows], self.decision_weights)
 
     def put(self, rows: np.ndarray, found: "Predictions") -> None:
         self.probabilities[rows], self.novelty[rows] = found.probabilities, found.novelty
@@ -89,11 +105,12 @@ class Predictions:
         probabilities, novelty = self.probabilities.copy(), self.novelty.copy()
         labels, foreign = dataset.labels, dataset.foreign
         novelty[foreign] = np.maximum(novelty[foreign], 2)
-        probabilities[foreign] = doubted(probabilities[foreign], novelty[foreign])
+        trust = TRUST_IN_NOVEL / novelty[foreign]
+        probabilities[foreign] = discounted(probabilities[foreign], trust, self.decision_weights)
         given = np.flatnonzero((labels != UNLABELED) & self.readable)
         probabilities[given] = one_hot(labels[given], probabilities.shape[1])
         novelty[given] = 0
-        return Predictions(probabilities, novelty)
+        return Predictions(probabilities, novelty, self.decision_weights)
 
 
 def on_unread(names: list[str]) -> list[str]:
@@ -114,11 +131,12 @@ class Model:
     class_type: str  # NumPy's name for it
     encoders: list[Encoder]
     blend: Blend
-    novelty: Novelty
+    novelty: Novelty | NeighborNovelty
     labeled_fingerprints: np.ndarray  # to notice test rows that were trained on
     baseline: "Model | None" = None  # what the same labels give without the unlabeled rows
     replaced: "Model | None" = None  # the model whose baseline this was, until it lost an audit
     doubts_novel: bool = False  # whether a novel row gets a low confidence
+    objective: Objective = Objective()  # noqa: RUF009
 
     @property
     def rival(self) -> "Model | None":
@@ -135,7 +153,7 @@ class Model:
         return np.array(self.class_values, dtype=self.class_type)
 
     def predict(self, inputs: Inputs) -> Predictions:
-        predictions = Predictions.blank(len(inputs), len(self.class_values))
+        predictions = Predictions.blank(len(inputs), self.blend.weights)
         self.fill(predictions, Encoded(self.encoders, inputs), np.arange(len(inputs)))
         return predictions
 
@@ -158,7 +176,7 @@ class Model:
             predictions.put(rows, self.of_viewed(Viewed([block.take(rows) for block in blocks])))
 
         readable = readable_rows(blocks)
-        predictions = Predictions.blank(len(readable), len(self.class_values))
+        predictions = Predictions.blank(len(readable), self.blend.weights)
         if len(rows := np.flatnonzero(readable)) > _ROWS_A_THREAD:
             with workers() as executor:
                 list(executor.map(fill, np.array_split(rows, -(-len(rows) // _ROWS_A_THREAD))))
@@ -168,8 +186,10 @@ class Model:
 
     def of_viewed(self, viewed: Viewed) -> Predictions:
         chances = self.blend.probabilities(viewed)
-        novelty = self.novelty.scores(viewed[self.novelty.view])
-        return Predictions(doubted(chances, novelty) if self.doubts_novel else chances, novelty)
+        novelty, trust = self.novelty.assess(viewed[self.novelty.view], chances)
+        if self.doubts_novel:
+            chances = discounted(chances, trust, self.blend.weights)
+        return Predictions(chances, novelty, self.blend.weights)
 
     def vectors(self, encoded: Encoded, rows: np.ndarray) -> np.ndarray:
         """The features by which rows are mapped, grouped and suggested."""
@@ -187,6 +207,6 @@ class Model:
         unread = ~predictions.readable
         return {
             "prediction": names.take(pa.array(predictions.indices, mask=unread)),
-            "confidence": pa.array(predictions.probabilities.max(axis=1).round(4), mask=unread),
+            "confidence": pa.array(predictions.confidence.round(4), mask=unread),
             "novel": pa.array(predictions.novelty > 1, mask=unread),
         }

@@ -7,39 +7,55 @@ import numpy as np
 from fewlabel.core.stored import stored
 from fewlabel.encoders import View
 from fewlabel.estimators.foreign import Foreignness
+from fewlabel.estimators.outliers import OutlierDetector
 from fewlabel.methods.geometry.neighbors import nearest
 from fewlabel.methods.geometry.rows import Rows
-from fewlabel.methods.geometry.space import Space
 
-_REFERENCE_ROWS = 1000
 NEIGHBORS = 3
 TRUST_IN_NOVEL = 0.3
+# Outlier scores, and the most confidence that a row can have there, beyond that of a guess.
+# Rows of unknown classes are often classified with certainty, but lie further out than most.
+CEILING = ([0.0, 0.16, 0.8, 1.0, 3.0], [1.0, 0.89, 0.8, TRUST_IN_NOVEL, 0.05])
+
+
+@stored("novelty-detector")
+@dataclass(frozen=True, eq=False)
+class Novelty:
+    """Scores above 1 mark outliers, and rows that fit no labeled class."""
+
+    view: View
+    outliers: OutlierDetector
+    foreignness: Foreignness | None = None
+
+    def assess(self, rows: Rows, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's novelty, and the weight that its probabilities keep against neutral ones."""
+        novelty = outlier = self.outliers.scores(rows.vectors)
+        if self.foreignness is not None:
+            novelty = np.maximum(self.foreignness.scores(rows), outlier * (outlier > 1))
+        ceiling = np.interp(np.where(novelty > 1, novelty, outlier), *CEILING)
+        neutral = 1 / probabilities.shape[1]
+        lead = (probabilities.max(axis=1) - neutral) / (1 - neutral)
+        return novelty, ceiling / np.maximum(lead, ceiling)
 
 
 @stored("novelty")
 @dataclass(frozen=True, eq=False)
-class Novelty:
+class NeighborNovelty:
+    """The novelty of format 1, by the distance to the third nearest of some training rows."""
+
     view: View
     reference: np.ndarray
     limit: float
     foreignness: Foreignness | None
 
-    @classmethod
-    def fit(cls, view: View, space: Space, foreignness: Foreignness | None = None) -> "Novelty":
-        reference = space.rows.vectors[space.sample(_REFERENCE_ROWS)]
-        usual = nearest(reference, reference, NEIGHBORS + 1)[0][:, -1]  # the first is the row
-        low, high, rare = np.quantile(usual, [0.25, 0.75, 0.99])
-        return cls(view, reference, float(max(high + 1.5 * (high - low), rare, 1e-3)), foreignness)
-
-    def scores(self, rows: Rows) -> np.ndarray:
-        """Above 1 for a row that fits no class, or that is far from its third nearest reference."""
-        stray = nearest(self.reference, rows.vectors, NEIGHBORS)[0][:, -1] / self.limit
-        if self.foreignness is None:
-            return stray
-        return np.maximum(self.foreignness.scores(rows), stray * (stray > 1))
+    def assess(self, rows: Rows, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        novelty = nearest(self.reference, rows.vectors, NEIGHBORS)[0][:, -1] / self.limit
+        if self.foreignness is not None:
+            novelty = np.maximum(self.foreignness.scores(rows), novelty * (novelty > 1))
+        return novelty, np.where(novelty > 1, TRUST_IN_NOVEL / np.clip(novelty, 1, 10), 1)
 
 
-def doubted(probabilities: np.ndarray, novelty: np.ndarray) -> np.ndarray:
-    """A novel row's are mostly spread evenly, which leaves its likeliest class the same."""
-    trust = np.where(novelty > 1, TRUST_IN_NOVEL / np.clip(novelty, 1, 10), 1)[:, None]
-    return trust * probabilities + (1 - trust) / probabilities.shape[1]
+def discounted(probabilities: np.ndarray, trust: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Mixed with probabilities that favor no class under these decision weights."""
+    neutral = 1 / weights / (1 / weights).sum()
+    return trust[:, None] * probabilities + (1 - trust[:, None]) * neutral

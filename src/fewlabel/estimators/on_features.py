@@ -1,39 +1,47 @@
 """The fit of a method on frozen features, or of a blend of them."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from fewlabel.core import processes, progress
 from fewlabel.core.stored import flatten, rebuild
-from fewlabel.data import Dataset
+from fewlabel.data import Dataset, row_fingerprints
 from fewlabel.data.wording import counted, listed
 from fewlabel.encoders import Encoded, Encoder, choose_encoders
-from fewlabel.encoders.pretrained import TextModel
 from fewlabel.estimators.assessing import assess_fit
 from fewlabel.estimators.auto import Lineup, fit_candidates, wants_pool
 from fewlabel.estimators.clock import Budget, Pace
-from fewlabel.estimators.cross_validation import Candidate, CrossValidation, Guide
-from fewlabel.estimators.grounds import Names, lay_out
+from fewlabel.estimators.cross_validation import CrossValidation, Stack
+from fewlabel.estimators.duplicates import near_duplicate_groups
+from fewlabel.estimators.foreign import Foreignness
+from fewlabel.estimators.grounds import Names, lay_out, timeless
 from fewlabel.estimators.job import Job, Outcome
 from fewlabel.estimators.model import Blend, Model, Predictions, Viewed
 from fewlabel.estimators.novelty import Novelty
-from fewlabel.estimators.screening import Screened, screen_pool
+from fewlabel.estimators.outliers import OutlierDetector
+from fewlabel.estimators.positive_unlabeled import reliable_negatives
 from fewlabel.estimators.training_rows import TrainingRows, usual_pool
 from fewlabel.estimators.tuning import fine_tune, tunable_model
-from fewlabel.evaluation.doubts import Doubt, conflicts, contradicted
+from fewlabel.evaluation.assessment import Assessment
+from fewlabel.evaluation.doubts import conflicts, contradicted
 from fewlabel.evaluation.folds import assign_folds
-from fewlabel.evaluation.shares import Shares, Skew, unseen_share
+from fewlabel.evaluation.objective import Objective
 from fewlabel.methods import LabelsOnly
 from fewlabel.methods.blends import ON_TUNED_FEATURES, BlendMethod
+
+_ON_ONE_CLASS = (
+    "Only one class has labels, so unlabeled rows unlike them stood in for the rest, and nothing "
+    "can be checked. An audit or a test gives figures."
+)
 
 
 def fit_on_features(dataset: Dataset, job: Job) -> Outcome:
     inputs, method = dataset.inputs, job.settings.method
-    if not (isinstance(method, BlendMethod) and method.names):
+    objective = job.settings.objective(dataset)
+    if objective.one_vs_rest or not (isinstance(method, BlendMethod) and method.names):
         dataset = replace(dataset, wordings=[])
-    encoders = _encoders(dataset, job.settings.encoders)
+    encoders = _encoders(dataset, job.settings.encoders, objective)
     usual, blank = usual_pool(len(dataset.classes)), len(inputs) - len(dataset.labeled)
     wanted = min(method.get_params().get("pool_rows") or usual, blank) * wants_pool(method)
     pace = processes.on_first(lambda: Pace.timed(encoders, inputs, job.test_rows, job.clock))
@@ -56,69 +64,106 @@ def _fit_held_rows(
     dataset: Dataset, encoded: Encoded, rows: TrainingRows, job: Job, budget: Budget
 ) -> Outcome:
     method, seed = job.settings.method, job.settings.seed
+    objective, given = job.settings.objective(dataset), rows.labeled
+    fingerprints = row_fingerprints(dataset.inputs)[given]
+    torn = conflicts(given, dataset.labels[given], fingerprints)
+    groups = near_duplicate_groups(encoded, given, rows.probe, seed)
+    rows = rows.without_near_duplicates(groups, dataset)
+    notes = _on_duplicates(len(given), len(rows.labeled))
+    if objective.one_vs_rest:
+        dataset, rows = _with_negatives(dataset, encoded, rows, seed)
     with progress.hidden():
         names = Names.encoded(dataset.wordings, encoded.encoders)
     labels = dataset.labels[rows.labeled]
     folds = assign_folds(labels, rows.units, seed)
-    validation = CrossValidation(labels, folds, len(dataset.classes), dataset.shares)
-    screened, lacking = None, validation.lacking
+    validation = CrossValidation(
+        labels, folds, rows.fair, len(dataset.classes), dataset.shares, objective, names is not None
+    )
+    with_pool, lacking = [], validation.lacking
     if wants_pool(method) and len(rows.pool) > (len(dataset.classes) if len(lacking) else 0):
-        may_leave_out = method.get_params().get("drop_foreign", False)
-        screened = screen_pool(encoded, rows, names, validation, may_leave_out, seed)
-        rows = screened.rows
+        known, open_set = np.r_[rows.labeled, rows.pool], method.get_params().get("drop_foreign")
+        with_pool = lay_out(encoded, known, rows.probe, names, lacking, seed, bool(open_set))
     # Even scaling learns from rows, so whatever uses no pool gets views of its own.
     alone = lay_out(encoded, rows.labeled, rows.probe, names, lacking, seed)
-    lineup = fit_candidates(method, alone, screened.grounds if screened else [], validation, budget)
-    if base := _worth_tuning(job, encoded.encoders, lineup, validation):
-        deadline = lineup.budget.deadline
-        if tuned := fine_tune(base, dataset, rows, validation, encoded, deadline, seed):
-            encoded = encoded.joined(tuned.encoded)
-            lineup = lineup.with_tuned(tuned)
-        else:
-            lineup.notes.append("The time limit left out fine-tuning, as --effort fast does.")
-    shares = _shares(lineup, validation)
-    guide = lineup.guide(shares, bool(screened and screened.left_out))
-    main = lineup.grounds[0]
+    dates = (column for column in dataset.inputs.schema.columns if column.role == "date")
+    spans_time = any("trend" in column.date_parts for column in dates)
+    lineup = fit_candidates(method, alone, with_pool, validation, budget, spans_time)
+    main = timeless(lineup.grounds)[0]
+    lineup, encoded = _fine_tuned(lineup, encoded, dataset, rows, validation, job)
+
+    shift = validation.label_shift(lineup.labels_only)
+    foreignness, remote = None, 0.0
+    # Without labels for a class, nothing says where its rows lie.
+    if lineup.baseline and validation.is_possible and len(lacking) == 0:
+        foreignness, remote = Foreignness.fit(main.space, labels, folds, rows.fair, shift.shares)
+    if job.settings.classes or not validation.is_possible:  # A list of the classes is complete.
+        shift = replace(shift, unseen=0.0)
+    stack = validation.stack(lineup.own, lineup.baseline)
     model = Model(
         dataset.inputs.schema,
         dataset.classes.tolist(),
         dataset.classes.dtype.str,
         list(encoded.encoders),
-        _blend(lineup.own, validation, guide),
-        screened.novelty if screened else Novelty.fit(main.view, main.space),
-        np.unique(rows.fingerprints),
+        _blend(stack, shift.unseen),
+        Novelty(main.view, OutlierDetector.fit(main.space.rows.vectors, seed), foreignness),
+        np.unique(fingerprints),
         doubts_novel=bool(lineup.baseline),
+        objective=objective,
     )
     predictions = compared = _label_held(model, lineup, encoded, rows)
     if lineup.baseline:
-        blend = _blend(lineup.baseline, validation, None)
+        blend = _blend(validation.stack(lineup.baseline, []), shift.unseen)
         baseline = replace(model, blend=blend, doubts_novel=False)
         model = replace(model, baseline=baseline)
         compared = _label_held(baseline, lineup, encoded, rows)
 
     unlabeled = np.intersect1d(rows.unlabeled, encoded.held)
     differs = predictions.take(unlabeled).indices != compared.take(unlabeled).indices
-    usual = unlabeled[predictions.novelty[unlabeled] <= 1]
-    confidence = predictions.probabilities[usual].max(axis=1)
     assessment, candidates = assess_fit(
-        model, differs, confidence, lineup, validation, rows, shares, guide
+        predictions, differs, lineup, stack, validation, rows, shift, main, remote
     )
+    doubts = []
+    if objective.one_vs_rest:
+        assessment, candidates = Assessment("none", notes=[_ON_ONE_CLASS]), []
+    elif validation.is_possible:
+        checked, chances = validation.checked, validation.predict(lineup.own)[1]
+        doubts = contradicted(rows.labeled[checked], labels[checked], chances)
     return Outcome(
         # In its stored form, a model computes the same digits before saving as after loading.
         rebuild(*flatten(model)),
         predictions,
         LabelsOnly.name,
-        shares,
-        replace(assessment, notes=_on_foreign(screened) + assessment.notes),
-        lineup.notes + _on_names(dataset, lineup.apt_names),
+        shift,
+        assessment,
+        notes + lineup.notes + _on_names(dataset, lineup.apt_names),
         candidates,
-        conflicts(rows.labeled, labels, rows.fingerprints),
-        _doubts(lineup, validation, rows),
+        torn,
+        doubts,
     )
 
 
-def _encoders(dataset: Dataset, asked: list[str]) -> list[Encoder]:
-    if len(dataset.lacking) == 0:
+def _with_negatives(
+    dataset: Dataset, encoded: Encoded, rows: TrainingRows, seed: int
+) -> tuple[Dataset, TrainingRows]:
+    """With pseudo-labels for the class that has no label, and the estimated shares as stated."""
+    assert dataset.positive is not None
+    negatives, share = reliable_negatives(encoded, rows.labeled, rows.probe, seed)
+    labels = dataset.labels.copy()
+    labels[negatives] = 1 - dataset.positive
+    shares = np.where(np.arange(2) == dataset.positive, share, 1 - share)
+    rows = replace(
+        rows,
+        labeled=np.r_[rows.labeled, negatives],
+        units=np.r_[rows.units, rows.units.max() + 1 + np.arange(len(negatives))],
+        fair=np.zeros(len(rows.labeled) + len(negatives), bool),
+        pool=np.setdiff1d(rows.pool, negatives),
+    )
+    stated = shares if dataset.shares is None else dataset.shares
+    return replace(dataset, labels=labels, shares=stated), rows
+
+
+def _encoders(dataset: Dataset, asked: list[str], objective: Objective) -> list[Encoder]:
+    if len(dataset.lacking) == 0 or objective.one_vs_rest:
         return choose_encoders(dataset.inputs, dataset.labeled, asked)
     if not dataset.inputs.texts or dataset.inputs.images is not None:
         raise dataset.lack_of_labels("Only texts can be sorted by a class's name.")
@@ -133,50 +178,45 @@ def _encoders(dataset: Dataset, asked: list[str]) -> list[Encoder]:
     return choose_encoders(replace(dataset.inputs, table=None), dataset.labeled, asked)
 
 
-def _worth_tuning(
-    job: Job, encoders: Sequence[Encoder], lineup: Lineup, validation: CrossValidation
-) -> TextModel | None:
-    """Judged without the pool, so that auto's baseline is just what labels-only fits."""
-    method = job.settings.method
+def _fine_tuned(
+    lineup: Lineup,
+    encoded: Encoded,
+    dataset: Dataset,
+    rows: TrainingRows,
+    validation: CrossValidation,
+    job: Job,
+) -> tuple[Lineup, Encoded]:
+    """With candidates on a fine-tuned encoder, if the frozen features are weak.
+
+    That is judged without the pool, so that auto's baseline is just what labels-only fits, and
+    for each fold by its own training labels.
+    """
+    method, model = job.settings.method, tunable_model(encoded.encoders)
     may = job.settings.effort == "full" and isinstance(method, BlendMethod)
-    if not (
-        may
-        and validation.is_possible
-        and any(c.method.name in ON_TUNED_FEATURES for c in lineup.labels_only)
-    ):
-        return None
-    if (model := tunable_model(encoders)) is None:
-        return None
-    right = validation.predictions(lineup.labels_only) == validation.labels[validation.checked]
-    return model if right.mean() < method.get_params()["tune_below"] else None
+    has_use = any(c.method.name in ON_TUNED_FEATURES for c in lineup.labels_only)
+    if not (may and has_use and model and validation.is_possible):
+        return lineup, encoded
+    is_weak = validation.splits_scoring_below(lineup.labels_only, method.get_params()["tune_below"])
+    if not any(is_weak.values()):
+        return lineup, encoded
+    deadline, seed = lineup.budget.deadline, job.settings.seed
+    if not (tuned := fine_tune(model, dataset, rows, validation, encoded, deadline, seed)):
+        lineup.notes.append("The time limit left out fine-tuning, as --effort fast does.")
+        return lineup, encoded
+    skipped_in = frozenset(index for index, weak in is_weak.items() if not weak)
+    return lineup.with_tuned(tuned, skipped_in), encoded.joined(tuned.encoded) if is_weak[
+        None
+    ] else encoded
 
 
-def _shares(lineup: Lineup, validation: CrossValidation) -> Shares:
-    """The baseline's view counts as far as it sees a skew that the model does not."""
-    if validation.shares is not None:
-        return Shares(validation.shares, [])
-    sides = lineup.own, lineup.labels_only
-    pools = [validation.even_on_pool(side) for side in sides]
-    mixers = [validation.mixer(side).with_even_prior() for side in sides]
-    held = [m.probabilities(validation.held_out(s)[0]) for m, s in zip(mixers, sides, strict=True)]
-    ours, theirs = (Skew.of(pool, validation.counts).evidence for pool in pools)
-    lean = max(0, theirs - ours)
-    pool, held_out = ((1 - lean) * own + lean * alone for own, alone in (pools, held))
-    return Shares.of_pool(pool, held_out, validation.held_out(lineup.own)[1], validation.counts)
-
-
-def _blend(candidates: list[Candidate], validation: CrossValidation, guide: Guide | None) -> Blend:
-    return Blend(
-        [candidate.view for candidate in candidates],
-        [candidate.scorer for candidate in candidates],
-        validation.mixer(candidates, guide),
-        unseen_share(validation.counts) if validation.is_possible else 0.0,
-    )
+def _blend(stack: Stack, unseen: float) -> Blend:
+    views, scorers = zip(*((c.view, c.scorer) for c in stack.candidates), strict=True)
+    return Blend(list(views), list(scorers), stack.mixer, unseen, stack.decision_weights)
 
 
 def _label_held(model: Model, lineup: Lineup, encoded: Encoded, rows: TrainingRows) -> Predictions:
     """The rows that the methods learned from go first: their neighbors are known already."""
-    predictions = Predictions.blank(len(encoded.inputs), len(model.class_values))
+    predictions = Predictions.blank(len(encoded.inputs), model.blend.weights)
     if lineup.baseline:
         known = np.r_[rows.labeled, rows.pool]
         viewed = Viewed(encoded.take(known))
@@ -187,21 +227,10 @@ def _label_held(model: Model, lineup: Lineup, encoded: Encoded, rows: TrainingRo
     return predictions
 
 
-def _doubts(lineup: Lineup, validation: CrossValidation, rows: TrainingRows) -> list[Doubt]:
-    if not validation.is_possible:
+def _on_duplicates(given: int, distinct: int) -> list[str]:
+    if distinct > 0.9 * given:
         return []
-    checked, chances = validation.checked, validation.probabilities(lineup.own)
-    return contradicted(rows.labeled[checked], validation.labels[checked], chances)
-
-
-def _on_foreign(screened: Screened | None) -> list[str]:
-    if screened is None or screened.left_out == 0:
-        return []
-    return [
-        f"{counted(screened.left_out, 'unlabeled row')} fit no labeled class, and taught the model "
-        "nothing. These figures are for the other rows. If they do belong to your classes, your "
-        "labels cover too little of the data: label some of them, or use --set drop_foreign=false."
-    ]
+    return [f"Near-duplicates count once, so {counted(given, 'label')} count as {distinct:,}."]
 
 
 def _on_names(dataset: Dataset, apt: np.ndarray | None) -> list[str]:

@@ -4,29 +4,30 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 
 import numpy as np
-from scipy.special import softmax
 
 from fewlabel.core import processes, progress
-from fewlabel.data import UNLABELED, Dataset
+from fewlabel.data import UNLABELED, Dataset, row_fingerprints
 from fewlabel.data.images import open_image
 from fewlabel.data.wording import counted
-from fewlabel.encoders import Encoded, View
+from fewlabel.encoders import Encoded, View, choose_encoders
 from fewlabel.encoders.scaling import Unscaled, fit_scaler
+from fewlabel.estimators.duplicates import near_duplicate_groups
 from fewlabel.estimators.job import Job, Outcome
 from fewlabel.estimators.mixer import Mixer
 from fewlabel.estimators.model import Blend, Model, Predictions
 from fewlabel.estimators.novelty import Novelty
+from fewlabel.estimators.outliers import OutlierDetector
 from fewlabel.estimators.teachers import Teacher
 from fewlabel.estimators.training_rows import TrainingRows
 from fewlabel.estimators.twins import Twins
 from fewlabel.evaluation.assessment import Assessment
 from fewlabel.evaluation.doubts import conflicts, contradicted
-from fewlabel.evaluation.folds import assign_folds
-from fewlabel.evaluation.shares import Shares
+from fewlabel.evaluation.folds import assign_folds, tie_together
+from fewlabel.evaluation.label_shift import LabelShift, is_random_sample
+from fewlabel.evaluation.objective import Objective
 from fewlabel.evaluation.verdict import HeldOut
 from fewlabel.methods import Supervised, TrainedMethod
 from fewlabel.methods.geometry.scorers import LinearScorer
-from fewlabel.methods.geometry.space import Space
 from fewlabel.networks.trained import FEATURES, SCORES, TrainedNetwork
 
 PLENTY, PLENTY_A_CLASS = 300, 20  # labels, from which a fifth are kept back for the verdict
@@ -40,7 +41,7 @@ def fit_network(dataset: Dataset, job: Job, fit: Callable[[Dataset, Job], Outcom
     if len(dataset.lacking):
         raise dataset.lack_of_labels(f"The method {method.name} cannot learn a class without.")
     rows = TrainingRows.of(dataset, len(dataset.inputs), seed).without(_unread(dataset), dataset)
-    teacher = Teacher(method, job, fit)
+    teacher, objective = Teacher(method, job, fit), job.settings.objective(dataset)
     kept_back = _kept_back(dataset, rows, method, job, may=not teacher.is_fitted_elsewhere)
     held, trained = rows.labeled[kept_back], rows.labeled[~kept_back]
     taught = replace(dataset, labels=dataset.labels.copy())
@@ -49,25 +50,22 @@ def fit_network(dataset: Dataset, job: Job, fit: Callable[[Dataset, Job], Outcom
     twins = Twins(taught, trained, rows.pool, method, job, teacher)
     own, twin = twins.train()
     labeled = np.arange(len(dataset.inputs)) if job.labels_all else held
-    model, predictions, encoded = _modeled(own, dataset, rows, twins.rows, held, labeled)
-    counts = np.bincount(dataset.labels[rows.labeled])
-    on_pool, on_held = (
-        softmax(encoded.take(some)[SCORES].values - np.log(counts), axis=1)
-        for some in (rows.probe, held)
+    model, predictions, encoded, shift = _modeled(
+        own, dataset, rows, twins.rows, held, labeled, objective, method.uses_pool
     )
-    shares = Shares.of_pool(on_pool, on_held, dataset.labels[held], counts)
-    if dataset.shares is not None:
-        shares = Shares(dataset.shares, [])
+    counts = np.bincount(dataset.labels[rows.labeled])
 
     compared = predictions
     if twin is not None:
         some = labeled if len(held) else held  # Only a verdict needs its guesses.
         unprobed = replace(rows, probe=held)
-        baseline, compared, _ = _modeled(twin, dataset, unprobed, trained, held, some)
+        baseline, compared, *_ = _modeled(
+            twin, dataset, unprobed, trained, held, some, objective, False
+        )
         model = replace(model, baseline=baseline)
     assessment = Assessment("none", notes=[_why_unchecked(method, teacher)])
     if len(held):
-        assessment = HeldOut(dataset.labels[held], rows.units[kept_back], counts, shares).assess(
+        assessment = HeldOut(dataset.labels[held], rows.units[kept_back], counts, shift).assess(
             predictions.indices[held],
             compared.indices[held] if twin else None,
             (predictions.indices != compared.indices)[rows.unlabeled],
@@ -82,10 +80,14 @@ def fit_network(dataset: Dataset, job: Job, fit: Callable[[Dataset, Job], Outcom
         model,
         predictions,
         Supervised.name,
-        shares,
+        shift,
         assessment,
         notes,
-        conflicts=conflicts(rows.labeled, dataset.labels[rows.labeled], rows.fingerprints),
+        conflicts=conflicts(
+            rows.labeled,
+            dataset.labels[rows.labeled],
+            row_fingerprints(dataset.inputs)[rows.labeled],
+        ),
         doubts=contradicted(held, dataset.labels[held], predictions.probabilities[held]),
         curves=[asdict(curve) for curve in twins.curves],
         checkpoints=twins.own.checkpoints,
@@ -111,9 +113,17 @@ def _kept_back(
     has_plenty = len(labels) >= max(PLENTY, PLENTY_A_CLASS * len(dataset.classes))
     usual = has_plenty and job.wants_verdict and not job.test_rows
     wanted = usual if method.holdout is None else method.holdout
-    kept = (assign_folds(labels, rows.units, job.settings.seed) == 0) & bool(wanted and may)
-    kept &= ~np.isin(rows.units, rows.units[~rows.fair])
-    kept &= ~np.isin(rows.units, rows.units[~np.isin(labels, labels[~kept])])
+    if not (wanted and may):
+        return np.zeros(len(labels), bool)
+    # The network's own features do not exist yet, and copies look alike in simple ones too.
+    inputs, seed = dataset.inputs, job.settings.seed
+    simple = ["pixels"] if inputs.images is not None else []
+    simple += ["tfidf"] if inputs.texts else []
+    encoded = Encoded(choose_encoders(inputs, rows.labeled, simple), inputs)
+    units = tie_together(rows.units, near_duplicate_groups(encoded, rows.labeled, rows.probe, seed))
+    kept = assign_folds(labels, units, seed) == 0
+    kept &= ~np.isin(units, units[~rows.fair])
+    kept &= ~np.isin(units, units[~np.isin(labels, labels[~kept])])
     return kept & (len(np.unique(labels[kept])) > 1)
 
 
@@ -137,7 +147,9 @@ def _modeled(
     trained: np.ndarray,
     held: np.ndarray,
     labeled: np.ndarray,
-) -> tuple[Model, Predictions, Encoded]:
+    objective: Objective,
+    uses_pool: bool,
+) -> tuple[Model, Predictions, Encoded, LabelShift]:
     """The model of a network, with its predictions for the rows to be `labeled`."""
     inputs, classes = dataset.inputs, len(dataset.classes)
     sample = trained[:: 1 + len(trained) // _NOVELTY_ROWS]
@@ -147,21 +159,34 @@ def _modeled(
     # The network has learned the class shares itself, so the mixer only sets a temperature.
     scores = encoded.take(held)[SCORES].values
     typical = [scores if len(held) else usual[SCORES].values]
-    mixer = Mixer.fit([scores], dataset.labels[held], typical, np.ones(classes), np.ones(1))
+    mixer = Mixer.fit(
+        [scores], dataset.labels[held], np.ones(len(held)), typical, np.ones(classes), np.ones(1)
+    )
+    counts = np.bincount(dataset.labels[rows.labeled])
+    on_pool, on_held = (
+        replace(mixer, tilt=1 / counts).probabilities([encoded.take(some)[SCORES].values])
+        for some in (rows.probe, held)
+    )
+    is_random = is_random_sample(counts, on_held, on_pool if len(held) else on_held)
+    shift = LabelShift.estimate(counts, on_pool, is_random)
+    learned = LabelShift(counts / counts.sum(), strength=float(is_random and shift.strength > 0))
     if dataset.shares is not None:
-        mixer = replace(mixer, prior=dataset.shares / np.bincount(dataset.labels[rows.labeled]))
+        shift = learned = LabelShift(dataset.shares)
+        mixer = replace(mixer, tilt=dataset.shares / counts)
+    weights = objective.decision_weights(on_pool if uses_pool else on_held, learned)
     as_they_are = LinearScorer(None, np.eye(classes, dtype=np.float32), np.zeros(classes))
     model = Model(
         inputs.schema,
         dataset.classes.tolist(),
         dataset.classes.dtype.str,
         [network],
-        Blend([View("", [SCORES], [Unscaled()])], [as_they_are], mixer, unseen=0.0),
-        Novelty.fit(features, Space(features.vectors(usual), seed=0)),
-        np.unique(rows.fingerprints),
+        Blend([View("", [SCORES], [Unscaled()])], [as_they_are], mixer, 0.0, weights),
+        Novelty(features, OutlierDetector.fit(features.vectors(usual), seed=0)),
+        np.unique(row_fingerprints(inputs)[rows.labeled]),
+        objective=objective,
     )
-    predictions, is_held = Predictions.blank(len(inputs), classes), np.isin(labeled, encoded.held)
+    predictions, is_held = Predictions.blank(len(inputs), weights), np.isin(labeled, encoded.held)
     with progress.hidden():
         model.fill(predictions, encoded, labeled[is_held])
     model.fill(predictions, encoded, labeled[~is_held])
-    return model, predictions, encoded
+    return model, predictions, encoded, shift

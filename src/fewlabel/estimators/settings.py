@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 
 from fewlabel.core.errors import FewLabelError
+from fewlabel.data import Dataset
 from fewlabel.data.cells import cell_text
+from fewlabel.evaluation.objective import METRICS, Objective
 from fewlabel.methods.base import FeatureMethod, Method
 from fewlabel.methods.blends import BlendMethod
 from fewlabel.methods.catalog import method_named
@@ -44,6 +46,16 @@ class Settings:
     network: Any = None  # a name, a folder or a torch module
     classes: dict[Any, str] | None = None  # as the user listed them, with a description or ""
     shares: dict[Any, float] | None = None  # as the user stated them
+    metric: str | None = None
+    positive: Any = None  # a class, as the user named it
+
+    def __post_init__(self) -> None:
+        if self.metric not in (None, *METRICS):
+            raise FewLabelError(f"The metric must be accuracy or f1, not {self.metric!r}.")
+
+    def objective(self, dataset: Dataset) -> Objective:
+        counts = np.bincount(dataset.labels[dataset.labeled], minlength=len(dataset.classes))
+        return Objective.of(self.metric, dataset.positive, counts)
 
     @property
     def trains_a_network(self) -> bool:
@@ -117,6 +129,8 @@ class Settings:
             "seed": self.seed,
             "classes": [[_plain_class(k), v] for k, v in (self.classes or {}).items()],
             "shares": [[_plain_class(k), float(v)] for k, v in (self.shares or {}).items()],
+            "metric": self.metric,
+            "positive": None if self.positive is None else _plain_class(self.positive),
         }
 
     @classmethod
@@ -127,7 +141,13 @@ class Settings:
             method = Unknown(plain["method"], plain["method_settings"])
         names = ("encoders", "effort", "time_limit", "seed", "network")
         classes, shares = (dict(plain.get(name, [])) or None for name in ("classes", "shares"))
-        return replace(cls(method, *(plain[n] for n in names)), classes=classes, shares=shares)
+        return replace(
+            cls(method, *(plain[n] for n in names)),
+            classes=classes,
+            shares=shares,
+            metric=plain.get("metric"),
+            positive=plain.get("positive"),
+        )
 
 
 def trains_a_network(method: Method) -> bool:

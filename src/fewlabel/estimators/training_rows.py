@@ -1,8 +1,9 @@
 """Sorts a dataset's rows by the part that they play in a fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import UNLABELED, Dataset, content_fingerprints, row_fingerprints
@@ -17,7 +18,6 @@ _MOST_POOL_SCORES = 2_000_000  # rows times classes
 class TrainingRows:
     labeled: np.ndarray
     units: np.ndarray  # equal for labeled rows that must be held out together
-    fingerprints: np.ndarray  # of the labeled rows
     fair: np.ndarray  # a mask of those that no model chose, which alone can stand for the pool
     unlabeled: np.ndarray
     copies: int  # unlabeled rows that equal a labeled one
@@ -41,7 +41,7 @@ class TrainingRows:
         pool = np.sort(random.permutation(distinct)[:most])
         probe = random.permutation(unlabeled)[: min(usual_pool(classes), 1000 + 25 * classes)]
         fair = ~np.isin(labeled, dataset.picked)
-        return cls(labeled, tie_together(*keys), keys[0], fair, unlabeled, copies, pool, probe)
+        return cls(labeled, tie_together(*keys), fair, unlabeled, copies, pool, probe)
 
     def without(self, unread: np.ndarray, dataset: Dataset) -> "TrainingRows":
         """Less these rows, whose texts are empty or whose pictures could not be read."""
@@ -59,10 +59,24 @@ class TrainingRows:
         unlabeled, pool, probe = (
             rows[~np.isin(rows, unread)] for rows in (self.unlabeled, self.pool, self.probe)
         )
-        of_labeled = self.labeled, self.units, self.fingerprints, self.fair
-        labeled, units, fingerprints, fair = (values[read] for values in of_labeled)
+        labeled, units, fair = (values[read] for values in (self.labeled, self.units, self.fair))
         units, copies = np.unique(units, return_inverse=True)[1], min(self.copies, len(unlabeled))
-        return TrainingRows(labeled, units, fingerprints, fair, unlabeled, copies, pool, probe)
+        return TrainingRows(labeled, units, fair, unlabeled, copies, pool, probe)
+
+    def without_near_duplicates(self, groups: np.ndarray, dataset: Dataset) -> "TrainingRows":
+        """With one labeled row for each group of near-duplicates and class, held out together.
+
+        Further copies would only count the same evidence again.
+        """
+        units = tie_together(self.units, groups)
+        keys = pd.DataFrame({"group": groups, "label": dataset.labels[self.labeled]})
+        kept = ~keys.duplicated().to_numpy()
+        return replace(
+            self,
+            labeled=self.labeled[kept],
+            units=np.unique(units[kept], return_inverse=True)[1],
+            fair=self.fair[kept],
+        )
 
 
 def usual_pool(classes: int) -> int:

@@ -28,6 +28,7 @@ class Assessment:
     confusions: np.ndarray | None = None  # checked rows by given class and predicted class
     notes: list[str] = field(default_factory=list)  # what limits the figures, as sentences
     is_final: bool = False  # No row is left on which a further audit could compare the models.
+    uncovered: float = 0.0  # the share of the pool that the labeled rows do not stand for
 
     @property
     def outcome(self) -> Outcome:

@@ -7,7 +7,7 @@ import numpy as np
 from fewlabel.data.wording import counted
 from fewlabel.evaluation.assessment import Assessment, Estimate
 from fewlabel.evaluation.intervals import paired, widened, wilson
-from fewlabel.evaluation.shares import Shares, class_weights, unseen_share
+from fewlabel.evaluation.label_shift import LabelShift, class_weights
 
 # Folds share their training rows, so their errors are not independent (Bates et al., 2023).
 VARIANCE_INFLATION = 1.4
@@ -43,7 +43,7 @@ class HeldOut:
     truth: np.ndarray
     units: np.ndarray  # rows of one unit are duplicates or share a group
     counts: np.ndarray  # all labels of each class, held out or not
-    shares: Shares
+    shift: LabelShift
 
     def assess(
         self, predicted: np.ndarray, baseline: np.ndarray | None, differs: np.ndarray
@@ -96,17 +96,17 @@ class HeldOut:
 
     @property
     def _unseen(self) -> float:
-        return unseen_share(self.counts)
+        return self.shift.unseen
 
     @property
     def _weights(self) -> np.ndarray:
-        return class_weights(self.shares.estimate, self.truth)
+        return class_weights(self.shift.shares, self.truth)
 
     def _mean(self, values: np.ndarray) -> tuple[float, float, float]:
         """The weighted mean, and how far other plausible shares put it below and above."""
         means = [
             class_weights(s, self.truth) @ values
-            for s in (self.shares.estimate, *self.shares.variants)
+            for s in (self.shift.shares, *self.shift.alternatives)
         ]
         mean = float(np.clip(means[0], values.min(), values.max()))
         return mean, max(0.0, mean - min(means)), max(0.0, max(means) - mean)
@@ -127,7 +127,7 @@ class HeldOut:
     def _unchecked_share(self) -> float:
         """The part of the pool about which nothing is known. Single labels in a random sample
         are no such part: classes with two labels were checked with just one."""
-        share = self.shares.estimate[self._unchecked()].sum()
+        share = self.shift.shares[self._unchecked()].sum()
         return max(0.0, float(share) - self._unseen)
 
     def _notes(self) -> list[str]:

@@ -5,7 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from fewlabel.data import Schema
+from fewlabel.data.dataset import DATE_PARTS
 from fewlabel.encoders import table
+from fewlabel.encoders.dates import DateEncoder
 from fewlabel.export.values import Value, joined
 
 Ask = Callable[..., Value]  # from a kind of input and its columns to the graph's input
@@ -14,7 +16,7 @@ _DAY = 86_400
 
 def table_block(encoder: table.TableEncoder, schema: Schema, ask: Ask) -> Value:
     measures, indicators = [], []
-    for column in schema.columns:
+    for column in encoder.columns(schema):
         if column.role in ("number", "date"):
             x = ask(column.role, [column.name])
             indicators.append(1 - x.eq(x).double())
@@ -28,6 +30,16 @@ def table_block(encoder: table.TableEncoder, schema: Schema, ask: Ask) -> Value:
                 bits = (hashes * table.FACTORS % table.PRIME).double().amin(1).long() % 2
                 indicators.append(bits.double() * table.BIT)
     return joined(measures + indicators)
+
+
+def date_block(encoder: DateEncoder, ask: Ask) -> Value:
+    measures, gaps = [], []
+    for name, used in encoder.parts.items():
+        x = ask("date", [name])
+        parts = dict(zip(DATE_PARTS, _date_parts(x), strict=True))
+        measures += [parts[part] for part in used]
+        gaps.append(1 - x.eq(x).double())
+    return joined(measures + gaps)
 
 
 def coded(texts: Value, known: list[str], otherwise: int) -> Value:

@@ -12,6 +12,7 @@ from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Schema
 from fewlabel.encoders import Encoder
 from fewlabel.encoders.array import ArrayEncoder
+from fewlabel.encoders.dates import DateEncoder
 from fewlabel.encoders.image import ImageEncoder, Pixels
 from fewlabel.encoders.pretrained import ImageModel, TunedTextModel, WholeText
 from fewlabel.encoders.pretrained.image import image_engine
@@ -22,7 +23,7 @@ from fewlabel.encoders.pretrained.text import text_engine
 from fewlabel.encoders.pretrained.text_engines import OnnxText
 from fewlabel.encoders.table import TableEncoder
 from fewlabel.encoders.text import FORMAT_1_CHARACTERS, HASHED_TERMS, TextEncoder, Tfidf
-from fewlabel.export.columns import coded, hashed, table_block
+from fewlabel.export.columns import coded, date_block, hashed, table_block
 from fewlabel.export.pictures import resized
 from fewlabel.export.scoring import Scoring, unit, without_gaps
 from fewlabel.export.values import Builder, Value, joined, with_unsigned_weights
@@ -70,6 +71,8 @@ class Features:
         match encoder:
             case TableEncoder():
                 return [table_block(encoder, self.schema, self.ask)]
+            case DateEncoder():
+                return [date_block(encoder, self.ask)]
             case ArrayEncoder():
                 x = self.ask("vector", self._named("vector"))
                 return [unit(without_gaps(x)) if encoder.label == "embeddings" else x]

@@ -40,9 +40,10 @@ def export_model(model: Model, out: Path) -> None:
     features = Features(model.schema)
     chances, novelty = Scoring(features.blocks(model.encoders)).predictions(model)
     names = chances.new_tensor([cell_text(name) for name in model.class_values], object)
+    predicted = (chances * model.blend.weights).op("ArgMax", axis=1, keepdims=0, dtype=np.int64)
     outputs = {
-        "prediction": (names[chances.op("ArgMax", axis=1, keepdims=0)], [1]),
-        "confidence": (chances.amax(1), [1]),
+        "prediction": (names[predicted], [1]),
+        "confidence": (chances.gather(1, predicted.unsqueeze(1)).amax(1), [1]),
         "novel": (novelty.amax(1) > 1, [1]),
         "probabilities": (chances, [1, len(model.class_values)]),
     }

@@ -26,10 +26,20 @@ class Scoring:
 
     def predictions(self, model: Model) -> tuple[Any, Any]:
         """The probabilities and the novelty, as `Model.of_viewed` gives them."""
-        chances, strange = self.probabilities(model.blend), self._novelty(model.novelty).double()
+        chances = self.probabilities(model.blend)
+        strange, outlier = (part.double() for part in self._novelty(model.novelty))
         if model.doubts_novel:
-            trust = (novelty.TRUST_IN_NOVEL / strange.clamp(1, 10)).where(strange > 1, 1.0)
-            chances = trust * chances + (1 - trust) / len(model.class_values)
+            if isinstance(model.novelty, novelty.Novelty):
+                score, (knots, heights) = strange.where(strange > 1, outlier), novelty.CEILING
+                slopes = np.diff(heights) / np.diff(knots)
+                steps = zip(knots, knots[1:], slopes, strict=False)
+                ceiling = sum((score.clamp(a, b) - a) * float(slope) for a, b, slope in steps) + 1
+                neutral = 1 / len(model.class_values)
+                lead = (chances.amax(1, True) - neutral) / (1 - neutral)
+                trust = ceiling / lead.maximum(ceiling)
+            else:
+                trust = (novelty.TRUST_IN_NOVEL / strange.clamp(1, 10)).where(strange > 1, 1.0)
+            chances = trust * chances + (1 - trust) * _neutral(chances, model.blend)
         return chances, strange
 
     def probabilities(self, blend: Blend) -> Any:
@@ -41,7 +51,7 @@ class Scoring:
             logits = scores * float(slope) + scores.new_tensor(np.log(mixer.prior))
             mixed = logits.softmax(1) * float(weight) + mixed
         mixed = (mixed.log() * mixer.sharpness + mixed.new_tensor(np.log(mixer.tilt))).softmax(1)
-        return mixed * (1 - blend.unseen) + blend.unseen / len(mixer.prior)
+        return mixed * (1 - blend.unseen) + _neutral(mixed, blend) * blend.unseen
 
     def of(self, view: View, part: Any = None) -> Any:
         """What a scorer or a map makes of the rows in this view. With none, the view itself."""
@@ -107,14 +117,23 @@ class Scoring:
                 return unit(x - x.new_tensor(scaler.center))
         return x
 
-    def _novelty(self, part: novelty.Novelty) -> Any:
+    def _novelty(self, part: novelty.Novelty | novelty.NeighborNovelty) -> Any:
         x = self.of(part.view)
-        stray = _nearest(x, part.reference, novelty.NEIGHBORS)[0].amax(1, True) / part.limit
+        if isinstance(part, novelty.Novelty):
+            found = part.outliers
+            distance = _nearest(x, found.centers, 1)[0]
+            stray = (distance - found.usual).clamp(min=0) / (found.limit - found.usual)
+        else:
+            stray = _nearest(x, part.reference, novelty.NEIGHBORS)[0].amax(1, True) / part.limit
         if (foreign := part.foreignness) is None:
-            return stray
+            return stray, stray
         far = (_nearest(x, foreign.labeled, 1)[0] + foreign.offset).log() * foreign.weight
         remote = (far - self.of(part.view, foreign.flow) - foreign.limit).clamp(max=50).exp()
-        return remote.maximum(stray.where(stray > 1, 0.0))
+        return remote.maximum(stray.where(stray > 1, 0.0)), stray
+
+
+def _neutral(like: Any, blend: Blend) -> Any:
+    return like.new_tensor(1 / blend.weights / (1 / blend.weights).sum())
 
 
 def unit(x: Any) -> Any:

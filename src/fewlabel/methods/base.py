@@ -11,6 +11,7 @@ import numpy as np
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.matrices import one_hot
 from fewlabel.core.settings import DocumentedSettings, rule_of, setting
+from fewlabel.methods.geometry.flows import known_class_weights
 from fewlabel.methods.geometry.scorers import Scorer
 from fewlabel.methods.geometry.space import Space
 from fewlabel.methods.recipes import recipe_settings
@@ -76,25 +77,42 @@ class FeatureMethod(Method, ABC):
     """A method on frozen features. It treats classes as equally likely; priors come later."""
 
     trust: ClassVar[float] = 1.0  # its weight in a blend before any held-out label is seen
+    natural_slope: ClassVar[float | None] = None  # if this makes its scores log probabilities
 
     @abstractmethod
     def fit(self, problem: "Problem") -> Scorer: ...
 
 
 class Problem:
-    """A space in which some rows have labels. Every class from 0 to the highest has one."""
+    """A space in which some rows have labels. Every class from 0 to the highest has one.
 
-    def __init__(self, space: Space, labeled: np.ndarray, labels: np.ndarray) -> None:
-        self.space, self.labeled, self.labels = space, labeled, labels
+    In an `open_set` problem, the unlabeled rows may belong to other classes.
+    """
+
+    def __init__(
+        self, space: Space, labeled: np.ndarray, labels: np.ndarray, open_set: bool = False
+    ) -> None:
+        self.space, self.labeled, self.labels, self.open_set = space, labeled, labels, open_set
         self.counts = np.bincount(labels)
         self.targets = one_hot(labels, len(self.counts))
         self.rows = space.rows.take(labeled)
         self._fitted: dict[str, Scorer] = {}
+        self._row_weights: np.ndarray | None = None
 
     @cached_property
     def balance(self) -> np.ndarray:
         """A weight for each label that makes all classes weigh the same. Their mean is 1."""
         return (self.counts.mean() / self.counts)[self.labels]
+
+    @property
+    def row_weights(self) -> np.ndarray:
+        """How much each row of the space may shape a class, shape (rows, 1)."""
+        if self._row_weights is None:  # cached_property would lock the folds out of each other
+            weights = np.ones(len(self.space), np.float32)
+            if self.open_set:
+                weights = known_class_weights(self.space, self.labeled, self.targets)
+            self._row_weights = weights[:, None]
+        return self._row_weights
 
     def fitted(self, method: FeatureMethod) -> Scorer:
         """Fit a method once, however many others build on it."""

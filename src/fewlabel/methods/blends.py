@@ -109,4 +109,4 @@ class Auto(BlendMethod, SampledPool):
     uses_pool = True
     offered = _LABELS_ONLY | _WITH_POOL
 
-    drop_foreign: bool = setting(True, "learn nothing from rows that fit no labeled class")
+    drop_foreign: bool = setting(True, "learn less from rows that look like another class")

@@ -9,6 +9,7 @@ from fewlabel.methods.geometry.space import Space
 
 _WORTH = 2.0  # of the names, against a model of one label a class
 _SEEDS, _MOST_SEEDED_SHARE = 10, 0.05  # rows a class, and their share of all
+_TOLERATED = 0.2  # disagreement, as a share of that by chance, at which both count alike
 _ODD_ONE_OUT = 0.05  # the chance that a name says nothing, among names that are apt
 _CLASS_VARIANCE = 0.15  # of the mean standard score of a class's rows, around what is expected
 
@@ -20,14 +21,23 @@ class NamedProblem:
     """
 
     def __init__(
-        self, space: Space, labeled: np.ndarray, labels: np.ndarray, directions: np.ndarray
+        self,
+        space: Space,
+        labeled: np.ndarray,
+        labels: np.ndarray,
+        directions: np.ndarray,
+        fair: np.ndarray,
+        open_set: bool = False,
     ) -> None:
-        self.space, self.labeled, self.labels = space, labeled, labels
+        self.space, self.labeled, self.labels, self.open_set = space, labeled, labels, open_set
         self.counts = np.bincount(labels, minlength=len(directions))
         self.sample = space.rows.take(space.sample(500))
         vectors = space.rows.vectors[labeled]
         spread = spread_of(self.sample.vectors @ directions.T)
-        self.apt = are_apt(vectors @ directions.T / spread, labels) & directions.any(axis=1)
+        # Picked rows lie between the classes, so they would make apt names look meaningless.
+        self.apt = are_apt(vectors[fair] @ directions.T / spread, labels[fair]) & directions.any(
+            axis=1
+        )
         weights = directions.T * self.apt / spread
         self.names = LinearScorer(None, weights.astype(np.float32), np.zeros(len(directions)))
 
@@ -40,9 +50,24 @@ class NamedProblem:
     def fitted(self, method: FeatureMethod) -> Scorer:
         if method.uses_pool:
             self._seeded = self._seeded or self._with_seeds()
-            return self._seeded.fitted(method)
+            return self._held_to_names(self._seeded.fitted(method))
         scorer = self.alone.fitted(method)
         weight = _WORTH / np.sqrt(self.alone.counts.mean()) * spread_of(scorer.scores(self.sample))
+        return SumScorer([scorer, self.names], [1.0, float(weight)])
+
+    def _held_to_names(self, scorer: Scorer) -> Scorer:
+        """Add the names to a pool's scorer, as far as it contradicts names and labels together.
+
+        A pool may be sorted by something else than its classes, as reviews are by their subject.
+        """
+        if not self.apt.any():
+            return scorer
+        named = self.fitted(SVM())
+        theirs, own = named.scores(self.sample), scorer.scores(self.sample)
+        leads = np.diff(np.partition(theirs, -2, axis=1)[:, -2:], axis=1)[:, 0]
+        differs = (own.argmax(axis=1) != theirs.argmax(axis=1))[leads >= np.median(leads)]
+        weight = (differs.mean() / (1 - 1 / len(self.counts)) / _TOLERATED) ** 2
+        weight = min(weight, _WORTH) * spread_of(own)
         return SumScorer([scorer, self.names], [1.0, float(weight)])
 
     def _with_seeds(self) -> Problem:
@@ -59,7 +84,7 @@ class NamedProblem:
                 leads[best], free = -np.inf, free - len(best)
                 rows += list(best)
                 labels += [name] * len(best)
-        return Problem(self.space, np.array(rows), np.array(labels))
+        return Problem(self.space, np.array(rows), np.array(labels), self.open_set)
 
 
 def are_apt(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:

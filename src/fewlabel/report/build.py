@@ -24,6 +24,7 @@ def build_report(
     encoders: list[str],
     dataset: Dataset,
     probabilities: np.ndarray,
+    predicted: np.ndarray,
     novelty: np.ndarray,
     vectors: Callable[[np.ndarray], np.ndarray],
     shares: np.ndarray,
@@ -41,7 +42,7 @@ def build_report(
     could not be read. `vectors` gives the features of the rows that it is asked for. `shares` are
     the estimated class shares of the pool. `baseline` is None when no unlabeled rows were used.
     """
-    predictions = Predictions.of(probabilities, dataset.labels)
+    predictions = Predictions.of(probabilities, predicted, dataset.labels)
     assessed = assessment_facts(assessment, baseline, len(dataset.classes))
     return Report(
         {
@@ -64,7 +65,7 @@ def build_report(
             "notes": [without_paths(note) for note in notes],
             "shares_stated": dataset.shares is not None,
             **doubt_facts(dataset, doubts, conflicts),
-            **prediction_facts(dataset, probabilities, novelty, vectors, shares, seed),
+            **prediction_facts(dataset, probabilities, predicted, novelty, vectors, shares, seed),
         }
     )
 
@@ -72,13 +73,14 @@ def build_report(
 def prediction_facts(
     dataset: Dataset,
     probabilities: np.ndarray,
+    predicted: np.ndarray,
     novelty: np.ndarray,
     vectors: Callable[[np.ndarray], np.ndarray],
     shares: np.ndarray,
     seed: int,
 ) -> Facts:
     """Every fact that changes when a run's model is swapped for another."""
-    predictions = Predictions.of(probabilities, dataset.labels)
+    predictions = Predictions.of(probabilities, predicted, dataset.labels)
     return {
         "novel": novel_facts(dataset, predictions, novelty, vectors, seed),
         "classes": class_facts(dataset, predictions, shares),

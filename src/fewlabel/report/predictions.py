@@ -19,8 +19,9 @@ class Predictions:
     pool: np.ndarray  # readable rows without one
 
     @classmethod
-    def of(cls, probabilities: np.ndarray, labels: np.ndarray) -> "Predictions":
-        predicted = probabilities.argmax(axis=1)
+    def of(
+        cls, probabilities: np.ndarray, predicted: np.ndarray, labels: np.ndarray
+    ) -> "Predictions":
         confidence = probabilities[np.arange(len(predicted)), predicted]
         readable, blank = np.isfinite(confidence), labels == UNLABELED
         labeled, pool = np.flatnonzero(readable & ~blank), np.flatnonzero(readable & blank)

@@ -47,7 +47,8 @@ class Whole(nn.Module):
         if isinstance(frozen := self.encoder.model, Pixels):
             self.feed = ImageTransform(3, frozen.side, frozen.side)
         else:
-            self.engine = TorchImage(frozen.checked_folder(), frozen.size)
+            folder = frozen.checked_folder()
+            self.engine = TorchImage(folder, frozen.size, frozen.preprocessing_in(folder))
             self.feed = ImageTransform(self.engine.channels, frozen.size, frozen.size)
             self.parts.append(self.engine.tower)
 

@@ -21,6 +21,7 @@ def swap_models(run: OpenedRun, report: Report, assessment: Assessment) -> Repor
     facts = prediction_facts(
         dataset,
         predictions.probabilities,
+        predictions.indices,
         predictions.novelty,
         partial(model.vectors, Encoded(model.encoders, dataset.inputs)),
         np.array([each["share"] for each in report["classes"]], dtype=float),

@@ -61,7 +61,9 @@ class Cluster(FeatureMethod, SampledPool):
         space, labeled = problem.space, problem.labeled
         shape = (self.neighbors, self.whitening)
         graph, vote = space.graph(*shape)
-        features, scatter = space.smoothed(self.gamma, *shape)
+        features = space.smoothed(self.gamma, *shape)
+        weighted = features * np.sqrt(problem.row_weights)
+        scatter = (weighted.T @ weighted).astype(np.float64)
         start = _first_guess(problem, LabelSpreading(*shape))
         anchor = start.scores(space.rows).astype(np.float32)
         label_means = problem.targets.T @ features[labeled] / problem.counts[:, None]
@@ -73,7 +75,7 @@ class Cluster(FeatureMethod, SampledPool):
             memberships[labeled] = problem.targets
             memberships = graph.average(memberships)
             memberships[labeled] = problem.targets
-            means, within = class_moments(features, memberships, scatter)
+            means, within = class_moments(features, memberships * problem.row_weights, scatter)
             means += trust * (label_means - means)
             weights, bias = discriminant(means, within, self.shrinkage)
             bias += np.log(memberships.mean(axis=0))  # so that a small class stays small

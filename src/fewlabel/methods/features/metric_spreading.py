@@ -38,6 +38,7 @@ class MetricSpreading(FeatureMethod, SampledPool):
     suits = "Features that vary much in ways that have nothing to do with the class."
     uses_pool = True
     trust = 10.0  # It builds on the others, and on most sets it is the best of them.
+    natural_slope = 1.4  # 1.2 to 1.8 on all the sets of texts and pictures that were tried
 
     focus: float = setting(
         0.2, "how far to stretch directions in which classes differ", high=1, tuned=3
@@ -47,6 +48,7 @@ class MetricSpreading(FeatureMethod, SampledPool):
     def fit(self, problem: Problem) -> Scorer:
         space = problem.space
         memberships = softmax(problem.fitted(Cluster()).scores(space.rows), axis=1)
+        memberships *= problem.row_weights
         memberships[problem.labeled] = _LABEL_WEIGHT * problem.targets
         points = space.leading_components()
         scatter = (points.T * memberships.sum(axis=1)) @ points

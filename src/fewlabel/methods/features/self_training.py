@@ -52,6 +52,7 @@ class SelfTraining(FeatureMethod, SampledPool):
                 continue
             weight = max(1, self.label_weight * len(guessed) / len(problem.labeled))
             guesses = one_hot(scores[guessed].argmax(axis=1), scores.shape[1])
+            guesses *= problem.row_weights[guessed]
             memberships = np.vstack([weight * problem.targets, guesses])
             features = space.rows.through(components)[np.r_[problem.labeled, guessed]]
             weighted = features * np.sqrt(memberships.sum(axis=1, keepdims=True))

@@ -60,7 +60,7 @@ def _exact_search(points: np.ndarray, queries: np.ndarray, count: int) -> np.nda
 
 def _inverted_file_search(points: np.ndarray, count: int) -> np.ndarray:
     """Like `_exact_search`, but each point looks only in the k-means cells nearest to it."""
-    centers = _kmeans(points, int(np.sqrt(len(points))))
+    centers = kmeans(points, int(np.sqrt(len(points))))
     probed = nearest(centers, points, _PROBED_CELLS)[1]
     members, visitors = (_rows_by_cell(cells, len(centers)) for cells in (probed[:, :1], probed))
     queries = _as_queries(points)
@@ -81,15 +81,19 @@ def _inverted_file_search(points: np.ndarray, count: int) -> np.ndarray:
     return best
 
 
-def _kmeans(points: np.ndarray, count: int) -> np.ndarray:
-    """Rough centers, from a few rounds of Lloyd's algorithm on a sample. Empty cells go."""
+def kmeans(points: np.ndarray, count: int, smallest: int = 1) -> np.ndarray:
+    """Rough centers, from a few rounds of Lloyd's algorithm on a sample.
+
+    A center is the mean of at least `smallest` points, or else of all.
+    """
     sample = points[
         np.random.default_rng(0).permutation(len(points))[: count * _KMEANS_POINTS_PER_CELL]
     ]
     centers = sample[:count]
     for _ in range(_KMEANS_ROUNDS):
         cells = _rows_by_cell(_exact_search(centers, sample, 1), len(centers))
-        centers = np.array([sample[rows].mean(axis=0) for rows in cells if len(rows)])
+        cells = [rows for rows in cells if len(rows) >= smallest] or [np.arange(len(sample))]
+        centers = np.array([sample[rows].mean(axis=0) for rows in cells])
     return centers
 
 

@@ -90,9 +90,8 @@ class Space:
         return Graph.of_neighbors(*found), vote
 
     @_shared
-    def smoothed(self, gamma: float, neighbors: int, whitening: float) -> tuple[np.ndarray, ...]:
-        """Components averaged with those of each row's neighbors, and their scatter matrix."""
+    def smoothed(self, gamma: float, neighbors: int, whitening: float) -> np.ndarray:
+        """Components averaged with those of each row's neighbors."""
         features = self.rows.through(self.components(gamma))
         _, vote = self.graph(neighbors, whitening)
-        features = (features + self.rows.through(vote) @ features) / 2
-        return features, (features.T @ features).astype(np.float64)
+        return (features + self.rows.through(vote) @ features) / 2

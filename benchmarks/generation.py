@@ -18,12 +18,12 @@ import transformers
 from results_file import FOLDER, measured
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
-from fewlabel.evaluation.overlap import assess_outputs
+from fewlabel.evaluation.text_metrics import assess_outputs
 from fewlabel.methods import NoisySelfTraining
 from fewlabel.methods.catalog import method_from_text
-from fewlabel.networks.decoding import Decoding
-from fewlabel.networks.seq2seq import Seq2Seq
-from fewlabel.training.seq2seq import Seq2SeqTrainer
+from fewlabel.nn.networks.decoding import Decoding
+from fewlabel.nn.networks.seq2seq import Seq2Seq
+from fewlabel.nn.training.seq2seq import Seq2SeqTrainer
 
 POOL = 4000
 NO_NOISE = {"drop": 0.0, "blank": 0.0, "shuffle": 0.0}

@@ -17,14 +17,14 @@ from torch.nn import functional
 from torch.utils.data import DataLoader, Dataset, RandomSampler
 from training_speed import pillow_rand_augment
 
-from fewlabel.data.images import open_image
+from fewlabel.data.io.images import open_image
 from fewlabel.methods import VAT, FixMatch, Supervised
-from fewlabel.networks.trained import SCORES
-from fewlabel.networks.wide_resnet import wide_resnet
+from fewlabel.nn.networks.trained import SCORES
+from fewlabel.nn.networks.wide_resnet import wide_resnet
+from fewlabel.nn.training.devices import training_device
+from fewlabel.nn.training.trainer import Trainer
 from fewlabel.studies.corpus import Corpus
 from fewlabel.studies.designs import Design
-from fewlabel.training.devices import training_device
-from fewlabel.training.trainer import Trainer
 
 DEVICE = training_device()
 IS_SMALL = DEVICE.type != "cuda"

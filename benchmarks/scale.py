@@ -155,7 +155,7 @@ def graphs(folder: Path, args: argparse.Namespace) -> None:
 def neighbors(folder: Path, args: argparse.Namespace) -> None:
     from sklearn.decomposition import PCA
 
-    from fewlabel.methods.geometry import neighbors as search
+    from fewlabel.model.scorers import neighbors as search
 
     search.INDEXED_FROM = 0
     for rows in args.rows or (10_000, 30_000, 60_000):

@@ -18,9 +18,9 @@ from results_file import FOLDER, measured
 from fewlabel.core import progress
 from fewlabel.data import dataset_from_python, inputs_from_python
 from fewlabel.methods.catalog import method_from_text
-from fewlabel.networks.spec import MASKED_MODEL
-from fewlabel.networks.trained import SCORES
-from fewlabel.training.trainer import Trainer
+from fewlabel.nn.networks.spec import MASKED_MODEL
+from fewlabel.nn.networks.trained import SCORES
+from fewlabel.nn.training.trainer import Trainer
 
 POOL = 2000  # rows, for 2 cores
 CORPUS = ("ag_news", "dbpedia14", "banking77")

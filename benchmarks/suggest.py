@@ -15,10 +15,10 @@ from draws import SETS, draw
 from results_file import FOLDER, measured
 
 from fewlabel.data import inputs_from_python
-from fewlabel.runs.fit import fit_run
-from fewlabel.runs.opened import OpenedRun
-from fewlabel.runs.request import Request
-from fewlabel.runs.suggest import suggested_rows
+from fewlabel.workflow.fit import fit_run
+from fewlabel.workflow.opened import OpenedRun
+from fewlabel.workflow.request import Request
+from fewlabel.workflow.suggest import suggested_rows
 
 START, ROUNDS, EACH_ROUND = 2, 4, 2
 RANDOM_BUDGETS = (10, 20, 40)  # labels a class

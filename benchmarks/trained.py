@@ -17,8 +17,8 @@ from results_file import FOLDER, measured
 from fewlabel.data import dataset_from_python, inputs_from_python
 from fewlabel.methods import TrainedMethod
 from fewlabel.methods.catalog import all_methods, method_from_text
-from fewlabel.networks.trained import SCORES
-from fewlabel.training.trainer import Trainer
+from fewlabel.nn.networks.trained import SCORES
+from fewlabel.nn.training.trainer import Trainer
 
 # Neither starts from scratch.
 EVERY_METHOD = [

@@ -17,10 +17,10 @@ from draws import draw
 from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
 from fewlabel import FewLabelClassifier
-from fewlabel.augment.images import rand_augment
 from fewlabel.data import dataset_from_python
 from fewlabel.methods import Distillation, FixMatch, PiModel, TemporalEnsembling
-from fewlabel.training.trainer import Trainer
+from fewlabel.nn.augment.images import rand_augment
+from fewlabel.nn.training.trainer import Trainer
 
 GRAY = (128, 128, 128)
 # The same operations and ranges as ours, each of an image and a level from 0 to 1.

@@ -5,7 +5,7 @@ import torch
 from samples import blobs, stripes, tickets
 
 from fewlabel.data import dataset_from_python
-from fewlabel.training.trainer import Trainer
+from fewlabel.nn.training.trainer import Trainer
 
 NO_NOISE = {"noise": 0.0, "dropout": 0.0, "shift": 0.0, "word_dropout": 0.0, "strength": 0.0}
 

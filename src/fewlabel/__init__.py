@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 from fewlabel.core.errors import FewLabelError
 
 if TYPE_CHECKING:
-    from fewlabel.estimators.classifier import FewLabelClassifier, load
-    from fewlabel.estimators.generator import FewLabelGenerator
+    from fewlabel.api.classifier import FewLabelClassifier, load
+    from fewlabel.api.generator import FewLabelGenerator
     from fewlabel.studies.running import study
 
 __version__ = "0.1.0"
@@ -20,7 +20,7 @@ def __getattr__(name: str) -> Any:
 
         return study
     if name in __all__:
-        from fewlabel.estimators import classifier
+        from fewlabel.api import classifier
 
         return getattr(classifier, name)
     raise AttributeError(f"module 'fewlabel' has no attribute {name!r}")

@@ -3,10 +3,10 @@ import pytest
 import torch
 from PIL import Image, ImageEnhance, ImageOps
 
-from fewlabel.augment import image_ops as ops
-from fewlabel.augment.ctaugment import BINS, CTAugment
-from fewlabel.augment.images import quarter_turns, rand_augment, shift_and_flip
 from fewlabel.methods import FixMatch
+from fewlabel.nn.augment import image_ops as ops
+from fewlabel.nn.augment.ctaugment import BINS, CTAugment
+from fewlabel.nn.augment.images import quarter_turns, rand_augment, shift_and_flip
 
 GRAY = (128, 128, 128)
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from fewlabel.augment.text import TfidfReplacement, drop_words
-from fewlabel.augment.vectors import corrupt_features
+from fewlabel.nn.augment.text import TfidfReplacement, drop_words
+from fewlabel.nn.augment.vectors import corrupt_features
 
 SPECIAL = torch.arange(8) == 0
 CORPUS = np.array([[1, 2, 3, 3, 0], [1, 2, 4, 0, -1], [1, 5, 0, -1, -1], [0, -1, -1, -1, -1]])

@@ -194,7 +194,7 @@ def test_a_killed_training_resumes_to_the_same_model(fewlabel):
     script = """
 import os, signal
 from fewlabel.cli import main
-from fewlabel.training import learner, loop
+from fewlabel.nn.training import learner, loop
 loop.CHECKPOINT_SECONDS, loop._CHECKPOINT_SHARE, advance = 0, 1e9, learner.TrainState.advance
 def advance_or_die(self):
     if self.objective.name == "fixmatch" and self.done == 35:

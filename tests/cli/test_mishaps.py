@@ -11,7 +11,12 @@ from PIL import Image
 
 # Children start with the imports done, so that a kill falls on the work itself.
 STARTER = multiprocessing.get_context("forkserver")
-PRELOADED = ["fewlabel.cli", "fewlabel.runs.fit", "sklearn.linear_model", "sklearn.decomposition"]
+PRELOADED = [
+    "fewlabel.cli",
+    "fewlabel.workflow.fit",
+    "sklearn.linear_model",
+    "sklearn.decomposition",
+]
 CHILD = """
 import os, resource, sys
 os.chdir(folder)

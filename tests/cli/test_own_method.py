@@ -9,7 +9,7 @@ from samples import blobs, hide
 
 from fewlabel import FewLabelError, load
 from fewlabel.report import Report
-from fewlabel.runs.labeling.desk import Desk
+from fewlabel.server.labeling.desk import Desk
 
 FIT = "fit rows.csv --out run --method"
 SOURCE = """

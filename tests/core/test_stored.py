@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fewlabel.core.stored import flatten, rebuild
-from fewlabel.methods.geometry.scorers import LinearScorer, SumScorer
+from fewlabel.model.scorers.base import LinearScorer, SumScorer
 
 
 def test_a_shared_object_is_stored_once_and_stays_shared():

@@ -3,8 +3,8 @@ from PIL import Image
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import dataset_from_source, read_in_pieces, read_source
-from fewlabel.data.published import read_splits
-from fewlabel.data.source import read_held_out, read_test_source
+from fewlabel.data.io.published import read_splits
+from fewlabel.data.io.source import read_held_out, read_test_source
 
 TRAIN = ["train/cat/a.png", "train/dog/b.png", "train/c.png"]
 

@@ -14,7 +14,7 @@ from fewlabel.data import (
     inputs_from_source,
     read_source,
 )
-from fewlabel.data.images import image_fingerprint, open_image
+from fewlabel.data.io.images import image_fingerprint, open_image
 
 GRAY = (128, 128, 128)
 

@@ -9,8 +9,8 @@ from scipy.io import savemat
 
 from fewlabel import FewLabelError
 from fewlabel.data import dataset_from_source
-from fewlabel.data.images import open_image
-from fewlabel.data.published import read_splits
+from fewlabel.data.io.images import open_image
+from fewlabel.data.io.published import read_splits
 
 PICTURES = np.random.default_rng(0).integers(256, size=(6, 32, 32, 3), dtype=np.uint8)
 PLANES = PICTURES.transpose(0, 3, 1, 2).reshape(6, -1)  # all red values, then green, then blue

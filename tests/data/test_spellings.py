@@ -11,7 +11,7 @@ from fewlabel.data import (
     inputs_from_python,
     inputs_from_source,
 )
-from fewlabel.data.sameness import is_same_cell
+from fewlabel.data.labels.sameness import is_same_cell
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import dataset_from_source, read_source, write_rows
-from fewlabel.data.answers import read_answers
+from fewlabel.data.labels.answers import read_answers
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from samples import orders, tickets
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from fewlabel.data import dataset_from_python
-from fewlabel.encoders import Block, choose_encoders, encode, fit_views
+from fewlabel.encoders import FeatureBlock, choose_encoders, encode, fit_preprocessors
 from fewlabel.encoders.scaling import ColumnScaler
 from fewlabel.encoders.text import Tfidf
 
@@ -27,8 +27,8 @@ def test_columns_are_standardized_and_clipped_softly():
 
 def test_tfidf_keeps_the_similarities_of_scikit_learns():
     texts = tickets(40)[0]["text"].tolist()
-    block = Block("tfidf", "counts", Tfidf().encode(texts))
-    scaler = fit_views([block], 0)[0].scalers[0]
+    block = FeatureBlock("tfidf", "counts", Tfidf().encode(texts))
+    scaler = fit_preprocessors([block], 0)[0].scalers[0]
     peer = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 5), sublinear_tf=True)
     expected = peer.fit_transform(texts).toarray()
     expected -= expected.mean(axis=0)
@@ -39,7 +39,7 @@ def test_tfidf_keeps_the_similarities_of_scikit_learns():
 
 def test_a_table_and_its_text_are_viewed_together_and_apart():
     blocks = blocks_of(orders(150)[0].assign(note=tickets()[0]["text"]), "tfidf")
-    views = fit_views(blocks, 0)
+    views = fit_preprocessors(blocks, 0)
     assert [view.name for view in views] == ["", "without dates", "tfidf", "columns", "dates"]
     for view in views:
         assert (view.vectors(blocks) ** 2).sum(axis=1).mean() == pytest.approx(1)

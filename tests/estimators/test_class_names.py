@@ -5,7 +5,7 @@ from samples import TOPICS, blobs, hide, tickets
 
 from fewlabel import FewLabelClassifier, FewLabelError, load
 from fewlabel.data import dataset_from_source, read_classes, read_source
-from fewlabel.data.classes import words_of
+from fewlabel.data.labels.classes import words_of
 from fewlabel.methods import Auto, LabelsOnly
 from fewlabel.methods.names import are_apt
 

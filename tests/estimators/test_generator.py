@@ -8,14 +8,14 @@ from learners import close
 from sklearn.base import clone
 
 from fewlabel import FewLabelClassifier, FewLabelError, FewLabelGenerator, load
-from fewlabel.augment.text import WordNoise
 from fewlabel.data.pairs import pairs_from_python
-from fewlabel.evaluation.overlap import assess_outputs
+from fewlabel.evaluation.text_metrics import assess_outputs
 from fewlabel.methods import NoisySelfTraining
-from fewlabel.networks.decoding import Decoding
-from fewlabel.networks.seq2seq import Seq2Seq
-from fewlabel.networks.seq2seq_network import GenerationEngine
-from fewlabel.training.seq2seq import Seq2SeqTrainer
+from fewlabel.nn.augment.text import WordNoise
+from fewlabel.nn.networks.decoding import Decoding
+from fewlabel.nn.networks.seq2seq import Seq2Seq
+from fewlabel.nn.networks.seq2seq_network import GenerationEngine
+from fewlabel.nn.training.seq2seq import Seq2SeqTrainer
 
 QUICK = {"steps": 120, "guessed_steps": 40, "batch_size": 12, "learning_rate": 1e-2, "beams": 2}
 
@@ -120,7 +120,7 @@ def test_a_time_limit_cuts_the_steps_and_says_how_to_repeat(tiny_writer):
 def test_checkpoints_do_not_serve_a_fit_that_keeps_other_targets_back(
     tiny_writer, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("fewlabel.training.checkpoints.Checkpoints.discard", lambda self: None)
+    monkeypatch.setattr("fewlabel.nn.training.checkpoints.Checkpoints.discard", lambda self: None)
     texts, targets = summaries(30)
     method = NoisySelfTraining(steps=2, holdout=True, beams=1)
     generator = FewLabelGenerator(method, network=tiny_writer(), checkpoints=tmp_path, resume=True)

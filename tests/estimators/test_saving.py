@@ -11,9 +11,9 @@ from sklearn.base import clone
 from fewlabel import FewLabelClassifier, FewLabelError, load
 from fewlabel.methods import Poisson
 from fewlabel.report import Report
-from fewlabel.runs.ledger import Ledger
-from fewlabel.runs.opened import OpenedRun
-from fewlabel.runs.suggest import labels_from_page
+from fewlabel.workflow.ledger import AuditState
+from fewlabel.workflow.opened import OpenedRun
+from fewlabel.workflow.suggest import labels_from_page
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -116,7 +116,7 @@ def test_models_and_reports_of_every_format_still_open(folder):
 def test_runs_of_every_format_keep_their_rows_audit_and_labels(folder, tmp_path):
     run = OpenedRun.of(shutil.copytree(folder / "run", tmp_path / "run"))
     assert (len(run.dataset.labels), len(run.dataset.labeled)) == (12, 8)
-    assert len(Ledger.read(run.folder, run.identity).drawn()) == 2
+    assert len(AuditState.read(run.folder, run.identity).drawn()) == 2
     assert labels_from_page(run) == {8: "0"}
 
 

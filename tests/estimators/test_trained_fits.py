@@ -12,11 +12,11 @@ from sklearn.linear_model import LogisticRegression
 
 from fewlabel import FewLabelClassifier, FewLabelError, load
 from fewlabel.data import inputs_from_python
-from fewlabel.estimators.clock import Clock
+from fewlabel.fit.time_budget import TimeBudget
 from fewlabel.methods import VAT, Distillation, FixMatch, NoisyStudent, Supervised
-from fewlabel.training import loop
-from fewlabel.training.checkpoints import Checkpoints
-from fewlabel.training.trainer import Trainer
+from fewlabel.nn.training import loop
+from fewlabel.nn.training.checkpoints import Checkpoints
+from fewlabel.nn.training.trainer import Trainer
 
 BRIEF = {"steps": 4, "batch_size": 4, "unlabeled_batch_size": 4}
 
@@ -135,7 +135,7 @@ def test_each_round_trains_a_new_student(few):
 def test_a_time_limit_cuts_both_twins_alike_and_says_how_to_repeat_it(few, monkeypatch):
     run = loop.run
     monkeypatch.setattr(loop, "run", lambda *arguments: 0 * run(*arguments) + 1000.0)
-    monkeypatch.setattr(Clock, "left", 50_000.0)
+    monkeypatch.setattr(TimeBudget, "left", 50_000.0)
     fitted = FewLabelClassifier("fixmatch", time_limit=1).fit(*few[:2])
     (steps,) = {curve["steps"][-1] for curve in fitted.report_["training"]}
     assert steps == 22

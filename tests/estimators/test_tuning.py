@@ -11,7 +11,7 @@ from fewlabel.core.matrices import unit_rows
 from fewlabel.encoders.pretrained import converted, text_model
 from fewlabel.encoders.pretrained.text_engines import TorchText
 from fewlabel.methods import Auto, LabelsOnly
-from fewlabel.training import tuning
+from fewlabel.nn.training import tuning
 
 SOME = "linear,svm,cluster"
 
@@ -22,7 +22,7 @@ def quick(monkeypatch):
     monkeypatch.setattr(tuning, "_RATES", (6e-3, 6e-3))
     for name in ("_FEWEST_STEPS", "_USUAL_STEPS"):
         monkeypatch.setattr(tuning, name, 100)
-    monkeypatch.setattr("fewlabel.training.defaults.has_bfloat16", lambda device: False)
+    monkeypatch.setattr("fewlabel.nn.training.defaults.has_bfloat16", lambda device: False)
 
 
 def names_of(fitted):

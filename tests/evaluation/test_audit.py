@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from fewlabel.data import UNKNOWN_CLASS, UNLABELED
+from fewlabel.evaluation.acquisition import first_rows, next_rows
 from fewlabel.evaluation.audit import allocation, error_of_look
-from fewlabel.evaluation.suggestions import first_rows, next_rows
-from fewlabel.runs.ledger import Ledger
+from fewlabel.workflow.ledger import AuditState
 
 
 def pool(wins, losses, both_wrong=0.1, foreign=0.05, rows=2000):
@@ -15,7 +15,7 @@ def pool(wins, losses, both_wrong=0.1, foreign=0.05, rows=2000):
 
 
 def audits(own, baseline, answers, seed, looks=1):
-    ledger = Ledger.begun("", np.arange(len(own)), own, baseline, seed)
+    ledger = AuditState.begun("", np.arange(len(own)), own, baseline, seed)
     for _ in range(looks):
         ledger.record({row: answers[row] for row in ledger.draw(50).tolist()})
         yield ledger.assessment()

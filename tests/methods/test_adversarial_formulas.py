@@ -3,8 +3,8 @@ import torch
 from learners import close, learner
 
 from fewlabel.methods import VAT, Adversarial, VATEntMin
-from fewlabel.networks.base import Embedded
-from fewlabel.training.perturbations import fgsm, l2_attack, most_sensitive, pgd, unit
+from fewlabel.nn.networks.base import Embedded
+from fewlabel.nn.training.perturbations import fgsm, l2_attack, most_sensitive, pgd, unit
 
 
 def linear(weights):

@@ -13,8 +13,8 @@ from fewlabel.methods.base import Problem
 from fewlabel.methods.catalog import all_methods
 from fewlabel.methods.features.self_training import surest
 from fewlabel.methods.geometry.discriminant import class_moments, discriminant
-from fewlabel.methods.geometry.rows import Rows
 from fewlabel.methods.geometry.space import Space
+from fewlabel.model.feature_cache import FeatureCache
 
 METHODS = {
     name: m
@@ -130,7 +130,7 @@ def test_a_part_of_the_graph_without_labels_takes_the_nearest_class():
     rng = np.random.default_rng(0)
     vectors = np.repeat([[0.0, 0], [10, 0], [13, 0]], 40, axis=0) + rng.normal(size=(120, 2)) / 10
     problem = Problem(Space(vectors, 0), np.array([0, 40]), np.array([0, 1]))
-    scores = Poisson().fit(problem).scores(Rows(vectors))
+    scores = Poisson().fit(problem).scores(FeatureCache(vectors))
     np.testing.assert_array_equal(scores.argmax(axis=1), np.repeat([0, 1, 1], 40))
 
 

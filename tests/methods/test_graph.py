@@ -7,8 +7,8 @@ from scipy.spatial.distance import cdist
 from fewlabel.methods import LabelPropagation, LabelSpreading, Poisson
 from fewlabel.methods.features.poisson import sources_of
 from fewlabel.methods.geometry.graph import Graph
-from fewlabel.methods.geometry.neighbors import NeighborVote, nearest
-from fewlabel.methods.geometry.rows import Rows
+from fewlabel.model.feature_cache import FeatureCache
+from fewlabel.model.scorers.neighbors import NeighborVote, nearest
 
 LABELED, TARGETS = np.arange(6), np.eye(3)[[0, 1, 2, 0, 1, 2]]
 
@@ -83,5 +83,5 @@ def test_poisson_sources_sum_to_zero_with_uneven_labels():
 
 def test_a_tie_for_the_last_place_does_not_change_a_vote():
     points = np.array([[0.1], [0.3], [-1.0], [1.0]])
-    weights = NeighborVote(None, points, 2).apply(Rows(np.zeros((1, 1)))).toarray()[0]
+    weights = NeighborVote(None, points, 2).apply(FeatureCache(np.zeros((1, 1)))).toarray()[0]
     np.testing.assert_allclose(weights, np.array([0.9**2, 0.7**2, 0, 0]) / 1.3)

@@ -7,14 +7,14 @@ from learners import close
 
 from fewlabel import FewLabelClassifier, FewLabelError, load, methods
 from fewlabel.data import Inputs
-from fewlabel.data.side_files import RELATIONS, read_inference
+from fewlabel.data.io.side_files import RELATIONS, read_inference
 from fewlabel.methods.catalog import all_methods
 from fewlabel.methods.text import back_translation, synthetic_pairs
 from fewlabel.methods.text.lmft import MaskedWords
-from fewlabel.networks.build import build
-from fewlabel.networks.seq2seq import Generated, Seq2Seq
-from fewlabel.training import loop
-from fewlabel.training.trainer import Trainer
+from fewlabel.nn.networks.build import build
+from fewlabel.nn.networks.seq2seq import Generated, Seq2Seq
+from fewlabel.nn.training import loop
+from fewlabel.nn.training.trainer import Trainer
 
 TRUTH = np.arange(40) % 2
 RANDOM = np.random.default_rng(0)
@@ -150,7 +150,7 @@ def test_every_round_of_strata_starts_from_the_base_and_labels_the_whole_pool(
     ).any()
 
     starts.clear()
-    monkeypatch.setattr("fewlabel.networks.seq2seq_network.GenerationEngine.run", None)
+    monkeypatch.setattr("fewlabel.nn.networks.seq2seq_network.GenerationEngine.run", None)
     make("strata", steps=2, top_k=5).train(trainer())
     assert list(starts) == stages[3:]  # The rest came from the cache.
     first, second = (starts[stage][1].pseudo_labels.rows.tolist() for stage in stages[-2:])

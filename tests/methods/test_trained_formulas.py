@@ -8,8 +8,8 @@ from safetensors.torch import load_file
 
 from fewlabel import FewLabelError, methods
 from fewlabel.methods.trained import ict, losses, mixmatch, softmatch
-from fewlabel.networks.base import Embedded
-from fewlabel.training.state import WeightAverage
+from fewlabel.nn.networks.base import Embedded
+from fewlabel.nn.training.state import WeightAverage
 
 
 def test_transfer_starts_from_the_checkpoint(tiny_text):

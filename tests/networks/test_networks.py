@@ -7,11 +7,11 @@ from fewlabel import FewLabelError
 from fewlabel.data import dataset_from_python
 from fewlabel.encoders.pretrained import image_model
 from fewlabel.methods import Supervised
-from fewlabel.networks.base import Embedded
-from fewlabel.networks.build import build
-from fewlabel.networks.pictures import StochasticDepth, Whitening
-from fewlabel.networks.spec import NetworkSpec, default_network, make_spec
-from fewlabel.networks.transforms import END, SEPARATOR, UNKNOWN, ImageTransform, WordTransform
+from fewlabel.nn.networks.base import Embedded
+from fewlabel.nn.networks.build import build
+from fewlabel.nn.networks.pictures import StochasticDepth, Whitening
+from fewlabel.nn.networks.spec import NetworkSpec, default_network, make_spec
+from fewlabel.nn.networks.transforms import END, SEPARATOR, UNKNOWN, ImageTransform, WordTransform
 
 
 def inputs_of(rows):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fewlabel.data.dataset import UNLABELED, Column, Dataset, Inputs, Schema
-from fewlabel.evaluation.assessment import Assessment, CandidateScore, Estimate
+from fewlabel.evaluation.assessment import Assessment, Estimate, MemberScore
 from fewlabel.report import build_report
 
 
@@ -58,8 +58,8 @@ def make_report():
             "shares": np.full(count, 1 / count),
             "assessment": _assessment(count),
             "candidates": [
-                CandidateScore("linear", False, 0.3, Estimate(0.7, (0.6, 0.8))),
-                CandidateScore("poisson", True, 0.7, Estimate(0.78, (0.66, 0.88))),
+                MemberScore("linear", False, 0.3, Estimate(0.7, (0.6, 0.8))),
+                MemberScore("poisson", True, 0.7, Estimate(0.78, (0.66, 0.88))),
             ],
             "notes": [],
             "seed": 0,

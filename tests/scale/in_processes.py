@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fewlabel.networks.lstm import WordLSTM
+from fewlabel.nn.networks.lstm import WordLSTM
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
@@ -19,8 +19,8 @@ from fewlabel import FewLabelClassifier, FewLabelError, methods
 from fewlabel.cli import main
 from fewlabel.core import processes
 from fewlabel.encoders.text import TextEncoder
-from fewlabel.networks.mlp import MLP
-from fewlabel.training import loop
+from fewlabel.nn.networks.mlp import MLP
+from fewlabel.nn.training import loop
 
 RANK = int(os.environ.get("RANK", 0))
 BRIEF = {"steps": 30, "batch_size": 5, "unlabeled_batch_size": 8, "precision": "float32"}

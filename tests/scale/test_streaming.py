@@ -14,15 +14,17 @@ from sklearn.neighbors import NearestNeighbors
 
 from fewlabel import FewLabelClassifier, FewLabelError
 from fewlabel.core import scratch
-from fewlabel.data import columns, dataset_from_source, read_source, writing
-from fewlabel.data.formats import lines, parquet
+from fewlabel.data import dataset_from_source, read_source
+from fewlabel.data.io import writing
+from fewlabel.data.io.formats import lines, parquet
+from fewlabel.data.values import columns
 from fewlabel.encoders.array import ArrayEncoder
-from fewlabel.estimators import model as models
 from fewlabel.methods import LabelSpreading
-from fewlabel.methods.geometry import neighbors
-from fewlabel.runs.fit import fit_run
-from fewlabel.runs.predict import predict_file
-from fewlabel.runs.request import Request
+from fewlabel.model import model as models
+from fewlabel.model.scorers import neighbors
+from fewlabel.workflow.fit import fit_run
+from fewlabel.workflow.predict import predict_file
+from fewlabel.workflow.request import Request
 
 
 @pytest.fixture
@@ -131,7 +133,7 @@ def test_a_fault_in_a_late_piece_is_named_and_leaves_no_output(tmp_path, shrink)
 
 
 def test_a_large_pool_is_never_encoded_at_once(monkeypatch):
-    from fewlabel.estimators import training_rows
+    from fewlabel.fit import training_rows
 
     sizes, encode = [], ArrayEncoder.encode
     monkeypatch.setattr(ArrayEncoder, "encode", lambda s, i: sizes.append(len(i)) or encode(s, i))

@@ -3,34 +3,34 @@ from samples import blobs, hide
 
 from fewlabel import FewLabelClassifier
 from fewlabel.core import progress
-from fewlabel.estimators.clock import Clock, Pace
+from fewlabel.fit.time_budget import CostModel, TimeBudget
 from fewlabel.methods import Poisson
 
-PACE = Pace(rows=1_000_000, encoding=1e-4, comparing=2e-9)
+PACE = CostModel(rows=1_000_000, encoding=1e-4, comparing=2e-9)
 
 
 def test_a_long_fit_is_announced_and_keeps_its_pool(capsys):
     with progress.shown():
-        assert PACE.planned(20_000, Clock(None)) == (20_000, [])
+        assert PACE.planned(20_000, TimeBudget(None)) == (20_000, [])
     minutes = round((100 + PACE.seconds(20_000)) / 60)
     assert f"This will take about {minutes} minutes" in capsys.readouterr().err
 
 
 def test_a_limit_cuts_the_pool_to_what_every_row_can_be_compared_with():
-    pool, (note,) = PACE.planned(20_000, Clock(200))
+    pool, (note,) = PACE.planned(20_000, TimeBudget(200))
     assert 500 < pool < 20_000
     assert 100 + PACE.seconds(pool) < 200
     assert f"--set pool_rows={pool}." in note
 
 
 def test_a_limit_below_the_encoding_is_refused_at_the_start():
-    _, notes = PACE.planned(20_000, Clock(60))
+    _, notes = PACE.planned(20_000, TimeBudget(60))
     assert "cannot be kept" in notes[0]
     assert "quicker --encoder" in notes[0]
 
 
 def test_the_note_repeats_a_fit_whose_pool_was_cut(monkeypatch):
-    monkeypatch.setattr(Pace, "timed", lambda *_: Pace(1500, comparing=1e-2))
+    monkeypatch.setattr(CostModel, "timed", lambda *_: CostModel(1500, comparing=1e-2))
     vectors, truth = blobs(1500, spread=4.0)
     cut = FewLabelClassifier("poisson", time_limit=1e6).fit(vectors, hide(truth, 3))
     assert "--set pool_rows=500." in " ".join(cut.report_["notes"])

@@ -12,12 +12,12 @@ import tiny_models
 from samples import stored_cases
 
 from fewlabel import FewLabelClassifier, FewLabelGenerator
-from fewlabel.estimators.saving import FORMAT
-from fewlabel.runs.audit import write_audit
-from fewlabel.runs.fit import fit_run
-from fewlabel.runs.label_store import LabelStore
-from fewlabel.runs.opened import OpenedRun
-from fewlabel.runs.request import Request
+from fewlabel.model.saving import FORMAT
+from fewlabel.workflow.audit import write_audit
+from fewlabel.workflow.fit import fit_run
+from fewlabel.workflow.label_store import LabelStore
+from fewlabel.workflow.opened import OpenedRun
+from fewlabel.workflow.request import Request
 
 
 def write_models(folder):

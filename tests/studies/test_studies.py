@@ -156,7 +156,7 @@ def test_a_backend_without_generators_works_too(tmp_path):
 
 
 def test_a_stopped_study_runs_only_what_is_missing(tmp_path, monkeypatch):
-    whole, calls, fit = run("compare", tmp_path / "whole", trials=3), [], fits.fit_outcome
+    whole, calls, fit = run("compare", tmp_path / "whole", trials=3), [], fits.fit_classifier
 
     def counted(*given):
         calls.append(given)
@@ -164,7 +164,7 @@ def test_a_stopped_study_runs_only_what_is_missing(tmp_path, monkeypatch):
             raise KeyboardInterrupt
         return fit(*given)
 
-    monkeypatch.setattr(fits, "fit_outcome", counted)
+    monkeypatch.setattr(fits, "fit_classifier", counted)
     with pytest.raises(KeyboardInterrupt):
         run("compare", tmp_path / "stopped", trials=3)
     next((tmp_path / "stopped" / "fits").iterdir()).write_text('{"test": [1')

@@ -6,8 +6,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from fewlabel.methods import Student, TrainedMethod
 from fewlabel.methods.catalog import all_methods
-from fewlabel.training import data
-from fewlabel.training import trainer as trainers
+from fewlabel.nn.training import data
+from fewlabel.nn.training import trainer as trainers
 
 ON_PICTURES = [
     method

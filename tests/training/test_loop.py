@@ -4,10 +4,10 @@ import torch
 from learners import close, learner, trainer
 
 from fewlabel import FewLabelError, methods
-from fewlabel.training import loop
-from fewlabel.training.checkpoints import Checkpoints
-from fewlabel.training.data import Batches
-from fewlabel.training.state import TrainState
+from fewlabel.nn.training import loop
+from fewlabel.nn.training.checkpoints import Checkpoints
+from fewlabel.nn.training.data import Batches
+from fewlabel.nn.training.state import TrainState
 
 
 def assert_same_weights(first, second):

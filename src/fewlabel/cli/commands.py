@@ -112,8 +112,8 @@ def fit(
 ) -> None:
     """Fit a model, label every row, and report whether the unlabeled rows helped."""
     started = time.monotonic()  # before the imports, which count against a time limit
-    from fewlabel.runs.fit import fit_run
-    from fewlabel.runs.request import Request
+    from fewlabel.workflow.fit import fit_run
+    from fewlabel.workflow.request import Request
 
     request = Request(
         data=data,
@@ -151,8 +151,8 @@ def predict(
     encoding: Encoding = None,
 ) -> None:
     """Add a prediction, a confidence and a novelty flag to new rows."""
-    from fewlabel.data.wording import counted
-    from fewlabel.runs.predict import predict_file
+    from fewlabel.core.wording import counted
+    from fewlabel.workflow.predict import predict_file
 
     count = predict_file(run, data, out, encoding)
     if not processes.is_helper():
@@ -174,7 +174,7 @@ def evaluate(
 ) -> None:
     """Measure the model and its baseline on a labeled file, and rewrite the report."""
     from fewlabel.report.report import HTML_FILE
-    from fewlabel.runs.evaluate import evaluate_run
+    from fewlabel.workflow.evaluate import evaluate_run
 
     report = evaluate_run(run, test, unlabeled_value, robustness, rows, encoding)
     typer.echo(f"{report}\nReport: {run / HTML_FILE}")
@@ -196,10 +196,10 @@ def audit(
     ] = None,
 ) -> None:
     """Settle the verdict with labels for a few random rows."""
-    from fewlabel.data.added_labels import NONE_OF_THESE
-    from fewlabel.data.wording import counted
+    from fewlabel.core.wording import counted
+    from fewlabel.data.labels.added import NONE_OF_THESE
     from fewlabel.report.report import HTML_FILE
-    from fewlabel.runs.audit import answer_audit_from, write_audit
+    from fewlabel.workflow.audit import answer_audit_from, write_audit
 
     if answers and not out:
         typer.echo(f"{answer_audit_from(run, answers, encoding)}\nReport: {run / HTML_FILE}")
@@ -237,10 +237,10 @@ def suggest(
     encoding: Annotated[str | None, Option(metavar="NAME", help="For DATA, as in fit.")] = None,
 ) -> None:
     """Pick the rows whose labels would improve the model most."""
-    from fewlabel.data.wording import counted
-    from fewlabel.estimators.saving import MODEL_FOLDER, is_model
-    from fewlabel.runs.request import Request
-    from fewlabel.runs.suggest import suggest_for_data, suggest_for_run
+    from fewlabel.core.wording import counted
+    from fewlabel.model.saving import MODEL_FOLDER, is_model
+    from fewlabel.workflow.request import Request
+    from fewlabel.workflow.suggest import suggest_for_data, suggest_for_run
 
     if not (is_model(source / MODEL_FOLDER) or is_model(source)):
         request = Request(
@@ -272,7 +272,7 @@ def label_in_browser(
     browser: Annotated[bool, Option(help="Open the page.")] = True,
 ) -> None:
     """Audit or add labels by keyboard, on a page that only this machine can reach."""
-    from fewlabel.runs.labeling.server import serve
+    from fewlabel.server.labeling.server import serve
 
     serve(run, size, port, browser, typer.echo)
 
@@ -285,7 +285,7 @@ def export(
     run: RunFolder, out: Annotated[Path, Option(metavar="DIR", help="The folder to write.")]
 ) -> None:
     """Write the model as ONNX, with a script that runs it without fewlabel or torch."""
-    from fewlabel.runs.export import export_run
+    from fewlabel.workflow.export import export_run
 
     checked, script = export_run(run, out), shlex.quote(str(out / "predict.py"))
     typer.echo(f"Wrote {out}. {checked} To run it: python {script} FILE")

@@ -9,8 +9,8 @@ from fewlabel.core.settings import rule_of
 from fewlabel.methods.blends import BlendMethod
 from fewlabel.methods.catalog import all_methods
 from fewlabel.methods.recipes import RECIPES
-from fewlabel.networks.spec import NAMES
-from fewlabel.training.objective import Objective
+from fewlabel.nn.networks.spec import NAMES
+from fewlabel.nn.training.objective import Objective
 
 _WIDTH = 32
 

@@ -1,12 +1,12 @@
 """Files, frames and arrays in; one Dataset type out. All input checks live here."""
 
-from fewlabel.data.classes import read_classes
 from fewlabel.data.dataset import UNKNOWN_CLASS, UNLABELED, Column, Dataset, Inputs, Schema
 from fewlabel.data.from_files import dataset_from_source, inputs_from_source, labels_from_source
 from fewlabel.data.from_python import dataset_from_python, inputs_from_python
+from fewlabel.data.io.source import Source, read_in_pieces, read_source
+from fewlabel.data.io.writing import Written, check_writable, write_pieces, write_rows
+from fewlabel.data.labels.classes import read_classes
 from fewlabel.data.rows import content_fingerprints, describe_row, row_fingerprints
-from fewlabel.data.source import Source, read_in_pieces, read_source
-from fewlabel.data.writing import Written, check_writable, write_pieces, write_rows
 
 __all__ = [
     "UNKNOWN_CLASS",

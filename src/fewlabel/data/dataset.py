@@ -12,7 +12,7 @@ from scipy import sparse
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.stored import stored
-from fewlabel.data.wording import listed
+from fewlabel.core.wording import listed
 
 UNLABELED = -1
 UNKNOWN_CLASS = -2  # in a test file, a class that the model never saw

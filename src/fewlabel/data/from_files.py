@@ -8,22 +8,22 @@ from pathlib import Path
 import numpy as np
 
 from fewlabel.core.errors import FewLabelError
-from fewlabel.data.added_labels import merged_labels
-from fewlabel.data.answers import read_answers
-from fewlabel.data.cells import as_text
-from fewlabel.data.classes import Listed
+from fewlabel.core.wording import quoted
 from fewlabel.data.dataset import UNLABELED, Dataset, Inputs, Schema
-from fewlabel.data.groups import number_groups
 from fewlabel.data.inputs import read_inputs
-from fewlabel.data.label_forms import label_cells
-from fewlabel.data.labels import labels_as_spelled, labels_by_classes, labels_from_column
+from fewlabel.data.io.source import Source
+from fewlabel.data.labels.added import merged_labels
+from fewlabel.data.labels.answers import read_answers
+from fewlabel.data.labels.classes import Listed
+from fewlabel.data.labels.forms import label_cells
+from fewlabel.data.labels.groups import number_groups
+from fewlabel.data.labels.parsing import labels_as_spelled, labels_by_classes, labels_from_column
 from fewlabel.data.rows import row_fingerprints
-from fewlabel.data.selection import infer_schema, schema_of_named
-from fewlabel.data.source import Source
-from fewlabel.data.stated_roles import stated_roles
+from fewlabel.data.schema.selection import infer_schema, schema_of_named
+from fewlabel.data.schema.stated_roles import stated_roles
+from fewlabel.data.schema.traces import without_traces
 from fewlabel.data.summary import summarize
-from fewlabel.data.traces import without_traces
-from fewlabel.data.wording import quoted
+from fewlabel.data.values.cells import as_text
 
 _NAME_THE_LABELS = "Name the column of labels with --label."
 

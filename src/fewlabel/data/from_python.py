@@ -11,18 +11,18 @@ import pandas as pd
 from scipy import sparse
 
 from fewlabel.core.errors import FewLabelError
-from fewlabel.data.cells import as_text, object_cells, python_values, spread, tidy
-from fewlabel.data.classes import classes_from_python
 from fewlabel.data.dataset import Column, Dataset, Inputs, Schema
-from fewlabel.data.groups import number_groups
-from fewlabel.data.images import unusual_range
 from fewlabel.data.inputs import read_inputs
-from fewlabel.data.labels import Labels, labels_from_python
-from fewlabel.data.roles import are_image_names, is_image
-from fewlabel.data.selection import infer_schema
-from fewlabel.data.sheet import Sheet, check_names, column_name
+from fewlabel.data.io.images import unusual_range
+from fewlabel.data.io.sheet import Sheet, check_names, column_name
+from fewlabel.data.labels.classes import classes_from_python
+from fewlabel.data.labels.groups import number_groups
+from fewlabel.data.labels.parsing import Labels, labels_from_python
+from fewlabel.data.schema.roles import are_image_names, is_image
+from fewlabel.data.schema.selection import infer_schema
+from fewlabel.data.schema.traces import without_traces
 from fewlabel.data.summary import summarize
-from fewlabel.data.traces import without_traces
+from fewlabel.data.values.cells import as_text, object_cells, python_values, spread, tidy
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 

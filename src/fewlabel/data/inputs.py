@@ -8,20 +8,20 @@ import pandas as pd
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.scratch import release, spans, stacked
-from fewlabel.data.columns import (
+from fewlabel.core.wording import counted, quoted
+from fewlabel.data.dataset import Column, ImageSource, Inputs, Schema
+from fewlabel.data.io.images import rescaled
+from fewlabel.data.io.sheet import Sheet
+from fewlabel.data.schema.matching import match_columns
+from fewlabel.data.values.columns import (
     finds_images,
     read_categories,
     read_images,
     read_texts,
     read_vectors,
 )
-from fewlabel.data.dataset import Column, ImageSource, Inputs, Schema
-from fewlabel.data.dates import read_dates
-from fewlabel.data.images import rescaled
-from fewlabel.data.matching import match_columns
-from fewlabel.data.numeric import read_numbers
-from fewlabel.data.sheet import Sheet
-from fewlabel.data.wording import counted, quoted
+from fewlabel.data.values.dates import read_dates
+from fewlabel.data.values.numeric import read_numbers
 
 Match = tuple[Sheet, str, Column]
 

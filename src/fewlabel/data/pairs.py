@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.core.errors import FewLabelError
-from fewlabel.data.cells import as_text, object_cells, python_values, spelling_key
+from fewlabel.core.wording import counted, listed, quoted
 from fewlabel.data.dataset import UNLABELED, Column, Inputs, Schema
 from fewlabel.data.from_python import dataset_from_python
-from fewlabel.data.groups import number_groups
-from fewlabel.data.identifiers import has_id_name
 from fewlabel.data.inputs import read_inputs
-from fewlabel.data.labels import Labels
-from fewlabel.data.selection import infer_schema
-from fewlabel.data.source import Source
-from fewlabel.data.stated_roles import stated_roles
-from fewlabel.data.wording import counted, listed, quoted
+from fewlabel.data.io.source import Source
+from fewlabel.data.labels.groups import number_groups
+from fewlabel.data.labels.parsing import Labels
+from fewlabel.data.schema.identifiers import has_id_name
+from fewlabel.data.schema.selection import infer_schema
+from fewlabel.data.schema.stated_roles import stated_roles
+from fewlabel.data.values.cells import as_text, object_cells, python_values, spelling_key
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ import pandas as pd
 from scipy import sparse
 
 from fewlabel.core.scratch import spans
-from fewlabel.data.cells import cell_text
+from fewlabel.core.wording import shortened
 from fewlabel.data.dataset import Inputs
-from fewlabel.data.images import image_fingerprint
-from fewlabel.data.wording import shortened
+from fewlabel.data.io.images import image_fingerprint
+from fewlabel.data.values.cells import cell_text
 
 EMPTY_ROW = "(empty)"  # as `describe_row` shows it
 

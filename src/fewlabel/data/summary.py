@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 
+from fewlabel.core.wording import counted, listed
 from fewlabel.data.dataset import UNLABELED, Inputs
-from fewlabel.data.labels import Labels
-from fewlabel.data.wording import counted, listed
+from fewlabel.data.labels.parsing import Labels
 
 _ROWS = {"text": "text", "text-pair": "text pair", "image": "image", "table": "table row"}
 _ROLES = {

@@ -1,17 +1,17 @@
 """Frozen features: encoders turn rows into blocks of numbers, and views scale and join them."""
 
-from fewlabel.encoders.block import Block, Encoder, encode, readable_rows
+from fewlabel.encoders.block import Encoder, FeatureBlock, encode, readable_rows
 from fewlabel.encoders.choice import choose_encoders
-from fewlabel.encoders.encoded import Encoded
-from fewlabel.encoders.views import View, fit_views
+from fewlabel.encoders.preprocessor import Preprocessor, fit_preprocessors
+from fewlabel.encoders.store import FeatureStore
 
 __all__ = [
-    "Block",
-    "Encoded",
     "Encoder",
-    "View",
+    "FeatureBlock",
+    "FeatureStore",
+    "Preprocessor",
     "choose_encoders",
     "encode",
-    "fit_views",
+    "fit_preprocessors",
     "readable_rows",
 ]

@@ -8,7 +8,7 @@ from scipy import sparse
 from fewlabel.core.matrices import unit_rows
 from fewlabel.core.stored import stored
 from fewlabel.data import Inputs
-from fewlabel.encoders.block import Block
+from fewlabel.encoders.block import FeatureBlock
 
 _WIDEST_MADE_DENSE = 1024
 _NARROWEST_EMBEDDING = 32
@@ -29,15 +29,15 @@ class ArrayEncoder:
         is_embedding = width >= _NARROWEST_EMBEDDING and np.allclose(lengths, 1, atol=0.02)
         return cls("embeddings" if is_embedding else "columns")
 
-    def encode(self, inputs: Inputs) -> list[Block]:
+    def encode(self, inputs: Inputs) -> list[FeatureBlock]:
         assert inputs.array is not None
         if self.label == "counts":
             counts = sparse.csr_array(inputs.array, dtype=np.float64, copy=True)
             counts.data = np.nan_to_num(counts.data)
-            return [Block(self.label, "counts", counts)]
+            return [FeatureBlock(self.label, "counts", counts)]
         values = inputs.array if isinstance(inputs.array, np.ndarray) else inputs.array.toarray()
         if ignored := inputs.schema.ignored_positions:
             values = np.where(np.isin(np.arange(values.shape[1]), ignored), 0, values)
         if self.label == "embeddings":
-            return [Block(self.label, "embedding", unit_rows(np.nan_to_num(values)))]
-        return [Block(self.label, "columns", values)]
+            return [FeatureBlock(self.label, "embedding", unit_rows(np.nan_to_num(values)))]
+        return [FeatureBlock(self.label, "columns", values)]

@@ -12,7 +12,7 @@ from fewlabel.data import Inputs
 
 
 @dataclass(frozen=True)
-class Block:
+class FeatureBlock:
     """Unscaled features of one part of the rows. A row's values depend on that row alone."""
 
     name: str
@@ -22,7 +22,7 @@ class Block:
     empty: np.ndarray | None = None  # a mask of the rows without any input, set by `encode`
     is_time: bool = False  # Its values move on, so they say nothing about novelty.
 
-    def take(self, rows: np.ndarray | slice) -> "Block":
+    def take(self, rows: np.ndarray | slice) -> "FeatureBlock":
         empty = None if self.empty is None else self.empty[rows]
         return replace(self, values=self.values[rows], empty=empty)
 
@@ -31,13 +31,13 @@ class Encoder(Protocol):
     @property
     def label(self) -> str: ...
 
-    def encode(self, inputs: Inputs) -> list[Block]: ...
+    def encode(self, inputs: Inputs) -> list[FeatureBlock]: ...
 
 
-def encode(encoders: Sequence[Encoder], inputs: Inputs) -> list[Block]:
+def encode(encoders: Sequence[Encoder], inputs: Inputs) -> list[FeatureBlock]:
     """The features of all encoders. Each process takes a part of the rows."""
 
-    def blocks_of(rows: Inputs) -> list[Block]:
+    def blocks_of(rows: Inputs) -> list[FeatureBlock]:
         blocks, empty = (block for each in encoders for block in each.encode(rows)), rows.empty
         return [replace(block, empty=empty) for block in blocks]
 
@@ -48,7 +48,7 @@ def encode(encoders: Sequence[Encoder], inputs: Inputs) -> list[Block]:
     return [stacked_blocks(blocks) for blocks in zip(*found, strict=True)]
 
 
-def stacked_blocks(blocks: Sequence[Block]) -> Block:
+def stacked_blocks(blocks: Sequence[FeatureBlock]) -> FeatureBlock:
     values: list[Any] = [block.values for block in blocks]
     is_dense = isinstance(values[0], np.ndarray)
     masks = [block.empty for block in blocks if block.empty is not None]
@@ -59,7 +59,7 @@ def stacked_blocks(blocks: Sequence[Block]) -> Block:
     )
 
 
-def readable_rows(blocks: Sequence[Block]) -> np.ndarray:
+def readable_rows(blocks: Sequence[FeatureBlock]) -> np.ndarray:
     """A mask that is false for an empty text, or a picture that could not be read.
 
     Such rows teach nothing and get no prediction.

@@ -6,8 +6,8 @@ import numpy as np
 
 from fewlabel.core.stored import stored
 from fewlabel.data import Inputs
-from fewlabel.data.dates import date_parts
-from fewlabel.encoders.block import Block
+from fewlabel.data.values.dates import date_parts
+from fewlabel.encoders.block import FeatureBlock
 
 
 @stored("date-encoder")
@@ -23,7 +23,7 @@ class DateEncoder:
         columns = (column for column in inputs.schema.columns if column.role == "date")
         return cls({column.name: column.date_parts for column in columns if column.date_parts})
 
-    def encode(self, inputs: Inputs) -> list[Block]:
+    def encode(self, inputs: Inputs) -> list[FeatureBlock]:
         assert inputs.table is not None
         measures, gaps = [], []
         for name, used in self.parts.items():
@@ -31,4 +31,4 @@ class DateEncoder:
             measures += [parts[part] for part in used]
             gaps.append(inputs.table[name].isna().to_numpy())
         values = np.column_stack([*measures, *gaps]).astype(np.float64, copy=False)
-        return [Block(self.label, "columns", values, indicators=len(gaps), is_time=True)]
+        return [FeatureBlock(self.label, "columns", values, indicators=len(gaps), is_time=True)]

@@ -9,8 +9,8 @@ from fewlabel.core import progress
 from fewlabel.core.matrices import unit_rows
 from fewlabel.core.stored import stored
 from fewlabel.data.dataset import ImageSource, Inputs
-from fewlabel.data.images import open_image
-from fewlabel.encoders.block import Block
+from fewlabel.data.io.images import open_image
+from fewlabel.encoders.block import FeatureBlock
 from fewlabel.encoders.pretrained import ImageModel
 
 
@@ -42,8 +42,10 @@ class ImageEncoder:
     def label(self) -> str:
         return self.model.label
 
-    def encode(self, inputs: Inputs) -> list[Block]:
+    def encode(self, inputs: Inputs) -> list[FeatureBlock]:
         vectors = self.model.encode(inputs.images or [])
         # The length of a pixel vector is the picture's brightness, which may be the class.
         keep_length = isinstance(self.model, Pixels)
-        return [Block(self.label, "embedding", vectors if keep_length else unit_rows(vectors))]
+        return [
+            FeatureBlock(self.label, "embedding", vectors if keep_length else unit_rows(vectors))
+        ]

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from fewlabel.core.matrices import typical_length, unit_rows
 from fewlabel.core.stored import stored
-from fewlabel.encoders.block import Block
+from fewlabel.encoders.block import FeatureBlock
 
 CLIP = 3.0  # standard deviations
 _MOST_TERMS = 30_000
@@ -96,7 +96,7 @@ class Unscaled:
 Scaler = EmbeddingScaler | ColumnScaler | CountScaler | Unscaled
 
 
-def fit_scaler(block: Block, seed: int) -> Scaler:
+def fit_scaler(block: FeatureBlock, seed: int) -> Scaler:
     if not isinstance(block.values, np.ndarray):
         return CountScaler.fit(block.values, seed)
     if block.form == "columns":

@@ -7,8 +7,8 @@ import pandas as pd
 
 from fewlabel.core.stored import stored
 from fewlabel.data import Column, Inputs, Schema
-from fewlabel.data.dates import date_parts
-from fewlabel.encoders.block import Block
+from fewlabel.data.values.dates import date_parts
+from fewlabel.encoders.block import FeatureBlock
 
 _COMMON_CATEGORIES = 50
 _MOST_CATEGORIES = 300
@@ -44,7 +44,7 @@ class TableEncoder:
         roles = ("number", "category", "date") if self.has_dates else ("number", "category")
         return [column for column in schema.columns if column.role in roles]
 
-    def encode(self, inputs: Inputs) -> list[Block]:
+    def encode(self, inputs: Inputs) -> list[FeatureBlock]:
         assert inputs.table is not None
         measures, indicators = [], []
         for column in self.columns(inputs.schema):
@@ -62,7 +62,7 @@ class TableEncoder:
                     indicators.append(_spelling(cells))
         common_scale = np.column_stack(indicators)
         values = np.column_stack([*measures, common_scale]).astype(np.float64, copy=False)
-        return [Block(self.label, "columns", values, indicators=common_scale.shape[1])]
+        return [FeatureBlock(self.label, "columns", values, indicators=common_scale.shape[1])]
 
 
 def _spelling(cells: pd.Series) -> np.ndarray:

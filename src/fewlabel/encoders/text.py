@@ -9,7 +9,7 @@ from scipy import sparse
 from fewlabel.core.matrices import unit_rows
 from fewlabel.core.stored import stored
 from fewlabel.data import Inputs
-from fewlabel.encoders.block import Block
+from fewlabel.encoders.block import FeatureBlock
 from fewlabel.encoders.pretrained import TextModel, TunedTextModel, WholeText
 from fewlabel.encoders.pretrained.long_texts import announce_old_cut
 
@@ -58,7 +58,7 @@ class TextEncoder:
     def label(self) -> str:
         return self.model.label
 
-    def encode(self, inputs: Inputs) -> list[Block]:
+    def encode(self, inputs: Inputs) -> list[FeatureBlock]:
         # A tuned model has learned to read a pair as one text.
         if inputs.schema.kind != "text-pair" or isinstance(self.model, TunedTextModel):
             return [_block(self.label, [self._vectors(inputs.joined_texts())])]
@@ -74,7 +74,7 @@ class TextEncoder:
         return unit_rows(vectors) if isinstance(vectors, np.ndarray) else vectors
 
 
-def _block(name: str, parts: list[Any]) -> Block:
+def _block(name: str, parts: list[Any]) -> FeatureBlock:
     if sparse.issparse(parts[0]):
-        return Block(name, "counts", sparse.hstack(parts, format="csr"))
-    return Block(name, "embedding", np.hstack(parts))
+        return FeatureBlock(name, "counts", sparse.hstack(parts, format="csr"))
+    return FeatureBlock(name, "embedding", np.hstack(parts))

@@ -46,7 +46,7 @@ class Assessment:
 
 
 @dataclass(frozen=True)
-class CandidateScore:
+class MemberScore:
     """One member of a blend, scored by cross-validation."""
 
     name: str

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
+from fewlabel.core.wording import counted
 from fewlabel.data import UNLABELED
-from fewlabel.data.wording import counted
 from fewlabel.evaluation.assessment import Assessment, Estimate
 from fewlabel.evaluation.intervals import paired, widened, wilson
 

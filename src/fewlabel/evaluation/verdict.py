@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewlabel.data.wording import counted
+from fewlabel.core.wording import counted
 from fewlabel.evaluation.assessment import Assessment, Estimate
 from fewlabel.evaluation.intervals import paired, widened, wilson
 from fewlabel.evaluation.label_shift import LabelShift, class_weights

@@ -27,8 +27,8 @@ from fewlabel.export.columns import coded, date_block, hashed, table_block
 from fewlabel.export.pictures import resized
 from fewlabel.export.scoring import Scoring, unit, without_gaps
 from fewlabel.export.values import Builder, Value, joined, with_unsigned_weights
-from fewlabel.networks import transforms
-from fewlabel.networks.trained import TrainedNetwork
+from fewlabel.nn.networks import transforms
+from fewlabel.nn.networks.trained import TrainedNetwork
 
 _FORMS: dict[str, tuple[type, list[int | None]]] = {
     "number": (np.float64, [1, 1]),

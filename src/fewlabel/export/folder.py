@@ -13,14 +13,14 @@ from fewlabel.core import progress
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.outputs import folder_kind, is_vacant, output_folder
 from fewlabel.data import Inputs
-from fewlabel.data.cells import GAP_SPELLINGS, cell_text
 from fewlabel.data.dataset import FileBytes
-from fewlabel.data.images import open_image
-from fewlabel.data.percentages import doubtful_up_to
-from fewlabel.estimators.model import Model
+from fewlabel.data.io.images import open_image
+from fewlabel.data.values.cells import GAP_SPELLINGS, cell_text
+from fewlabel.data.values.percentages import doubtful_up_to
 from fewlabel.export import predict
 from fewlabel.export.features import Features
 from fewlabel.export.scoring import Scoring
+from fewlabel.model.model import Model
 
 GRAPH, SCRIPT, REQUIREMENTS = "model.onnx", "predict.py", "requirements.txt"
 _FIRST_LINE = "# What this export from fewlabel needs. Add pyarrow to read Parquet files.\n"

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from fewlabel.core.errors import FewLabelError
-from fewlabel.encoders import View, scaling
-from fewlabel.estimators import novelty
-from fewlabel.estimators.model import Blend, Model
+from fewlabel.encoders import Preprocessor, scaling
 from fewlabel.export.values import joined
 from fewlabel.methods.features.svm import KernelScorer
 from fewlabel.methods.features.trees import Forest
-from fewlabel.methods.geometry import scorers
-from fewlabel.methods.geometry.maps import GaussianKernel, Projection
-from fewlabel.methods.geometry.neighbors import NeighborVote
+from fewlabel.model import novelty
+from fewlabel.model.model import Model, StackedModel
+from fewlabel.model.scorers import base as scorers
+from fewlabel.model.scorers.maps import GaussianKernel, Projection
+from fewlabel.model.scorers.neighbors import NeighborVote
 
 
 class Scoring:
@@ -22,7 +22,7 @@ class Scoring:
 
     def __init__(self, blocks: Sequence[Any], kept: Mapping[int, np.ndarray] | None = None) -> None:
         self.blocks, self.kept = blocks, kept or {}
-        self._known: dict[tuple[View, Any], Any] = {}
+        self._known: dict[tuple[Preprocessor, Any], Any] = {}
 
     def predictions(self, model: Model) -> tuple[Any, Any]:
         """The probabilities and the novelty, as `Model.of_viewed` gives them."""
@@ -42,7 +42,7 @@ class Scoring:
             chances = trust * chances + (1 - trust) * _neutral(chances, model.blend)
         return chances, strange
 
-    def probabilities(self, blend: Blend) -> Any:
+    def probabilities(self, blend: StackedModel) -> Any:
         mixer = blend.mixer
         mixed: Any = 1e-30
         members = zip(blend.views, blend.scorers, mixer.slopes, mixer.weights, strict=True)
@@ -53,13 +53,13 @@ class Scoring:
         mixed = (mixed.log() * mixer.sharpness + mixed.new_tensor(np.log(mixer.tilt))).softmax(1)
         return mixed * (1 - blend.unseen) + _neutral(mixed, blend) * blend.unseen
 
-    def of(self, view: View, part: Any = None) -> Any:
+    def of(self, view: Preprocessor, part: Any = None) -> Any:
         """What a scorer or a map makes of the rows in this view. With none, the view itself."""
         if (view, part) not in self._known:
             self._known[view, part] = self._computed(view, part)
         return self._known[view, part]
 
-    def _computed(self, view: View, part: Any) -> Any:
+    def _computed(self, view: Preprocessor, part: Any) -> Any:
         match part:
             case None:
                 pairs = zip(view.blocks, view.scalers, strict=True)
@@ -132,7 +132,7 @@ class Scoring:
         return remote.maximum(stray.where(stray > 1, 0.0)), stray
 
 
-def _neutral(like: Any, blend: Blend) -> Any:
+def _neutral(like: Any, blend: StackedModel) -> Any:
     return like.new_tensor(1 / blend.weights / (1 / blend.weights).sum())
 
 

@@ -14,7 +14,7 @@ from fewlabel.encoders.pretrained.graph import OPSET
 from fewlabel.encoders.pretrained.quiet import first_line, quietly
 from fewlabel.encoders.pretrained.text_engines import TorchText
 from fewlabel.export.values import Value
-from fewlabel.networks.inference import features_and_scores
+from fewlabel.nn.networks.inference import features_and_scores
 
 
 class _Calling(nn.Module):

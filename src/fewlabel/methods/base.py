@@ -12,9 +12,9 @@ from fewlabel.core.errors import FewLabelError
 from fewlabel.core.matrices import one_hot
 from fewlabel.core.settings import DocumentedSettings, rule_of, setting
 from fewlabel.methods.geometry.flows import known_class_weights
-from fewlabel.methods.geometry.scorers import Scorer
 from fewlabel.methods.geometry.space import Space
 from fewlabel.methods.recipes import recipe_settings
+from fewlabel.model.scorers.base import Scorer
 
 
 @dataclass

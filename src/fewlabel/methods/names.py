@@ -4,8 +4,8 @@ import numpy as np
 
 from fewlabel.methods.base import FeatureMethod, Problem
 from fewlabel.methods.features.svm import SVM
-from fewlabel.methods.geometry.scorers import LinearScorer, Scorer, SumScorer, spread_of
 from fewlabel.methods.geometry.space import Space
+from fewlabel.model.scorers.base import LinearScorer, Scorer, SumScorer, spread_of
 
 _WORTH = 2.0  # of the names, against a model of one label a class
 _SEEDS, _MOST_SEEDED_SHARE = 10, 0.05  # rows a class, and their share of all

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fewlabel.data.wording import counted
+from fewlabel.core.wording import counted
 from fewlabel.report.facts import Facts, generates
 from fewlabel.report.verdict import Verdict
 from fewlabel.report.wording import joined, one_line, whole_percent

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from fewlabel.data.dataset import Dataset
-from fewlabel.evaluation.assessment import Assessment, CandidateScore
-from fewlabel.evaluation.doubts import Doubt
+from fewlabel.evaluation.assessment import Assessment, MemberScore
+from fewlabel.evaluation.label_issues import LabelIssue
 from fewlabel.report.checks import doubt_facts, novel_facts
 from fewlabel.report.examples import example_facts
 from fewlabel.report.facts import FORMAT, Facts, assessment_facts, estimate_facts, number
@@ -29,8 +29,8 @@ def build_report(
     vectors: Callable[[np.ndarray], np.ndarray],
     shares: np.ndarray,
     assessment: Assessment,
-    candidates: list[CandidateScore],
-    doubts: list[Doubt],
+    candidates: list[MemberScore],
+    doubts: list[LabelIssue],
     conflicts: list[np.ndarray],
     curves: list[Facts],
     notes: list[str],
@@ -90,7 +90,7 @@ def prediction_facts(
     }
 
 
-def _candidate_facts(candidate: CandidateScore) -> Facts:
+def _candidate_facts(candidate: MemberScore) -> Facts:
     return {
         "name": without_paths(candidate.name),
         "uses_unlabeled": bool(candidate.uses_pool),

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from fewlabel.data.dataset import Dataset
-from fewlabel.evaluation.doubts import Doubt
-from fewlabel.evaluation.suggestions import clusters_of
+from fewlabel.evaluation.acquisition import clusters_of
+from fewlabel.evaluation.label_issues import LabelIssue
 from fewlabel.report.examples import first_distinct, shown_form
 from fewlabel.report.facts import Facts
 from fewlabel.report.predictions import Predictions
@@ -16,7 +16,7 @@ _MOST_GROUPS, _SMALLEST_GROUP, _MOST_CLUSTERED = 8, 10, 5000
 _EXAMPLES = 3
 
 
-def doubt_facts(dataset: Dataset, doubts: list[Doubt], conflicts: list[np.ndarray]) -> Facts:
+def doubt_facts(dataset: Dataset, doubts: list[LabelIssue], conflicts: list[np.ndarray]) -> Facts:
     def shown(place: int, row: int) -> Facts:
         text, picture = shown_form(dataset.inputs, row) if place < MOST_SHOWN else (None, None)
         return {"text": text, "picture": picture}

@@ -8,7 +8,7 @@ import numpy as np
 
 from fewlabel.data import describe_row
 from fewlabel.data.dataset import ImageSource, Inputs
-from fewlabel.data.images import open_image
+from fewlabel.data.io.images import open_image
 from fewlabel.report.facts import Facts
 from fewlabel.report.predictions import Predictions
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fewlabel.evaluation.assessment import Assessment, Estimate
-from fewlabel.evaluation.overlap import Overlap
+from fewlabel.evaluation.text_metrics import TextMetrics
 from fewlabel.report.privacy import without_paths
 
 Facts = dict[str, Any]
@@ -48,7 +48,7 @@ def assessment_facts(assessment: Assessment, baseline: str | None, class_count: 
     }
 
 
-def overlap_facts(overlap: Overlap, baseline: str | None) -> Facts:
+def overlap_facts(overlap: TextMetrics, baseline: str | None) -> Facts:
     """The same for a text-to-text task."""
     shared = assessment_facts(overlap.assessment, baseline, 0)
     return {

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from fewlabel.core.wording import shortened
 from fewlabel.data.pairs import Pairs
-from fewlabel.data.wording import shortened
-from fewlabel.evaluation.overlap import Overlap
+from fewlabel.evaluation.text_metrics import TextMetrics
 from fewlabel.report.facts import FORMAT, Facts, overlap_facts
 from fewlabel.report.privacy import short_name, without_paths
 from fewlabel.report.report import Report
@@ -20,7 +20,7 @@ def build_generation_report(
     network: str,
     pairs: Pairs,
     outputs: np.ndarray,
-    overlap: Overlap,
+    overlap: TextMetrics,
     curves: list[Facts],
     notes: list[str],
     seed: int,

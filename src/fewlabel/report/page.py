@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from fewlabel.core.progress import printable
-from fewlabel.data.wording import counted
+from fewlabel.core.wording import counted
 from fewlabel.report import charts, curves, wording
 from fewlabel.report.advice import next_steps
 from fewlabel.report.checks import MOST_SHOWN

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.outputs import output_file
 from fewlabel.evaluation.assessment import Assessment
-from fewlabel.evaluation.overlap import Overlap
+from fewlabel.evaluation.text_metrics import TextMetrics
 from fewlabel.report.facts import FORMAT, Facts, assessment_facts, overlap_facts
 from fewlabel.report.terminal import summary
 
@@ -72,9 +72,9 @@ class Report:
             "Upgrade fewlabel, or fit again."
         )
 
-    def reassessed(self, assessment: Assessment | Overlap) -> "Report":
+    def reassessed(self, assessment: Assessment | TextMetrics) -> "Report":
         """A copy with the verdict and the other figures of another assessment."""
-        if isinstance(assessment, Overlap):
+        if isinstance(assessment, TextMetrics):
             assessed = overlap_facts(assessment, self["baseline"])
         else:
             assessed = assessment_facts(assessment, self["baseline"], len(self["classes"]))

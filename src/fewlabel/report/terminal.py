@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from fewlabel.core.progress import printable
-from fewlabel.data.wording import counted
+from fewlabel.core.wording import counted
 from fewlabel.report.advice import next_steps
 from fewlabel.report.facts import Facts, generates
 from fewlabel.report.verdict import Figure, verdict_of

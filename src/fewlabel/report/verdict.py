@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from fewlabel.data.wording import counted
+from fewlabel.core.wording import counted
 from fewlabel.report.facts import Facts, generates
 from fewlabel.report.wording import percent, points, score, span
 

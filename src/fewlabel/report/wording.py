@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from fewlabel.data.wording import shortened
+from fewlabel.core.wording import shortened
 
 
 def percent(share: float, decimals: int = 1) -> str:

@@ -11,11 +11,11 @@ from torch import Tensor
 
 from fewlabel.core import progress
 from fewlabel.data import Inputs
-from fewlabel.estimators.model import Model
+from fewlabel.model.model import Model
+from fewlabel.nn.training.devices import isolated_rng
+from fewlabel.nn.training.perturbations import fgsm, pgd
 from fewlabel.report.facts import Facts
 from fewlabel.robustness.exposure import Exposure, exposure
-from fewlabel.training.devices import isolated_rng
-from fewlabel.training.perturbations import fgsm, pgd
 
 STEPS = 10
 _PIXEL_RADII, _OTHER_RADII = (1 / 255, 2 / 255, 4 / 255, 8 / 255, 0.1), (0.02, 0.05, 0.1, 0.2, 0.5)

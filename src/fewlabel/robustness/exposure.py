@@ -11,18 +11,18 @@ from torch import Tensor, nn
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.extras import require
 from fewlabel.data import Inputs
-from fewlabel.encoders import Block, encode
+from fewlabel.encoders import FeatureBlock, encode
 from fewlabel.encoders.image import ImageEncoder, Pixels
 from fewlabel.encoders.pretrained.image_engines import TorchImage
 from fewlabel.encoders.scaling import CountScaler
-from fewlabel.estimators.model import Model
 from fewlabel.export.scoring import Scoring, unit
-from fewlabel.networks.base import Embedded, as_input
-from fewlabel.networks.inference import features_and_scores, mean_log_probabilities
-from fewlabel.networks.trained import TrainedNetwork
-from fewlabel.networks.transforms import ImageTransform, TokenTransform, WordTransform
-from fewlabel.training.devices import training_device
-from fewlabel.training.perturbations import Bounds, Classify
+from fewlabel.model.model import Model
+from fewlabel.nn.networks.base import Embedded, as_input
+from fewlabel.nn.networks.inference import features_and_scores, mean_log_probabilities
+from fewlabel.nn.networks.trained import TrainedNetwork
+from fewlabel.nn.networks.transforms import ImageTransform, TokenTransform, WordTransform
+from fewlabel.nn.training.devices import training_device
+from fewlabel.nn.training.perturbations import Bounds, Classify
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,7 @@ def _terms_used(model: Model) -> dict[int, np.ndarray]:
     return used
 
 
-def _dense(block: Block, columns: np.ndarray | None) -> np.ndarray:
+def _dense(block: FeatureBlock, columns: np.ndarray | None) -> np.ndarray:
     if isinstance(block.values, np.ndarray):
         return block.values
     return block.values[:, [0] if columns is None else columns].toarray()

@@ -10,12 +10,12 @@ import torch
 
 from fewlabel.core import progress
 from fewlabel.data import Inputs, inputs_from_source, labels_from_source
-from fewlabel.data.images import open_image
+from fewlabel.data.io.images import open_image
 from fewlabel.encoders.image import ImageEncoder, Pixels
-from fewlabel.estimators.model import Model
-from fewlabel.networks.spec import PRETRAINED
-from fewlabel.networks.trained import TrainedNetwork
-from fewlabel.networks.transforms import ImageTransform, VectorTransform
+from fewlabel.model.model import Model
+from fewlabel.nn.networks.spec import PRETRAINED
+from fewlabel.nn.networks.trained import TrainedNetwork
+from fewlabel.nn.networks.transforms import ImageTransform, VectorTransform
 from fewlabel.report.facts import Facts
 from fewlabel.robustness import corruptions, published, typos
 from fewlabel.robustness.attacks import attack_facts

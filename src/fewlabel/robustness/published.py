@@ -9,9 +9,9 @@ import numpy as np
 from fewlabel.core import progress
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.extras import require
+from fewlabel.core.wording import counted
 from fewlabel.data import Source, read_source
-from fewlabel.data.published import source_of
-from fewlabel.data.wording import counted
+from fewlabel.data.io.published import source_of
 
 _SEVERITIES = ["1", "2", "3", "4", "5"]
 _LABELS = "labels.npy"

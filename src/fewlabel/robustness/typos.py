@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from fewlabel.augment.text import WordNoise
+from fewlabel.nn.augment.text import WordNoise
 
 SHARES = (0.0, 0.1, 0.2, 0.4)
 _KEYS = ("qwertyuiop", "asdfghjkl", "zxcvbnm")

@@ -8,10 +8,10 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from fewlabel.estimators.settings import Settings
+from fewlabel.fit.config import FitConfig
 
 
-def contents(settings: Settings) -> str:
+def contents(settings: FitConfig) -> str:
     """A method's source, and the code, weights and folders that its settings stand for."""
     given = [*settings.method.get_params().values(), settings.network, *settings.encoders]
     return _source(type(settings.method)) + "".join(map(_content, given))

@@ -9,6 +9,7 @@ import numpy as np
 
 from fewlabel.core import progress
 from fewlabel.core.errors import FewLabelError
+from fewlabel.core.wording import counted
 from fewlabel.data import (
     UNKNOWN_CLASS,
     UNLABELED,
@@ -22,10 +23,9 @@ from fewlabel.data import (
     labels_from_source,
     row_fingerprints,
 )
-from fewlabel.data.cells import cell_text
-from fewlabel.data.labels import class_finder
-from fewlabel.data.published import read_splits
-from fewlabel.data.wording import counted
+from fewlabel.data.io.published import read_splits
+from fewlabel.data.labels.parsing import class_finder
+from fewlabel.data.values.cells import cell_text
 from fewlabel.evaluation.folds import tie_together
 from fewlabel.report.privacy import short_name
 

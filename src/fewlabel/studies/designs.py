@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fewlabel.core.errors import FewLabelError
+from fewlabel.core.wording import listed, quoted
 from fewlabel.data import UNKNOWN_CLASS, UNLABELED, Dataset
-from fewlabel.data.cells import cell_text
-from fewlabel.data.labels import class_finder
-from fewlabel.data.wording import listed, quoted
+from fewlabel.data.labels.parsing import class_finder
+from fewlabel.data.values.cells import cell_text
 
 _NONE = np.arange(0)
 _LABELS_A_CLASS, _RISING_LABELS = 10, (2, 5, 10, 20)

@@ -8,11 +8,11 @@ from typing import Any
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Inputs
 from fewlabel.encoders import pretrained
-from fewlabel.estimators.settings import Settings, trains_a_network
+from fewlabel.fit.config import FitConfig, trains_a_network
 from fewlabel.methods import LabelsOnly, Linear, Method
 from fewlabel.methods.catalog import method_named
 from fewlabel.methods.recipes import RECIPES
-from fewlabel.networks.spec import default_network, is_built_in
+from fewlabel.nn.networks.spec import default_network, is_built_in
 from fewlabel.report.wording import joined
 
 _DECISIVE = ("steps", "batch_size", "learning_rate", "optimizer", "whiten")
@@ -21,7 +21,7 @@ _DECISIVE = ("steps", "batch_size", "learning_rate", "optimizer", "whiten")
 @dataclass(frozen=True)
 class Entrant:
     name: str
-    settings: Settings
+    settings: FitConfig
     baseline: str | None = None  # what its gain is measured against
 
     @property
@@ -102,9 +102,9 @@ class Field:
         return default_network(self.inputs, self._encoders(), "usual")
 
     def _encoders(self) -> list[str]:
-        return Settings.checked("linear", None, self.encoder, self.effort, None, 0).encoders
+        return FitConfig.checked("linear", None, self.encoder, self.effort, None, 0).encoders
 
-    def _settings(self, method: Method) -> Settings:
+    def _settings(self, method: Method) -> FitConfig:
         network, encoders = self._network() if trains_a_network(method) else None, self._encoders()
         if getattr(method, "prefers", "usual") not in ("usual", "small") and is_built_in(network):
             network = self.transfer_network  # It cannot start from random weights.
@@ -116,7 +116,7 @@ class Field:
         ):
             texts = [text for column in self.inputs.texts.values() for text in column]
             encoders = [pretrained.default_text_model(texts)]  # the same for every draw
-        return Settings.checked(method, network, encoders, self.effort, None, 0)
+        return FitConfig.checked(method, network, encoders, self.effort, None, 0)
 
 
 def unlike_baselines(entrants: list[Entrant]) -> list[str]:

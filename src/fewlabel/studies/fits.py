@@ -19,9 +19,9 @@ from fewlabel.core import progress
 from fewlabel.core.atomic import new_file
 from fewlabel.data import UNLABELED, Dataset, Inputs, row_fingerprints
 from fewlabel.encoders.pretrained.quiet import first_line
-from fewlabel.estimators.clock import Clock
-from fewlabel.estimators.fitting import fit_outcome
-from fewlabel.estimators.job import Job
+from fewlabel.fit.context import FitContext
+from fewlabel.fit.pipeline import fit_classifier
+from fewlabel.fit.time_budget import TimeBudget
 from fewlabel.studies.contents import contents
 from fewlabel.studies.designs import Draw
 from fewlabel.studies.entrants import Entrant
@@ -88,12 +88,12 @@ class Runner:
             advance(1)
         return [results[key] for key in keys]
 
-    def _job(self, fit: Fit) -> Job:
+    def _job(self, fit: Fit) -> FitContext:
         settings = replace(fit.entrant.settings, seed=fit.draw.seed)
         if settings.method.get_params().get("pool_rows", 0) is None:  # A study names its pool.
             rows = {"pool_rows": len(fit.pool) or None}
             settings = replace(settings, method=replace(settings.method, **rows))
-        return Job(settings, Clock(None), None, wants_verdict=False, labels_all=False)
+        return FitContext(settings, TimeBudget(None), None, wants_verdict=False, labels_all=False)
 
     def _task(self, key: str, fit: Fit) -> Any:
         train, draw = self.train, fit.draw
@@ -106,9 +106,13 @@ class Runner:
             None if train.groups is None else train.groups[rows],
             wordings=[train.wordings[index] for index in known],
         )
-        job = replace(self._job(fit), checkpoints=self.folder.resolve() / FITS / key, resume=True)
+        context = replace(
+            self._job(fit), checkpoints=self.folder.resolve() / FITS / key, resume=True
+        )
         scored = self.test if fit.is_tested else self.test.take(rows[:0])
-        return delayed(_fitted)(key, dataset, job, known, scored, train.inputs.take(draw.checked))
+        return delayed(_fitted)(
+            key, dataset, context, known, scored, train.inputs.take(draw.checked)
+        )
 
 
 def _in_parallel(tasks: Iterable[Any], jobs: int) -> Iterator[tuple[str, Result]]:
@@ -125,13 +129,13 @@ def _in_parallel(tasks: Iterable[Any], jobs: int) -> Iterator[tuple[str, Result]
 
 
 def _fitted(
-    key: str, dataset: Dataset, job: Job, known: np.ndarray, *scored: Inputs
+    key: str, dataset: Dataset, context: FitContext, known: np.ndarray, *scored: Inputs
 ) -> tuple[str, Result]:
     with _one_at_a_time, progress.hidden():
         start = time.monotonic()
         try:
-            with _one_thread(job):
-                outcome = fit_outcome(dataset, job)
+            with _one_thread(context):
+                outcome = fit_classifier(dataset, context)
                 found = [outcome.model.predict(inputs) for inputs in scored]
         except Exception as error:  # A method may be the user's own, and fail in any way.
             return key, Result(failure=f"{type(error).__name__}: {first_line(error)}.")
@@ -142,12 +146,12 @@ def _fitted(
 
 
 @contextmanager
-def _one_thread(job: Job) -> Iterator[None]:
+def _one_thread(context: FitContext) -> Iterator[None]:
     """The number of threads changes the last digits, which would make results depend on jobs."""
     import sklearn.linear_model  # noqa: F401  Only libraries that are loaded can be limited.
 
     with ExitStack() as stack:
-        if job.settings.trains_a_network or job.settings.effort == "full":
+        if context.config.trains_a_network or context.config.effort == "full":
             import torch
 
             stack.callback(torch.set_num_threads, torch.get_num_threads())

@@ -15,7 +15,7 @@ import pandas as pd
 from fewlabel.core import progress
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.scratch import spans
-from fewlabel.data.wording import counted, listed
+from fewlabel.core.wording import counted, listed
 from fewlabel.encoders import choose_encoders, encode
 from fewlabel.encoders.pretrained import ImageModel, TextModel
 from fewlabel.encoders.pretrained.device import has_gpu

@@ -26,8 +26,8 @@ class Search:
         settings, labeled = fit.entrant.settings, fit.draw.labeled
         method: Any = settings.method
         if settings.trains_a_network:
-            from fewlabel.networks.spec import default_network
-            from fewlabel.training.trainer import Trainer
+            from fewlabel.nn.networks.spec import default_network
+            from fewlabel.nn.training.trainer import Trainer
 
             inputs, network = train.inputs.take(labeled), settings.network
             if network is None:

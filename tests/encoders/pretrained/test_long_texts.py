@@ -12,8 +12,8 @@ from fewlabel.encoders.pretrained import WholeText, text_model
 from fewlabel.encoders.text import Tfidf
 from fewlabel.export import predict
 from fewlabel.methods import Auto, Entailment, Prompt, Supervised
-from fewlabel.networks.build import build
-from fewlabel.networks.spec import make_spec
+from fewlabel.nn.networks.build import build
+from fewlabel.nn.networks.spec import make_spec
 
 TOPICS = {
     "0": "invoice refund payment charge bank price receipt tax fee bill",

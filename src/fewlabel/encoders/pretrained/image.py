@@ -11,7 +11,7 @@ from PIL import Image
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.stored import stored
 from fewlabel.data.dataset import ImageSource
-from fewlabel.data.images import image_fingerprint
+from fewlabel.data.io.images import image_fingerprint
 from fewlabel.encoders.pretrained import vit
 from fewlabel.encoders.pretrained.device import has_gpu
 from fewlabel.encoders.pretrained.engine import encode_rows

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from fewlabel.data.dataset import ImageSource
-from fewlabel.data.images import open_image
+from fewlabel.data.io.images import open_image
 from fewlabel.encoders.pretrained import vit
 from fewlabel.encoders.pretrained.converted import TOKENS_PER_BATCH, ConvertedModel, Forward
 from fewlabel.encoders.pretrained.device import TorchModel

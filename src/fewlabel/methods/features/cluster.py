@@ -10,7 +10,7 @@ from fewlabel.methods.base import FeatureMethod, Problem, SampledPool
 from fewlabel.methods.features.label_spreading import LabelSpreading
 from fewlabel.methods.features.svm import SVM
 from fewlabel.methods.geometry.discriminant import class_moments, discriminant
-from fewlabel.methods.geometry.scorers import (
+from fewlabel.model.scorers.base import (
     LinearScorer,
     Scorer,
     SumScorer,

@@ -7,14 +7,14 @@ from fewlabel.methods.base import FeatureMethod, Problem
 from fewlabel.methods.features.linear import Linear
 from fewlabel.methods.features.svm import SVM
 from fewlabel.methods.features.trees import Trees
-from fewlabel.methods.geometry.neighbors import NeighborVote
-from fewlabel.methods.geometry.scorers import (
+from fewlabel.model.scorers.base import (
     LogScorer,
     Scorer,
     SoftmaxScorer,
     SumScorer,
     VoteScorer,
 )
+from fewlabel.model.scorers.neighbors import NeighborVote
 
 # An SVM's scores estimate shares, so a lead of 0.5 is a clear call: odds of about 20 to 1.
 _SVM_SLOPE = 6.0

@@ -6,8 +6,8 @@ import numpy as np
 
 from fewlabel.methods.features.on_graph import GraphMethod, on_nodes
 from fewlabel.methods.geometry.graph import Graph, conjugate_gradients
-from fewlabel.methods.geometry.neighbors import NeighborVote
-from fewlabel.methods.geometry.scorers import Scorer
+from fewlabel.model.scorers.base import Scorer
+from fewlabel.model.scorers.neighbors import NeighborVote
 
 
 @dataclass

@@ -6,7 +6,7 @@ import numpy as np
 
 from fewlabel.core.settings import setting
 from fewlabel.methods.base import FeatureMethod, Problem
-from fewlabel.methods.geometry.scorers import LinearScorer
+from fewlabel.model.scorers.base import LinearScorer
 
 
 @dataclass

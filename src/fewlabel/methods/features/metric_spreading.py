@@ -10,7 +10,7 @@ from fewlabel.methods.base import FeatureMethod, Problem, SampledPool
 from fewlabel.methods.features.cluster import Cluster
 from fewlabel.methods.features.label_spreading import LabelSpreading
 from fewlabel.methods.geometry.discriminant import class_moments
-from fewlabel.methods.geometry.scorers import Scorer
+from fewlabel.model.scorers.base import Scorer
 
 _LABEL_WEIGHT = 20  # against one guess
 _DIMENSIONS = 64

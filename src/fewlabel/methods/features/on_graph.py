@@ -8,8 +8,8 @@ import numpy as np
 from fewlabel.core.settings import setting
 from fewlabel.methods.base import FeatureMethod, Problem, SampledPool
 from fewlabel.methods.geometry.graph import Graph
-from fewlabel.methods.geometry.neighbors import NeighborVote, nearest
-from fewlabel.methods.geometry.scorers import LogScorer, Scorer, VoteScorer
+from fewlabel.model.scorers.base import LogScorer, Scorer, VoteScorer
+from fewlabel.model.scorers.neighbors import NeighborVote, nearest
 
 
 @dataclass

@@ -7,8 +7,8 @@ import numpy as np
 from fewlabel.core.settings import setting
 from fewlabel.methods.features.on_graph import GraphMethod, on_nodes
 from fewlabel.methods.geometry.graph import Graph
-from fewlabel.methods.geometry.neighbors import NeighborVote
-from fewlabel.methods.geometry.scorers import Scorer, VoteScorer
+from fewlabel.model.scorers.base import Scorer, VoteScorer
+from fewlabel.model.scorers.neighbors import NeighborVote
 
 
 def sources_of(targets: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from fewlabel.core.settings import setting
 from fewlabel.methods.base import FeatureMethod, Problem, SampledPool
 from fewlabel.methods.features.svm import SVM
 from fewlabel.methods.geometry.discriminant import class_moments, discriminant
-from fewlabel.methods.geometry.scorers import LinearScorer, Scorer
+from fewlabel.model.scorers.base import LinearScorer, Scorer
 
 
 @dataclass

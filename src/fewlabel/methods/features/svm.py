@@ -7,8 +7,8 @@ import numpy as np
 from fewlabel.core.settings import setting
 from fewlabel.core.stored import stored
 from fewlabel.methods.base import FeatureMethod, Problem
-from fewlabel.methods.geometry.maps import GaussianKernel
-from fewlabel.methods.geometry.rows import Rows
+from fewlabel.model.feature_cache import FeatureCache
+from fewlabel.model.scorers.maps import GaussianKernel
 
 _MOST_LANDMARKS = 1500
 _ROWS_AT_ONCE = 2000
@@ -20,7 +20,7 @@ class KernelScorer:
     kernel: GaussianKernel
     weights: np.ndarray
 
-    def scores(self, rows: Rows) -> np.ndarray:
+    def scores(self, rows: FeatureCache) -> np.ndarray:
         # Not remembered by the rows: each fold has a kernel of its own, and they are large.
         return self.kernel.apply(rows) @ self.weights
 
@@ -54,12 +54,12 @@ class SVM(FeatureMethod):
         kernel = GaussianKernel(problem.rows.vectors[landmarks], self.gamma)
         targets = problem.targets - 1 / len(problem.counts)
         # With every labeled row a landmark, these are the normal equations of the exact machine.
-        system = self.penalty * kernel.apply(Rows(kernel.landmarks.astype(np.float64)))
+        system = self.penalty * kernel.apply(FeatureCache(kernel.landmarks.astype(np.float64)))
         system += 1e-8 * np.eye(len(landmarks))
         moments = np.zeros((len(landmarks), len(problem.counts)))
         for start in range(0, len(targets), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
-            similarity = kernel.apply(Rows(problem.rows.vectors[rows].astype(np.float64)))
+            similarity = kernel.apply(FeatureCache(problem.rows.vectors[rows].astype(np.float64)))
             weighted = similarity.T * problem.balance[rows]
             system += weighted @ similarity
             moments += weighted @ targets[rows]

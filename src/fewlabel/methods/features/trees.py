@@ -7,8 +7,8 @@ import numpy as np
 from fewlabel.core.settings import setting
 from fewlabel.core.stored import stored
 from fewlabel.methods.base import FeatureMethod, Problem
-from fewlabel.methods.geometry.rows import Rows
-from fewlabel.methods.geometry.scorers import LogScorer
+from fewlabel.model.feature_cache import FeatureCache
+from fewlabel.model.scorers.base import LogScorer
 
 
 @stored("forest")
@@ -23,10 +23,10 @@ class Forest:
     vote: np.ndarray
     classes: int
 
-    def scores(self, rows: Rows) -> np.ndarray:
+    def scores(self, rows: FeatureCache) -> np.ndarray:
         return rows.through(self)  # once, though the ensemble asks again
 
-    def apply(self, rows: Rows) -> np.ndarray:
+    def apply(self, rows: FeatureCache) -> np.ndarray:
         """The share of trees that vote for each class."""
         vectors = rows.vectors.astype(np.float32, copy=False)
         row = np.repeat(np.arange(len(rows)), len(self.roots))

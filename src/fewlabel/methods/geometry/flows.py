@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fewlabel.methods.geometry.neighbors import NeighborVote
 from fewlabel.methods.geometry.space import Space
+from fewlabel.model.scorers.neighbors import NeighborVote
 
 NEIGHBORS, WHITENING = 20, 0.0  # the graph of the cluster method, which is built anyway
 _ALPHA, _TOLERANCE = 0.97, 0.003

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from fewlabel.methods.geometry.neighbors import weight_matrix
+from fewlabel.model.scorers.neighbors import weight_matrix
 
 _MOST_STEPS = 1000
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from fewlabel.core.matrices import typical_length
 from fewlabel.methods.geometry.graph import Graph
-from fewlabel.methods.geometry.maps import Projection, kernel_features
-from fewlabel.methods.geometry.neighbors import NeighborVote, nearest, nearest_among
-from fewlabel.methods.geometry.rows import Rows
+from fewlabel.model.feature_cache import FeatureCache
+from fewlabel.model.scorers.maps import Projection, kernel_features
+from fewlabel.model.scorers.neighbors import NeighborVote, nearest, nearest_among
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -38,7 +38,7 @@ def _shared(build: Callable[Concatenate["Space", P], T]) -> Callable[Concatenate
 
 class Space:
     def __init__(self, vectors: np.ndarray, seed: int) -> None:
-        self.rows = Rows(vectors.astype(np.float32))
+        self.rows = FeatureCache(vectors.astype(np.float32))
         self.seed = seed
         self.on_sphere = bool(np.linalg.norm(vectors, axis=1).std() < 0.01)
         self.built: dict[Any, Any] = {}

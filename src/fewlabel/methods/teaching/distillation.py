@@ -9,8 +9,8 @@ from scipy.special import softmax
 from fewlabel.core.settings import setting
 from fewlabel.methods.teaching.base import Student
 from fewlabel.methods.trained.losses import cross_entropy, divergence
-from fewlabel.networks.trained import TrainedNetwork
-from fewlabel.training import PseudoLabels, Step, Terms, Trainer
+from fewlabel.nn.networks.trained import TrainedNetwork
+from fewlabel.nn.training import PseudoLabels, Step, Terms, Trainer
 
 
 @dataclass

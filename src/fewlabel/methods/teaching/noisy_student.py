@@ -11,8 +11,8 @@ from fewlabel.core.matrices import one_hot
 from fewlabel.core.settings import setting
 from fewlabel.methods.teaching.base import Student
 from fewlabel.methods.trained.supervised import Supervised
-from fewlabel.networks.trained import TrainedNetwork
-from fewlabel.training import PseudoLabels, Step, Terms, Trainer
+from fewlabel.nn.networks.trained import TrainedNetwork
+from fewlabel.nn.training import PseudoLabels, Step, Terms, Trainer
 
 
 @dataclass

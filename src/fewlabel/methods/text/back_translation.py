@@ -10,12 +10,12 @@ from fewlabel.core.errors import FewLabelError
 from fewlabel.core.settings import setting
 from fewlabel.data import Inputs
 from fewlabel.methods.trained.base import Regularizer
-from fewlabel.networks.decoding import Decoding
-from fewlabel.networks.seq2seq import Seq2Seq
-from fewlabel.networks.trained import TrainedNetwork
-from fewlabel.networks.transforms import TextTransform
-from fewlabel.training import Trainer
-from fewlabel.training.data import pool_batches
+from fewlabel.nn.networks.decoding import Decoding
+from fewlabel.nn.networks.seq2seq import Seq2Seq
+from fewlabel.nn.networks.trained import TrainedNetwork
+from fewlabel.nn.networks.transforms import TextTransform
+from fewlabel.nn.training import Trainer
+from fewlabel.nn.training.data import pool_batches
 
 _SENTENCE_END = re.compile(r"(?<=\w\w[.!?])\s+|(?<=\s[.!?])\s+|(?<=[\u3002\uff01\uff1f])|\n+")
 _MOST_SENTENCES, _MOST_TOKENS = 12, 96  # Later sentences are beyond what a network reads.

@@ -10,13 +10,13 @@ import torch
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.settings import setting
 from fewlabel.data import Inputs
-from fewlabel.data.side_files import RELATIONS, read_inference
+from fewlabel.data.io.side_files import RELATIONS, read_inference
 from fewlabel.encoders.pretrained.cache import Weights
 from fewlabel.methods.trained.losses import cross_entropy
 from fewlabel.methods.trained.supervised import Supervised
-from fewlabel.networks.spec import Preference
-from fewlabel.networks.transforms import TokenTransform
-from fewlabel.training import Step, Terms, Trainer
+from fewlabel.nn.networks.spec import Preference
+from fewlabel.nn.networks.transforms import TokenTransform
+from fewlabel.nn.training import Step, Terms, Trainer
 
 STAGE_BATCH = 32
 

@@ -7,13 +7,13 @@ from torch.nn import functional
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.settings import setting
-from fewlabel.data.side_files import RELATIONS
+from fewlabel.data.io.side_files import RELATIONS
 from fewlabel.methods.text.base import NLIMethod
-from fewlabel.networks.base import Embedded
-from fewlabel.networks.prompted import relation_outputs
-from fewlabel.networks.spec import INFERENCE_MODEL, NetworkSpec, PromptSpec
-from fewlabel.networks.trained import TrainedNetwork
-from fewlabel.training import Step, Terms, Trainer
+from fewlabel.nn.networks.base import Embedded
+from fewlabel.nn.networks.prompted import relation_outputs
+from fewlabel.nn.networks.spec import INFERENCE_MODEL, NetworkSpec, PromptSpec
+from fewlabel.nn.networks.trained import TrainedNetwork
+from fewlabel.nn.training import Step, Terms, Trainer
 
 _MOST_HYPOTHESIS_TOKENS = 64
 

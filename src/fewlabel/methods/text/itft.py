@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.methods.text.base import NLIMethod, without_head
-from fewlabel.networks.trained import TrainedNetwork
-from fewlabel.training import Trainer
+from fewlabel.nn.networks.trained import TrainedNetwork
+from fewlabel.nn.training import Trainer
 
 
 @dataclass

@@ -11,9 +11,9 @@ from torch.nn import functional
 from fewlabel.core.matrices import PADDING
 from fewlabel.core.settings import setting
 from fewlabel.methods.text.base import TextMethod, without_head
-from fewlabel.networks.spec import NetworkSpec, PromptSpec
-from fewlabel.networks.trained import TrainedNetwork
-from fewlabel.training import Objective, Step, Terms, Trainer
+from fewlabel.nn.networks.spec import NetworkSpec, PromptSpec
+from fewlabel.nn.networks.trained import TrainedNetwork
+from fewlabel.nn.training import Objective, Step, Terms, Trainer
 
 _CHOSEN, _MASKED, _SWAPPED = 0.15, 0.8, 0.1  # BERT's shares: of the words, and of those chosen
 

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fewlabel.augment.text import WordNoise
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.settings import setting
 from fewlabel.methods.base import Method
-from fewlabel.networks.decoding import Decoding
-from fewlabel.networks.seq2seq import Seq2Seq
-from fewlabel.training.seq2seq import Seq2SeqTrainer, TeacherForcing
+from fewlabel.nn.augment.text import WordNoise
+from fewlabel.nn.networks.decoding import Decoding
+from fewlabel.nn.networks.seq2seq import Seq2Seq
+from fewlabel.nn.training.seq2seq import Seq2SeqTrainer, TeacherForcing
 
 _EPOCHS, _GUESSED_EPOCHS, _FEWEST_STEPS = 6, 3, 100
 

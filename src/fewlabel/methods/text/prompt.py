@@ -5,11 +5,11 @@ from typing import Any
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.settings import setting
-from fewlabel.data.wording import listed, quoted
+from fewlabel.core.wording import listed, quoted
 from fewlabel.methods.text.base import TextMethod
-from fewlabel.networks.spec import NetworkSpec, PromptSpec
-from fewlabel.networks.trained import TrainedNetwork
-from fewlabel.training import Trainer
+from fewlabel.nn.networks.spec import NetworkSpec, PromptSpec
+from fewlabel.nn.networks.trained import TrainedNetwork
+from fewlabel.nn.training import Trainer
 
 
 @dataclass

@@ -10,11 +10,11 @@ from fewlabel.core.errors import FewLabelError
 from fewlabel.core.matrices import one_hot, unit_rows
 from fewlabel.core.settings import setting
 from fewlabel.data import Inputs
-from fewlabel.data.side_files import read_corpus
+from fewlabel.data.io.side_files import read_corpus
 from fewlabel.encoders import choose_encoders
 from fewlabel.methods.text.base import TextStudent
-from fewlabel.networks.trained import TrainedNetwork
-from fewlabel.training import PseudoLabels, Trainer
+from fewlabel.nn.networks.trained import TrainedNetwork
+from fewlabel.nn.training import PseudoLabels, Trainer
 
 
 @dataclass

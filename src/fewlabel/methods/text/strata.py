@@ -11,10 +11,10 @@ from fewlabel.data import Inputs
 from fewlabel.encoders.pretrained.cache import Weights
 from fewlabel.methods.text.base import NLIMethod, TextStudent, without_head
 from fewlabel.methods.text.synthetic_pairs import NLIFilter, fine_tuned, generate_pairs
-from fewlabel.networks.seq2seq import Seq2Seq
-from fewlabel.networks.spec import INFERENCE_MODEL
-from fewlabel.networks.trained import TrainedNetwork
-from fewlabel.training import PseudoLabels, Trainer
+from fewlabel.nn.networks.seq2seq import Seq2Seq
+from fewlabel.nn.networks.spec import INFERENCE_MODEL
+from fewlabel.nn.networks.trained import TrainedNetwork
+from fewlabel.nn.training import PseudoLabels, Trainer
 
 
 @dataclass

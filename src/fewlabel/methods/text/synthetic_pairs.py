@@ -12,20 +12,20 @@ from fewlabel import __version__
 from fewlabel.core import progress
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Inputs, row_fingerprints
-from fewlabel.data.side_files import RELATIONS
+from fewlabel.data.io.side_files import RELATIONS
 from fewlabel.encoders.pretrained import text_model
 from fewlabel.encoders.pretrained.cache import cached_weights
 from fewlabel.encoders.pretrained.device import has_bfloat16, has_gpu
 from fewlabel.encoders.pretrained.engine import encode_rows
 from fewlabel.encoders.pretrained.towers import load_tower
 from fewlabel.encoders.pretrained.weights import digest_of
-from fewlabel.networks.decoding import Decoding
-from fewlabel.networks.prompted import relation_outputs
-from fewlabel.networks.seq2seq import Seq2Seq
-from fewlabel.networks.spec import INFERENCE_MODEL
-from fewlabel.networks.transforms import TokenTransform
-from fewlabel.training import Trainer
-from fewlabel.training.seq2seq import Seq2SeqTrainer, TeacherForcing
+from fewlabel.nn.networks.decoding import Decoding
+from fewlabel.nn.networks.prompted import relation_outputs
+from fewlabel.nn.networks.seq2seq import Seq2Seq
+from fewlabel.nn.networks.spec import INFERENCE_MODEL
+from fewlabel.nn.networks.transforms import TokenTransform
+from fewlabel.nn.training import Trainer
+from fewlabel.nn.training.seq2seq import Seq2SeqTrainer, TeacherForcing
 
 # For each relation: to write a hypothesis from a premise, and a premise from a hypothesis.
 _PROMPTS = (

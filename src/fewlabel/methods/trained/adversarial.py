@@ -9,10 +9,10 @@ from torch import Tensor
 from fewlabel.core.settings import setting
 from fewlabel.methods.trained.base import TrainedMethod
 from fewlabel.methods.trained.losses import cross_entropy
-from fewlabel.networks.base import Embedded
-from fewlabel.training import Memory, Step, Terms, TrainData
-from fewlabel.training.perturbations import fgsm, l2_attack, pgd
-from fewlabel.training.scales import Scales
+from fewlabel.nn.networks.base import Embedded
+from fewlabel.nn.training import Memory, Step, Terms, TrainData
+from fewlabel.nn.training.perturbations import fgsm, l2_attack, pgd
+from fewlabel.nn.training.scales import Scales
 
 
 @dataclass

@@ -7,10 +7,10 @@ from fewlabel.core.errors import FewLabelError
 from fewlabel.core.settings import setting
 from fewlabel.encoders.pretrained.cache import Weights
 from fewlabel.methods.base import Method
-from fewlabel.networks.spec import Preference
-from fewlabel.networks.trained import TrainedNetwork
-from fewlabel.training import Objective, Step, Trainer
-from fewlabel.training.schedules import ramp
+from fewlabel.nn.networks.spec import Preference
+from fewlabel.nn.networks.trained import TrainedNetwork
+from fewlabel.nn.training import Objective, Step, Trainer
+from fewlabel.nn.training.schedules import ramp
 
 
 @dataclass

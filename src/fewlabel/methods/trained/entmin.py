@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from fewlabel.methods.trained.base import Regularizer
 from fewlabel.methods.trained.losses import cross_entropy, entropy
-from fewlabel.training import Step, Terms
+from fewlabel.nn.training import Step, Terms
 
 
 @dataclass

@@ -8,7 +8,7 @@ from torch import Tensor
 from fewlabel.core.settings import setting
 from fewlabel.methods.trained.losses import aligned
 from fewlabel.methods.trained.matching import Matching
-from fewlabel.training import Memory, Step, TrainData
+from fewlabel.nn.training import Memory, Step, TrainData
 
 
 @dataclass

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from fewlabel.methods.trained.fixmatch import FixMatch
-from fewlabel.training import Memory, Step, TrainData
-from fewlabel.training.data import bincount
+from fewlabel.nn.training import Memory, Step, TrainData
+from fewlabel.nn.training.data import bincount
 
 
 @dataclass

@@ -9,7 +9,7 @@ from torch.nn import functional
 from fewlabel.core.settings import setting
 from fewlabel.methods.trained.losses import normalized
 from fewlabel.methods.trained.matching import Matching
-from fewlabel.training import Memory, Step, Terms, TrainData
+from fewlabel.nn.training import Memory, Step, Terms, TrainData
 
 
 @dataclass

@@ -9,7 +9,7 @@ from torch import Tensor
 from fewlabel.core.settings import setting
 from fewlabel.methods.text.back_translation import BackTranslating
 from fewlabel.methods.trained.losses import cross_entropy
-from fewlabel.training import Step, Terms
+from fewlabel.nn.training import Step, Terms
 
 _AVERAGED_SHARE = 0.02  # of the run
 

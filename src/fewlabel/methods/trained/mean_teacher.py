@@ -6,7 +6,7 @@ import torch
 
 from fewlabel.methods.trained.base import Consistency
 from fewlabel.methods.trained.losses import cross_entropy, squared_error
-from fewlabel.training import Step, Terms
+from fewlabel.nn.training import Step, Terms
 
 
 @dataclass

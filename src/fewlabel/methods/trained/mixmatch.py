@@ -8,8 +8,8 @@ from torch import Tensor
 from fewlabel.core.settings import setting
 from fewlabel.methods.trained.base import Consistency
 from fewlabel.methods.trained.losses import cross_entropy, mixing_shares, sharpened, squared_error
-from fewlabel.networks.base import Embedded
-from fewlabel.training import Step, Terms
+from fewlabel.nn.networks.base import Embedded
+from fewlabel.nn.training import Step, Terms
 
 
 @dataclass

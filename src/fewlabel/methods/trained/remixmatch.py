@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from fewlabel.augment.ctaugment import CTAugment
 from fewlabel.core.settings import setting
 from fewlabel.methods.trained.losses import aligned, cross_entropy, sharpened
 from fewlabel.methods.trained.mixmatch import MixMatch, mix_up
 from fewlabel.methods.trained.s4l import rotation_head, rotation_loss
-from fewlabel.networks.base import Embedded
-from fewlabel.training import Memory, Step, Terms, TrainData
+from fewlabel.nn.augment.ctaugment import CTAugment
+from fewlabel.nn.networks.base import Embedded
+from fewlabel.nn.training import Memory, Step, Terms, TrainData
 
 _BATCHES_AVERAGED = 128
 

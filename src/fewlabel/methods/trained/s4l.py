@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
-from fewlabel.augment.images import quarter_turns
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.settings import setting
 from fewlabel.methods.trained.base import Regularizer
 from fewlabel.methods.trained.losses import cross_entropy
-from fewlabel.networks.base import Embedded
-from fewlabel.networks.transforms import ImageTransform
-from fewlabel.training import Memory, Step, Terms, TrainData, Trainer
+from fewlabel.nn.augment.images import quarter_turns
+from fewlabel.nn.networks.base import Embedded
+from fewlabel.nn.networks.transforms import ImageTransform
+from fewlabel.nn.training import Memory, Step, Terms, TrainData, Trainer
 
 
 @dataclass

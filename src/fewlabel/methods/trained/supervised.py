@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from fewlabel.methods.trained.base import TrainedMethod
 from fewlabel.methods.trained.losses import cross_entropy
-from fewlabel.training import Objective, Step, Terms
-from fewlabel.training.trainer import shared_settings
+from fewlabel.nn.training import Objective, Step, Terms
+from fewlabel.nn.training.trainer import shared_settings
 
 
 @dataclass

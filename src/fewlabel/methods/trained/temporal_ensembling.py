@@ -8,7 +8,7 @@ from torch import Tensor
 from fewlabel.core.settings import setting
 from fewlabel.methods.trained.base import Consistency
 from fewlabel.methods.trained.losses import cross_entropy, squared_error
-from fewlabel.training import Memory, Step, Terms, TrainData
+from fewlabel.nn.training import Memory, Step, Terms, TrainData
 
 
 @dataclass

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.methods.trained.supervised import Supervised
-from fewlabel.networks.spec import OWN, PRETRAINED
-from fewlabel.training import Trainer
+from fewlabel.nn.networks.spec import OWN, PRETRAINED
+from fewlabel.nn.training import Trainer
 
 
 @dataclass

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fewlabel.core.settings import setting
 from fewlabel.methods.text.back_translation import BackTranslating
 from fewlabel.methods.trained.losses import cross_entropy, divergence
-from fewlabel.training import Step, Terms
+from fewlabel.nn.training import Step, Terms
 
 _ANNEALING: dict[str, Callable[[float], float]] = {
     "none": lambda progress: 1.0,

@@ -9,9 +9,9 @@ from torch import Tensor
 from fewlabel.core.settings import setting
 from fewlabel.methods.trained.base import Regularizer
 from fewlabel.methods.trained.losses import cross_entropy, divergence
-from fewlabel.training import Memory, Step, Terms, TrainData
-from fewlabel.training.perturbations import most_sensitive, replayed_rng
-from fewlabel.training.scales import Scales
+from fewlabel.nn.training import Memory, Step, Terms, TrainData
+from fewlabel.nn.training.perturbations import most_sensitive, replayed_rng
+from fewlabel.nn.training.scales import Scales
 
 
 @dataclass

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fewlabel.core.settings import setting
 from fewlabel.methods.trained.losses import cross_entropy, entropy
 from fewlabel.methods.trained.vat import VAT
-from fewlabel.training import Step, Terms
+from fewlabel.nn.training import Step, Terms
 
 
 @dataclass

@@ -1,0 +1,232 @@
+"""The scikit-learn estimator."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
+
+from fewlabel.api.generator import FewLabelGenerator
+from fewlabel.core import progress
+from fewlabel.core.errors import FewLabelError
+from fewlabel.data import Inputs, dataset_from_python, inputs_from_python
+from fewlabel.data.labels.classes import classes_from_python
+from fewlabel.data.labels.stated_shares import with_shares
+from fewlabel.fit.config import FitConfig, Unknown
+from fewlabel.fit.context import FitContext
+from fewlabel.methods import Method
+from fewlabel.model.model import Model, Predictions
+from fewlabel.model.saving import load_model, save_model
+from fewlabel.model.seq2seq import Seq2SeqModel
+from fewlabel.workflow.fitting import fit_model
+
+
+class FewLabelClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier of texts, images or table rows that also learns from unlabeled ones.
+
+    Parameters
+    ----------
+    method : str or fewlabel.methods.Method
+        A name from `fewlabel methods`, or a method object with its settings.
+    network : str, path, torch.nn.Module or None
+        For a trained method: a built-in network, a Hugging Face model, or your own module, of
+        which a copy is trained. None picks one to suit the input.
+    encoder : str, path, list of them, or None
+        A Hugging Face model by name or folder, "tfidf", "pixels" or "embeddings".
+        None picks one to suit the input.
+    effort : "fast" or "full"
+        "fast" keeps to frozen features. "full" also fine-tunes a text encoder where they are weak.
+    classes : list, dict or None
+        Names of classes, or a description for each name. For texts, these need no labels.
+    shares : dict or None
+        For some or all classes, their share of the rows. None estimates them.
+    metric : "accuracy", "f1" or None
+        What the decision threshold and the verdict aim at. None aims at accuracy, but never
+        gives up a rare class for it.
+    positive : a class or None
+        The class to find, whose F1 is the aim. With it, labels of that class alone are enough.
+    time_limit : float or None
+        Seconds for the fit. Candidates are left out, or training is cut short, to keep it.
+    checkpoints : str, path or None
+        A folder in which a trained method keeps its progress until the fit ends.
+    resume : bool
+        Go on from those checkpoints.
+    random_state : int, RandomState or None
+        The same seed gives the same model.
+    verbose : bool
+        Show what was understood of the input, and progress bars.
+
+    Attributes
+    ----------
+    classes_ : the classes, sorted.
+    transduction_ : a class for every row given to `fit`; the given label where there was one.
+    label_distributions_ : the probabilities behind `transduction_`.
+    report_ : the verdict and its facts. Prints short; shows as a page in a notebook.
+    """
+
+    def __init__(
+        self,
+        method: str | Method = "auto",
+        *,
+        network: Any = None,
+        encoder: str | os.PathLike | Sequence[str | os.PathLike] | None = None,
+        effort: str = "full",
+        classes: Sequence[Any] | dict[Any, str] | None = None,
+        shares: dict[Any, float] | None = None,
+        metric: str | None = None,
+        positive: Any = None,
+        time_limit: float | None = None,
+        checkpoints: str | os.PathLike | None = None,
+        resume: bool = False,
+        random_state: int | np.random.RandomState | None = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.method = method
+        self.network = network
+        self.encoder = encoder
+        self.effort = effort
+        self.classes = classes
+        self.shares = shares
+        self.metric = metric
+        self.positive = positive
+        self.time_limit = time_limit
+        self.checkpoints = checkpoints
+        self.resume = resume
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        """Learn from all rows. `y` is None, NaN or -1 where a row has no label.
+
+        Rows with the same value in `groups` are held out together when accuracy is estimated.
+        """
+        settings = FitConfig.checked(
+            self.method, self.network, self.encoder, self.effort, self.time_limit, self.random_state
+        )
+        classes = classes_from_python(self.classes)
+        settings = replace(settings, classes=classes, metric=self.metric, positive=self.positive)
+        context = FitContext.from_python(settings, X, self.checkpoints, self.resume)
+        with progress.shown() if self.verbose else nullcontext():
+            dataset = dataset_from_python(
+                X, y, groups=groups, classes=self.classes, positive=self.positive
+            )
+            fit = fit_model(with_shares(dataset, self.shares), context)
+        if fit.checkpoints:
+            fit.checkpoints.discard()
+        _warn_of_unreadable(dataset.inputs, fit.predictions)
+        shares = None if self.shares is None else dict(self.shares.items())
+        self._adopt(fit.model, replace(settings, shares=shares))
+        labeled = fit.predictions.keeping(dataset)
+        self.transduction_ = fit.model.named(labeled)
+        self.label_distributions_ = labeled.probabilities
+        self.report_ = fit.report
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The predicted class of each row, or None for an empty text or unreadable picture."""
+        predictions = self._predict(X)
+        return self.model_.named(predictions)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Calibrated probabilities, in the order of `classes_`."""
+        return self._predict(X).probabilities
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy on the rows that have a label."""
+        predicted, given = self.predict(X), column_or_1d(np.asarray(y, dtype=object))
+        check_consistent_length(predicted, given, sample_weight)
+        marks = {"", -1}.difference(self.classes_.tolist())
+        labeled = np.array([not (pd.isna(label) or label in marks) for label in given])
+        if not labeled.any():
+            raise FewLabelError("y has no labels to score on. Give some rows with a label.")
+        weights = None if sample_weight is None else np.asarray(sample_weight)[labeled]
+        return float(np.average(predicted[labeled] == given[labeled], weights=weights))
+
+    def novelty(self, X: Any) -> np.ndarray:
+        """How unlike the labeled classes each row is. Above 1, it counts as novel."""
+        return self._predict(X).novelty
+
+    def save(self, folder: str | os.PathLike) -> None:
+        """Write all that `predict` needs, for `fewlabel.load` and `fewlabel predict`."""
+        check_is_fitted(self)
+        save_model(self.model_, self.settings_, Path(folder))
+
+    def export(self, folder: str | os.PathLike) -> None:
+        """Write the model as ONNX, with a script that runs it without fewlabel or torch."""
+        check_is_fitted(self)
+        from fewlabel.export.folder import export_model
+
+        export_model(self.model_, Path(folder))
+
+    def to_art(self) -> Any:
+        """The model as a PyTorchClassifier of the Adversarial Robustness Toolbox."""
+        check_is_fitted(self)
+        from fewlabel.robustness.exposure import for_art
+
+        return for_art(self.model_)
+
+    def art_input(self, X: Any) -> np.ndarray:
+        """The rows as that classifier takes them."""
+        check_is_fitted(self)
+        from fewlabel.robustness.exposure import whole_of
+
+        return whole_of(self.model_).read(inputs_from_python(X, self.model_.schema)).numpy()
+
+    def _predict(self, X: Any) -> Predictions:
+        check_is_fitted(self)
+        with progress.shown() if self.verbose else nullcontext():
+            inputs = inputs_from_python(X, self.model_.schema)
+            predictions = self.model_.predict(inputs)
+        _warn_of_unreadable(inputs, predictions)
+        return predictions
+
+    def _adopt(self, model: Model, settings: FitConfig) -> None:
+        self.model_, self.settings_, self.classes_ = model, settings, model.classes
+        schema = model.schema
+        self.n_features_in_ = schema.width if schema.kind == "array" else len(schema.given)
+        self.__dict__.pop("feature_names_in_", None)
+        if schema.named and schema.given:
+            self.feature_names_in_ = np.array(schema.given, dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+
+def load(folder: str | os.PathLike, network: Any = None) -> FewLabelClassifier | FewLabelGenerator:
+    """Open a saved model, or the model of a run folder. No code from the folder is run.
+
+    A model that was trained with your own torch module needs that module again, as `network`.
+    """
+    model, settings = load_model(Path(folder), network)
+    if isinstance(model, Seq2SeqModel):
+        return FewLabelGenerator._holding(model, settings)
+    method, classes = settings.method, settings.classes
+    classifier = FewLabelClassifier(
+        method.name if method == type(method)() and not isinstance(method, Unknown) else method,
+        network=settings.network or network,
+        encoder=settings.encoders or None,
+        effort=settings.effort,
+        classes=list(classes) if classes and not any(classes.values()) else classes,
+        shares=settings.shares,
+        metric=settings.metric,
+        positive=settings.positive,
+        time_limit=settings.time_limit,
+        random_state=settings.seed,
+    )
+    classifier._adopt(model, settings)
+    return classifier
+
+
+def _warn_of_unreadable(inputs: Inputs, predictions: Predictions) -> None:
+    for note in predictions.notes(inputs):
+        warnings.warn(note, stacklevel=3)

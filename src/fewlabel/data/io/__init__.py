@@ -1,0 +1,1 @@
+"""Files and folders to sheets of cells, and rows back to files."""

@@ -1,0 +1,1 @@
+"""Labels and classes, and the files in which people add or check them."""

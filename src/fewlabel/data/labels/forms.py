@@ -1,0 +1,108 @@
+"""The forms that single labels take in files, and forms that are not single labels at all."""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fewlabel.data.io.sheet import Sheet
+from fewlabel.data.values import numeric
+from fewlabel.data.values.cells import (
+    as_text,
+    holds_text,
+    object_cells,
+    python_values,
+    spelling_key,
+    tidy,
+)
+
+# Two-way answers, whose initials people type in either case.
+_ANSWERS = (("yes", "no"), ("true", "false"), ("male", "female"), ("ja", "nein"))
+_SEPARATORS = "#;,|"
+_WRITTEN_LIST = re.compile(r"""\[\s*(["'].*["']|[-\d, ]*)\s*\]""")
+_MOST_CHARACTERS = 2000  # of a written list
+
+
+def label_cells(sheet: Sheet, name: str) -> pd.Series:
+    """The column of labels, with a list of one as its item and an empty list as a blank."""
+    cells = sheet.cells_or_blanks(name)
+    if cells.dtype.kind in "iufb" or (holds_text(cells) and not cells.str.startswith("[").any()):
+        return cells
+    return object_cells([single_label(_parsed(value)) for value in python_values(cells)])
+
+
+def single_label(value: Any) -> Any:
+    """Labeling tools write one class as a list of one. Longer lists come back as lists."""
+    value = value.tolist() if isinstance(value, np.ndarray) else value
+    if not isinstance(value, list | tuple):
+        return value
+    return list(value) if len(value) > 1 else next(iter(value), None)
+
+
+def _parsed(value: Any) -> Any:
+    """A list, if this is one as JSON or pandas writes it into a CSV cell."""
+    if isinstance(value, str) and len(value) < _MOST_CHARACTERS and _WRITTEN_LIST.fullmatch(value):
+        with suppress(ValueError, SyntaxError):
+            items = ast.literal_eval(value)
+            # Two bare numbers, as in [18, 30], more likely name a range.
+            if len(items) < 2 or isinstance(items[0], str):
+                return items
+    return value
+
+
+def class_key(labels: Iterable[str]) -> Callable[[str], str]:
+    """`spelling_key`, but also equal for `Y`, `y` and `yes` if `labels` are two-way answers."""
+    keys = set(map(spelling_key, labels)) - {""}
+    for words in _ANSWERS:
+        meanings = {form: word for word in words for form in (word, word[0], word[0].upper())}
+        others = keys - set(meanings)
+        has_both = len({meanings[key] for key in keys - others}) == 2
+        # One more letter may stand for "unsure". More make it an alphabet, where case matters.
+        if (has_both and sum(map(_is_letter, others)) <= 1) or (keys and not others):
+            break
+    else:
+        return spelling_key
+    return lambda text: meanings.get(key := spelling_key(text), key)
+
+
+def _is_letter(key: str) -> bool:
+    return len(key) == 1 and key.isalpha()
+
+
+def joined_labels(labels: Collection[str]) -> Iterator[str]:
+    """The labels that are several classes with a separator between them.
+
+    "Food, drink" is an ordinary class, unless its parts also occur alone or in another order.
+    """
+    for separator in _SEPARATORS:
+        split = {label: [spelling_key(p) for p in label.split(separator)] for label in labels}
+        alone = {parts[0] for parts in split.values() if len(parts) == 1}
+        several = {label: parts for label, parts in split.items() if len(parts) > 1 and all(parts)}
+        first = {parts[0] for parts in several.values()}
+        later = {part for parts in several.values() for part in parts[1:]}
+        classes = alone | (first & later)
+        yield from (label for label, parts in several.items() if classes.issuperset(parts))
+
+
+def are_measurements(counts: Counter[str]) -> bool:
+    """Whether labels with these counts are measured numbers, and not the codes of classes."""
+    if len(counts) <= 10:
+        return False
+    values = numeric.best_reading(tidy(as_text(object_cells(list(counts)))))
+    if not np.isfinite(values).all():
+        return False
+    repeats = counts.total() / len(counts)
+    if (values % 1).any():
+        return repeats < 2 or (len(counts) > 20 and repeats < 4)
+    low, high = values.min(), values.max()
+    is_dense = len(counts) >= 0.6 * (high - low + 1)
+    is_quota = repeats > 1 and len(set(counts.values())) == 1
+    # Codes count up from 0, 1 or 101, and a few labels leave gaps among them.
+    if is_quota or (is_dense and low >= 0 and low % 100 <= 2):
+        return False
+    return repeats < 1.5 or (len(counts) > 20 and (repeats < 3 or is_dense))

@@ -1,0 +1,1 @@
+"""Cells to numbers, dates, texts and pictures, as people write them."""

@@ -1,0 +1,35 @@
+"""Views: the scaled vectors that methods work on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewlabel.core.stored import stored
+from fewlabel.encoders.block import FeatureBlock
+from fewlabel.encoders.scaling import Scaler, fit_scaler
+
+
+@stored("view")
+@dataclass(frozen=True, eq=False)
+class Preprocessor:
+    name: str
+    blocks: list[int]
+    scalers: list[Scaler]
+
+    def vectors(self, blocks: Sequence[FeatureBlock]) -> np.ndarray:
+        parts = [
+            scaler.scale(blocks[index].values)
+            for index, scaler in zip(self.blocks, self.scalers, strict=True)
+        ]
+        return np.hstack(parts) / np.sqrt(len(parts))
+
+
+def fit_preprocessors(blocks: Sequence[FeatureBlock], seed: int) -> list[Preprocessor]:
+    """All blocks joined, all but the dates, and each alone, which no other can dilute."""
+    scalers = [fit_scaler(block, seed) for block in blocks]
+    timeless = tuple(index for index, block in enumerate(blocks) if not block.is_time)
+    names = {timeless: "without dates"} | {(i,): block.name for i, block in enumerate(blocks)}
+    everything = tuple(range(len(blocks)))
+    names = {everything: ""} | {key: n for key, n in names.items() if key not in ((), everything)}
+    return [Preprocessor(name, list(key), [scalers[i] for i in key]) for key, name in names.items()]

@@ -1,1 +1,0 @@
-"""Fitting a whole model, and saving and loading it."""

@@ -1,0 +1,165 @@
+"""The checked settings of one fit."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fewlabel.core.errors import FewLabelError
+from fewlabel.data import Dataset
+from fewlabel.data.values.cells import cell_text
+from fewlabel.evaluation.objective import METRICS, Objective
+from fewlabel.methods.base import FeatureMethod, Method
+from fewlabel.methods.blends import BlendMethod
+from fewlabel.methods.catalog import method_named
+
+TASKS = {"classify": "FewLabelClassifier", "generate": "FewLabelGenerator"}
+EFFORTS = ("fast", "full")
+_SEEDS = 2**32
+_FREE_TEXTS = ("prefix", "template")  # never paths, even if a file has that name
+
+
+class Unknown(Method):
+    """What a saved model says of a method that fewlabel does not have."""
+
+    def __init__(self, name: str = "", settings: dict[str, Any] | None = None) -> None:
+        vars(self).update(name=name, settings=settings or {})
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return vars(self)["settings"]
+
+    def check(self) -> None:
+        raise FewLabelError(f"To fit again, set the method to your own {self.name}.")
+
+
+@dataclass(frozen=True)
+class FitConfig:
+    method: Method
+    encoders: list[str]
+    effort: str
+    time_limit: float | None
+    seed: int
+    network: Any = None  # a name, a folder or a torch module
+    classes: dict[Any, str] | None = None  # as the user listed them, with a description or ""
+    shares: dict[Any, float] | None = None  # as the user stated them
+    metric: str | None = None
+    positive: Any = None  # a class, as the user named it
+
+    def __post_init__(self) -> None:
+        if self.metric not in (None, *METRICS):
+            raise FewLabelError(f"The metric must be accuracy or f1, not {self.metric!r}.")
+
+    def objective(self, dataset: Dataset) -> Objective:
+        counts = np.bincount(dataset.labels[dataset.labeled], minlength=len(dataset.classes))
+        return Objective.of(self.metric, dataset.positive, counts)
+
+    @property
+    def trains_a_network(self) -> bool:
+        return trains_a_network(self.method)
+
+    @classmethod
+    def checked(
+        cls,
+        method: Any,
+        network: Any,
+        encoder: Any,
+        effort: Any,
+        time_limit: Any,
+        seed: Any,
+        task: str = "classify",
+    ) -> "FitConfig":
+        if task not in TASKS:
+            raise FewLabelError(f"The task must be classify or generate, not {task!r}.")
+        method = method if isinstance(method, Method) else method_named(method, task)
+        if method.task != task:
+            raise FewLabelError(
+                f"The method {method.name} is for --task {method.task} ({TASKS[method.task]} in "
+                "Python). Change the task, or leave the method out."
+            )
+        if task == "generate" and (encoder or hasattr(network, "state_dict")):
+            raise FewLabelError("For generation, name a Hugging Face model with --network alone.")
+        method.check()
+        names = [encoder] if isinstance(encoder, str | os.PathLike) else encoder or []
+        if not isinstance(names, Sequence) or not all(
+            isinstance(n, str | os.PathLike) for n in names
+        ):
+            raise FewLabelError("An encoder must be a name or a folder, or a list of them.")
+        if effort not in EFFORTS:
+            raise FewLabelError(f"The effort must be fast or full, not {effort!r}.")
+        if time_limit is not None and not (isinstance(time_limit, Real) and float(time_limit) > 0):
+            raise FewLabelError(f"The time limit must be seconds above 0, not {time_limit!r}.")
+        if seed is None or isinstance(seed, np.random.RandomState):
+            from sklearn.utils import check_random_state
+
+            seed = check_random_state(seed).randint(2**31)
+        if not (isinstance(seed, Integral) and 0 <= int(seed) < _SEEDS):
+            raise FewLabelError(
+                f"The seed must be a whole number from 0 to {_SEEDS - 1}, not {seed!r}."
+            )
+        limit = None if time_limit in (None, np.inf) else float(time_limit)
+        settings = cls(
+            method, [os.fspath(name) for name in names], effort, limit, int(seed), network
+        )
+        if network is not None and not settings.trains_a_network:
+            raise FewLabelError(
+                f"The method {method.name} trains no network. Leave the network out, or name a "
+                "trained method, such as fixmatch or vat."
+            )
+        is_module = hasattr(network, "state_dict") and not isinstance(network, type)
+        if not (is_module or isinstance(network, str | os.PathLike | None)):
+            raise FewLabelError(
+                "A network must be a name, a folder or an instance of torch.nn.Module."
+            )
+        return settings
+
+    def plain(self) -> dict[str, Any]:
+        """As JSON can hold them: without paths, and without functions or other objects."""
+        settings = self.method.get_params().items()
+        return {
+            "method": self.method.name,
+            "method_settings": {k: v if k in _FREE_TEXTS else _plain(v) for k, v in settings},
+            "network": _plain(self.network),
+            "encoders": [_plain(name) for name in self.encoders],
+            "effort": self.effort,
+            "time_limit": self.time_limit,
+            "seed": self.seed,
+            "classes": [[_plain_class(k), v] for k, v in (self.classes or {}).items()],
+            "shares": [[_plain_class(k), float(v)] for k, v in (self.shares or {}).items()],
+            "metric": self.metric,
+            "positive": None if self.positive is None else _plain_class(self.positive),
+        }
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> "FitConfig":
+        try:
+            method = method_named(plain["method"]).set_params(**plain["method_settings"])
+        except FewLabelError:  # It was the user's own, whose code the model does not need.
+            method = Unknown(plain["method"], plain["method_settings"])
+        names = ("encoders", "effort", "time_limit", "seed", "network")
+        classes, shares = (dict(plain.get(name, [])) or None for name in ("classes", "shares"))
+        return replace(
+            cls(method, *(plain[n] for n in names)),
+            classes=classes,
+            shares=shares,
+            metric=plain.get("metric"),
+            positive=plain.get("positive"),
+        )
+
+
+def trains_a_network(method: Method) -> bool:
+    return not isinstance(method, FeatureMethod | BlendMethod)
+
+
+def _plain_class(name: Any) -> Any:
+    name = name.item() if isinstance(name, np.generic) else name
+    return name if isinstance(name, str | int | float) else cell_text(name)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, str | os.PathLike):
+        return Path(value).name if os.path.exists(value) else os.fspath(value)  # noqa: PTH110
+    return np.asarray(value).item() if isinstance(value, Real | np.bool_) else None

@@ -1,0 +1,40 @@
+"""Finds labeled rows that are near-duplicates of each other."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from fewlabel.encoders import FeatureStore, fit_preprocessors
+from fewlabel.model.scorers.neighbors import nearest, nearest_among
+
+_NEIGHBORS = 10
+# Near-duplicates are closer than this part of the distance to their usual neighbors.
+_CLOSENESS = 0.4
+_WITHOUT_POOL = 0.15  # Labeled neighbors may be of other classes, and so far away.
+
+
+def near_duplicate_groups(
+    encoded: FeatureStore, labeled: np.ndarray, unlabeled: np.ndarray, seed: int
+) -> np.ndarray:
+    """A number for each `labeled` row that is equal for near-duplicates, whatever their dates.
+
+    The `unlabeled` rows show how close unrelated rows come.
+    """
+    if len(labeled) < 2:
+        return np.arange(len(labeled))
+    blocks = encoded.take(np.r_[labeled, unlabeled])
+    blocks = [block for block in blocks if not block.is_time] or blocks
+    vectors = fit_preprocessors(blocks, seed)[0].vectors(blocks).astype(np.float32)
+    own, others = vectors[: len(labeled)], vectors[len(labeled) :]
+    distances, neighbors = nearest_among(own, _NEIGHBORS)
+    usual = _WITHOUT_POOL * distances[:, -1]
+    if len(others) > _NEIGHBORS:
+        around, closest = nearest(others, own, _NEIGHBORS)
+        # Far from the pool, its own spacing is the better guide.
+        spacing = nearest(others, others, _NEIGHBORS + 1)[0][:, -1]
+        usual = np.minimum(around[:, -1], spacing[closest[:, 0]])
+        if len(others) < len(own):  # Labels are denser than this sample, and closer by chance.
+            usual = np.minimum(usual, distances[:, -1])
+    rows, ranks = np.nonzero(distances < _CLOSENESS * np.minimum(usual[:, None], usual[neighbors]))
+    links = sparse.csr_array((np.ones(len(rows)), (rows, neighbors[rows, ranks])), (len(own),) * 2)
+    return connected_components(links, directed=False)[1]

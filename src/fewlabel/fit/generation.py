@@ -1,0 +1,166 @@
+"""From sources with some targets to a model, a text for every row, and the report."""
+
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from fewlabel.core import processes, progress
+from fewlabel.core.errors import FewLabelError
+from fewlabel.core.wording import counted, listed
+from fewlabel.data import content_fingerprints, row_fingerprints
+from fewlabel.data.pairs import Pairs
+from fewlabel.encoders.pretrained.quiet import quietly
+from fewlabel.evaluation.assessment import Assessment
+from fewlabel.evaluation.folds import tie_together
+from fewlabel.evaluation.text_metrics import TextMetrics, require_libraries
+from fewlabel.fit.context import FitContext
+from fewlabel.fit.generation_budget import within_limit
+from fewlabel.methods import LabelsOnly, NoisySelfTraining
+from fewlabel.model.seq2seq import Outputs, Seq2SeqModel, word_hashes
+from fewlabel.nn.networks.decoding import Decoding
+from fewlabel.nn.networks.seq2seq import Seq2Seq
+from fewlabel.nn.training.checkpoints import Checkpoints
+from fewlabel.nn.training.seq2seq import Seq2SeqTrainer, TeacherForcing
+from fewlabel.report import Report
+from fewlabel.report.generation import build_generation_report
+
+DEFAULT_MODEL = "google/flan-t5-small"
+PLENTY, _MOST_HELD = 100, 300  # targets, from which a fifth are kept back for the verdict
+_SUMMARY_RATIO = 0.4  # of a target's words to its source's
+_MOST_UNSPELLED = 0.02  # of the targets' tokens
+
+
+@dataclass(frozen=True)
+class GenerationFit:
+    model: Seq2SeqModel
+    outputs: Outputs  # a given target stands for itself
+    report: Report
+    checkpoints: Checkpoints | None
+
+
+def fit_generator(pairs: Pairs, context: FitContext, name: str | None = None) -> GenerationFit:
+    progress.notice(*pairs.notes)
+    require_libraries()
+    with processes.together():
+        processes.require_same(lambda: context.digest(row_fingerprints(pairs.inputs)))
+        return _fit(pairs, context, name)
+
+
+def _fit(pairs: Pairs, context: FitContext, name: str | None) -> GenerationFit:
+    method, seed = context.config.method, context.config.seed
+    assert isinstance(method, NoisySelfTraining)
+    start = Seq2Seq.named(str(context.config.network or DEFAULT_MODEL))
+    if method.language or hasattr(start.feed.tokenizer, "src_lang"):
+        start = start.between(
+            method.language, method.target_language, "language and target_language"
+        )
+    sources = np.array(pairs.inputs.joined_texts(), dtype=object)
+    fingerprints = row_fingerprints(pairs.inputs)
+    held, units = _kept_back(pairs, method, context)
+    taught, blank = np.setdiff1d(pairs.labeled, held), np.flatnonzero(pairs.targets == "")
+    new = sorted(set(sources[blank]) - {"", *sources[pairs.labeled]})
+
+    method = method.filled(len(taught), len(new))
+    real = method.on_real_pairs(sources[taught].tolist(), pairs.targets[taught].tolist())
+    longest, notes = _measured_targets(start, real.targets)
+    decoding = Decoding(min(int(1.25 * longest) + 2, start.feed.model.size), method.beams)
+    checkpoints = context.checkpoints_for(fingerprints, held, repr(pairs.targets.tolist()))
+    trainer, to_write = (
+        Seq2SeqTrainer(seed, checkpoints),
+        len(blank) + 2 * (len(held) + context.test_rows),
+    )
+    cut = processes.on_first(
+        partial(within_limit, method, start, real, decoding, to_write, context, trainer)
+    )
+    if cut != method:
+        method, real = cut, replace(real, steps=cut.steps)
+        notes.append(
+            f"The time limit cut training short. To repeat this fit, use --set steps={cut.steps} "
+            f"--set guessed_steps={cut.guessed_steps} --set pool={cut.pool}."
+        )
+    pool = [new[row] for row in np.random.default_rng(seed).permutation(len(new))[: method.pool]]
+    writer = baseline = trainer.train(start, real, LabelsOnly.name)
+    for round in range(1, method.rounds + 1):
+        stage = f"student {round}" if method.rounds > 1 else "student"
+        writer = method.student_of(writer, real, pool, decoding, trainer, stage)
+
+    model = Seq2SeqModel(
+        pairs.inputs.schema,
+        method.prefix,
+        replace(decoding, is_final=True),
+        method.metric or _metric(real),
+        writer,
+        baseline if method.rounds else None,
+        np.unique(word_hashes(" ".join(real.sources + pool))),
+        np.unique(fingerprints[taught]),
+    )
+    why = f"No target was kept back for checking. That takes {PLENTY}, and groups that are small."
+    overlap = TextMetrics(Assessment("none", notes=[why] * (method.holdout is not False)))
+    if len(held):
+        overlap = model.assess(
+            pairs.inputs.take(held), pairs.targets[held], units, "cross-validation", []
+        )
+        notes.append(
+            f"{counted(len(held), 'target')} were kept out of training, for the verdict. "
+            "To train on them too, use --set holdout=false."
+        )
+    outputs = Outputs(pairs.targets.copy(), np.ones(len(sources)), np.zeros(len(sources), bool))
+    if len(blank):
+        found = model.predict(pairs.inputs.take(blank))
+        for field in ("texts", "confidence", "novel"):
+            getattr(outputs, field)[blank] = getattr(found, field)
+    report = build_generation_report(
+        name=name,
+        method=method.name if method.rounds else LabelsOnly.name,
+        baseline=LabelsOnly.name if model.baseline else None,
+        network=start.feed.model.label,
+        pairs=pairs,
+        outputs=outputs.texts,
+        overlap=overlap,
+        curves=[asdict(curve) for curve in trainer.curves],
+        notes=notes,
+        seed=seed,
+    )
+    return GenerationFit(model, outputs, report, checkpoints)
+
+
+def _measured_targets(writer: Seq2Seq, targets: list[str]) -> tuple[int, list[str]]:
+    """The most tokens of any, and a note on what the model cannot write."""
+    tokenizer = writer.feed.tokenizer
+    with quietly():
+        tokens = tokenizer(text_target=targets)["input_ids"]
+    share = sum(row.count(tokenizer.unk_token_id) for row in tokens) / sum(map(len, tokens))
+    notes = []
+    if share:
+        letters = sorted(set("".join(targets)))
+        spelled = zip(letters, tokenizer(text_target=letters)["input_ids"], strict=True)
+        lost = listed([letter for letter, row in spelled if tokenizer.unk_token_id in row])
+        notes = [f"{writer.feed.model.name} cannot write some of the targets' characters: {lost}."]
+    if share > _MOST_UNSPELLED:
+        raise FewLabelError(f"{notes[0]} Name a --network that knows their language.")
+    return max(map(len, tokens)), notes
+
+
+def _kept_back(
+    pairs: Pairs, method: NoisySelfTraining, context: FitContext
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows for the verdict, and their units. Equal sources and groups stay together."""
+    labeled = pairs.labeled
+    keys = [content_fingerprints(pairs.inputs.take(labeled))]
+    units = tie_together(*keys, *([] if pairs.groups is None else [pairs.groups[labeled]]))
+    usual = len(labeled) >= PLENTY and not context.test_rows
+    wanted = min(len(labeled) // 5, _MOST_HELD) * (
+        usual if method.holdout is None else method.holdout
+    )
+    order = np.random.default_rng(context.config.seed).permutation(units.max() + 1)
+    sizes = np.bincount(units)[order]
+    order, sizes = order[sizes <= wanted], sizes[sizes <= wanted]
+    kept = np.isin(units, order[sizes.cumsum() <= wanted])
+    return labeled[kept], units[kept]
+
+
+def _metric(real: TeacherForcing) -> str:
+    sources, targets = ([len(t.split()) for t in texts] for texts in (real.sources, real.targets))
+    is_short = np.median(targets) < _SUMMARY_RATIO * np.median(sources)
+    return "rouge" if is_short and np.median(targets) > 2 else "bleu"

@@ -1,0 +1,87 @@
+"""Sorts a dataset's rows by the part that they play in a fit."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from fewlabel.core.errors import FewLabelError
+from fewlabel.core.wording import listed
+from fewlabel.data import UNLABELED, Dataset, content_fingerprints, row_fingerprints
+from fewlabel.evaluation.folds import tie_together
+
+MOST_POOL_ROWS = 20_000
+_MOST_POOL_SCORES = 2_000_000  # rows times classes
+
+
+@dataclass(frozen=True)
+class TrainingRows:
+    labeled: np.ndarray
+    units: np.ndarray  # equal for labeled rows that must be held out together
+    fair: np.ndarray  # a mask of those that no model chose, which alone can stand for the pool
+    unlabeled: np.ndarray
+    copies: int  # unlabeled rows that equal a labeled one
+    pool: np.ndarray  # the unlabeled rows to learn from
+    probe: np.ndarray  # a sample of the unlabeled rows, to estimate class shares on
+
+    @classmethod
+    def of(cls, dataset: Dataset, most: int, seed: int) -> "TrainingRows":
+        """`most` is the size of the pool."""
+        labeled, fingerprints = dataset.labeled, row_fingerprints(dataset.inputs)
+        keys = [fingerprints[labeled], content_fingerprints(dataset.inputs.take(labeled))]
+        if dataset.groups is not None:
+            keys.append(dataset.groups[labeled])
+
+        unlabeled = np.flatnonzero(dataset.labels == UNLABELED)
+        # Copies stay out of the pool: they would be each other's only neighbors.
+        new = unlabeled[~np.isin(fingerprints[unlabeled], keys[0])]
+        copies, new = len(unlabeled) - len(new), np.setdiff1d(new, dataset.foreign)
+        distinct = np.sort(without_copies(new, fingerprints))
+        random, classes = np.random.default_rng(seed), len(dataset.classes)
+        pool = np.sort(random.permutation(distinct)[:most])
+        probe = random.permutation(unlabeled)[: min(usual_pool(classes), 1000 + 25 * classes)]
+        fair = ~np.isin(labeled, dataset.picked)
+        return cls(labeled, tie_together(*keys), fair, unlabeled, copies, pool, probe)
+
+    def without(self, unread: np.ndarray, dataset: Dataset) -> "TrainingRows":
+        """Less these rows, whose texts are empty or whose pictures could not be read."""
+        read = ~np.isin(self.labeled, unread)
+        labels = dataset.labels[self.labeled]
+        if len(lost := dataset.classes[np.setdiff1d(labels, labels[read])]):
+            if dataset.inputs.images is None:
+                raise FewLabelError(
+                    f"Every labeled text of {listed(lost)} is empty. Label rows that have a text."
+                )
+            raise FewLabelError(
+                f"No labeled picture of {listed(lost)} could be read. "
+                "Check that the files exist and open, or label other pictures."
+            )
+        unlabeled, pool, probe = (
+            rows[~np.isin(rows, unread)] for rows in (self.unlabeled, self.pool, self.probe)
+        )
+        labeled, units, fair = (values[read] for values in (self.labeled, self.units, self.fair))
+        units, copies = np.unique(units, return_inverse=True)[1], min(self.copies, len(unlabeled))
+        return TrainingRows(labeled, units, fair, unlabeled, copies, pool, probe)
+
+    def without_near_duplicates(self, groups: np.ndarray, dataset: Dataset) -> "TrainingRows":
+        """With one labeled row for each group of near-duplicates and class, held out together.
+
+        Further copies would only count the same evidence again.
+        """
+        units = tie_together(self.units, groups)
+        keys = pd.DataFrame({"group": groups, "label": dataset.labels[self.labeled]})
+        kept = ~keys.duplicated().to_numpy()
+        return replace(
+            self,
+            labeled=self.labeled[kept],
+            units=np.unique(units[kept], return_inverse=True)[1],
+            fair=self.fair[kept],
+        )
+
+
+def usual_pool(classes: int) -> int:
+    return min(MOST_POOL_ROWS, _MOST_POOL_SCORES // classes)
+
+
+def without_copies(rows: np.ndarray, fingerprints: np.ndarray) -> np.ndarray:
+    return rows[np.unique(fingerprints[rows], return_index=True)[1]]

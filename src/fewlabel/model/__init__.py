@@ -1,0 +1,1 @@
+"""What is saved: a fitted model and all that its predictions need."""

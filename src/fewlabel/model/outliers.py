@@ -1,0 +1,50 @@
+"""How far a row lies from all rows of the fit."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fewlabel.core.stored import stored
+from fewlabel.evaluation.folds import FOLDS
+from fewlabel.model.scorers.neighbors import kmeans, nearest
+
+_ROWS_A_CENTER, _FEWEST_ROWS_A_CENTER, _MOST_CENTERS = 10, 5, 400
+_ENOUGH_DISTANCES, _MOST_ROWS = 300, 6000
+
+
+@stored("outlier-detector")
+@dataclass(frozen=True, eq=False)
+class OutlierDetector:
+    """The distance to the nearest k-means center.
+
+    Attributes
+    ----------
+    centers : shape (centers, features).
+    usual, limit : the distances at which the score is 0 and 1.
+    """
+
+    centers: np.ndarray
+    usual: float = 0.0
+    limit: float = 1.0
+
+    @classmethod
+    def fit(cls, vectors: np.ndarray, seed: int) -> "OutlierDetector":
+        vectors = np.random.default_rng(seed).permutation(vectors)[:_MOST_ROWS].astype(np.float32)
+        # The limit comes from rows that the centers have not seen, as new rows will be.
+        folds, distances = np.arange(len(vectors)) % FOLDS, np.empty(0)
+        for fold in range(min(FOLDS, len(vectors))):
+            rest = vectors[folds != fold] if len(vectors) > 1 else vectors
+            count = int(np.clip(len(rest) // _ROWS_A_CENTER, 1, _MOST_CENTERS))
+            detector = cls(kmeans(rest, count, _FEWEST_ROWS_A_CENTER))
+            distances = np.r_[distances, detector.scores(vectors[folds == fold])]
+            if len(distances) >= _ENOUGH_DISTANCES:
+                break
+        low, usual, high, limit = np.quantile(distances, [0.25, 0.5, 0.75, 0.99])
+        if len(distances) < _ENOUGH_DISTANCES:  # too few for such a quantile, so Tukey's fence
+            limit = max(limit, high + 1.5 * (high - low))
+        return replace(detector, usual=float(usual), limit=float(max(limit, 1.05 * usual, 1e-3)))
+
+    def scores(self, vectors: np.ndarray) -> np.ndarray:
+        """0 for a row as typical as the median one, and above 1 for an outlier."""
+        distances = nearest(self.centers, vectors, 1)[0][:, 0]
+        return np.maximum(distances - self.usual, 0) / (self.limit - self.usual)

@@ -1,0 +1,117 @@
+"""The model folder: model.json, arrays.safetensors, and any encoder that came from a folder."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import safetensors.numpy
+
+from fewlabel import __version__
+from fewlabel.core.atomic import recover
+from fewlabel.core.errors import FewLabelError
+from fewlabel.core.outputs import folder_kind, is_vacant, output_folder
+from fewlabel.core.stored import flatten, rebuild
+from fewlabel.encoders.pretrained.reference import ModelReference
+from fewlabel.fit.config import FitConfig
+from fewlabel.methods import blends  # noqa: F401  These two declare what a model may hold.
+from fewlabel.model.model import Model
+from fewlabel.model.seq2seq import Seq2SeqModel
+from fewlabel.nn.networks import trained  # noqa: F401
+from fewlabel.nn.networks.spec import OWN, NetworkSpec
+
+FORMAT = 2
+MODEL_FOLDER = "model"  # within a run
+MANIFEST = "model.json"
+_ARRAYS = "arrays.safetensors"
+MODEL_FILES = (MANIFEST, _ARRAYS, "encoders/*")
+_FORMAT_KEY = "fewlabel_format"
+_KIND = "model"
+
+
+def is_model(folder: Path) -> bool:
+    """Whether a model was saved in this folder, even if it is damaged now."""
+    if folder_kind(folder) == _KIND or all((folder / n).is_file() for n in (MANIFEST, _ARRAYS)):
+        return True
+    try:
+        return _FORMAT_KEY in json.loads((folder / MANIFEST).read_bytes())
+    except (OSError, ValueError, TypeError):
+        return False
+
+
+def disposable_files(folder: Path) -> tuple[str, ...]:
+    """Weights of format 1, which have no record. Changed ones would not load, so none is kept."""
+    return () if folder_kind(folder) else (_ARRAYS, "encoders/*")
+
+
+def save_model(model: Model | Seq2SeqModel, settings: FitConfig, folder: Path) -> None:
+    if not is_vacant(folder) and not is_model(folder):
+        raise FewLabelError(
+            f"{folder} exists and is not a fewlabel model, so it is left alone. Name a new folder."
+        )
+    with output_folder(folder, _KIND, MODEL_FILES, disposable_files(folder)) as draft:
+        tree, arrays = flatten(
+            model, lambda part: part.bundle(draft) if isinstance(part, ModelReference) else part
+        )
+        content = safetensors.numpy.save(arrays)
+        manifest = {
+            _FORMAT_KEY: FORMAT,
+            "fewlabel_version": __version__,
+            "settings": settings.plain(),
+            "arrays_sha256": hashlib.sha256(content).hexdigest(),
+            "model": tree,
+        }
+        (draft / _ARRAYS).write_bytes(content)
+        (draft / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", "utf-8")
+
+
+def load_model(folder: Path, network: Any = None) -> tuple[Model | Seq2SeqModel, FitConfig]:
+    """Open a model folder, or the model of a run folder. Also gives the settings of its fit.
+
+    `network` is the user's torch module, if the model was trained with one.
+    """
+
+    def completed(part: Any) -> Any:
+        if isinstance(part, NetworkSpec) and part.name == OWN:
+            if network is None:
+                raise FewLabelError(
+                    f"The model in {folder} was trained with a torch module of your own, whose "
+                    "code is never saved. Open it with fewlabel.load(folder, network=module)."
+                )
+            part.module = network
+        return part.located(folder) if isinstance(part, ModelReference) else part
+
+    recover(folder)
+    if is_model(folder / MODEL_FOLDER) or (folder / MODEL_FOLDER / MANIFEST).exists():
+        folder = folder / MODEL_FOLDER
+    if not (is_model(folder) or (folder / MANIFEST).exists()):
+        raise FewLabelError(
+            f"There is no fewlabel model in {folder}. Name the folder that a fit was written to."
+        )
+    try:
+        manifest = json.loads(_read_inside(folder, MANIFEST))
+        if (version := manifest[_FORMAT_KEY]) not in range(1, FORMAT + 1):
+            raise FewLabelError(
+                f"The model in {folder} has format {version!r}, and this fewlabel reads formats "
+                f"up to {FORMAT}. Upgrade fewlabel."
+            )
+        content = _read_inside(folder, _ARRAYS)
+        if hashlib.sha256(content).hexdigest() != manifest["arrays_sha256"]:
+            raise ValueError("the arrays do not match their checksum")
+        model = rebuild(manifest["model"], safetensors.numpy.load(content), completed)
+        return model, FitConfig.from_plain(manifest["settings"])
+    except FewLabelError:
+        raise
+    except Exception as error:
+        raise FewLabelError(
+            f"The model in {folder} is damaged or incomplete ({error}). Copy or fit it again."
+        ) from error
+
+
+def _read_inside(folder: Path, name: str) -> bytes:
+    path = (folder / name).resolve()
+    if not path.is_relative_to(folder.resolve()):
+        raise ValueError(f"{name} links to a file outside the folder")
+    if not path.is_file():  # Reading a pipe would wait forever.
+        raise ValueError(f"{name} is missing")
+    return path.read_bytes()

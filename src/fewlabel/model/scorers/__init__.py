@@ -1,0 +1,1 @@
+"""Fitted feature methods: functions from rows to a score for each class."""

@@ -1,0 +1,59 @@
+"""Linear and kernel maps of rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewlabel.core.matrices import unit_rows
+from fewlabel.core.stored import stored
+from fewlabel.model.feature_cache import FeatureCache, Map
+
+
+@stored("projection")
+@dataclass(frozen=True, eq=False)
+class Projection:
+    source: Map | None
+    center: np.ndarray
+    matrix: np.ndarray
+    to_sphere: bool = False
+
+    @classmethod
+    def principal(
+        cls, rows: FeatureCache, source: Map | None, width: int, seed: int
+    ) -> "Projection":
+        from sklearn.decomposition import PCA
+
+        values = rows.through(source)
+        solver = "covariance_eigh" if values.shape[1] <= 1024 else "randomized"
+        pca = PCA(min(width, *values.shape), svd_solver=solver, random_state=seed)
+        with np.errstate(divide="ignore", invalid="ignore"):  # constant rows explain 0 of 0
+            pca.fit(values)
+        return cls(source, pca.mean_, pca.components_.T)
+
+    def apply(self, rows: FeatureCache) -> np.ndarray:
+        projected = (rows.through(self.source) - self.center) @ self.matrix
+        return unit_rows(projected) if self.to_sphere else projected
+
+
+@stored("gaussian-kernel")
+@dataclass(frozen=True, eq=False)
+class GaussianKernel:
+    """A row's similarity to each landmark."""
+
+    landmarks: np.ndarray
+    gamma: float
+
+    def apply(self, rows: FeatureCache) -> np.ndarray:
+        vectors = rows.vectors
+        landmarks = self.landmarks.astype(vectors.dtype, copy=False)
+        squared = (vectors**2).sum(axis=1)[:, None] + (landmarks**2).sum(axis=1)
+        return np.exp(-self.gamma * np.maximum(squared - 2 * vectors @ landmarks.T, 0))
+
+
+def kernel_features(landmarks: np.ndarray, gamma: float) -> Projection:
+    """Nystroem's features, whose dot products approximate the Gaussian kernel."""
+    kernel = GaussianKernel(landmarks, gamma)
+    sizes, directions = np.linalg.eigh(kernel.apply(FeatureCache(landmarks.astype(np.float64))))
+    kept = sizes > 1e-4
+    matrix = (directions[:, kept] / np.sqrt(sizes[kept])).astype(np.float32)
+    return Projection(kernel, np.zeros(len(landmarks), dtype=np.float32), matrix)

@@ -1,0 +1,62 @@
+"""Labels the rows of a file."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from itertools import chain
+from pathlib import Path
+
+from fewlabel.core import processes, progress
+from fewlabel.core.outputs import check_output
+from fewlabel.data import (
+    Source,
+    check_writable,
+    inputs_from_source,
+    read_in_pieces,
+    write_pieces,
+)
+from fewlabel.data.io.writing import Added
+from fewlabel.data.schema.selection import own_outputs
+from fewlabel.model.model import on_unread
+from fewlabel.model.saving import load_model
+from fewlabel.model.seq2seq import Seq2SeqModel
+from fewlabel.workflow.folder import input_files
+
+
+def predict_file(run: Path, data: Path, out: Path, encoding: str | None = None) -> int:
+    """Write the rows of `data` with their predictions to `out`. Gives the number predicted."""
+    check_writable(out)
+    check_output(out, [data, *input_files(run)], lambda: _has_predictions(out))
+    model, _ = load_model(run)
+    pieces = read_in_pieces(data, encoding)
+    first = next(pieces)
+    done, unread = 0, []
+
+    def labeled(advance: Callable[..., None] | None) -> Iterator[tuple[Source, Added]]:
+        nonlocal done
+        for source in chain([first], pieces):
+            inputs = inputs_from_source(source, model.schema)
+            with (
+                progress.part(advance, len(inputs), f"{done:,} rows") if advance else nullcontext()
+            ):
+                if isinstance(model, Seq2SeqModel):
+                    columns = model.predict(inputs).columns
+                else:
+                    predictions = model.predict(inputs)
+                    unread.extend(predictions.unread(inputs, done))
+                    columns = model.columns(predictions)
+            done += len(inputs)
+            yield source, columns
+
+    bar = progress.bar("Labeling", None) if first.sheets[0].file else nullcontext()
+    with processes.together(), bar as advance:
+        if processes.is_helper():
+            deque(labeled(advance), maxlen=0)
+            return 0
+        written = write_pieces(labeled(advance), out)
+    progress.notice(*first.notes, *on_unread(unread), *written.notes)
+    return done - len(unread)
+
+
+def _has_predictions(path: Path) -> bool:
+    return bool(own_outputs(next(read_in_pieces(path)).sheets[0]))

@@ -9,11 +9,11 @@ from fewlabel.core.errors import FewLabelError
 from fewlabel.data import (
     dataset_from_python,
     dataset_from_source,
-    images,
     inputs_from_python,
     inputs_from_source,
     read_source,
 )
+from fewlabel.data.io import images
 from fewlabel.data.io.images import image_fingerprint, open_image
 
 GRAY = (128, 128, 128)

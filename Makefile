@@ -7,7 +7,7 @@ INSTALL_MINIMUM := $(MINIMUM)/bin/uv pip install --quiet --python $(MINIMUM) \
 	--resolution lowest-direct --editable . --requirement pyproject.toml
 TEST_MINIMUM := OMP_NUM_THREADS=1 $(MINIMUM)/bin/python -m pytest -m "not hub"
 # Between them, these use every dependency.
-MINIMUM_TESTS ?= tests/core tests/data tests/encoders tests/networks tests/robustness \
+MINIMUM_TESTS ?= tests/core tests/data tests/encoders tests/nn/networks tests/robustness \
 	tests/cli/test_commands.py tests/cli/test_label_page.py tests/cli/test_research_commands.py \
 	tests/estimators/test_classifier.py tests/estimators/test_generator.py \
 	tests/estimators/test_saving.py tests/estimators/test_tuning.py \

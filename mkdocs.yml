@@ -10,32 +10,31 @@ validation:
 nav:
   - index.md
   - Tutorials:
-      - tutorial-text.md
-      - tutorial-images.md
-      - tutorial-tables.md
-  - Using it:
-      - verdict.md
-      - choosing.md
-      - labeling.md
-      - messy-pools.md
-      - scale.md
-      - export.md
-      - mishaps.md
-  - Methods:
-      - methods.md
-      - training.md
-      - text.md
-      - generation.md
-      - adding-a-method.md
-  - Research:
-      - studies.md
-      - findings.md
-      - robustness.md
+      - tutorials/text.md
+      - tutorials/images.md
+      - tutorials/tables.md
+  - How-to guides:
+      - how-to/choose-a-method.md
+      - how-to/labeling.md
+      - how-to/messy-pools.md
+      - how-to/text.md
+      - how-to/training.md
+      - how-to/generation.md
+      - how-to/scale.md
+      - how-to/export.md
+      - how-to/robustness.md
+      - how-to/studies.md
+      - how-to/add-a-method.md
+      - how-to/troubleshooting.md
+  - Explanation:
+      - explanation/verdict.md
+      - explanation/findings.md
       - benchmarks.md
-  - Reference:
-      - commands.md
-      - python.md
-      - input.md
-      - files.md
-      - encoders.md
       - architecture.md
+  - Reference:
+      - reference/commands.md
+      - reference/python.md
+      - reference/input.md
+      - reference/files.md
+      - reference/encoders.md
+      - reference/methods.md

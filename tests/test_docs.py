@@ -10,7 +10,7 @@ import typer
 from fewlabel.cli import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 EXAMPLES = [
     pytest.param(code, id=page.name)
     for page in PAGES
@@ -37,7 +37,7 @@ def test_links_lead_somewhere(page):
 
 @pytest.mark.parametrize("kind", [pytest.param("text", marks=pytest.mark.hub), "images", "tables"])
 def test_a_tutorials_commands_run(kind, tmp_path):
-    page = (ROOT / "docs" / f"tutorial-{kind}.md").read_text("utf-8")
+    page = (ROOT / "docs" / "tutorials" / f"{kind}.md").read_text("utf-8")
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     script = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))

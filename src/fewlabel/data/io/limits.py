@@ -1,4 +1,4 @@
-"""The sizes past which input is refused. docs/input.md states them."""
+"""The sizes past which input is refused. docs/reference/input.md states them."""
 
 MAX_COLUMNS = 20_000  # of a file or a DataFrame
 MAX_CLASSES = 5_000

@@ -147,6 +147,9 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         labeled = np.array([not (pd.isna(label) or label in marks) for label in given])
         if not labeled.any():
             raise FewLabelError("y has no labels to score on. Give some rows with a label.")
+        if (rest := self.model_.objective.rest) is not None:
+            given = given.copy()
+            given[labeled & pd.Series(given).ne(self.classes_[1 - rest])] = self.classes_[rest]
         weights = None if sample_weight is None else np.asarray(sample_weight)[labeled]
         return float(np.average(predicted[labeled] == given[labeled], weights=weights))
 

@@ -97,6 +97,17 @@ def fit(
         list[str] | None,
         Option(metavar="CLASS=SHARE", help="A class's known share of the rows; repeatable."),
     ] = None,
+    metric: Annotated[
+        str | None,
+        Option(
+            metavar="accuracy|f1",
+            help="What predictions and the verdict aim at. Default: accuracy, keeping every class.",
+        ),
+    ] = None,
+    positive: Annotated[
+        str | None,
+        Option(metavar="CLASS", help="The class to find. Labels of this class alone are enough."),
+    ] = None,
     unlabeled_value: UnlabeledValue = None,
     group: Group = None,
     classes: Annotated[
@@ -134,6 +145,8 @@ def fit(
         classes=classes,
         shares=shares,
         task=task,
+        metric=metric,
+        positive=positive,
         encoding=encoding,
         roles=roles,
     )
@@ -148,13 +161,16 @@ def predict(
     out: Annotated[
         Path, Option(metavar="FILE", help="The file to write; its extension sets the format.")
     ],
+    scores: Annotated[
+        bool, Option("--scores", help="Also add score_CLASS, the probability of each class.")
+    ] = False,
     encoding: Encoding = None,
 ) -> None:
     """Add a prediction, a confidence and a novelty flag to new rows."""
     from fewlabel.core.wording import counted
     from fewlabel.workflow.predict import predict_file
 
-    count = predict_file(run, data, out, encoding)
+    count = predict_file(run, data, out, encoding, scores)
     if not processes.is_helper():
         typer.echo(f"Wrote {counted(count, 'prediction')} to {out}")
 

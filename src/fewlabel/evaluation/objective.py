@@ -42,6 +42,11 @@ class Objective:
             positive = int(counts[1] <= counts[0])
         return cls(metric, positive, bool(one_vs_rest))
 
+    @property
+    def rest(self) -> int | None:
+        """The index of the class that stands for any label but the positive one, if one does."""
+        return 1 - self.positive if self.one_vs_rest and self.positive is not None else None
+
     def decision_weights(self, even: np.ndarray, shift: LabelShift) -> np.ndarray:
         """A factor for each class: the prediction is the class of highest weighted probability.
 

@@ -201,12 +201,16 @@ class Model:
         names, readable = self.classes[predictions.indices], predictions.readable
         return names if readable.all() else np.where(readable, names.astype(object), np.array(None))
 
-    def columns(self, predictions: Predictions) -> dict[str, pa.Array]:
-        """What is added to the user's rows in a file."""
+    def columns(self, predictions: Predictions, scores: bool = False) -> dict[str, pa.Array]:
+        """What is added to the user's rows in a file. `scores` adds each class's probability."""
         names = pa.array([cell_text(c) if isinstance(c, str) else c for c in self.class_values])
         unread = ~predictions.readable
-        return {
+        columns = {
             "prediction": names.take(pa.array(predictions.indices, mask=unread)),
             "confidence": pa.array(predictions.confidence.round(4), mask=unread),
             "novel": pa.array(predictions.novelty > 1, mask=unread),
         }
+        if scores:
+            for name, values in zip(self.class_values, predictions.probabilities.T, strict=True):
+                columns[f"score_{cell_text(name)}"] = pa.array(values.round(4), mask=unread)
+        return columns

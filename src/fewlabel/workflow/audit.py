@@ -107,6 +107,8 @@ def _classes_of(answers: Answers, run: OpenedRun) -> tuple[dict[int, int], list[
     unclear = {spelling_key(run.request.unlabeled_value or ""), *MARKERS - {"none", *known}}
     keys = {row: "" if key in unclear else key for row, key in keys.items()}
     truth = {row: known.get(key, UNKNOWN_CLASS) if key else UNLABELED for row, key in keys.items()}
+    if (rest := run.model.objective.rest) is not None:
+        return {row: rest if c == UNKNOWN_CLASS else c for row, c in truth.items()}, []
     strange = sorted(set(keys.values()) - {*known, "", NONE_OF_THESE})
     note = f"Counted as wrong for both models, since they are no class: {listed(strange)}."
     return truth, [note] * bool(strange)

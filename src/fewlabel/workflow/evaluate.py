@@ -81,6 +81,8 @@ class TestSet:
             )
         if isinstance(model, Seq2SeqModel):
             return model.assess(self.inputs, self.truth, fingerprints, "test", notes)
+        if (rest := model.objective.rest) is not None:
+            self.truth[self.truth == UNKNOWN_CLASS] = rest
         predictions = model.predict(self.inputs)
         read = predictions.readable
         if self.inputs.empty.all():

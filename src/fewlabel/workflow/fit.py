@@ -115,5 +115,7 @@ def _dataset(request: Request, settings: FitConfig, source: Source, out: Path) -
             )
     if store.has_labels_for(request.label) and store.path not in given:
         answers.append(out / store.path.name)
-    dataset = dataset_from_source(source, **columns, classes=settings.classes, answers=answers)
+    dataset = dataset_from_source(
+        source, **columns, classes=settings.classes, answers=answers, positive=settings.positive
+    )
     return with_shares(dataset, settings.shares)

@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 from fewlabel.core import processes, progress
+from fewlabel.core.errors import FewLabelError
 from fewlabel.core.outputs import check_output
 from fewlabel.data import (
     Source,
@@ -23,11 +24,15 @@ from fewlabel.model.seq2seq import Seq2SeqModel
 from fewlabel.workflow.folder import input_files
 
 
-def predict_file(run: Path, data: Path, out: Path, encoding: str | None = None) -> int:
+def predict_file(
+    run: Path, data: Path, out: Path, encoding: str | None = None, scores: bool = False
+) -> int:
     """Write the rows of `data` with their predictions to `out`. Gives the number predicted."""
     check_writable(out)
     check_output(out, [data, *input_files(run)], lambda: _has_predictions(out))
     model, _ = load_model(run)
+    if scores and isinstance(model, Seq2SeqModel):
+        raise FewLabelError("This run writes texts, and --scores is for classifiers.")
     pieces = read_in_pieces(data, encoding)
     first = next(pieces)
     done, unread = 0, []
@@ -44,7 +49,7 @@ def predict_file(run: Path, data: Path, out: Path, encoding: str | None = None) 
                 else:
                     predictions = model.predict(inputs)
                     unread.extend(predictions.unread(inputs, done))
-                    columns = model.columns(predictions)
+                    columns = model.columns(predictions, scores)
             done += len(inputs)
             yield source, columns
 

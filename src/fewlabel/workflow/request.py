@@ -39,6 +39,8 @@ class Request:
     task: str = "classify"
     encoding: str | None = None
     roles: list[str] | None = None
+    metric: str | None = None
+    positive: str | None = None
     folder: str = field(default_factory=lambda: str(Path.cwd()))
     is_stored: bool = False  # read from a run folder, so it may not name code to import
 
@@ -48,12 +50,21 @@ class Request:
         )
         options = (self.network, self.encoders, self.effort, self.time_limit, self.seed, self.task)
         settings = FitConfig.checked(method, *options)
-        if self.task == "generate" and (self.classes or self.shares or self.add_labels):
+        if self.task == "generate" and (
+            self.classes or self.shares or self.add_labels or self.metric or self.positive
+        ):
             raise FewLabelError(
-                "Generation has no classes. Leave out --classes, --shares and --add-labels."
+                "Generation has no classes. Leave out --classes, --shares, --add-labels, --metric "
+                "and --positive."
             )
         classes = read_classes(Path(self.classes), self.encoding) if self.classes else None
-        return replace(settings, classes=classes, shares=shares_from_text(self.shares or []))
+        return replace(
+            settings,
+            classes=classes,
+            shares=shares_from_text(self.shares or []),
+            metric=self.metric,
+            positive=self.positive,
+        )
 
     def source(self, start: Path = Path(), split: Split | None = "train") -> Source:
         source = read_source(start / self.data, self.encoding, split)

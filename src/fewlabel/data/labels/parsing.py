@@ -182,7 +182,8 @@ def labels_from_python(
     values = [value.item() if isinstance(value, np.generic) else value for value in values]
     present = _checked({_hashable(value) for value in (*values, *known)} - {None, ""})
     notes = []
-    if -1 in present and len(present) == 2 and not any(isinstance(v, str) for v in present):
+    is_binary = len(present) == 2 and not any(isinstance(value, str) for value in present)
+    if -1 in present and is_binary and positive in (None, -1):
         notes.append("Took -1 as a class, since only one other is labeled. None means no label.")
     elif -1 not in known:
         present.discard(-1)

@@ -121,7 +121,15 @@ def own_outputs(sheet: Sheet) -> set[str]:
     """The columns that fewlabel added to this file in an earlier run."""
     pattern = re.compile(rf"({OWN_PREFIX})?({'|'.join(_OUTPUTS)})(_\d+)?")
     found = {name: m[2] for name in sheet.columns if (m := pattern.fullmatch(spelling_key(name)))}
-    return set(found) if set(found.values()) == set(_OUTPUTS) else set()
+    if set(found.values()) != set(_OUTPUTS):
+        return set()
+    # Scores directly follow the other outputs. A column such as score_credit elsewhere is an input.
+    own, previous = set(found), None
+    for name in sheet.columns:
+        if previous in own and re.match(rf"({OWN_PREFIX})?score_", name.strip()):
+            own.add(name)
+        previous = name
+    return own
 
 
 def _schema(columns: list[Column], sheets: Sequence[Sheet], stated: Mapping[str, Role]) -> Schema:

@@ -3,6 +3,7 @@ import pytest
 
 from fewlabel.data.dataset import UNLABELED, Column, Dataset, Inputs, Schema
 from fewlabel.evaluation.assessment import Assessment, Estimate, MemberScore
+from fewlabel.evaluation.objective import Objective
 from fewlabel.report import build_report
 
 
@@ -63,6 +64,7 @@ def make_report():
             ],
             "notes": [],
             "seed": 0,
+            "objective": Objective(),
             "doubts": [],
             "conflicts": [],
             "novelty": np.zeros(rows),

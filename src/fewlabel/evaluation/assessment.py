@@ -18,30 +18,63 @@ class Estimate:
 
 
 @dataclass(frozen=True)
+class PrecisionRecallCurve:
+    """What predicting the positive class from each of some probabilities on would give."""
+
+    thresholds: np.ndarray  # falling
+    precision: np.ndarray
+    recall: np.ndarray
+
+
+@dataclass(frozen=True)
+class Majority:
+    """What always guessing the commonest class would score."""
+
+    index: int
+    accuracy: float
+    f1: float
+
+
+@dataclass(frozen=True)
 class Assessment:
+    """The figures of a model and its baseline. Those that the `basis` cannot give stay empty."""
+
     basis: Basis
     checked: int = 0  # labeled rows behind the figures
     accuracy: Estimate = Estimate()
     baseline_accuracy: Estimate = Estimate()  # empty when the model uses no unlabeled rows
-    gain: Estimate = Estimate()
+    gain: Estimate = Estimate()  # over the baseline, in `metric`
     recall: list[Estimate] = field(default_factory=list)  # one for each class
     confusions: np.ndarray | None = None  # checked rows by given class and predicted class
     notes: list[str] = field(default_factory=list)  # what limits the figures, as sentences
     is_final: bool = False  # No row is left on which a further audit could compare the models.
     uncovered: float = 0.0  # the share of the pool that the labeled rows do not stand for
+    metric: str = "accuracy"  # or "f1"
+    f1: Estimate = Estimate()  # of the positive class if there is one, else the mean over classes
+    baseline_f1: Estimate = Estimate()
+    precision: list[Estimate] = field(default_factory=list)  # one for each class
+    class_f1: list[Estimate] = field(default_factory=list)
+    majority: Majority | None = None
+    curve: PrecisionRecallCurve | None = None  # for two classes
 
     @property
     def outcome(self) -> Outcome:
+        """The verdict: `helped` or `hurt` only if the gain's whole interval says so."""
         low, high = self.gain.interval or (0.0, 0.0)
         return "helped" if low > 0 else "hurt" if high < 0 else "inconclusive"
 
     def reversed(self) -> "Assessment":
         """For when the baseline was assessed against the model. The figures by class stay."""
-        assert self.gain.estimate is not None
-        assert self.gain.interval is not None
-        gain = Estimate(-self.gain.estimate, (-self.gain.interval[1], -self.gain.interval[0]))
+        gain = self.gain
+        if gain.estimate is not None and gain.interval is not None:
+            gain = Estimate(-gain.estimate, (-gain.interval[1], -gain.interval[0]))
         return replace(
-            self, accuracy=self.baseline_accuracy, baseline_accuracy=self.accuracy, gain=gain
+            self,
+            accuracy=self.baseline_accuracy,
+            baseline_accuracy=self.accuracy,
+            f1=self.baseline_f1,
+            baseline_f1=self.f1,
+            gain=gain,
         )
 
 

@@ -1,18 +1,21 @@
 """Turns predictions for rows of known class into an assessment."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fewlabel.core.wording import counted
-from fewlabel.evaluation.assessment import Assessment, Estimate
+from fewlabel.evaluation.assessment import Assessment, Estimate, Majority
+from fewlabel.evaluation.class_metrics import Tally, precision_recall_curve
 from fewlabel.evaluation.intervals import paired, widened, wilson
 from fewlabel.evaluation.label_shift import LabelShift, class_weights
+from fewlabel.evaluation.objective import Objective
 
 # Folds share their training rows, so their errors are not independent (Bates et al., 2023).
 VARIANCE_INFLATION = 1.4
 # The final model has a quarter more labels than a fold's, which cuts errors by up to this share.
 LEARNING_ALLOWANCE = 0.12
+_ACCURACY = Objective()
 
 
 def assess_on_test(
@@ -21,19 +24,74 @@ def assess_on_test(
     baseline: np.ndarray | None,
     classes: int,
     notes: list[str],
+    objective: Objective = _ACCURACY,
+    probabilities: np.ndarray | None = None,
 ) -> Assessment:
-    """A negative `truth` is a class that the model does not know, and counts as an error."""
+    """Assess the classes that a model and its baseline predict for independent test rows.
+
+    A negative `truth` is a class that the model does not know, and counts as an error. The
+    model's `probabilities`, of shape (rows, classes), give the precision-recall curve.
+    """
     right = predicted == truth
-    baseline_accuracy = gain = Estimate()
+    assessment = Assessment("test", len(truth), _share(right), notes=notes)
     if baseline is not None:
         baseline_right = baseline == truth
         wins, losses = (right > baseline_right).mean(), (right < baseline_right).mean()
-        baseline_accuracy = _share(baseline_right)
         gain = Estimate(float(wins - losses), paired(wins, losses, len(truth)))
-    recall, confusions = _by_class(truth, predicted, classes)
-    return Assessment(
-        "test", len(truth), _share(right), baseline_accuracy, gain, recall, confusions, notes
-    )
+        assessment = replace(assessment, baseline_accuracy=_share(baseline_right), gain=gain)
+    rows = _CheckedRows(truth, classes, [np.ones(len(truth))])
+    return rows.with_class_figures(assessment, predicted, baseline, objective, probabilities)
+
+
+@dataclass(frozen=True)
+class _CheckedRows:
+    """Rows of known class. See `Tally.of` for the attributes."""
+
+    truth: np.ndarray
+    classes: int
+    weightings: list[np.ndarray]
+    design_effect: float = 1.0
+
+    def with_class_figures(
+        self,
+        assessment: Assessment,
+        predicted: np.ndarray,
+        baseline: np.ndarray | None,
+        objective: Objective,
+        probabilities: np.ndarray | None,
+    ) -> Assessment:
+        """Add precision, recall, F1 and confusions. If the aim is F1, the gain becomes its gain."""
+        truth, weights, positive = self.truth, self.weightings[0], objective.positive
+        other = predicted if baseline is None else baseline
+        tally = Tally.of(truth, predicted, other, self.classes, self.weightings, self.design_effect)
+        scored = np.flatnonzero(tally.masses)
+        if positive is not None:
+            scored = scored[scored == positive]
+        f1, baseline_f1, gain = tally.f1(scored)
+        if baseline is None:
+            baseline_f1 = gain = Estimate()
+        if objective.metric == "f1":
+            assessment = replace(assessment, metric="f1", gain=gain)
+
+        commonest, share = int(tally.masses.argmax()), float(tally.masses.max() / weights.sum())
+        majority_f1 = 2 * share / (1 + share) / len(scored) if commonest in scored else 0.0
+        curve = None
+        if self.classes == 2 and len(scored) == 1 and probabilities is not None:
+            curve = precision_recall_curve(truth == scored[0], probabilities[:, scored[0]], weights)
+        confusions = np.zeros((self.classes, self.classes), dtype=int)
+        np.add.at(confusions, (truth[truth >= 0], predicted[truth >= 0]), 1)
+        precision, recall, class_f1 = tally.by_class()
+        return replace(
+            assessment,
+            f1=f1,
+            baseline_f1=baseline_f1,
+            precision=precision,
+            recall=recall,
+            class_f1=class_f1,
+            confusions=confusions,
+            majority=Majority(commonest, share, majority_f1),
+            curve=curve,
+        )
 
 
 @dataclass(frozen=True)
@@ -46,26 +104,38 @@ class HeldOut:
     shift: LabelShift
 
     def assess(
-        self, predicted: np.ndarray, baseline: np.ndarray | None, differs: np.ndarray
+        self,
+        predicted: np.ndarray,
+        baseline: np.ndarray | None,
+        differs: np.ndarray,
+        objective: Objective = _ACCURACY,
+        probabilities: np.ndarray | None = None,
     ) -> Assessment:
-        """`differs` marks the unlabeled rows on which the final model and baseline disagree."""
-        baseline_accuracy = gain = Estimate()
-        if baseline is not None:
-            baseline_accuracy = self.accuracy(baseline)
-            gain = self._gain(predicted == self.truth, baseline == self.truth, differs)
-        recall, confusions = _by_class(self.truth, predicted, len(self.counts))
-        return Assessment(
-            "cross-validation",
-            len(self.truth),
-            self.accuracy(predicted),
-            baseline_accuracy,
-            gain,
-            recall,
-            confusions,
-            self._notes(),
+        """Assess the out-of-fold classes of a model and its baseline.
+
+        `differs` marks the unlabeled rows on which the final model and baseline disagree. The
+        model's out-of-fold `probabilities` give the precision-recall curve.
+        """
+        right, shift = predicted == self.truth, self.shift
+        assessment = Assessment(
+            "cross-validation", len(self.truth), self.accuracy(predicted), notes=self._notes()
         )
+        if baseline is not None:
+            gain = self._gain(right, baseline == self.truth, differs)
+            assessment = replace(assessment, baseline_accuracy=self.accuracy(baseline), gain=gain)
+        weightings = [class_weights(s, self.truth) for s in (shift.shares, *shift.alternatives)]
+        design_effect = 1 / (weightings[0] @ weightings[0]) / self._size(right.astype(float))
+        rows = _CheckedRows(self.truth, len(self.counts), weightings, design_effect)
+        assessment = rows.with_class_figures(
+            assessment, predicted, baseline, objective, probabilities
+        )
+        # Changing one row in a hundred moves accuracy by at most a point, and a class's F1 by at
+        # most two points over its share.
+        reach = 2 / shift.shares.min() if assessment.metric == "f1" else 1.0
+        return replace(assessment, gain=_within_disagreement(assessment.gain, differs, reach))
 
     def accuracy(self, predicted: np.ndarray) -> Estimate:
+        """The accuracy on the pool of a model that predicts these classes for the rows."""
         right = (predicted == self.truth).astype(float)
         share, below, above = self._mean(right)
         seen = 1 - self._unseen
@@ -79,20 +149,15 @@ class HeldOut:
         return Estimate(estimate, (max(0.0, low), min(1.0, high)))
 
     def _gain(self, right: np.ndarray, baseline_right: np.ndarray, differs: np.ndarray) -> Estimate:
-        disagreement = float(differs.mean())
-        most = wilson(disagreement, len(differs))[1]
+        most = wilson(float(differs.mean()), len(differs))[1]
         difference = right.astype(float) - baseline_right
         weights, seen = self._weights, 1 - self._unseen
         wins, losses = (seen * weights @ (sign * difference > 0) for sign in (1, -1))
         gain, below, above = self._mean(difference)
         interval = paired(wins, losses, self._size(difference) / seen)
         unchecked = self._unchecked_share() * most
-        low, high = widened(interval, seen * gain, below + unchecked, above + unchecked)
-        # Two models cannot be further apart than they disagree. If the folds claim more, they
-        # are wrong about the final models, and the interval moves with the estimate.
-        estimate = float(np.clip(seen * gain, -disagreement, disagreement))
-        shift = estimate - seen * gain
-        return Estimate(estimate, (max(-most, low + shift), min(most, high + shift)))
+        interval = widened(interval, seen * gain, below + unchecked, above + unchecked)
+        return Estimate(seen * gain, interval)
 
     @property
     def _unseen(self) -> float:
@@ -150,10 +215,16 @@ def _share(right: np.ndarray) -> Estimate:
     return Estimate(float(right.mean()), wilson(float(right.mean()), len(right)))
 
 
-def _by_class(
-    truth: np.ndarray, predicted: np.ndarray, classes: int
-) -> tuple[list[Estimate], np.ndarray]:
-    known = truth >= 0
-    confusions = np.zeros((classes, classes), dtype=int)
-    np.add.at(confusions, (truth[known], predicted[known]), 1)
-    return [_share(predicted[truth == index] == index) for index in range(classes)], confusions
+def _within_disagreement(gain: Estimate, differs: np.ndarray, reach: float) -> Estimate:
+    """Two models cannot be further apart than they disagree, times the metric's `reach`.
+
+    If the folds claim more, they are wrong about the final models, and the interval moves with
+    the estimate.
+    """
+    if gain.estimate is None or gain.interval is None:
+        return gain
+    disagreement = float(differs.mean())
+    most = min(1.0, reach * wilson(disagreement, len(differs))[1])
+    estimate = float(np.clip(gain.estimate, -reach * disagreement, reach * disagreement))
+    low, high = (end + estimate - gain.estimate for end in gain.interval)
+    return Estimate(estimate, (max(-most, low), min(most, high)))

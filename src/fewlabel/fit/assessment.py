@@ -7,6 +7,7 @@ import numpy as np
 from fewlabel.evaluation.assessment import Assessment, Estimate, MemberScore
 from fewlabel.evaluation.coverage import covering_the_rest, domain_scores, uncovered_share
 from fewlabel.evaluation.label_shift import LabelShift, class_weights, is_quota
+from fewlabel.evaluation.objective import Objective
 from fewlabel.evaluation.verdict import HeldOut
 from fewlabel.fit.feature_spaces import FeatureSpace
 from fewlabel.fit.members import Lineup
@@ -31,6 +32,7 @@ def assess_fit(
     shift: LabelShift,
     ground: FeatureSpace,
     remote: float,
+    objective: Objective,
 ) -> tuple[Assessment, list[MemberScore]]:
     """`differs` marks the unlabeled rows on which the model and its baseline disagree.
 
@@ -49,9 +51,9 @@ def assess_fit(
         def predicted(own: list[Member], baseline: list[Member]) -> np.ndarray:
             return validation.predict(own, baseline)[0][fair]
 
-        own = predicted(lineup.own, lineup.baseline)
+        own, chances = (each[fair] for each in validation.predict(lineup.own, lineup.baseline))
         baseline = predicted(lineup.baseline, []) if lineup.baseline else None
-        assessment = held_out.assess(own, baseline, differs)
+        assessment = held_out.assess(own, baseline, differs, objective, chances)
         assessment = replace(assessment, notes=assessment.notes + _notes(rows, held_out))
         accuracies = [held_out.accuracy(predicted([c], lineup.baseline)) for c in stack.candidates]
         pool = predictions.take(rows.probe)

@@ -128,7 +128,7 @@ def _fit_held_rows(
     unlabeled = np.intersect1d(rows.unlabeled, encoded.held)
     differs = predictions.take(unlabeled).indices != compared.take(unlabeled).indices
     assessment, candidates = assess_fit(
-        predictions, differs, lineup, stack, validation, rows, shift, main, remote
+        predictions, differs, lineup, stack, validation, rows, shift, main, remote, objective
     )
     doubts = []
     if objective.one_vs_rest:

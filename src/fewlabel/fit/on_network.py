@@ -71,6 +71,8 @@ def fit_network(
             predictions.indices[held],
             compared.indices[held] if twin else None,
             (predictions.indices != compared.indices)[rows.unlabeled],
+            objective,
+            predictions.probabilities[held],
         )
     notes = twins.notes + teacher.notes(predictions.indices[twins.rows])
     if len(held):

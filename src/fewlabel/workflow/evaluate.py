@@ -96,7 +96,13 @@ class TestSet:
             )
         rival = model.rival.predict(self.inputs).indices[read] if model.rival else None
         assessment = assess_on_test(
-            self.truth[read], predictions.indices[read], rival, len(model.classes), notes
+            self.truth[read],
+            predictions.indices[read],
+            rival,
+            len(model.classes),
+            notes,
+            model.objective,
+            predictions.probabilities[read],
         )
         return assessment.reversed() if model.replaced else assessment
 

@@ -57,4 +57,5 @@ def _report(outcome: FitResult, dataset: Dataset, context: FitContext, name: str
         curves=outcome.curves,
         notes=predictions.notes(dataset.inputs) + outcome.notes,
         seed=context.config.seed,
+        objective=model.objective,
     )

@@ -3,24 +3,27 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from fewlabel.core.extras import require
+from fewlabel.encoders.pretrained.long_texts import UNSPACED
 from fewlabel.evaluation.assessment import Assessment, Basis, Estimate
 from fewlabel.evaluation.verdict import assess_on_test
 
 _RESAMPLES = 1000
 _FEWEST_FOR_INTERVALS = 10  # A bootstrap of fewer rows is far too sure.
-_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
+_CHRF_ORDERS, _CHRF_BETA = 6, 2  # sacrebleu's defaults
 
-# Statistics of each output and its target, and a score from 0 to 1 of their sum.
+# One function gives additive statistics for each output and its target. The other turns their sum
+# into a score from 0 to 1. So a bootstrap sample needs no second pass over the texts.
 Metric = tuple[Callable[[list[str], list[str]], np.ndarray], Callable[[np.ndarray], float]]
 
 
 @dataclass(frozen=True)
 class Score:
+    """One metric's estimates for the model, for its baseline, and for their difference."""
+
     name: str
     own: Estimate
     baseline: Estimate = field(default_factory=Estimate)
@@ -29,25 +32,25 @@ class Score:
 
 @dataclass(frozen=True)
 class TextMetrics:
+    """The evaluation of a text-to-text model: its verdict, scores and example outputs."""
+
     assessment: Assessment  # its accuracy is of exact matches, and its gain the first score's
     scores: list[Score] = field(default_factory=list)
     examples: list[dict[str, str | None]] = field(default_factory=list)
 
 
 def require_libraries() -> None:
+    """Raise an error unless the `generate` extra is installed."""
     require("generate", "Generation", "sacrebleu", "rouge_score")
 
 
 def metrics_of(kind: str, targets: list[str]) -> dict[str, Metric]:
-    """The one that decides the verdict comes first."""
+    """The metrics of a `kind`, "bleu" or "rouge", by name. The first decides the verdict."""
     require_libraries()
     if kind == "rouge":
         return {f"ROUGE-{order}": _rouge(f"rouge{order}") for order in "L12"}
-    from sacrebleu.metrics import BLEU, CHRF
-
-    unspaced = np.mean([bool(re.search(f"[{_UNSPACED}]", text)) for text in targets]) > 0.5
-    bleu = BLEU(force=True, tokenize="char" if unspaced else "13a")
-    return {"chrF": _sacrebleu(CHRF()), "BLEU": _sacrebleu(bleu)}
+    unspaced = np.mean([bool(re.search(f"[{UNSPACED}]", text)) for text in targets]) > 0.5
+    return {"chrF": (_chrf_statistics, _chrf), "BLEU": _bleu("char" if unspaced else "13a")}
 
 
 def assess_outputs(
@@ -59,7 +62,10 @@ def assess_outputs(
     basis: Basis,
     notes: list[str],
 ) -> TextMetrics:
-    """Rows of one unit are resampled together."""
+    """Score a model's and its baseline's outputs, with paired bootstrap intervals.
+
+    `units` has a number for each row. Rows with the same number are resampled together.
+    """
     _, units = np.unique(units, return_inverse=True)
     count = units.max() + 1
     draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
@@ -87,12 +93,42 @@ def assess_outputs(
     return TextMetrics(Assessment(basis, len(targets), *figures, notes=notes), scores)
 
 
-def _sacrebleu(metric: Any) -> Metric:
-    # The two steps of its corpus_score, which its own significance tests use apart too.
-    return (
-        lambda outputs, targets: np.array(metric._extract_corpus_statistics(outputs, [targets])),
-        lambda sums: metric._compute_score_from_stats(sums.astype(int).tolist()).score / 100,
-    )
+def _bleu(tokenizer: str) -> Metric:
+    from sacrebleu.metrics import BLEU
+
+    bleu = BLEU(force=True, tokenize=tokenizer)
+
+    def statistics(outputs: list[str], targets: list[str]) -> np.ndarray:
+        rows = (bleu.corpus_score([o], [[t]]) for o, t in zip(outputs, targets, strict=True))
+        return np.array([[*row.counts, *row.totals, row.sys_len, row.ref_len] for row in rows])
+
+    def score(sums: np.ndarray) -> float:
+        counts, totals, lengths = (part.tolist() for part in np.split(sums.astype(int), [4, 8]))
+        return BLEU.compute_bleu(counts, totals, lengths[0], lengths[1], "exp").score / 100
+
+    return statistics, score
+
+
+def _chrf_statistics(outputs: list[str], targets: list[str]) -> np.ndarray:
+    """For each row and order: the character n-grams of the output, of the target, and of both."""
+    from sacrebleu.metrics.helpers import extract_all_char_ngrams
+
+    rows = []
+    for pair in zip(outputs, targets, strict=True):
+        orders = zip(*(extract_all_char_ngrams(text, _CHRF_ORDERS) for text in pair), strict=True)
+        # sacrebleu counts none of the output's n-grams where the target is too short to have any.
+        rows.append([(o.total() if t else 0, t.total(), (o & t).total()) for o, t in orders])
+    return np.reshape(rows, (len(rows), -1))
+
+
+def _chrf(sums: np.ndarray) -> float:
+    """chrF (Popović, 2015). sacrebleu has no public way to compute it from summed statistics."""
+    orders = sums.reshape(-1, 3)
+    written, wanted, shared = orders[orders[:, :2].all(axis=1)].T
+    if not shared.any():
+        return 0.0
+    precision, recall = (shared / written).mean(), (shared / wanted).mean()
+    return (1 + _CHRF_BETA**2) * precision * recall / (_CHRF_BETA**2 * precision + recall)
 
 
 def _rouge(name: str) -> Metric:
@@ -111,4 +147,4 @@ class _Words:
     """The library's own tokenizer drops every letter outside ASCII."""
 
     def tokenize(self, text: str) -> list[str]:
-        return re.findall(rf"[{_UNSPACED}]|[^\s!-/:-@\[-`{{-~{_UNSPACED}]+", text.lower())
+        return re.findall(rf"[{UNSPACED}]|[^\s!-/:-@\[-`{{-~{UNSPACED}]+", text.lower())

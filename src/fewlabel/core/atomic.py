@@ -27,7 +27,10 @@ def _left_beside(path: Path, purpose: str) -> list[Path]:
 
 @contextmanager
 def locked(path: Path, purpose: str) -> Iterator[None]:
-    """One process at a time. The lock lies beside the path, which may be swapped meanwhile."""
+    """Hold a lock on `path`, so that one process at a time works on it.
+
+    The lock file lies beside the path, which may be swapped meanwhile.
+    """
     lock = FileLock(path.with_name(f".{path.name}.{purpose}"), is_singleton=True)
     try:
         lock.acquire(timeout=1)
@@ -45,7 +48,7 @@ def locked(path: Path, purpose: str) -> Iterator[None]:
 
 @contextmanager
 def exclusive(path: Path) -> Iterator[None]:
-    """For a command that changes `path`. It first puts right what a killed one left."""
+    """Lock `path` for writing, after clearing away what a killed command left of it."""
     path = path.resolve()
     if not (path.name and os.access(path.parent, os.W_OK)):  # Then it cannot be swapped either.
         yield
@@ -62,7 +65,7 @@ def exclusive(path: Path) -> Iterator[None]:
 
 
 def recover(path: Path) -> None:
-    """A folder is missing for a moment while it is replaced, and stays so if a kill comes then."""
+    """Restore a folder that is missing because a command was killed while replacing it."""
     if not path.exists() and _left_beside(path.resolve(), "earlier"):
         with exclusive(path):
             pass

@@ -17,4 +17,5 @@ def typical_length(matrix: np.ndarray) -> float:
 
 
 def one_hot(labels: np.ndarray, classes: int) -> np.ndarray:
+    """Encode class indices as rows of zeros and ones, of shape (rows, classes)."""
     return (labels[:, None] == np.arange(classes)).astype(np.float32)

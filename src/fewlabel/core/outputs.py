@@ -117,14 +117,17 @@ def claim_folder(folder: Path, kind: str) -> None:
 
 
 def folder_kind(folder: Path) -> str | None:
+    """The kind that `claim_folder` gave a folder, or None if fewlabel did not make it."""
     return _read(folder / RECORD)[0]
 
 
 def is_vacant(folder: Path) -> bool:
+    """Whether the path is free, or an empty folder."""
     return not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
 
 
 def checksum(path: Path) -> str:
+    """The SHA-256 of a file, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -25,6 +25,7 @@ def launched() -> int:
 
 
 def on_this_machine() -> int:
+    """How many of the launched processes run on this machine."""
     return int(os.environ.get("LOCAL_WORLD_SIZE", 1)) if launched() > 1 else 1
 
 
@@ -34,14 +35,17 @@ def is_helper() -> bool:
 
 
 def count() -> int:
+    """How many processes share the current work: 1 outside `together`."""
     return _count.get()
 
 
 def rank() -> int:
+    """This process's position among those that share the current work."""
     return int(os.environ["RANK"]) if count() > 1 else 0
 
 
 def together() -> AbstractContextManager[None]:
+    """A context within which all launched processes share the work."""
     if launched() > 1:
         import torch
         from accelerate import PartialState
@@ -60,13 +64,13 @@ def _among(processes: int) -> Iterator[None]:
 
 
 def on_first(work: Callable[[], R]) -> R:
-    """The first process does the work, and all get its result. So they cannot differ on it."""
+    """Do the work in the first process, and return its result in all, so that they agree."""
     (result,) = shared(lambda _: work(), [None])
     return result
 
 
 def shared(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-    """Each item is worked on by one process, and all get every result, in order."""
+    """Map `work` over the items, each in one process, and yield all results in every one."""
     if count() == 1:
         yield from map(work, items)
         return
@@ -86,6 +90,7 @@ def shared(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
 
 
 def require_same(describe: Callable[[], Any]) -> None:
+    """Raise an error unless `describe` returns the same value in every process."""
     if count() > 1 and len(set(_gathered(describe()))) > 1:
         raise FewLabelError(
             "The processes were given different rows or settings. Give each all of the rows, and "

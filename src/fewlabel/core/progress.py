@@ -23,6 +23,7 @@ def shown() -> AbstractContextManager[None]:
 
 
 def hidden() -> AbstractContextManager[None]:
+    """Hide the bars and notices of everything that runs inside."""
     return _sent_to(None)
 
 
@@ -41,6 +42,7 @@ def printable(text: str) -> str:
 
 
 def notice(*messages: str) -> None:
+    """Print messages on standard error, if notices are shown."""
     if console := _console.get():
         for message in messages:
             console.print(Text(printable(message)))
@@ -78,7 +80,7 @@ def bar(description: str, total: int | None) -> Iterator[Callable[..., None]]:
 
 @contextmanager
 def part(advance: Callable[..., None], steps: int, status: str = "") -> Iterator[None]:
-    """So many steps of a bar. Any bar within this block moves that one, and is not shown."""
+    """Let a block stand for `steps` of a bar. Bars within it advance that one instead."""
     left = 1.0
 
     def forward(share: float) -> None:

@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import platformdirs
@@ -19,12 +19,14 @@ _maps: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
 
 
 def cache_root() -> Path:
+    """The cache folder: `$FEWLABEL_CACHE`, or else the user's cache folder."""
     chosen = os.environ.get("FEWLABEL_CACHE")
     return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("fewlabel")
 
 
 @contextmanager
 def writing_to_cache(other: type[Exception] = OSError) -> Iterator[None]:
+    """Turn an OSError, or an error of the `other` type, into advice about the cache folder."""
     try:
         yield
     except (OSError, other) as error:
@@ -35,7 +37,7 @@ def writing_to_cache(other: type[Exception] = OSError) -> Iterator[None]:
 
 
 def spooled(write: Callable[[IO[bytes]], None]) -> bytearray | mmap.mmap:
-    """What `write` writes: in memory if it is small, and otherwise on the disk."""
+    """Collect what `write` writes: in memory if it is small, or else in a mapped file."""
     with suppress(OSError):  # Small input needs no cache.
         cache_root().mkdir(mode=0o700, parents=True, exist_ok=True)
     with writing_to_cache(), tempfile.SpooledTemporaryFile(LARGE, dir=str(cache_root())) as file:
@@ -49,26 +51,28 @@ def spooled(write: Callable[[IO[bytes]], None]) -> bytearray | mmap.mmap:
 
 
 def stacked(parts: Iterable[np.ndarray]) -> np.ndarray:
-    """As np.concatenate of arrays of one type, without ever holding them all."""
-    forms: list[tuple[Any, ...]] = []
+    """Concatenate arrays of one dtype, without ever having all of them in memory."""
+    dtypes, shapes = [], []
 
     def write(file: IO[bytes]) -> None:
         for part in parts:
-            forms.append((part.dtype, len(part), part.shape[1:]))
-            file.write(np.ascontiguousarray(part, forms[0][0]).reshape(-1).view(np.uint8).data)
+            dtypes.append(part.dtype)
+            shapes.append(part.shape)
+            file.write(np.ascontiguousarray(part, dtypes[0]).reshape(-1).view(np.uint8).data)
 
-    content = spooled(write)
-    return np.frombuffer(content, forms[0][0]).reshape(sum(f[1] for f in forms), *forms[0][2])
+    values = np.frombuffer(spooled(write), dtypes[0])
+    return values.reshape(sum(shape[0] for shape in shapes), *shapes[0][1:])
 
 
 def spans(total: int, step: int) -> Iterator[slice]:
-    """Slices that cover so many rows. Between them, mapped pages are left to the system."""
+    """Yield slices of `step` rows that cover `total`, and `release` memory between them."""
     for start in range(0, total, step):
         yield slice(start, min(start + step, total))
         release()
 
 
 def release() -> None:
+    """Let the system drop the mapped pages from memory. They are read again when needed."""
     if hasattr(mmap, "MADV_DONTNEED"):
         for mapped in list(_maps):
             mapped.madvise(mmap.MADV_DONTNEED)

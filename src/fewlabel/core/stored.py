@@ -27,11 +27,7 @@ def stored(tag: str) -> Callable[[type[T]], type[T]]:
     return register
 
 
-def _as_it_is(value: Any) -> Any:
-    return value
-
-
-def flatten(root: Any, adapt: Adapt = _as_it_is) -> tuple[Any, dict[str, np.ndarray]]:
+def flatten(root: Any, adapt: Adapt = lambda value: value) -> tuple[Any, dict[str, np.ndarray]]:
     """Split an object into a JSON tree and the arrays that the tree names.
 
     An object or array that is used in several places is stored once, and stays shared.
@@ -67,7 +63,7 @@ def flatten(root: Any, adapt: Adapt = _as_it_is) -> tuple[Any, dict[str, np.ndar
     return {"root": visit(root), "objects": objects}, arrays
 
 
-def rebuild(tree: Any, arrays: dict[str, np.ndarray], adapt: Adapt = _as_it_is) -> Any:
+def rebuild(tree: Any, arrays: dict[str, np.ndarray], adapt: Adapt = lambda value: value) -> Any:
     """Undo `flatten`. Tuples come back as lists."""
     objects: list[Any] = []
 

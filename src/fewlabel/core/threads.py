@@ -9,7 +9,8 @@ from threadpoolctl import ThreadpoolController
 
 
 def worker_count() -> int:
-    return _count(_blas())
+    """How many threads BLAS would use, which heeds limits such as OMP_NUM_THREADS."""
+    return max((library["num_threads"] for library in _blas().info()), default=4)
 
 
 def _blas() -> ThreadpoolController:
@@ -18,17 +19,14 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-def _count(blas: ThreadpoolController) -> int:
-    return max((library["num_threads"] for library in blas.info()), default=4)
-
-
 @contextmanager
 def workers() -> Iterator[Executor]:
-    """The cores that BLAS would use, as threads that each take a split or some rows.
+    """Yield a thread pool as large as BLAS's, and limit BLAS to one thread meanwhile.
 
-    That keeps them busy in sparse products and small solves too, which BLAS cannot share out.
+    A thread for each split keeps the cores busy in sparse products and small solves too, which BLAS
+    cannot parallelize.
     """
-    count = _count(blas := _blas())
+    count, blas = worker_count(), _blas()
     with blas.limit(limits=1), warnings.catch_warnings(), ThreadPoolExecutor(count) as executor:
         # About as many classes as labels is normal here.
         warnings.filterwarnings("ignore", "The number of unique classes")

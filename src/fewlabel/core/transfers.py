@@ -5,7 +5,10 @@ from torch import Tensor
 
 
 def moved(tensor: Tensor, device: torch.device) -> Tensor:
-    """A copy from memory that is not pinned would wait until the device is idle."""
+    """Copy a tensor to a device without blocking.
+
+    It is pinned first, since a copy from other memory would wait until the GPU is idle.
+    """
     if device.type == "cuda" and not tensor.is_cuda:
         tensor = tensor.pin_memory()
     return tensor.to(device, non_blocking=device.type == "cuda")

@@ -20,13 +20,15 @@ DATE_PARTS = ("trend", "month", "weekday", "hour")
 
 Kind = Literal["text", "text-pair", "image", "table", "array"]
 Role = Literal["text", "image", "number", "category", "date", "vector"]
-FileBytes: TypeAlias = bytes | pa.Buffer  # A buffer is a view of a file on the disk.
+FileBytes: TypeAlias = bytes | pa.Buffer  # A buffer is mapped from a file on the disk.
 ImageSource: TypeAlias = Path | FileBytes | np.ndarray | Image.Image | None
 
 
 @stored("column")
 @dataclass(frozen=True)
 class Column:
+    """An input column: its name, its role, and how the training file spelled its values."""
+
     name: str
     role: Role
     # How the training file spelled this column. It settles what new rows alone leave open.
@@ -99,9 +101,11 @@ class Inputs:
         return replace(self, schema=schema, texts=texts, table=table)
 
     def joined_texts(self) -> list[str]:
+        """Each row's texts as one, with a line break between columns."""
         return ["\n".join(filter(None, cells)) for cells in zip(*self.texts.values(), strict=True)]
 
     def take(self, rows: np.ndarray) -> "Inputs":
+        """The rows at these positions."""
         return replace(
             self,
             size=len(rows),
@@ -114,6 +118,8 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Dataset:
+    """Rows with their labels and classes: all that a fit is given."""
+
     inputs: Inputs
     labels: np.ndarray  # an index into `classes` for each row, or UNLABELED
     classes: np.ndarray  # sorted, in the type that the user gave
@@ -121,14 +127,13 @@ class Dataset:
     notes: list[str] = field(default_factory=list)  # sentences on what was understood
     wordings: list[str] = field(default_factory=list)  # each class in words, or "" if it has none
     picked: list[int] = field(default_factory=list)  # labeled rows that a model may have chosen
-    foreign: list[int] = field(
-        default_factory=list
-    )  # unlabeled rows that fit no class, says the user
+    foreign: list[int] = field(default_factory=list)  # rows that the user put in no class
     shares: np.ndarray | None = None  # of the classes, if the user stated them
     positive: int | None = None  # an index into `classes`, if the user named the class to find
 
     @property
     def labeled(self) -> np.ndarray:
+        """The positions of the rows that have a label."""
         return np.flatnonzero(self.labels != UNLABELED)
 
     @property
@@ -137,5 +142,6 @@ class Dataset:
         return np.setdiff1d(np.arange(len(self.classes)), self.labels)
 
     def lack_of_labels(self, reason: str) -> FewLabelError:
+        """The error for classes without labels, with the `reason` why they need some."""
         lacking = listed(self.classes[self.lacking])
         return FewLabelError(f"There is no label for {lacking}. {reason} Label a few rows of each.")

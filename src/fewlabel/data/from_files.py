@@ -25,8 +25,6 @@ from fewlabel.data.schema.traces import without_traces
 from fewlabel.data.summary import summarize
 from fewlabel.data.values.cells import as_text
 
-_NAME_THE_LABELS = "Name the column of labels with --label."
-
 
 def dataset_from_source(
     source: Source,
@@ -40,10 +38,31 @@ def dataset_from_source(
     roles: Sequence[str] | None = None,
     positive: str | None = None,
 ) -> Dataset:
+    """Build the dataset of a fit from the rows of files or folders.
+
+    Parameters
+    ----------
+    source : Source
+        The rows. Only its first sheet has labels.
+    label, group : str
+        The columns of labels, and of groups that must share a fold.
+    inputs : sequence of str, optional
+        The columns to learn from. By default they are inferred.
+    unlabeled_value : str, optional
+        A label that means no label, besides a blank.
+    classes : dict, optional
+        A description, or "", for each listed class.
+    answers : sequence of Path
+        Files of further labels, from `suggest`, `audit` or the labeling page.
+    roles : sequence of str, optional
+        Entries of the form COLUMN=ROLE.
+    positive : str, optional
+        The class to find. With it, labels of that class alone are enough.
+    """
     first, *pools = source.sheets
     classes = classes or {}
     if not (answers or (classes and label == "label")):  # Those need no column of labels.
-        first.require(label, _NAME_THE_LABELS)
+        first.require(label, "Name the column of labels with --label.")
     name = first.find(label) or label
     read_labels = partial(
         labels_from_column,
@@ -62,14 +81,12 @@ def dataset_from_source(
         merged = merged_labels(source, name, given, unlabeled_value, classes)
         labels = read_labels(merged.sheet)
         picked, foreign, on_answers = merged.picked, merged.foreign, merged.notes
-    pool_labels = np.full(len(source) - len(labels.indices), UNLABELED)
-    labels = replace(labels, indices=np.concatenate([labels.indices, pool_labels]))
+    labels = replace(labels, indices=source.padded(labels.indices, UNLABELED))
 
-    if foreign:  # So are their copies.
-        marks = row_fingerprints(rows)
-        foreign = np.flatnonzero(
-            np.isin(marks, marks[foreign]) & (labels.indices == UNLABELED)
-        ).tolist()
+    if foreign:  # Unlabeled copies of a row that fits no class fit none either.
+        fingerprints = row_fingerprints(rows)
+        is_copy = np.isin(fingerprints, fingerprints[foreign])
+        foreign = np.flatnonzero(is_copy & (labels.indices == UNLABELED)).tolist()
     groups = None
     if group is not None:
         groups = number_groups([sheet.cells_or_blanks(group) for sheet in source.sheets])
@@ -80,18 +97,8 @@ def dataset_from_source(
         for pool in pools
         if (as_text(label_cells(pool, label if pool.named else "label")) != "").any()
     ]
-    wordings = labels.wordings(classes)
-    return Dataset(
-        rows,
-        labels.indices,
-        labels.classes,
-        groups,
-        notes,
-        wordings,
-        picked,
-        foreign,
-        positive=labels.positive,
-    )
+    dataset = labels.dataset(rows, classes, notes)
+    return replace(dataset, groups=groups, picked=picked, foreign=foreign)
 
 
 def understood_inputs(
@@ -125,21 +132,20 @@ def understood_inputs(
     given = [name.strip() for name in first.columns if name != label]
     rows = read_inputs(source.sheets, replace(schema, label=label.strip(), given=given))
     named = [column.name for column in schema.columns] if inputs else map(str.strip, stated)
-    indices = np.r_[labels.indices, np.full(len(source) - len(first), UNLABELED)]
-    rows, traces = without_traces(rows, indices, keep=set(named))
+    rows, traces = without_traces(rows, source.padded(labels.indices, UNLABELED), set(named))
     return rows, ignored + traces
 
 
 def inputs_from_source(source: Source, schema: Schema) -> Inputs:
+    """Read new rows from files by the schema of a fit."""
     return read_inputs(source.sheets, schema)
 
 
 def labels_from_source(
     source: Source, schema: Schema, classes: np.ndarray, *, unlabeled_value: str | None = None
 ) -> np.ndarray:
-    """For each row an index into `classes`, UNLABELED or UNKNOWN_CLASS."""
+    """Read test labels: for each row an index into `classes`, UNLABELED or UNKNOWN_CLASS."""
     first = source.sheets[0]
     label = "label" if source.format == "folder" else schema.label
     name = first.require(label, "Add it, with the true class of each row.")
-    indices = labels_by_classes(first, name, classes, unlabeled_value)
-    return np.concatenate([indices, np.full(len(source) - len(first), UNLABELED)])
+    return source.padded(labels_by_classes(first, name, classes, unlabeled_value), UNLABELED)

@@ -32,6 +32,7 @@ _ACCEPTED = "Give a list of texts, text pairs or images, a DataFrame, or an arra
 def dataset_from_python(
     X: Any, y: Any, *, groups: Any = None, classes: Any = None, positive: Any = None
 ) -> Dataset:
+    """Build the dataset of a fit from the arguments of `FewLabelClassifier` and its `fit`."""
     X, classes = _unwrapped(X), classes_from_python(classes)
     rows = _read(X)
     size = len(rows) if isinstance(rows, Sheet) else rows.shape[0]
@@ -52,13 +53,11 @@ def dataset_from_python(
             )
     inputs, traces = without_traces(inputs, labels.indices)
     notes = [*summarize(inputs, labels), *ignored, *traces, *labels.notes]
-    wordings = labels.wordings(classes)
-    return Dataset(
-        inputs, labels.indices, labels.classes, groups, notes, wordings, positive=labels.positive
-    )
+    return replace(labels.dataset(inputs, classes, notes), groups=groups)
 
 
 def inputs_from_python(X: Any, schema: Schema) -> Inputs:
+    """Read new rows from a list, array or DataFrame by the schema of a fit."""
     X = _unwrapped(X)
     if isinstance(X, list) and not X:
         raise FewLabelError("X has no rows. Give at least one.")

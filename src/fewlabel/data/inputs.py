@@ -29,6 +29,7 @@ _ROWS_AT_ONCE = 10_000
 
 
 def read_inputs(sheets: Sequence[Sheet], schema: Schema) -> Inputs:
+    """Read the schema's columns from each sheet in its role, and join the sheets' rows."""
     size = sum(map(len, sheets))
     if schema.kind == "array":
         return Inputs(schema, size, array=_joined([_read_array(s, schema) for s in sheets]))

@@ -23,6 +23,8 @@ from fewlabel.data.values.cells import as_text, object_cells, python_values, spe
 
 @dataclass(frozen=True)
 class Pairs:
+    """The dataset of a text-to-text task: source texts, of which some have a target."""
+
     inputs: Inputs
     targets: np.ndarray  # a text for each row, "" where there is none
     groups: np.ndarray | None = None
@@ -42,6 +44,7 @@ def pairs_from_source(
     unlabeled_value: str | None = None,
     roles: Sequence[str] | None = None,
 ) -> Pairs:
+    """Read sources and targets from files. The options are those of `dataset_from_source`."""
     first = source.sheets[0]
     label = "target" if label == "label" and not first.find(label) else label
     name = first.require(label, "Name the column of target texts with --label.")
@@ -51,9 +54,7 @@ def pairs_from_source(
     if group is not None:
         reserved.append(first.require(group, "Name one of them with --group."))
         groups = number_groups([sheet.cells_or_blanks(group) for sheet in source.sheets])
-    names = [
-        column for column in first.columns if column not in reserved and not has_id_name(column)
-    ]
+    names = [n for n in first.columns if n not in reserved and not has_id_name(n)]
     if inputs:
         names = [first.require(given, "Name one of them with --input.") for given in inputs]
     elif first.find("source") in names:
@@ -81,15 +82,17 @@ def pairs_from_source(
 
 
 def targets_from_source(source: Source, label: str, unlabeled_value: str | None) -> np.ndarray:
+    """The target text of each row, or "" where there is none."""
     first = source.sheets[0]
     cells = first.frame[first.require(label, "Add it, with the target text of each row.")]
     targets = _texts(cells)
     if unlabeled_value:
         targets[[spelling_key(text) == spelling_key(unlabeled_value) for text in targets]] = ""
-    return np.r_[targets, np.full(len(source) - len(first), "", dtype=object)]
+    return source.padded(targets, "")
 
 
 def pairs_from_python(X: Any, y: Any, groups: Any = None) -> Pairs:
+    """Read sources and targets from the arguments of `FewLabelGenerator.fit`."""
     if isinstance(y, str) or np.ndim(y) != 1:
         raise FewLabelError("y must hold a target text for each row, or None where there is none.")
     targets = _texts(object_cells(list(y)))
@@ -103,11 +106,9 @@ def pairs_from_python(X: Any, y: Any, groups: Any = None) -> Pairs:
 def _texts(cells: pd.Series) -> np.ndarray:
     values = python_values(cells)
     if all(isinstance(v, float) and v.is_integer() for v in values if v is not None):
-        cells = object_cells(
-            [v if v is None else int(v) for v in values]
-        )  # Blanks made them floats.
-    texts = (text.strip().encode(errors="replace").decode() for text in as_text(cells))
-    return np.array(list(texts), dtype=object)
+        # pandas turned whole numbers into floats, to make room for the blanks.
+        cells = object_cells([v if v is None else int(v) for v in values])
+    return np.array([text.strip() for text in as_text(cells)], dtype=object)
 
 
 def _checked(pairs: Pairs, where: str) -> Pairs:
@@ -119,9 +120,8 @@ def _checked(pairs: Pairs, where: str) -> Pairs:
         raise FewLabelError("No row with a target has a source text. Check --input.")
     if unusable:
         note = f"Left out {counted(unusable, 'target')} whose source text is empty."
-        pairs = replace(
-            pairs, targets=np.where(empty, "", pairs.targets), notes=[*pairs.notes, note]
-        )
+        targets = np.where(empty, "", pairs.targets)
+        pairs = replace(pairs, targets=targets, notes=[*pairs.notes, note])
         labeled -= unusable
     read = f"Read {counted(rows, 'text')}: {labeled:,} with a target, {rows - labeled:,} without."
     return replace(pairs, notes=[read, *pairs.notes])

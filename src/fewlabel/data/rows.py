@@ -21,7 +21,7 @@ _TELLING_LENGTH = 20
 
 
 def row_fingerprints(inputs: Inputs) -> np.ndarray:
-    """A uint64 for each row, equal for equal rows of any Inputs with the same schema."""
+    """A uint64 hash of each row, equal for equal rows of any Inputs with the same schema."""
     if "fingerprints" not in inputs.memo:  # For pictures, they take reading every file.
         inputs.memo["fingerprints"] = _fingerprints(inputs)
     return inputs.memo["fingerprints"]
@@ -47,7 +47,10 @@ def _fingerprints(inputs: Inputs) -> np.ndarray:
 
 
 def content_fingerprints(inputs: Inputs) -> np.ndarray:
-    """Equal for rows with the same picture or wording, as when a ticket is sent twice."""
+    """A hash of each row that is equal for the same picture or wording.
+
+    It finds a ticket that was sent twice, whatever its date and letter case.
+    """
     if inputs.images is not None:
         return row_fingerprints(replace(inputs, texts={}, table=None))
     if not inputs.texts:

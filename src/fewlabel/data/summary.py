@@ -18,6 +18,7 @@ _ROLES = {
 
 
 def summarize(inputs: Inputs, labels: Labels) -> list[str]:
+    """Sentences that say how many rows and labels were read, and each column's role."""
     schema = inputs.schema
     rows = counted(len(inputs), _ROWS.get(schema.kind, "row"))
     if schema.kind == "array":

@@ -1,4 +1,4 @@
-"""Frozen features: encoders turn rows into blocks of numbers, and views scale and join them."""
+"""Frozen features: encoders turn rows into blocks of numbers, and preprocessors scale them."""
 
 from fewlabel.encoders.block import Encoder, FeatureBlock, encode, readable_rows
 from fewlabel.encoders.choice import choose_encoders

@@ -17,10 +17,13 @@ _NARROWEST_EMBEDDING = 32
 @stored("array-encoder")
 @dataclass(frozen=True)
 class ArrayEncoder:
+    """Passes an array on as features: as embeddings, numeric columns or sparse counts."""
+
     label: str  # "embeddings", "columns" or "counts"
 
     @classmethod
     def of(cls, inputs: Inputs, labeled: np.ndarray) -> "ArrayEncoder":
+        """Choose among those by the array's width and the lengths of its labeled rows."""
         assert inputs.array is not None
         width = inputs.array.shape[1]
         if sparse.issparse(inputs.array):

@@ -28,6 +28,8 @@ class FeatureBlock:
 
 
 class Encoder(Protocol):
+    """Turns rows into features, and learns nothing while it does."""
+
     @property
     def label(self) -> str: ...
 
@@ -49,6 +51,7 @@ def encode(encoders: Sequence[Encoder], inputs: Inputs) -> list[FeatureBlock]:
 
 
 def stacked_blocks(blocks: Sequence[FeatureBlock]) -> FeatureBlock:
+    """Join blocks of the same features for different rows."""
     values: list[Any] = [block.values for block in blocks]
     is_dense = isinstance(values[0], np.ndarray)
     masks = [block.empty for block in blocks if block.empty is not None]

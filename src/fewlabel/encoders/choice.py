@@ -36,12 +36,15 @@ def choose_encoders(inputs: Inputs, labeled: np.ndarray, names: Sequence[str]) -
 
     encoders: list[Encoder] = []
     if parts["images"]:
-        encoders += map(_image_encoder, named["images"] or [pretrained.DEFAULT_IMAGE_MODEL])
+        for name in named["images"] or [pretrained.DEFAULT_IMAGE_MODEL]:
+            image_model = Pixels() if name == "pixels" else pretrained.image_model(name)
+            encoders.append(ImageEncoder(image_model))
     if parts["texts"]:
         whole = pretrained.WholeText.fit(inputs, labeled)
         texts = [text for column in inputs.texts.values() for text in column]
-        chosen = named["texts"] or [pretrained.default_text_model(texts, whole)]
-        encoders += (_text_encoder(name, whole) for name in chosen)
+        for name in named["texts"] or [pretrained.default_text_model(texts, whole)]:
+            model = Tfidf(whole) if name == "tfidf" else pretrained.text_model(name, whole)
+            encoders.append(TextEncoder(model))
     if parts["arrays"]:
         given = named["arrays"]
         encoders.append(ArrayEncoder("embeddings") if given else ArrayEncoder.of(inputs, labeled))
@@ -52,11 +55,3 @@ def choose_encoders(inputs: Inputs, labeled: np.ndarray, names: Sequence[str]) -
         if dates.parts:
             encoders.append(dates)
     return encoders
-
-
-def _image_encoder(name: str) -> ImageEncoder:
-    return ImageEncoder(Pixels() if name == "pixels" else pretrained.image_model(name))
-
-
-def _text_encoder(name: str, whole: pretrained.WholeText) -> TextEncoder:
-    return TextEncoder(Tfidf(whole) if name == "tfidf" else pretrained.text_model(name, whole))

@@ -36,6 +36,8 @@ class Pixels:
 @stored("image-encoder")
 @dataclass(frozen=True)
 class ImageEncoder:
+    """Encodes pictures with a pretrained vision model, or as their pixels."""
+
     model: ImageModel | Pixels
 
     @property
@@ -45,7 +47,5 @@ class ImageEncoder:
     def encode(self, inputs: Inputs) -> list[FeatureBlock]:
         vectors = self.model.encode(inputs.images or [])
         # The length of a pixel vector is the picture's brightness, which may be the class.
-        keep_length = isinstance(self.model, Pixels)
-        return [
-            FeatureBlock(self.label, "embedding", vectors if keep_length else unit_rows(vectors))
-        ]
+        vectors = vectors if isinstance(self.model, Pixels) else unit_rows(vectors)
+        return [FeatureBlock(self.label, "embedding", vectors)]

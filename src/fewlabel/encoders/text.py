@@ -52,6 +52,8 @@ class Tfidf:
 @stored("text-encoder")
 @dataclass(frozen=True)
 class TextEncoder:
+    """Encodes texts and text pairs with a pretrained model, or as counts of n-grams."""
+
     model: TextModel | TunedTextModel | Tfidf
 
     @property

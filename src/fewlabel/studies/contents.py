@@ -12,7 +12,10 @@ from fewlabel.fit.config import FitConfig
 
 
 def contents(settings: FitConfig) -> str:
-    """A method's source, and the code, weights and folders that its settings stand for."""
+    """A text that changes whenever a fit's own code, weights or model folders change.
+
+    It is part of the key under which the fit's result is stored.
+    """
     given = [*settings.method.get_params().values(), settings.network, *settings.encoders]
     return _source(type(settings.method)) + "".join(map(_content, given))
 

@@ -34,6 +34,8 @@ _TEST_SHARE, _MOST_TEST_ROWS = 0.2, 10_000
 
 @dataclass(frozen=True)
 class Corpus:
+    """A study's training rows, and its test rows with their true classes."""
+
     name: str
     train: Dataset
     test: Inputs
@@ -53,16 +55,11 @@ class Corpus:
         roles: Sequence[str] | None = None,
         encoding: str | None = None,
     ) -> "Corpus":
-        """From paths or a set's name, or from X and y with a pair of them as the test."""
+        """Read the data of `study`, and set test rows aside if it has none."""
         if not _is_path(data):
             is_pair = isinstance(test, tuple | list) and len(test) == 2
-            if (
-                unlabeled is not None
-                or inputs
-                or roles
-                or encoding
-                or not (test is None or is_pair)
-            ):
+            has_file_options = unlabeled is not None or inputs or roles or encoding
+            if has_file_options or not (test is None or is_pair):
                 raise FewLabelError(
                     "With X and y, give test as (X, y), "
                     "and no unlabeled, inputs, roles or encoding."
@@ -70,12 +67,12 @@ class Corpus:
             name, train = "", dataset_from_python(data, y, groups=group)
             scored = None if test is None else _from_python(train, *test)
         else:
-            source, held = read_splits(name := os.fspath(data), label, encoding)
+            source, held_out = read_splits(name := os.fspath(data), label, encoding)
             if test is not None:
                 if not _is_path(test):
                     raise FewLabelError("With a path as data, give a path as test too.")
-                whole, held = read_splits(os.fspath(test), label, encoding)
-                held = whole if held is None else held
+                whole, held_out = read_splits(os.fspath(test), label, encoding)
+                held_out = whole if held_out is None else held_out
             for pool in [unlabeled] if _is_path(unlabeled) else unlabeled or []:
                 source = source.extend(read_splits(os.fspath(pool), label, encoding)[0])
             inputs = inputs or source.default_inputs
@@ -83,12 +80,10 @@ class Corpus:
                 source, label=label, inputs=inputs, group=group, roles=roles
             )
             schema, scored = train.inputs.schema, None
-            if held is not None:
-                progress.notice(*held.notes)
-                scored = (
-                    inputs_from_source(held, schema),
-                    labels_from_source(held, schema, train.classes),
-                )
+            if held_out is not None:
+                progress.notice(*held_out.notes)
+                rows = inputs_from_source(held_out, schema)
+                scored = rows, labels_from_source(held_out, schema, train.classes)
         if scored is None:
             return cls(short_name(name), *_split(train))
         rows, truth = scored

@@ -20,6 +20,8 @@ _DECISIVE = ("steps", "batch_size", "learning_rate", "optimizer", "whiten")
 
 @dataclass(frozen=True)
 class Entrant:
+    """A method in a study, with its settings and the name of its baseline."""
+
     name: str
     settings: FitConfig
     baseline: str | None = None  # what its gain is measured against
@@ -30,8 +32,8 @@ class Entrant:
 
 
 @dataclass(frozen=True)
-class Field:
-    """What all entrants share."""
+class StudySetup:
+    """The network, encoders and changed settings that all methods of a study share."""
 
     inputs: Inputs
     network: Any
@@ -41,12 +43,18 @@ class Field:
     changes: Sequence[str]
 
     def entrants(self, given: Sequence[str | Method], with_transfer: bool) -> list[Entrant]:
-        """Each family's first method that uses no pool is its baseline. If none is, one joins."""
-        methods = [self._changed(_resolved(method)) for method in given]
+        """The given methods with their baselines, which are added where missing.
+
+        Methods on features and trained methods each take their first one that uses no pool as the
+        baseline. `with_transfer` adds the further baselines of the study `compare`.
+        """
+        found = (m if isinstance(m, Method) else method_named(m, may_import=True) for m in given)
+        methods = [self._changed(method) for method in found]
         if any(not trains_a_network(method) for method in methods):
-            is_bare = all(trains_a_network(m) or m.uses_pool for m in methods)
-            self._add(methods, *[LabelsOnly()] * (is_bare or with_transfer))
-            self._add(methods, *[Linear()] * with_transfer)
+            if with_transfer or all(trains_a_network(m) or m.uses_pool for m in methods):
+                self._add(methods, LabelsOnly())
+            if with_transfer:
+                self._add(methods, Linear())
         trained: list[Any] = [method for method in methods if trains_a_network(method)]
         if trained:
             from fewlabel.methods import Supervised, Transfer
@@ -63,18 +71,18 @@ class Field:
 
         kinds = [method.name for method in methods]
         names = [
-            kind + f" {kinds[: at + 1].count(kind)}" * (kinds.count(kind) > 1)
+            f"{kind} {kinds[: at + 1].count(kind)}" if kinds.count(kind) > 1 else kind
             for at, kind in enumerate(kinds)
         ]
         baselines: dict[bool, str] = {}
         for name, method in zip(names, methods, strict=True):
             if method.name == "supervised" or not (trains_a_network(method) or method.uses_pool):
                 baselines.setdefault(trains_a_network(method), name)
-        rivals = (baselines[trains_a_network(method)] for method in methods)
-        return [
-            Entrant(name, self._settings(method), None if rival == name else rival)
-            for name, method, rival in zip(names, methods, rivals, strict=True)
-        ]
+        entrants = []
+        for name, method in zip(names, methods, strict=True):
+            baseline, config = baselines[trains_a_network(method)], self._settings(method)
+            entrants.append(Entrant(name, config, None if baseline == name else baseline))
+        return entrants
 
     def ceilings(self, entrants: list[Entrant]) -> list[Entrant]:
         """For each family, its plain supervised method, to be given every label."""
@@ -82,8 +90,9 @@ class Field:
         firsts = {each.settings.method.name: each for each in reversed(found)}
         return [Entrant(f"{name}, all labels", each.settings) for name, each in firsts.items()]
 
-    def _add(self, methods: list[Method], *wanted: Method) -> None:
-        methods += [self._changed(m) for m in wanted if m.name not in {m.name for m in methods}]
+    def _add(self, methods: list[Method], wanted: Method) -> None:
+        if all(method.name != wanted.name for method in methods):
+            methods.append(self._changed(wanted))
 
     def _changed(self, method: Method) -> Method:
         texts = {
@@ -108,12 +117,8 @@ class Field:
         network, encoders = self._network() if trains_a_network(method) else None, self._encoders()
         if getattr(method, "prefers", "usual") not in ("usual", "small") and is_built_in(network):
             network = self.transfer_network  # It cannot start from random weights.
-        if (
-            self.inputs.schema.kind != "image"
-            and self.inputs.texts
-            and not encoders
-            and not (trains_a_network(method) and network is None)
-        ):
+        is_text = self.inputs.schema.kind != "image" and self.inputs.texts
+        if is_text and not encoders and not (trains_a_network(method) and network is None):
             texts = [text for column in self.inputs.texts.values() for text in column]
             encoders = [pretrained.default_text_model(texts)]  # the same for every draw
         return FitConfig.checked(method, network, encoders, self.effort, None, 0)
@@ -139,10 +144,6 @@ def _key_for(method: Method, change: str) -> str | None:
     owner, _, key = target.strip().rpartition(".")
     key, own = key.replace("-", "_"), [spec.name for spec in dataclasses.fields(method)]
     has_it = value.strip() in RECIPES.get(method.name, {}) if key == "recipe" else key in own
-    # A rate for training from scratch would ruin pretrained weights, and so flatter their rivals.
+    # A rate for training from scratch would ruin pretrained weights, and so flatter the others.
     is_apart = (method.name, key) == ("transfer", "learning_rate")
     return key if has_it and (owner == method.name or not (owner or is_apart)) else None
-
-
-def _resolved(method: Any) -> Method:
-    return method if isinstance(method, Method) else method_named(method, may_import=True)

@@ -27,12 +27,14 @@ from fewlabel.studies.designs import Draw
 from fewlabel.studies.entrants import Entrant
 
 FITS = "fits"
-_UNREAD = -3  # as a predicted class, which is never right
+_UNREAD = -3  # the prediction for an unreadable row, which matches no class
 _one_at_a_time = threading.Lock()  # A worker's threads share torch's random numbers.
 
 
 @dataclass(frozen=True)
 class Result:
+    """What one fit predicted for the test and validation rows, or why it failed."""
+
     test: list[int] = field(default_factory=list)  # the predicted classes
     checked: list[int] = field(default_factory=list)
     seconds: float = 0.0
@@ -41,9 +43,11 @@ class Result:
 
 @dataclass(frozen=True)
 class Fit:
+    """One method on one draw."""
+
     entrant: Entrant
     draw: Draw
-    is_tested: bool = True  # A trial is not.
+    is_tested: bool = True  # False for a tuning trial, which is scored on validation rows alone
 
     @property
     def pool(self) -> np.ndarray:
@@ -52,28 +56,31 @@ class Fit:
 
 @dataclass(frozen=True)
 class Runner:
+    """Runs fits in parallel, and stores their results so that a stopped study can resume."""
+
     train: Dataset
     test: Inputs
     folder: Path
     jobs: int
 
     def key(self, fit: Fit) -> str:
-        """Fits with one key are the same fit, such as a baseline's for pools of any size."""
+        """A hash of all that decides a fit's result. A baseline has one for pools of any size."""
         draw, marks = fit.draw, row_fingerprints(self.train.inputs)
         source = contents(fit.entrant.settings)
         given = self.train.labels[draw.labeled], repr(self.train.classes.tolist()), source
         groups = "" if self.train.groups is None else self.train.groups[draw.labeled]
         scored = row_fingerprints(self.test) if fit.is_tested else ""
         rows = marks[draw.labeled], "pool", marks[fit.pool], "checked", marks[draw.checked], scored
-        return self._job(fit).digest(*given, groups, *rows)
+        return self._context(fit).digest(*given, groups, *rows)
 
     def stored(self, key: str) -> Result | None:
+        """The result of an earlier run, or None."""
         with suppress(OSError, ValueError, TypeError):
             return Result(**json.loads((self.folder / FITS / f"{key}.json").read_bytes()))
         return None
 
     def run(self, fits: Sequence[Fit], advance: Callable[..., None]) -> list[Result]:
-        """A failed fit is not kept, so the next run tries it again."""
+        """Run the fits that have no stored result. A failure is not stored, so it is retried."""
         by_key = dict(zip(keys := [self.key(fit) for fit in fits], fits, strict=True))
         results = {key: result for key in by_key if (result := self.stored(key))}
         advance(len(results))
@@ -88,7 +95,7 @@ class Runner:
             advance(1)
         return [results[key] for key in keys]
 
-    def _job(self, fit: Fit) -> FitContext:
+    def _context(self, fit: Fit) -> FitContext:
         settings = replace(fit.entrant.settings, seed=fit.draw.seed)
         if settings.method.get_params().get("pool_rows", 0) is None:  # A study names its pool.
             rows = {"pool_rows": len(fit.pool) or None}
@@ -106,13 +113,10 @@ class Runner:
             None if train.groups is None else train.groups[rows],
             wordings=[train.wordings[index] for index in known],
         )
-        context = replace(
-            self._job(fit), checkpoints=self.folder.resolve() / FITS / key, resume=True
-        )
-        scored = self.test if fit.is_tested else self.test.take(rows[:0])
-        return delayed(_fitted)(
-            key, dataset, context, known, scored, train.inputs.take(draw.checked)
-        )
+        checkpoints = self.folder.resolve() / FITS / key
+        context = replace(self._context(fit), checkpoints=checkpoints, resume=True)
+        test = self.test if fit.is_tested else self.test.take(rows[:0])
+        return delayed(_fitted)(key, dataset, context, known, test, train.inputs.take(draw.checked))
 
 
 def _in_parallel(tasks: Iterable[Any], jobs: int) -> Iterator[tuple[str, Result]]:

@@ -23,6 +23,20 @@ _LATEX |= {"^": r"\^{}", "~": r"\~{}", "<": r"$<$", ">": r"$>$"}
 
 @dataclass(frozen=True, repr=False)
 class Study:
+    """The result of `fewlabel.study`. It prints as its tables and its finding.
+
+    Attributes
+    ----------
+    finding : str
+        The conclusion, in a sentence.
+    results : DataFrame
+        A row for each fit that was tested, as in `results.csv`.
+    trials : DataFrame
+        A row for each tuning trial, as in `trials.csv`.
+    notes : list of str
+        How the study was run, and what it left out.
+    """
+
     kind: str
     name: str
     summary: Summary
@@ -38,16 +52,16 @@ class Study:
         return printable("\n\n".join([*map(_markdown, self.summary.tables), self.finding]))
 
     def write(self, folder: Path) -> None:
+        """Write the tables, the chart and the page."""
         tables, charts = self.summary.tables, self.summary.charts
+        has_trials, chart = len(self.trials) > 0, templates().get_template("chart.svg")
         files = {
             RESULTS: self.results.to_csv(index=False, lineterminator="\n"),
             "table.md": "\n\n".join(map(_markdown, tables)) + "\n",
             "table.tex": "\n".join(map(_latex, tables)),
             HTML_FILE: templates().get_template("study.html").render(study=self),
-            "chart.svg": "".join(
-                templates().get_template("chart.svg").render(chart=c) for c in charts
-            ),
-            _TRIALS: self.trials.to_csv(index=False, lineterminator="\n") * (len(self.trials) > 0),
+            "chart.svg": "".join(chart.render(chart=each) for each in charts),
+            _TRIALS: self.trials.to_csv(index=False, lineterminator="\n") if has_trials else "",
         }
         for name, content in files.items():
             if not content:
@@ -58,6 +72,7 @@ class Study:
 
 
 def claim(folder: Path) -> None:
+    """Mark a folder as a study's, or refuse it if it holds something else."""
     if not (is_vacant(folder) or folder_kind(folder) == _KIND or (folder / _OLDER_MARK).is_file()):
         raise FewLabelError(
             f"{folder} exists and is not a fewlabel study, so it is left alone. Name a new folder."

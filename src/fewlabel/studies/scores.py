@@ -10,6 +10,8 @@ from fewlabel.evaluation.intervals import Z
 
 @dataclass(frozen=True)
 class Gain:
+    """A difference in accuracy, with its 95% interval."""
+
     mean: float
     low: float
     high: float
@@ -30,13 +32,15 @@ class Scores:
         self.right.setdefault(name, {}).setdefault(x, {})[seed] = right
 
     def errors(self, name: str, x: float) -> np.ndarray:
+        """The method's test error at `x`, for each seed."""
         return np.array([1 - row.mean() for row in self.right.get(name, {}).get(x, {}).values()])
 
     def curve(self, name: str) -> dict[float, float]:
+        """The method's mean test error, by the value of x."""
         return {x: float(self.errors(name, x).mean()) for x in sorted(self.right.get(name, {}))}
 
     def gain(self, name: str, x: float, other: str, at: float | None = None) -> Gain | None:
-        """On the same draws and test rows. The 95% interval allows for the luck of both."""
+        """The paired gain over `other`, with an interval for the luck of draws and test rows."""
         own = self.right.get(name, {}).get(x, {})
         theirs = self.right.get(other, {}).get(x if at is None else at, {})
         if not (seeds := sorted(own.keys() & theirs.keys())):
@@ -52,7 +56,10 @@ class Scores:
 
 
 def labels_needed(curve: dict[float, float], error: float) -> float | None:
-    """Where a curve of error by labels first falls this low, between the sizes that were run."""
+    """The number of labels at which a learning curve first falls to `error`, or None.
+
+    It is interpolated on a log scale between the sizes that were run.
+    """
     sizes, errors = np.array(list(curve)), np.array(list(curve.values()))
     if not (reached := errors <= error).any():
         return None

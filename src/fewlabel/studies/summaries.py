@@ -18,6 +18,8 @@ _PAIRED = "Gain in points over the method's baseline, with its paired 95% interv
 
 @dataclass(frozen=True)
 class Table:
+    """A table of text cells, to write as HTML, Markdown or LaTeX."""
+
     title: str
     header: list[str]
     rows: list[list[str]]
@@ -25,6 +27,8 @@ class Table:
 
 @dataclass(frozen=True)
 class Summary:
+    """What a study shows: a one-sentence finding, charts and tables."""
+
     finding: str
     charts: list[Chart]
     tables: list[Table]
@@ -32,6 +36,8 @@ class Summary:
 
 @dataclass(frozen=True)
 class Findings:
+    """Summarizes a study's scores, with one method for each kind of study."""
+
     scores: Scores
     entrants: list[Entrant]  # of which some fit succeeded
 
@@ -48,11 +54,11 @@ class Findings:
                 rows.append([each.name, self._error(each.name, at), "", ""])
         best = ranked[0]
         finding = f"With {x:,.0f} labels, {best.name} has the lowest error, {self._mean(best, x)}"
-        rival = next((each for each in ranked[1:] if each.needs_pool != best.needs_pool), None)
-        if rival and (lead := scores.gain(best.name, x, rival.name)):
+        runner_up = next((each for each in ranked[1:] if each.needs_pool != best.needs_pool), None)
+        if runner_up and (lead := scores.gain(best.name, x, runner_up.name)):
             which = "uses no unlabeled rows" if best.needs_pool else "learns from unlabeled rows"
             finding += (
-                f"; its lead over {rival.name}, the best method that {which}, is {_said(lead)}"
+                f"; its lead over {runner_up.name}, the best method that {which}, is {_said(lead)}"
             )
         title = f"Test error with {x:,.0f} labels"
         header = ["Method", "Test error in %", "Baseline", "Gain in points (95% interval)"]
@@ -81,17 +87,14 @@ class Findings:
         if not self._semi_supervised:
             return summary
         best = min(self._semi_supervised, key=lambda e: [*self.scores.curve(e.name).values()][-1])
-        first, *_, last = [*(curve := self.scores.curve(best.name))] * 2
+        curve = self.scores.curve(best.name)
+        first, last = min(curve), max(curve)
         enough = next(x for x, error in curve.items() if error <= curve[last] + 0.01)
+        ending = f"{enough:,.0f} rows come within a point of that"
         finding = (
             f"The error of {best.name} goes from {self._mean(best, first)} with {first:,.0f} "
             f"unlabeled rows to {self._mean(best, last)} with {last:,.0f}, where its gain is "
-            f"{_said(self._lead(best, last))}; "
-            + (
-                f"{enough:,.0f} rows come within a point of that"
-                if enough < last
-                else "fewer rows do worse"
-            )
+            f"{_said(self._lead(best, last))}; {ending if enough < last else 'fewer rows do worse'}"
         )
         return replace(summary, finding=f"{finding}.")
 
@@ -105,7 +108,9 @@ class Findings:
             when = {x: f"at {whole_percent(x)}" if x else "even with none" for x in leads}
             lost = [f"{each.name} {when[x]}" for x in leads if leads[x].mean < 0]
             surely += [f"{each.name} {when[x]}" for x in leads if leads[x].sign < 0][:1]
-            behind, never = behind + lost[:1], never + [each.name] * (not lost)
+            behind += lost[:1]
+            if not lost:
+                never.append(each.name)
         if not behind:
             finding = "No method falls behind its baseline, even in a pool of other classes alone."
             return replace(summary, finding=finding) if never else summary
@@ -125,34 +130,21 @@ class Findings:
         tested = [np.array([self.scores.right[n][x][seed].mean() for n in names]) for seed in seeds]
         rows = [np.array([right[seed][name] for name in names]) for seed in seeds]
         found = [validation.at_size(rows, tested, size) for size in sizes]
-        series = [
-            Series(
-                name,
-                sizes,
-                [each.means[at] for each in found],
-                [
-                    np.clip(e.means[at] + e.spreads[at] * np.array([-1, 1]), 0, 1).tolist()
-                    for e in found
-                ],
-            )
-            for at, name in enumerate(names)
+        means = np.transpose([each.means for each in found])  # shape (methods, sizes)
+        spreads = np.transpose([each.spreads for each in found])
+        bands = np.stack([means - spreads, means + spreads], axis=2).clip(0, 1).tolist()
+        series = [Series(n, sizes, means[at].tolist(), bands[at]) for at, n in enumerate(names)]
+        margins = [100 * validation.hoeffding_margin(size) for size in sizes]
+        flips = ["" if each.flips is None else whole_percent(each.flips) for each in found]
+        cells = [
+            ["Disjoint sets", *(f"{each.sets:,}" for each in found)],
+            ["Spread of the error, in points", *(f"{100 * s:.1f}" for s in spreads.mean(axis=0))],
+            ["Hoeffding's bound, in points", *(f"{margin:.1f}" for margin in margins)],
+            ["Two methods' ranking flips", *flips],
+            ["The best method is picked", *(whole_percent(each.picks) for each in found)],
         ]
-        cells: dict[str, Callable[[validation.AtSize], str]] = {
-            "Disjoint sets": lambda each: f"{each.sets:,}",
-            "Spread of the error, in points": lambda each: f"{100 * np.mean(each.spreads):.1f}",
-            "Hoeffding's bound, in points": lambda e: (
-                f"{100 * validation.hoeffding_margin(e.size):.1f}"
-            ),
-            "Two methods' ranking flips": lambda e: (
-                "" if e.flips is None else whole_percent(e.flips)
-            ),
-            "The best method is picked": lambda each: whole_percent(each.picks),
-        }
-        ranking = Table(
-            "By size of the validation set",
-            ["Rows", *(f"{size:,}" for size in sizes)],
-            [[title, *map(cell, found)] for title, cell in cells.items()],
-        )
+        header = ["Rows", *(f"{size:,}" for size in sizes)]
+        ranking = Table("By size of the validation set", header, cells)
         sure = next((each for each in found if each.picks >= _SURE), None)
         gap = float(np.mean([np.diff(np.sort(accuracies))[-1] for accuracies in tested]))
         finding = (

@@ -15,7 +15,10 @@ from fewlabel.studies.fits import Fit, Result, Runner
 
 @dataclass
 class Search:
-    """Each setting is tried around the value that it would have had. That is the first trial."""
+    """The tuning trials of one method on one draw.
+
+    Each setting is tried around its usual value in `centers`, which is the first trial.
+    """
 
     fit: Fit  # on the labels that validation leaves
     centers: dict[str, Any]
@@ -38,30 +41,34 @@ class Search:
         return cls(fit, {name: value for name, value in values.items() if value})
 
     def best(self) -> dict[str, Any]:
-        """Among equals the earliest, so that the usual settings win a tie."""
+        """The settings of the best trial. The earliest wins a tie, and so the usual ones do."""
         return max(self.trials, key=lambda trial: trial[1] or 0)[0] if self.trials else {}
 
     def settings_at(self, places: dict[str, float]) -> dict[str, Any]:
-        """Each place runs from -1 to 1. A share is moved by its odds."""
+        """The settings at positions from -1 to 1 in their ranges. A share moves by its odds."""
         rules, found = _rules(self.fit.entrant.settings.method), {}
         for name, place in places.items():
             rule, center = rules[name], self.centers[name]
             value = center * rule.tuned**place
-            value = np.clip(
-                value / (value + 1 - center) if rule.high <= 1 else value, rule.low, rule.high
-            )
+            if rule.high <= 1:
+                value /= value + 1 - center
+            value = np.clip(value, rule.low, rule.high)
             found[name] = round(value) if rule.kind is int else float(f"{value:.4g}")
         return found
 
 
 def with_settings(fit: Fit, values: dict[str, Any]) -> Fit:
+    """The fit with these settings of its method changed."""
     settings = fit.entrant.settings
     settings = replace(settings, method=replace(settings.method, **values))
     return replace(fit, entrant=replace(fit.entrant, settings=settings))
 
 
 def tune(searches: list[Search], trials: int, runner: Runner, advance: Callable[..., None]) -> None:
-    """In rounds of one trial each. A resumed study replays them, and finds their fits done."""
+    """Run the searches in rounds of one trial each.
+
+    A resumed study replays the rounds, and finds their fits done.
+    """
     if not searches:
         return
     require("study", "Tuning", "optuna")
@@ -71,10 +78,8 @@ def tune(searches: list[Search], trials: int, runner: Runner, advance: Callable[
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     studies = []
     for search in searches:
-        random_trials = min(10, 1 + trials // 2)
-        sampler = optuna.samplers.TPESampler(
-            seed=search.fit.draw.seed, n_startup_trials=random_trials
-        )
+        seed, random_trials = search.fit.draw.seed, min(10, 1 + trials // 2)
+        sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=random_trials)
         studies.append(optuna.create_study(direction="maximize", sampler=sampler))
         studies[-1].enqueue_trial(dict.fromkeys(search.centers, 0.0))
     optuna.logging.set_verbosity(level)

@@ -6,11 +6,13 @@ from itertools import combinations
 
 import numpy as np
 
-_DOUBT = 0.05
+_SIGNIFICANCE = 0.05
 
 
 @dataclass(frozen=True)
 class AtSize:
+    """How well disjoint validation sets of one size measure and rank the methods."""
+
     size: int
     sets: int
     means: list[float]  # of each method's error
@@ -20,7 +22,15 @@ class AtSize:
 
 
 def at_size(right: list[np.ndarray], tested: list[np.ndarray], size: int) -> AtSize:
-    """For each seed: by method, which validation rows it got right, and its test accuracy."""
+    """Cut the validation rows into sets of `size`, and compare their rankings with the test's.
+
+    Parameters
+    ----------
+    right : list of ndarray of shape (methods, rows)
+        For each seed, which validation rows each method got right.
+    tested : list of ndarray of shape (methods,)
+        For each seed, the test accuracies.
+    """
     means, spreads, flips, picks = [], [], [], []
     for rows, accuracies in zip(right, tested, strict=True):
         sets = rows[:, : rows.shape[1] // size * size].reshape(len(rows), -1, size).mean(axis=2)
@@ -37,9 +47,10 @@ def at_size(right: list[np.ndarray], tested: list[np.ndarray], size: int) -> AtS
 
 
 def hoeffding_margin(size: int) -> float:
-    """An error that is measured on so many rows is within this of the truth, 95% of the time."""
-    return math.sqrt(math.log(2 / _DOUBT) / (2 * size))
+    """Hoeffding's 95% bound on how far an error measured on `size` rows is from the truth."""
+    return math.sqrt(math.log(2 / _SIGNIFICANCE) / (2 * size))
 
 
 def hoeffding_size(margin: float) -> int:
-    return math.ceil(math.log(2 / _DOUBT) / (2 * margin**2))
+    """The number of rows at which Hoeffding's bound falls to `margin`."""
+    return math.ceil(math.log(2 / _SIGNIFICANCE) / (2 * margin**2))

@@ -1,4 +1,4 @@
-"""Decoding and fingerprinting of single images, wherever they are held."""
+"""Decoding and fingerprinting of single images, from files, bytes or arrays."""
 
 import hashlib
 import io
@@ -60,7 +60,7 @@ def image_fingerprint(source: ImageSource) -> bytes:
 
 
 def is_too_large(source: ImageSource) -> bool:
-    """By its header alone."""
+    """Whether an image has more pixels than the limit, judged by its header alone."""
     if isinstance(source, np.ndarray):
         return math.prod(sorted(source.shape)[-2:]) > MAX_PIXELS
     try:

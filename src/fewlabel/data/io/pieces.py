@@ -14,7 +14,10 @@ from fewlabel.data.io.sheet import Sheet, WholeFile
 
 
 def joined(pieces: Iterator[Sheet]) -> Sheet:
-    """Columns of text and of Parquet's types are mapped from the disk. Objects stay in memory."""
+    """Join the pieces of a file into one sheet.
+
+    Columns of text and of Parquet's types are mapped from the disk. Objects stay in memory.
+    """
     first, second = next(pieces), next(pieces, None)
     if second is None:
         return first
@@ -42,7 +45,7 @@ def joined(pieces: Iterator[Sheet]) -> Sheet:
 
 
 def one_at_a_time(read: Callable[[], Iterator[Sheet]]) -> Iterator[Sheet]:
-    """Each piece can look up what the rest of its file shows."""
+    """Yield the pieces of a file, each linked to the whole, to look up spellings there."""
     pieces = read()
     first, second = next(pieces), next(pieces, None)
     if second is None:

@@ -30,7 +30,11 @@ _DAMAGE = (ValueError, TypeError, LookupError, EOFError, tarfile.TarError, pickl
 
 
 def read_splits(name: str, label: str = "label", encoding: str | None = None) -> Splits:
-    """Any file or folder that `fit` reads, a published set, or a folder of train and test."""
+    """Read a study's training rows, and its test rows if it has some.
+
+    `name` is any file or folder that `fit` reads, a published set, a folder with `train` and
+    `test`, or a set on the Hugging Face hub.
+    """
     path, on_hub = Path(name), _HUB_NAME.fullmatch(name)
     if on_hub and not path.exists() and (on_hub[1] or not _is_like_a_file(path)):
         return _from_hub(on_hub[2], on_hub[3], label)
@@ -56,6 +60,7 @@ def read_splits(name: str, label: str = "label", encoding: str | None = None) ->
 
 
 def source_of(path: Path, columns: Mapping[str, Sequence[Any]]) -> Source:
+    """A source of these columns, which were read from `path` in a format of its own."""
     frame = pd.DataFrame({name: object_cells(cells) for name, cells in columns.items()})
     return Source(path, "published", (Sheet(frame, str(path), range(1, len(frame) + 1)),))
 
@@ -63,13 +68,8 @@ def source_of(path: Path, columns: Mapping[str, Sequence[Any]]) -> Source:
 def _is_like_a_file(path: Path) -> bool:
     """A mistyped path is not looked for on the hub."""
     is_in_a_folder = len(path.parts) > 1 and path.parent.is_dir()
-    return is_in_a_folder or path.suffix.lower() in (
-        *READABLE_SUFFIXES,
-        ".mat",
-        ".gz",
-        ".tgz",
-        ".xls",
-    )
+    suffixes = (*READABLE_SUFFIXES, ".mat", ".gz", ".tgz", ".xls")
+    return is_in_a_folder or path.suffix.lower() in suffixes
 
 
 def _part(folder: Path, split: str) -> Path | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,8 @@ from fewlabel.data.values.cells import as_text, holds_text, object_cells, spelli
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
+    """The cells of one file, folder or DataFrame, and what messages need to point at one."""
+
     frame: pd.DataFrame  # with text for names and a default index
     name: str
     row_numbers: Sequence[int] | np.ndarray  # as the user would count them
@@ -67,6 +70,7 @@ class Sheet:
         return self._by_key.get(key, self._by_key.get(key.swapcase()))
 
     def require(self, name: str, cure: str) -> str:
+        """The column that `name` means, or else an error that ends with the `cure`."""
         found = self.find(name)
         if found is None:
             raise FewLabelError(
@@ -76,15 +80,22 @@ class Sheet:
         return found
 
     def cells_or_blanks(self, name: str) -> pd.Series:
+        """The cells of the column that `name` means, or blanks if there is none."""
         found = self.find(name)
         return object_cells([None] * len(self)) if found is None else self.frame[found]
 
     def cell_error(self, row: int, name: str, problem: str) -> FewLabelError:
+        """An error that names a cell's file, row, column and value, followed by the `problem`."""
         value = as_text(self.frame[name].iloc[row : row + 1]).iloc[0]
         return FewLabelError(
             f"{self.name}, {self.row_word} {self.row_numbers[row]}, column {quoted(name)}: "
             f"{quoted(value) if value else 'it'} {problem}"
         )
+
+    def refuse(self, is_bad: Any, name: str, problem: str) -> None:
+        """Raise the `cell_error` of the first row that the mask `is_bad` marks, if there is one."""
+        if (mask := np.asarray(is_bad, bool)).any():
+            raise self.cell_error(int(mask.argmax()), name, problem)
 
     @cached_property
     def first_cells(self) -> pd.Series:
@@ -103,17 +114,20 @@ class Sheet:
 
 @dataclass(frozen=True)
 class WholeFile:
+    """What the pieces of a file share: its first piece, a way to reread it, and its spellings."""
+
     first: Sheet
     read: Callable[[], Iterator[Sheet]]
     spellings: dict[str, str] = field(default_factory=dict)
 
 
 def column_name(given: str, position: int) -> str:
-    """A column without a name gets the one that pandas would give it."""
+    """A column's name or, if it has none, the one that pandas would give it."""
     return given if given.strip() else f"Unnamed: {position}"
 
 
 def check_names(names: Sequence[str], where: str) -> None:
+    """Refuse too many columns, or names that cannot be told apart."""
     check_width(len(names), where)
     seen: dict[str, list[str]] = {}
     for name in names:
@@ -128,6 +142,7 @@ def check_names(names: Sequence[str], where: str) -> None:
 
 
 def check_width(columns: int, where: str) -> None:
+    """Refuse more columns than the limit."""
     if columns > MAX_COLUMNS:
         raise FewLabelError(
             f"{where} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Drop some, "

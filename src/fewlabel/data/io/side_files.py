@@ -18,7 +18,10 @@ _NO_RELATION = ("", "-", "-1")
 
 
 def read_inference(path: Path) -> tuple[Inputs, np.ndarray]:
-    """Pairs, and for each an index into RELATIONS. Rows without a relation are left out."""
+    """Read natural language inference pairs, and for each an index into RELATIONS.
+
+    Rows without a relation are left out.
+    """
     sheet = read_utf8_source(path).sheets[0]
     cure = "An inference file has the columns premise, hypothesis and label."
     first, second, label = (
@@ -26,20 +29,18 @@ def read_inference(path: Path) -> tuple[Inputs, np.ndarray]:
     )
     codes = {name: code for code, word in enumerate(RELATIONS) for name in (word, str(code))}
     given = [spelling_key(text) for text in as_text(sheet.frame[label])]
-    for row, name in enumerate(given):
-        if name not in codes and name not in _NO_RELATION:
-            raise sheet.cell_error(row, label, f"is none of {', '.join(RELATIONS)} or 0, 1, 2.")
+    is_unknown = [name not in codes and name not in _NO_RELATION for name in given]
+    sheet.refuse(is_unknown, label, f"is none of {', '.join(RELATIONS)} or 0, 1, 2.")
     rows = np.flatnonzero([name in codes for name in given])
     relations = np.array([codes[given[row]] for row in rows])
     if len(set(relations)) < 2:
         raise FewLabelError(f"{path} has fewer than two relations. Give pairs of each.")
-    return Inputs.of_texts(read_texts(sheet, first), read_texts(sheet, second)).take(
-        rows
-    ), relations
+    pairs = Inputs.of_texts(read_texts(sheet, first), read_texts(sheet, second))
+    return pairs.take(rows), relations
 
 
 def read_corpus(path: Path, schema: Schema) -> Inputs:
-    """Rows with the columns of `schema`. For single texts, any file of one column will do."""
+    """Read a corpus with the columns of `schema`. For single texts, any one column will do."""
     source = read_utf8_source(path)
     sheet = source.sheets[0]
     names = source.default_inputs or sheet.columns

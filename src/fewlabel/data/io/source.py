@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from fewlabel.core.errors import FewLabelError
@@ -19,6 +20,8 @@ from fewlabel.data.values.cells import as_text, object_cells, python_values, spe
 
 @dataclass(frozen=True, eq=False)
 class Source:
+    """The rows that a command was given: a sheet for the data, and one for each further pool."""
+
     path: Path
     format: str  # "folder", "metadata" for one that has some, or a file's extension with no dot
     sheets: tuple[Sheet, ...]  # only the first holds labels
@@ -44,6 +47,10 @@ class Source:
     def default_inputs(self) -> list[str] | None:
         """For a folder of texts just the texts: their paths would give the classes away."""
         return ["text"] if self.path.is_dir() and self.sheets[0].index_columns else None
+
+    def padded(self, values: np.ndarray, blank: object) -> np.ndarray:
+        """Extend `values` for the first sheet's rows to all rows, with `blank` for the others."""
+        return np.concatenate([values, np.full(len(self) - len(values), blank, values.dtype)])
 
     def extend(self, other: "Source") -> "Source":
         """These rows, then those of `other`, which all count as unlabeled."""
@@ -89,13 +96,13 @@ def read_source(
 
 
 def read_in_pieces(path: Path, encoding: str | None = None) -> Iterator[Source]:
-    """The rows of every split, for work that takes them in order and need not hold them all."""
+    """Read the rows of every split a piece at a time, so that memory use stays flat."""
     for sheet in one_at_a_time(lambda: _pieces(path, encoding, None)):
         yield _source(path, sheet)
 
 
 def read_utf8_source(path: Path) -> Source:
-    """For a file that --encoding does not apply to, such as one that fewlabel wrote."""
+    """Read a file that --encoding does not apply to, such as one that fewlabel wrote."""
     try:
         return read_source(path)
     except DecodingError:
@@ -124,7 +131,7 @@ def read_held_out(path: Path, label: str, encoding: str | None = None) -> Source
 
 
 def first_labeled(splits: Iterable[Source], label: str) -> Source | None:
-    """Many sets keep their test labels secret, as blanks or as -1."""
+    """The first split that has labels. Many sets hide their test labels as blanks or -1."""
     for split in splits:
         cells = split.sheets[0].cells_or_blanks("label" if split.format == "folder" else label)
         if not {"", "-1"}.issuperset(map(spelling_key, as_text(cells).unique())):

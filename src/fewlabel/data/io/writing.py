@@ -25,6 +25,8 @@ Added = Mapping[str, Any]  # for each column, an array or a list
 
 @dataclass(frozen=True)
 class Written:
+    """A file that was written, with the names that its added columns got."""
+
     path: Path
     columns: dict[str, str]  # for each added column, its name in the file
     notes: list[str]
@@ -48,6 +50,7 @@ def write_rows(source: Source, added: Added, path: str | Path) -> Written:
 
 
 def write_pieces(pieces: Iterator[tuple[Source, Added]], path: str | Path) -> Written:
+    """Write as `write_rows` does, from pieces that need not all fit into memory."""
     path = Path(path)
     check_writable(path)
     source, added = first = next(pieces)

@@ -31,6 +31,18 @@ def meaning_of(answer: str, classes: Collection[str]) -> str:
 
 @dataclass(frozen=True)
 class Merged:
+    """The data's own labels with the added ones.
+
+    Attributes
+    ----------
+    sheet : Sheet
+        Just the column of labels, for all rows.
+    picked : list of int
+        Added rows that a model may have chosen, and that are thus no random sample.
+    foreign : list of int
+        Rows that were answered with "none of these".
+    """
+
     sheet: Sheet  # just the column of labels, for all rows
     picked: list[int]  # the added rows, except for the first labels of all
     foreign: list[int]
@@ -44,6 +56,7 @@ def merged_labels(
     unlabeled_value: str | None,
     listed_classes: Collection[str],
 ) -> Merged:
+    """Add answers to the data's own labels, and refuse those that contradict another label."""
     first = source.sheets[0]
     cells, rest = label_cells(first, label), len(source) - len(first)
     values = python_values(cells) + [None] * rest

@@ -26,10 +26,12 @@ FINGERPRINT, COLUMN = "fingerprint", "column"
 
 @dataclass(frozen=True)
 class Answers:
+    """The labels that a person gave in one file."""
+
     name: str
     labels: dict[int, str]  # by row, as typed; "" for one that was skipped
     notes: list[str] = field(default_factory=list)
-    yields: bool = False  # to another label for the same row, where a file would be refused
+    yields: bool = False  # A row's existing label wins. Otherwise a conflict is an error.
 
 
 def read_answers(
@@ -39,9 +41,10 @@ def read_answers(
     fingerprints: np.ndarray | None = None,
     encoding: str | None = None,
 ) -> Answers:
-    """`fingerprints` are those of `inputs`, if they are at hand.
+    """Read a filled-in file of rows to label, and check it against the data's rows.
 
-    fewlabel wrote the file as UTF-8, so `encoding` is never that of the data.
+    `fingerprints` are those of `inputs`, if they are at hand. fewlabel wrote the file as UTF-8, so
+    `encoding` is never that of the data.
     """
     sheet = (read_source(path, encoding) if encoding else read_utf8_source(path)).sheets[0]
     cure = "Give a file that audit or suggest wrote, with its labels filled in."
@@ -52,9 +55,8 @@ def read_answers(
     label = sheet.find(inputs.schema.label) or sheet.find("label")
     given = as_text(sheet.frame[label or sheet.require(inputs.schema.label, cure)]).str.strip()
     rows = _positions(sheet, position)
-    if (beyond := rows >= len(inputs)).any():
-        problem = f"is past the data's {counted(len(inputs), 'row')}. {_ELSEWHERE}"
-        raise sheet.cell_error(int(beyond.argmax()), position, problem)
+    problem = f"is past the data's {counted(len(inputs), 'row')}. {_ELSEWHERE}"
+    sheet.refuse(rows >= len(inputs), position, problem)
     notes = list(sheet.notes)
     if sum(not name.startswith("Unnamed: ") for name in sheet.columns) == 2:
         notes.append(f"{path} has no input columns, so its row numbers were taken on trust.")
@@ -77,9 +79,8 @@ _ELSEWHERE = (
 
 def _positions(sheet: Sheet, name: str) -> np.ndarray:
     keys = [spelling_key(text) for text in as_text(sheet.frame[name])]
-    for line, key in enumerate(keys):
-        if not (key.isdecimal() and len(key) < 16):
-            raise sheet.cell_error(line, name, "is no row number. Leave that column as it was.")
+    is_bad = [not (key.isdecimal() and len(key) < 16) for key in keys]
+    sheet.refuse(is_bad, name, "is no row number. Leave that column as it was.")
     return np.array([int(key) for key in keys])
 
 
@@ -101,10 +102,11 @@ def _by_fingerprint(sheet: Sheet, column: str, present: np.ndarray) -> Answers:
         else:
             lost += 1
     note = f"{sheet.name} keeps {counted(lost, 'label')} unused, since no row has those inputs."
-    return Answers(sheet.name, labels, [note] * bool(lost), yields=True)
+    return Answers(sheet.name, labels, [note] if lost else [], yields=True)
 
 
 def fingerprint_text(fingerprint: int) -> str:
+    """A row's fingerprint as it is stored. The "x" keeps it from being read as a number."""
     return f"x{fingerprint:016x}"
 
 

@@ -21,7 +21,10 @@ _WORD = re.compile(r"[^\W\d_]{2}|[\u3040-\ud7ff]")  # two letters, or one East A
 
 
 def read_classes(path: Path, encoding: str | None = None) -> Listed:
-    """A table with the columns `class` and `description`, or lines of `name: description`."""
+    """Read the classes and their descriptions from a file.
+
+    It is a table with the columns `class` and `description`, or has lines of `name: description`.
+    """
     sheet = read_source(path, encoding).sheets[0]
     if not sheet.named and sheet.columns == ["text"]:
         lines = [line.strip() for line in sheet.frame["text"]]
@@ -51,6 +54,7 @@ def read_classes(path: Path, encoding: str | None = None) -> Listed:
 
 
 def classes_from_python(classes: Any) -> Listed:
+    """Check a list of names or a dict of descriptions, and return it as such a dict."""
     if classes is None:
         return {}
     if pd.api.types.is_list_like(classes) and not isinstance(classes, Mapping):
@@ -70,6 +74,7 @@ def wordings_of(classes: np.ndarray, given: Listed) -> list[str]:
 
 
 def words_of(name: Any) -> str:
+    """A class's name as plain words, as in "card not working", or "" if it is only a code."""
     if not isinstance(name, str):
         return ""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name)

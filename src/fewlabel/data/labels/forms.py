@@ -37,7 +37,7 @@ def label_cells(sheet: Sheet, name: str) -> pd.Series:
 
 
 def single_label(value: Any) -> Any:
-    """Labeling tools write one class as a list of one. Longer lists come back as lists."""
+    """Unwrap a list of one label, as labeling tools write it. Longer lists stay lists."""
     value = value.tolist() if isinstance(value, np.ndarray) else value
     if not isinstance(value, list | tuple):
         return value
@@ -56,7 +56,10 @@ def _parsed(value: Any) -> Any:
 
 
 def class_key(labels: Iterable[str]) -> Callable[[str], str]:
-    """`spelling_key`, but also equal for `Y`, `y` and `yes` if `labels` are two-way answers."""
+    """A function that gives equal keys to the spellings of one class.
+
+    It is `spelling_key`, but also merges `Y`, `y` and `yes` if `labels` are two-way answers.
+    """
     keys = set(map(spelling_key, labels)) - {""}
     for words in _ANSWERS:
         meanings = {form: word for word in words for form in (word, word[0], word[0].upper())}

@@ -9,7 +9,7 @@ from fewlabel.data.values.cells import as_text, map_distinct, spelling_key
 
 
 def number_groups(pieces: Sequence[pd.Series]) -> np.ndarray:
-    """Equal integers for equal values. A row with no value is a group of its own."""
+    """Number the rows by their group value. A row with no value is a group of its own."""
     keys = [
         map_distinct(as_text(cells), lambda text: spelling_key(text) or None) for cells in pieces
     ]

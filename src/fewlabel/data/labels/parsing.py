@@ -13,7 +13,7 @@ import pandas as pd
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.wording import counted, listed, quoted
-from fewlabel.data.dataset import UNKNOWN_CLASS, UNLABELED
+from fewlabel.data.dataset import UNKNOWN_CLASS, UNLABELED, Dataset, Inputs
 from fewlabel.data.io.limits import MAX_CLASSES
 from fewlabel.data.io.sheet import Sheet
 from fewlabel.data.labels.classes import Listed, wordings_of
@@ -43,6 +43,8 @@ MARKERS = frozenset(
 
 @dataclass(frozen=True)
 class Labels:
+    """Parsed labels: the sorted classes, and for each row an index into them or UNLABELED."""
+
     indices: np.ndarray
     classes: np.ndarray
     notes: list[str]
@@ -50,13 +52,18 @@ class Labels:
     rest: int | None = None  # the class that was added because only the positive one is labeled
     name: str = "label"  # of their column
 
-    def wordings(self, descriptions: Listed) -> list[str]:
-        """Each class in words. The name of the `rest` says nothing about its rows."""
+    def dataset(self, inputs: Inputs, descriptions: Listed, notes: list[str]) -> Dataset:
+        """Join these labels with their rows. `descriptions` are the user's, by class."""
         wordings = wordings_of(self.classes, descriptions)
-        return ["" if index == self.rest else text for index, text in enumerate(wordings)]
+        if self.rest is not None:  # Its name says nothing about its rows.
+            wordings[self.rest] = ""
+        return Dataset(
+            inputs, self.indices, self.classes, None, notes, wordings, positive=self.positive
+        )
 
     @cached_property
     def keys(self) -> np.ndarray:
+        """The spelling key of each class."""
         return np.array([spelling_key(cell_text(name)) for name in self.classes], dtype=object)
 
 
@@ -121,7 +128,7 @@ def labels_from_column(
 
 
 def labels_as_spelled(sheet: Sheet, name: str, unlabeled_value: str | None) -> Labels:
-    """Unchecked, and there may be none: enough to tell which other columns echo the labels."""
+    """Parse labels without any checks, which is enough to find columns that copy them."""
     keys = label_keys(as_text(label_cells(sheet, name)), unlabeled_value)
     indices, distinct = pd.factorize(np.where(keys == "", np.array(None), keys))
     return Labels(indices, distinct, [], name=name)
@@ -140,7 +147,10 @@ def labels_by_classes(
 
 
 def class_finder(classes: np.ndarray) -> Callable[[str], int]:
-    """From a class in any spelling to its index, or UNKNOWN_CLASS. The exact spelling wins."""
+    """A function from a class in any spelling to its index, or UNKNOWN_CLASS.
+
+    The exact spelling wins.
+    """
     exact = {cell_text(value): index for index, value in enumerate(classes)}
     key_of = class_key(exact)
     known = {key(text): index for key in (key_of, spelling_key) for text, index in exact.items()}
@@ -152,6 +162,7 @@ def class_finder(classes: np.ndarray) -> Callable[[str], int]:
 def labels_from_python(
     y: Any, size: int, known: Collection[Any] = (), positive: Any = None
 ) -> Labels:
+    """Parse `y`, which must have `size` values. `known` classes need no label."""
     from sklearn.utils.validation import column_or_1d
 
     if y is None and known:
@@ -180,7 +191,12 @@ def labels_from_python(
         )
     values = python_values(object_cells(array.tolist()))
     values = [value.item() if isinstance(value, np.generic) else value for value in values]
-    present = _checked({_hashable(value) for value in (*values, *known)} - {None, ""})
+    present = {_hashable(value) for value in (*values, *known)} - {None, ""}
+    if any(isinstance(value, float) and not value.is_integer() for value in present):
+        raise FewLabelError(
+            "Unknown label type: continuous. y holds measurements, and fewlabel predicts "
+            "classes. Group the values into a few classes first."
+        )
     notes = []
     is_binary = len(present) == 2 and not any(isinstance(value, str) for value in present)
     if -1 in present and is_binary and positive in (None, -1):
@@ -189,7 +205,7 @@ def labels_from_python(
         present.discard(-1)
     if len({isinstance(value, str) for value in present}) > 1:
         raise FewLabelError(
-            f"y {'with classes ' * bool(known)}mixes texts and numbers: "
+            f"{'y with classes' if known else 'y'} mixes texts and numbers: "
             f"{listed(sorted(present, key=str))}. Use one or the other."
         )
     labeled = np.array([value in present for value in values], dtype=bool)
@@ -205,6 +221,7 @@ def labels_from_python(
 
 
 def label_keys(text: pd.Series, unlabeled_value: str | None) -> np.ndarray:
+    """The spelling key of each label, or "" where there is none."""
     keys = map_distinct(text, spelling_key)
     keys[keys == spelling_key(unlabeled_value or "")] = ""
     return keys
@@ -233,15 +250,6 @@ def _hashable(value: Any) -> Any:
         f"Unknown label type: y holds a {type(value).__name__}. "
         "Give each row one text, whole number or boolean, or None."
     )
-
-
-def _checked(present: set[Any]) -> set[Any]:
-    if any(isinstance(value, float) and not value.is_integer() for value in present):
-        raise FewLabelError(
-            "Unknown label type: continuous. y holds measurements, and fewlabel predicts "
-            "classes. Group the values into a few classes first."
-        )
-    return present
 
 
 def _check_form(written: Counter[str], known: Collection[str], where: str, cure: str) -> None:

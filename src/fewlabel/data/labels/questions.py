@@ -20,7 +20,10 @@ from fewlabel.data.values.cells import TEXT, cells_at, object_cells
 
 
 def write_questions(source: Source, inputs: Inputs, rows: np.ndarray, path: Path) -> list[str]:
-    """The rows with their position and a blank label, and no model's guess. Gives notes."""
+    """Write rows to label: their position, their columns and a blank label. Return notes.
+
+    No model's guess is shown, since it would bias the answers.
+    """
     whole, label = source.whole, inputs.schema.label
     hidden = {whole.find(label), *own_outputs(whole), whole.find(OWN_PREFIX + ROW)} - {None}
     shown = (name for name in source.frame.columns if name not in hidden)
@@ -30,12 +33,12 @@ def write_questions(source: Source, inputs: Inputs, rows: np.ndarray, path: Path
     notes = []
     if pictures := inputs.take(rows).images:
         column = whole.find(inputs.schema.columns[0].name)
-        held = [bytes(picture) for picture in pictures if isinstance(picture, FileBytes)]
+        contents = [bytes(picture) for picture in pictures if isinstance(picture, FileBytes)]
         if source.path.is_dir():  # Whole paths tell one folder's 0001.png from another's.
             frame[column] = object_cells([str(picture) for picture in pictures])
-        elif len(held) == len(pictures) and path.suffix.lower() != ".parquet":
+        elif len(contents) == len(pictures) and path.suffix.lower() != ".parquet":
             folder = path.with_name(f"{path.stem}-pictures")
-            frame[column] = object_cells([_saved(picture, folder) for picture in held])
+            frame[column] = object_cells([_saved(picture, folder) for picture in contents])
             notes.append(f"The pictures are in {folder}.")
     sheet = replace(whole, frame=frame, parquet_metadata=None)
     return notes + write_rows(replace(source, sheets=(sheet,)), {}, path).notes

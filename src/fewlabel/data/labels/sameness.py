@@ -19,7 +19,10 @@ _UNSAVED = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffd-\uffff]")  # A workbook
 
 
 def is_same_cell(saved: Any, original: Any) -> bool:
-    """A gap passes for anything, since pandas blanks a text such as NA."""
+    """Whether a cell that was saved again still has the original's value.
+
+    A gap passes for anything, since pandas blanks a text such as NA.
+    """
     first, second = (spelling_key(_UNSAVED.sub("", cell_text(v))) for v in (saved, original))
     if first == second or first in GAP_SPELLINGS:
         return True
@@ -33,6 +36,7 @@ def is_same_cell(saved: Any, original: Any) -> bool:
 
 
 def is_same_picture(saved: Any, picture: ImageSource) -> bool:
+    """Whether a saved cell, which holds bytes or a path, stands for this picture."""
     saved = (saved.get("bytes") or saved.get("path")) if isinstance(saved, dict) else saved
     if isinstance(saved, bytes):
         return image_fingerprint(saved) == image_fingerprint(picture)

@@ -19,7 +19,7 @@ _SLACK = 0.02  # for rounding
 
 
 def shares_from_text(texts: Sequence[str]) -> dict[str, float]:
-    """From `spam=0.1` or `spam=10%`, several of which may be joined by commas."""
+    """Parse entries such as `spam=0.1` or `spam=10%`, which may be joined by commas."""
     shares: dict[str, float] = {}
     for text in texts:
         if _ENTRY.sub("", text).strip() or not text.strip():
@@ -32,7 +32,7 @@ def shares_from_text(texts: Sequence[str]) -> dict[str, float]:
 
 
 def with_shares(dataset: Dataset, stated: Any) -> Dataset:
-    """The classes that are not named split the rest evenly."""
+    """The dataset with stated class shares. Classes that are not named split the rest evenly."""
     if stated is None or (isinstance(stated, Mapping) and not stated):
         return dataset
     if not hasattr(stated, "items"):

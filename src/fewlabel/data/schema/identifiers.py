@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.data.values.cells import as_text, matches, spread, tidy
-from fewlabel.data.values.numeric import plain_numbers, typed_numbers
+from fewlabel.data.values.numeric import exact_numbers, typed_numbers
 
 # These are matched against a name's words, in lower case and joined by spaces.
 _ALWAYS_ID = re.compile(r"id|uuid|guid|unnamed 0( \d+)?|(index )?level \d|row ?(id|no|num|number)")
@@ -29,15 +29,17 @@ _UUID = r"\{?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\}?"
 
 
 def has_id_name(name: str) -> bool:
+    """Whether a column's name alone, such as `id` or `file_name`, suggests an identifier."""
     words = name_words(name)
     return bool(_ALWAYS_ID.fullmatch(words) or _ID_IF_VARIED.fullmatch(words))
 
 
 def is_identifier(name: str, cells: pd.Series, is_number: bool) -> bool:
-    """Judge the cells of one file, since a second file may restart the numbering."""
-    values = typed_numbers(cells)
-    if values is None and is_number:
-        values = plain_numbers(as_text(cells))
+    """Whether a column only identifies rows, by its name and its cells.
+
+    Pass the cells of one file, since a second file may restart the numbering.
+    """
+    values = exact_numbers(cells) if is_number else typed_numbers(cells)
     if values is None:
         text = tidy(as_text(spread(cells, 5000)))
         text = text[text != ""]
@@ -64,6 +66,7 @@ def is_identifier(name: str, cells: pd.Series, is_number: bool) -> bool:
 
 
 def name_words(name: str) -> str:
+    """A column's name as lower-case words: `orderId` and `order_id` give "order id"."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
     return " ".join(re.findall(r"[^\W_]+|#", spaced.lower()))
 

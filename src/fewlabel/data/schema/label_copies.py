@@ -12,7 +12,10 @@ _FEWEST_ROWS = 20  # With fewer, an honest column can match the labels by chance
 
 
 def copies_label(cells: pd.Series, labels: Labels, is_number: bool, has_pool: bool) -> bool:
-    """`cells` are of the labels' file. `has_pool` says that unlabeled rows have the column too."""
+    """Whether a column leaks the label, by repeating it or by matching it one to one.
+
+    `cells` are of the labels' file. `has_pool` says that unlabeled rows have the column too.
+    """
     labeled = np.flatnonzero(labels.indices[: len(cells)] != UNLABELED)
     is_named_alike = _are_related(str(cells.name), labels.name)
     # On a few labeled rows, a measurement can equal a class number by chance.

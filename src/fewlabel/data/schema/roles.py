@@ -12,13 +12,12 @@ from fewlabel.data.io.images import IMAGE_SUFFIXES
 from fewlabel.data.io.sheet import Sheet
 from fewlabel.data.values import dates, numeric
 from fewlabel.data.values.cells import (
-    GAP_SPELLINGS,
     as_text,
+    filled_text,
     holds_text,
     matches,
     python_values,
     spread,
-    tidy,
 )
 
 _IMAGE_NAME = rf".*\.(?:{'|'.join(sorted(suffix[1:] for suffix in IMAGE_SUFFIXES))})"
@@ -48,8 +47,7 @@ def infer_column(sheet: Sheet, name: str) -> Column | None:
     numbers = numeric.plain_numbers(text)
     if numbers is not None and (mark := numeric.plain_mark(text)) is not None:
         return Column(title, "number", spelling=mark, largest=_largest(numbers))
-    text = tidy(text)
-    text = text[~text.isin(GAP_SPELLINGS)]
+    text = filled_text(text)
     return None if text.empty else _infer_from_text(sheet, title, text)
 
 
@@ -58,8 +56,7 @@ def column_in_role(sheet: Sheet, name: str, role: Role) -> Column | None:
     column = infer_column(sheet, name)
     if column is None or column.role == role:
         return column
-    text = tidy(as_text(spread(sheet.frame[name], filled=True)))
-    text = text[~text.isin(GAP_SPELLINGS)]
+    text = filled_text(spread(sheet.frame[name], filled=True))
     if role == "number":
         return _number_column(sheet, column.name, text)
     order = dates.date_order(text, sheet) if role == "date" else ""
@@ -67,6 +64,7 @@ def column_in_role(sheet: Sheet, name: str, role: Role) -> Column | None:
 
 
 def is_image(value: Any) -> bool:
+    """Whether a Python value is an image, or the bytes or Path of one."""
     if isinstance(value, dict):
         return "bytes" in value or set(value) == {"path"}
     return isinstance(value, bytes | bytearray | os.PathLike | Image.Image) or (
@@ -75,6 +73,7 @@ def is_image(value: Any) -> bool:
 
 
 def is_vector(value: Any) -> bool:
+    """Whether a Python value is a flat list or array of numbers."""
     if isinstance(value, np.ndarray):
         return value.ndim == 1 and value.size > 0 and value.dtype.kind in "iufb"
     return (
@@ -85,6 +84,7 @@ def is_vector(value: Any) -> bool:
 
 
 def are_image_names(tidied: pd.Series) -> bool:
+    """Whether nearly all of these cells end in the extension of an image file."""
     return matches(tidied, _IMAGE_NAME).mean() >= 0.9
 
 

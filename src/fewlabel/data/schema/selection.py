@@ -31,7 +31,7 @@ from fewlabel.data.values.cells import (
 )
 from fewlabel.data.values.columns import finds_images
 from fewlabel.data.values.dates import could_be_day_counts
-from fewlabel.data.values.numeric import plain_numbers, typed_numbers
+from fewlabel.data.values.numeric import exact_numbers
 
 _OUTPUTS = ("prediction", "confidence", "novel")
 _NO_FILES = "no such images on this disk; relative paths start from the data's own folder"
@@ -77,7 +77,7 @@ def infer_schema(
         columns = _keep(columns, embeddings or others or vectors, ignored[reason])
 
     inferred = [column.name for column in columns if column.role == "number"]
-    columns += [_stated(sheets, name, role) for name, role in stated.items()]
+    columns += [_named(sheets, name, role) for name, role in stated.items()]
     positions = {name.strip(): position for position, name in enumerate(first.columns)}
     columns.sort(key=lambda column: positions[column.name])
     reasons = [f"{listed(names)} ({reason})" for reason, names in ignored.items() if names]
@@ -97,13 +97,12 @@ def schema_of_named(
     sheets: Sequence[Sheet], names: Sequence[str], stated: Mapping[str, Role]
 ) -> Schema:
     """The schema of just the columns that the user named."""
-    columns = [
-        _stated(sheets, name, stated[name])
-        if name in stated
-        else _infer(sheets, name) or Column(name.strip(), "number")
-        for name in names
-    ]
-    return _schema(columns, sheets, stated)
+    return _schema([_named(sheets, name, stated.get(name)) for name in names], sheets, stated)
+
+
+def _named(sheets: Sequence[Sheet], name: str, role: Role | None) -> Column:
+    """A column that the user asked for, which is used even if it is empty."""
+    return _infer(sheets, name, role) or Column(name.strip(), role or "number")
 
 
 def _check_combination(roles: Sequence[Role], columns: Sequence[Column]) -> None:
@@ -177,10 +176,6 @@ def _holders(sheets: Sequence[Sheet], name: str) -> list[tuple[Sheet, str]]:
     return [(sheet, found) for sheet in sheets if (found := sheet.find(name)) is not None]
 
 
-def _stated(sheets: Sequence[Sheet], name: str, role: Role) -> Column:
-    return _infer(sheets, name, role) or Column(name.strip(), role)
-
-
 def _infer(sheets: Sequence[Sheet], name: str, role: Role | None = None) -> Column | None:
     """The `role`, or that in the longest file with values, as the first file spells it."""
     holders = sorted(_holders(sheets, name), key=lambda holder: -len(holder[0]))
@@ -249,12 +244,8 @@ def _is_nested(cells: pd.Series) -> bool:
 
 def _comparable(cells: pd.Series, column: Column) -> np.ndarray:
     """Values that are equal where the cells are, and missing where they are gaps."""
-    values = typed_numbers(cells)
-    if values is None:
-        text = as_text(cells)
-        values = plain_numbers(text)
-    if values is None:
-        codes, distinct = pd.factorize(text.str.strip())
+    if (values := exact_numbers(cells)) is None:
+        codes, distinct = pd.factorize(as_text(cells).str.strip())
         gaps = GAP_SPELLINGS if column.role in ("number", "date") else {""}
         hashes = pd.util.hash_array(distinct.to_numpy(dtype=object), categorize=False)
         values = np.where(distinct.str.lower().isin(gaps), np.nan, hashes.astype(float))[codes]

@@ -7,12 +7,7 @@ from fewlabel.core.wording import quoted
 from fewlabel.data.dataset import Role
 from fewlabel.data.io.sheet import Sheet
 
-_ROLES: dict[str, Role] = {
-    "text": "text",
-    "category": "category",
-    "number": "number",
-    "date": "date",
-}
+_ROLES: tuple[Role, ...] = ("text", "category", "number", "date")
 
 
 def stated_roles(
@@ -22,7 +17,7 @@ def stated_roles(
     roles: dict[str, Role] = {}
     for entry in [given] if isinstance(given, str) else given or ():
         column, _, word = entry.rpartition("=")
-        role = _ROLES.get(word.strip().lower())
+        role = next((role for role in _ROLES if role == word.strip().lower()), None)
         if role is None or not column.strip():
             raise FewLabelError(
                 f"--role {quoted(entry)} is not a column and its role. "

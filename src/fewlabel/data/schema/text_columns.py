@@ -17,6 +17,7 @@ _FEWEST_ROWS = 20  # to judge by the texts themselves
 
 
 def has_heading_name(name: str) -> bool:
+    """Whether a column is named like a subject or title, in one of several languages."""
     return _HEADING.fullmatch(name_words(name)) is not None
 
 

@@ -41,6 +41,7 @@ def object_cells(values: Sequence[Any]) -> pd.Series:
 
 
 def holds_text(cells: pd.Series) -> bool:
+    """Whether the column has a string dtype, so that every cell is text or missing."""
     return cells.dtype != object and pd.api.types.is_string_dtype(cells.dtype)
 
 
@@ -52,6 +53,7 @@ def as_text(cells: pd.Series) -> pd.Series:
 
 
 def cell_text(value: Any) -> str:
+    """A value as a CSV file would hold it, or "" for a gap."""
     if isinstance(value, str):
         # Half an emoji, as a cut JSON string leaves, cannot be encoded.
         return value if value.isascii() else value.encode(errors="replace").decode()
@@ -75,6 +77,12 @@ def tidy(text: pd.Series) -> pd.Series:
     return text.str.normalize("NFKC").str.strip().str.lower()
 
 
+def filled_text(cells: pd.Series) -> pd.Series:
+    """The cells as tidied text, without those that spell a missing number or date."""
+    text = tidy(as_text(cells))
+    return text[~text.isin(GAP_SPELLINGS)]
+
+
 def matches(text: pd.Series, pattern: str) -> np.ndarray:
     """Which cells match in whole. Arrow's RE2 takes linear time, and its \\w is ASCII."""
     found = pc.match_substring_regex(pa.array(text.array), f"^(?:{pattern})$")
@@ -82,7 +90,10 @@ def matches(text: pd.Series, pattern: str) -> np.ndarray:
 
 
 def spelling_key(text: str) -> str:
-    """Equal for `Spam`, `spam ` and `spam.`, and for `1` and `1.0`, but not for `a` and `A`."""
+    """A form of the text that ignores its spelling.
+
+    It is equal for `Spam`, `spam ` and `spam.`, and for `1` and `1.0`, but not for `a` and `A`.
+    """
     key = " ".join(unicodedata.normalize("NFKC", text).split())
     if whole := _WHOLE_NUMBER.fullmatch(key):
         return whole[1]
@@ -97,7 +108,7 @@ def map_distinct(text: pd.Series, function: Callable[[str], Any]) -> np.ndarray:
 
 
 def spread(cells: pd.Series, size: int = 1000, filled: bool = False) -> pd.Series:
-    """A sample from all over the column, since files are often sorted. If `filled`, of no gaps."""
+    """A sample from all over the column, since files are often sorted. `filled` skips gaps."""
     rows = np.flatnonzero(cells.notna()) if filled else np.arange(len(cells))
     if len(rows) > size:
         rows = rows[np.sort(np.random.default_rng(0).choice(len(rows), size, False))]
@@ -105,7 +116,7 @@ def spread(cells: pd.Series, size: int = 1000, filled: bool = False) -> pd.Serie
 
 
 def cells_at(cells: pd.Series, rows: np.ndarray) -> pd.Series:
-    """As iloc, for which Arrow would first copy a long column whole."""
+    """The cells at these positions. With iloc, Arrow would first copy a long column whole."""
     if not isinstance(cells.dtype, pd.ArrowDtype) or len(chunks := chunks_of(cells)) == 1:
         return cells.iloc[rows].reset_index(drop=True)
     order, starts = np.argsort(rows), np.cumsum([0, *map(len, chunks)])
@@ -118,5 +129,6 @@ def cells_at(cells: pd.Series, rows: np.ndarray) -> pd.Series:
 
 
 def chunks_of(cells: pd.Series) -> list[pa.Array]:
+    """The Arrow arrays in which a column is stored."""
     column = pa.array(cells.array)
     return column.chunks if isinstance(column, pa.ChunkedArray) else [column]

@@ -31,19 +31,20 @@ _ROWS_AT_ONCE = 10_000
 def read_texts(sheet: Sheet, name: str) -> list[str]:
     """The texts, without the differences that saving a file or copying from a page brings."""
     text = as_text(sheet.frame[name])
-    if (long := (text.str.len() > MAX_CELL_LENGTH).to_numpy(bool)).any():
-        problem = f"has more than {MAX_CELL_LENGTH:,} characters. Shorten it."
-        raise sheet.cell_error(int(long.argmax()), name, problem)
+    problem = f"has more than {MAX_CELL_LENGTH:,} characters. Shorten it."
+    sheet.refuse(text.str.len() > MAX_CELL_LENGTH, name, problem)
     for saved, plain in (("\r\n", "\n"), ("\r", "\n"), ("\N{NO-BREAK SPACE}", " ")):
         text = text.str.replace(saved, plain)
     return [unicodedata.normalize("NFC", cell) for cell in text.str.strip().tolist()]
 
 
 def read_categories(sheet: Sheet, name: str) -> np.ndarray:
+    """The spelling key of each cell, or None for a blank."""
     return map_distinct(as_text(sheet.frame[name]), lambda text: spelling_key(text) or None)
 
 
 def read_images(sheet: Sheet, name: str) -> list[ImageSource]:
+    """The images of a column, not yet decoded. One that is too large is refused."""
     base = sheet.base.absolute()
     images = []
     for row, value in enumerate(_without_copies(sheet.frame[name])):
@@ -64,11 +65,10 @@ def _without_copies(cells: pd.Series) -> Iterator[Any]:
         return
     for chunk in chunks_of(cells):
         for cell in chunk:
-            held = (
-                cell.get("bytes") if isinstance(cell, pa.StructScalar) and cell.is_valid else cell
-            )
-            has_bytes = type(held) in (pa.BinaryScalar, pa.LargeBinaryScalar) and held.is_valid
-            yield held.as_buffer() if has_bytes and held.as_buffer().size else cell.as_py()
+            is_struct = isinstance(cell, pa.StructScalar) and cell.is_valid
+            value = cell.get("bytes") if is_struct else cell
+            has_bytes = type(value) in (pa.BinaryScalar, pa.LargeBinaryScalar) and value.is_valid
+            yield value.as_buffer() if has_bytes and value.as_buffer().size else cell.as_py()
         release()
 
 
@@ -85,6 +85,8 @@ def finds_images(sheet: Sheet, name: str) -> bool:
 
 
 def read_vectors(sheet: Sheet, name: str) -> np.ndarray:
+    """A column of equally long lists as a matrix, with NaN for a missing list."""
+
     def parts() -> Iterator[np.ndarray]:
         cells, width = sheet.frame[name], None
         for span in spans(len(cells), _ROWS_AT_ONCE):

@@ -1,6 +1,7 @@
 """Dates as people write them. Times with a zone become UTC."""
 
 import re
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from fewlabel.data.dataset import DATE_PARTS, Column
 from fewlabel.data.io.sheet import Sheet
 from fewlabel.data.schema.identifiers import name_words
 from fewlabel.data.values.cells import GAP_SPELLINGS, as_text, matches, tidy
-from fewlabel.data.values.numeric import plain_numbers, typed_numbers
+from fewlabel.data.values.numeric import exact_numbers
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"[0-9]{1,2}(?:st|nd|rd|th|\.)?"
@@ -29,9 +30,18 @@ _DAY_FIRST, _MONTH_FIRST = "day-first", "month-first"
 _DAY_COUNTS = 29_221, 51_136  # the years 1980 to 2039
 _DATE_NAME = re.compile(r"\b(date|datum|fecha|day|timestamp|created|updated)\b| (at|on)$")
 _TYPE = "datetime64[us]"
+_AMBIGUOUS = (
+    "is ambiguous: no date in the file shows whether the day or the month comes first. "
+    "Write the dates as year-month-day, such as 2024-01-31."
+)
+_NO_DATE = (
+    "is not a date like the others in its column. Write it like 2024-01-31, or leave the "
+    "cell blank."
+)
 
 
 def look_like_dates(tidied: pd.Series) -> np.ndarray:
+    """A mask of the cells that are written like a date, whether or not it exists."""
     return matches(tidied, f"(?:{_YEAR_FIRST}|{_YEAR_LAST}|{_NAMED_MONTH}){_TIME}")
 
 
@@ -45,14 +55,14 @@ def are_dates(tidied: pd.Series) -> bool:
 
 def could_be_day_counts(cells: pd.Series) -> bool:
     """Whether these numbers could be a spreadsheet's dates, with their formatting lost."""
-    values = typed_numbers(cells)
-    values = plain_numbers(as_text(cells)) if values is None else values
+    values = exact_numbers(cells)
     if values is None or not np.isfinite(values).any():
         return False
     return bool(_DAY_COUNTS[0] <= np.nanmin(values) and np.nanmax(values) <= _DAY_COUNTS[1])
 
 
 def has_date_name(name: str) -> bool:
+    """Whether a column is named like a date, as `order date` and `created_at` are."""
     return _DATE_NAME.search(name_words(name)) is not None
 
 
@@ -62,29 +72,21 @@ def date_order(tidied: pd.Series, sheet: Sheet) -> str:
 
 
 def read_dates(sheet: Sheet, name: str, column: Column) -> np.ndarray:
+    """A column as datetime64, with NaT for a gap. Wrong and ambiguous dates are refused."""
     cells = sheet.frame[name]
     if cells.dtype.kind == "M" and not isinstance(cells.dtype, pd.ArrowDtype):
-        return _naive(pd.to_datetime(cells, utc=True)).to_numpy()
+        return _to_utc(cells).to_numpy()
     text = tidy(as_text(cells))
     text = text.mask(text.isin(GAP_SPELLINGS), "")
     first, second = _leading_numbers(text)
-    order = sheet.shown_in_file(name, _shown_by_cells) if first.any() else ""
+    order = ""
+    if first.any():
+        order = sheet.shown_in_file(name, lambda piece: _shown_order(tidy(as_text(piece))))
     order = order or date_order(text, sheet) or column.spelling
-    if not order and (doubtful := first != second).any():
-        raise sheet.cell_error(
-            int(doubtful.argmax()),
-            name,
-            "is ambiguous: no date in the file shows whether the day or the month comes first. "
-            "Write the dates as year-month-day, such as 2024-01-31.",
-        )
+    if not order:
+        sheet.refuse(first != second, name, _AMBIGUOUS)
     dates = _parse(text, order)
-    if (wrong := (dates.isna() & (text != "")).to_numpy(bool)).any():
-        raise sheet.cell_error(
-            int(wrong.argmax()),
-            name,
-            "is not a date like the others in its column. Write it like 2024-01-31, or leave the "
-            "cell blank.",
-        )
+    sheet.refuse(dates.isna() & (text != ""), name, _NO_DATE)
     return dates.to_numpy()
 
 
@@ -96,10 +98,6 @@ def _leading_numbers(text: pd.Series) -> tuple[np.ndarray, np.ndarray]:
         for group in (r"\1", r"\2")
     )
     return first, second
-
-
-def _shown_by_cells(cells: pd.Series) -> str:
-    return _shown_order(tidy(as_text(cells)))
 
 
 def _shown_order(text: pd.Series) -> str:
@@ -119,11 +117,11 @@ def _parse(tidied: pd.Series, order: str) -> pd.Series:
     text = text.str.replace(r"^(69|[7-9][0-9])(-[0-9])", r"19\1\2", regex=True)
     text = text.str.replace(r"^([0-9]{2}-[0-9])", r"20\1", regex=True)
     text = text.str.upper().where(is_date, "")
-    dates = _naive(pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True))
+    dates = _to_utc(text, format="ISO8601", errors="coerce")
     # The general parser is slow, and would swap a 13th month for the day.
     is_day = ~matches(text, r"[0-9]{4}[-/.](?:1[3-9]|[2-9][0-9])[-/.].*")
     if (rest := dates.isna().to_numpy() & is_date & is_day).any():
-        dates[rest] = _naive(pd.to_datetime(text[rest], format="mixed", errors="coerce", utc=True))
+        dates[rest] = _to_utc(text[rest], format="mixed", errors="coerce")
     # A spreadsheet's count of days, and the milliseconds that pandas writes to JSON.
     for pattern, unit, origin in (
         (r"[1-7][0-9]{4}(?:\.[0-9]+)?", "D", "1899-12-30"),
@@ -131,12 +129,12 @@ def _parse(tidied: pd.Series, order: str) -> pd.Series:
     ):
         if (is_count := matches(tidied, pattern)).any():
             counts = tidied[is_count].astype(float)
-            dates[is_count] = _naive(pd.to_datetime(counts, unit=unit, origin=origin, utc=True))
+            dates[is_count] = _to_utc(counts, unit=unit, origin=origin)
     return dates
 
 
-def _naive(dates: pd.Series) -> pd.Series:
-    return dates.dt.tz_localize(None).astype(_TYPE)
+def _to_utc(cells: pd.Series, **options: Any) -> pd.Series:
+    return pd.to_datetime(cells, utc=True, **options).dt.tz_localize(None).astype(_TYPE)
 
 
 def date_parts(dates: pd.Series) -> dict[str, np.ndarray]:

@@ -16,6 +16,7 @@ _PARTS = r"^(?P<sign>-?)(?:(?P<d>\d+) days?,? )?(?:(?P<h>\d+):)?(?P<m>\d+):(?P<s
 
 
 def look_like_durations(tidied: pd.Series) -> np.ndarray:
+    """A mask of the cells that are written like 3:45 or 1:41:35."""
     return matches(tidied, f"{_LONG}|{_SHORT}")
 
 
@@ -35,6 +36,7 @@ def ambiguous(tidied: pd.Series, unit: str) -> np.ndarray:
 
 
 def seconds(durations: pd.Series, unit: str) -> np.ndarray:
+    """Convert durations to seconds. The column's `unit` says what two-part cells mean."""
     text = durations.str.replace(r",(\d)", r".\1", regex=True)
     if unit == ONLY_SHORT:
         text = text.mask(matches(text, _SHORT), text + ":00")

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from fewlabel.data.dataset import Column
 from fewlabel.data.io.sheet import Sheet
 from fewlabel.data.values import durations
-from fewlabel.data.values.cells import GAP_SPELLINGS, as_text, matches, spread, tidy
+from fewlabel.data.values.cells import GAP_SPELLINGS, as_text, filled_text, matches, spread, tidy
 from fewlabel.data.values.percentages import on_training_scale
 
 _EXPONENT = r"(?:e[-+]?[0-9]+)?"
@@ -62,8 +62,18 @@ def plain_numbers(text: pd.Series) -> np.ndarray | None:
     return values.to_numpy(zero_copy_only=False)
 
 
+def exact_numbers(cells: pd.Series) -> np.ndarray | None:
+    """The values, if the cells are typed or plain numbers, and so need no interpretation."""
+    values = typed_numbers(cells)
+    return plain_numbers(as_text(cells)) if values is None else values
+
+
 def plain_mark(text: pd.Series) -> str | None:
-    """For plain numbers "." if they show it, "" if they are whole, and None if all is in doubt."""
+    """The decimal mark of plain numbers.
+
+    It is "." if some cell proves it, "" if all are whole, and None if every point could set off
+    thousands.
+    """
     has_point = text.str.contains(".", regex=False).to_numpy(bool)
     if not has_point.any():
         return ""
@@ -79,7 +89,7 @@ def find_unit(tidied: pd.Series) -> str:
 
 
 def bare(tidied: pd.Series, unit: str) -> pd.Series:
-    """Without the unit, and with true and false as 1 and 0."""
+    """The cells without their unit, and with true and false as 1 and 0."""
     text = _signed(tidied).mask(tidied == "true", "1").mask(tidied == "false", "0")
     if unit:
         text = text.str.replace(unit, "", n=1, regex=False).str.strip()
@@ -97,6 +107,7 @@ def _signed(tidied: pd.Series) -> pd.Series:
 
 
 def look_like_numbers(text: pd.Series, unit: str) -> np.ndarray:
+    """A mask of the cells that are numbers with either decimal mark, or durations in `unit`."""
     if unit in durations.UNITS:
         return durations.look_like_durations(text) | (text == "0").to_numpy(bool)
     return matches(text, "|".join([*_BY_DECIMAL_MARK.values(), "[-+]?inf(?:inity)?"]))
@@ -129,6 +140,7 @@ def _votes(text: pd.Series) -> tuple[int, int]:
 
 
 def read_numbers(sheet: Sheet, name: str, column: Column) -> np.ndarray:
+    """A column as floats, with NaN for a gap. Wrong and ambiguous numbers are refused."""
     cells = sheet.frame[name]
     values, has_sign = typed_numbers(cells), np.zeros(len(cells), bool)
     if values is None:
@@ -137,9 +149,8 @@ def read_numbers(sheet: Sheet, name: str, column: Column) -> np.ndarray:
         mark = None if values is None else plain_mark(text)
         if values is None or mark is None or (mark and _file_mark(sheet, name, column) == ","):
             values, has_sign = _read_spelled(sheet, name, column, text)
-    if (infinite := np.isinf(values)).any():
-        problem = "is not a finite number. Correct it, or leave the cell blank."
-        raise sheet.cell_error(int(infinite.argmax()), name, problem)
+    problem = "is not a finite number. Correct it, or leave the cell blank."
+    sheet.refuse(np.isinf(values), name, problem)
     if column.unit == "%" or has_sign.any():
         return on_training_scale(values, has_sign, sheet, name, column)
     return values
@@ -160,9 +171,8 @@ def _read_spelled(
     unit = column.unit or _currency(cells) or _currency(sheet.head.frame[name])
     text = bare(text, "%" if has_sign.any() else unit)
     is_duration = durations.look_like_durations(text) & (unit in durations.UNITS)
-    if (doubtful := is_duration & durations.ambiguous(text, unit)).any():
-        problem = f"is ambiguous, since the column's other times are {unit}. Write it like them."
-        raise sheet.cell_error(int(doubtful.argmax()), name, problem)
+    problem = f"is ambiguous, since the column's other times are {unit}. Write it like them."
+    sheet.refuse(is_duration & durations.ambiguous(text, unit), name, problem)
     times, text = text[is_duration], text.mask(is_duration, "")
     mark = _file_mark(sheet, name, column) or decimal_mark(text, sheet)
     mark = mark or column.spelling or _assumed_mark(sheet, name, text)
@@ -187,8 +197,7 @@ def _values(text: pd.Series, mark: str) -> np.ndarray:
 
 def _currency(cells: pd.Series) -> str:
     """A spreadsheet adds its sign as mere formatting. Another unit could change the scale."""
-    text = tidy(as_text(cells))
-    found = find_unit(spread(text[~text.isin(GAP_SPELLINGS)]))
+    found = find_unit(spread(filled_text(cells)))
     return found if re.fullmatch(_CURRENCY, found) else ""
 
 
@@ -203,11 +212,9 @@ def _assumed_mark(sheet: Sheet, name: str, text: pd.Series) -> str:
     """Spreadsheets separate cells by commas only where the decimal mark is a point."""
     mark = "," if sheet.separator == ";" else "."
     doubtful = matches(text, _AMBIGUOUS) & ~text.str.contains(mark, regex=False).to_numpy(bool)
-    if sheet.separator != "," and doubtful.any():
-        raise sheet.cell_error(
-            int(doubtful.argmax()),
-            name,
-            "is ambiguous: its mark could set off decimals or thousands. Remove thousands marks, "
-            "or write decimals with another number of digits, such as 1.2340.",
-        )
+    problem = (
+        "is ambiguous: its mark could set off decimals or thousands. Remove thousands marks, "
+        "or write decimals with another number of digits, such as 1.2340."
+    )
+    sheet.refuse(doubtful & (sheet.separator != ","), name, problem)
     return mark

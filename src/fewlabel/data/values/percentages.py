@@ -20,30 +20,30 @@ def doubtful_up_to(column: Column) -> float:
 def on_training_scale(
     values: np.ndarray, has_sign: np.ndarray, sheet: Sheet, name: str, column: Column
 ) -> np.ndarray:
-    """`has_sign` marks the values that were written with a percent sign."""
+    """Put percentages on the training column's scale, or refuse them if that is in doubt.
+
+    `has_sign` marks the values that were written with a percent sign.
+    """
     other = has_sign != (column.unit == "%")
     sizes = np.where(other, np.nan_to_num(np.abs(values)), 0)
     if not sizes.any():
         return values
-    row = int((sizes > 0).argmax())
     if column.unit == "%":
         if sizes.max() > doubtful_up_to(column):
             return values
-        raise sheet.cell_error(
-            row,
-            name,
+        problem = (
             "has no percent sign, though the column holds percentages, so 0.5 could mean 50% or "
-            "0.5%. Write every value with its sign, such as 50%.",
+            "0.5%. Write every value with its sign, such as 50%."
         )
-    if column.largest is None:  # A model of format 1, which saw a workbook's 62.3% as 0.623.
-        is_fraction = sheet.name.lower().endswith(".xlsx")
     else:
-        is_fraction = sizes.max() > _MARGIN * column.largest
-    if is_fraction:
-        return np.where(has_sign, values / 100, values)
-    raise sheet.cell_error(
-        row,
-        name,
-        "is a percentage, but the column's other numbers have no percent sign, so 50% could be "
-        "50 or 0.5. Write it without the sign, on the scale of the training rows.",
-    )
+        if column.largest is None:  # A model of format 1, which saw a workbook's 62.3% as 0.623.
+            is_fraction = sheet.name.lower().endswith(".xlsx")
+        else:
+            is_fraction = sizes.max() > _MARGIN * column.largest
+        if is_fraction:
+            return np.where(has_sign, values / 100, values)
+        problem = (
+            "is a percentage, but the column's other numbers have no percent sign, so 50% could be "
+            "50 or 0.5. Write it without the sign, on the scale of the training rows."
+        )
+    raise sheet.cell_error(int((sizes > 0).argmax()), name, problem)

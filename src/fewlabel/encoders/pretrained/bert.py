@@ -62,6 +62,7 @@ _LAYOUTS = {
 
 
 def supports(config: dict[str, Any], weights: Weights) -> bool:
+    """Whether `build` can convert this model."""
     layout = _LAYOUTS.get(config.get("model_type", ""))
     return (
         layout is not None
@@ -85,12 +86,13 @@ def padding_id(config: dict[str, Any]) -> int | None:
 
 
 def first_position(config: dict[str, Any]) -> int:
+    """The position number of a text's first token."""
     padding = padding_id(config)
     return 0 if padding is None else padding + 1
 
 
 def position_ids(ids: np.ndarray, padding: int | None) -> np.ndarray:
-    """A text may spell out the padding token, which RoBERTa and MPNet then do not count."""
+    """The position of each token. RoBERTa and MPNet do not count a spelled-out padding token."""
     if padding is None:
         return np.arange(ids.shape[1])
     counted = ids != padding
@@ -104,6 +106,7 @@ def position_table(weights: Weights) -> np.ndarray:
 
 
 def build(config: dict[str, Any], weights: Weights, most_tokens: int, int8: bool) -> bytes:
+    """Convert the model's layers to a serialized ONNX graph, for up to `most_tokens` tokens."""
     from fewlabel.encoders.pretrained.graph import Graph
 
     graph, layout = Graph(int8), _LAYOUTS[config["model_type"]]

@@ -33,6 +33,7 @@ def cache_path(section: str, identity: tuple, suffix: str) -> Path:
 
 
 def write_checked(path: Path, content: bytes) -> None:
+    """Write a cache entry atomically, with a checksum."""
     with writing_to_cache(), new_file(path) as draft:
         draft.write_bytes(_seal(path.name.encode(), content))
 
@@ -46,7 +47,10 @@ def read_checked(path: Path) -> bytes | None:
 
 
 def cached_weights(identity: tuple | None, train: Callable[[], Weights]) -> Weights:
-    """What `train` gave the first time. With no identity, nothing is kept."""
+    """The weights cached under `identity`, which `train` makes the first time.
+
+    With no identity, nothing is cached.
+    """
     if identity is None:
         return train()
     path = cache_path("weights", identity, ".checked")
@@ -65,6 +69,7 @@ class VectorCache:
         self.path = cache_path("vectors", identity, ".sqlite")
 
     def read(self, keys: Sequence[bytes]) -> Iterator[tuple[bytes, np.ndarray]]:
+        """Yield the key and vector of each entry that is there and undamaged."""
         for start in range(0, len(keys), _KEYS_PER_QUERY):
             some = keys[start : start + _KEYS_PER_QUERY]
             query = f"SELECT key, vector FROM vectors WHERE key IN ({','.join('?' * len(some))})"
@@ -74,6 +79,7 @@ class VectorCache:
                     yield key, np.frombuffer(content, "<f4")
 
     def write(self, vectors: dict[bytes, np.ndarray]) -> None:
+        """Store vectors by their keys."""
         rows = [(key, _seal(key, row.astype("<f4").tobytes())) for key, row in vectors.items()]
         if rows:
             self._execute("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)

@@ -30,6 +30,7 @@ class ConvertedModel:
         self._forward: Forward | None = None
 
     def build(self, int8: bool) -> bytes:
+        """The serialized ONNX graph, in int8 or float32."""
         raise NotImplementedError
 
     def probe(self, forward: Forward) -> np.ndarray:
@@ -42,6 +43,7 @@ class ConvertedModel:
 
     @cached_property
     def precision(self) -> str:
+        """The precision to run in: int8 if that keeps the probes' vectors here, or else float32."""
         if recorded := read_checked(self._path(".precision")):
             return recorded.decode()
         exact = self.probe(_start(self.build(int8=False)))
@@ -55,13 +57,14 @@ class ConvertedModel:
         return precision
 
     def forward(self, inputs: np.ndarray) -> np.ndarray:
+        """Run the graph, which is loaded on the first call."""
         with self._lock:
             if self._forward is None:
                 self._forward = self._load()
         return self._forward(inputs)
 
     def start_uncached(self, precision: str) -> None:
-        """For weights of a single fit, whose graphs would only fill the cache."""
+        """Build the graph without caching it, for weights that only one fit uses."""
         self.precision, self._forward = precision, _start(self.build(int8=precision == "int8"))
 
     def _load(self) -> Forward:
@@ -80,7 +83,7 @@ class ConvertedModel:
 
 
 def agreement(exact: np.ndarray, rounded: np.ndarray) -> float:
-    """The mean cosine after centering: what all vectors share would hide the damage."""
+    """The mean cosine of two sets of vectors, centered so that their mean hides no damage."""
     center = exact.mean(axis=0)
     exact, rounded = exact - center, rounded - center
     lengths = np.linalg.norm(exact, axis=1) * np.linalg.norm(rounded, axis=1)

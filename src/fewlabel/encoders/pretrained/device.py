@@ -12,6 +12,7 @@ from fewlabel.encoders.pretrained.quiet import quietly
 
 @cache
 def has_gpu() -> bool:
+    """Whether torch can use a CUDA GPU."""
     if shutil.which("nvidia-smi") is None:  # Importing torch only to ask would take seconds.
         return False
     import torch
@@ -20,7 +21,7 @@ def has_gpu() -> bool:
 
 
 def on_own_gpu() -> Callable[[], None] | None:
-    """To start a thread with, which would use the first GPU and not this process's."""
+    """A thread initializer that selects this process's GPU, or None if none is needed."""
     if processes.launched() == 1 or not has_gpu():
         return None
     import torch
@@ -29,7 +30,7 @@ def on_own_gpu() -> Callable[[], None] | None:
 
 
 def has_bfloat16(device: Any) -> bool:
-    """In hardware. Emulated, it is far slower than float32."""
+    """Whether the device has bfloat16 in hardware. Emulated, it is far slower than float32."""
     import torch
 
     if device.type == "cuda":

@@ -35,6 +35,7 @@ class Engine(Protocol):
 
 
 def usable_cpus() -> int:
+    """How many CPUs this process may use, if the launched ones split them evenly."""
     from joblib import cpu_count  # It heeds affinity and a container's quota.
 
     return max(1, cpu_count() // processes.on_this_machine())
@@ -43,7 +44,19 @@ def usable_cpus() -> int:
 def encode_rows(
     engine: Engine, identity: tuple, rows: Sequence[Any], keys: list[bytes], blank: Any, title: str
 ) -> np.ndarray:
-    """Encode `rows`, whose content `keys` stand for. `blank` is any row that can be read."""
+    """Encode each distinct row once, or take its vector from the cache.
+
+    Parameters
+    ----------
+    identity : tuple
+        All that decides the vectors. It names the cache.
+    keys : list of bytes
+        A hash of each row's content.
+    blank : object
+        Any row that can be read. It shows the vectors' length if no other can.
+    title : str
+        For the progress bar.
+    """
     first: dict[bytes, int] = {}
     sources = np.array([first.setdefault(key, row) for row, key in enumerate(keys)], dtype=np.intp)
     vectors = None

@@ -49,6 +49,7 @@ def among(names: Iterable[str], patterns: list[str]) -> list[str]:
 
 
 def content_hash(folder: Path) -> str:
+    """A hash of the model's files, which stands for the revision of a local model."""
     digest = hashlib.sha256()
     for name in model_files(folder):
         with (folder / name).open("rb") as file:
@@ -75,11 +76,13 @@ def modules(folder: Path) -> list[tuple[str, Path]]:
 
 
 def image_settings(folder: Path) -> dict[str, Any]:
+    """The settings of the model's image processor."""
     nested = read_settings(folder / "processor_config.json").get("image_processor")
     return nested or read_settings(folder / "preprocessor_config.json")
 
 
 def transformer_folder(folder: Path) -> Path:
+    """The folder with the transformer itself, which may be a module's subfolder."""
     return next((path for _, path in modules(folder)), folder)
 
 

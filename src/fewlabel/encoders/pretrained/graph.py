@@ -17,7 +17,10 @@ _CENTERED_ZERO, _GELU_ZERO = 128, 24
 
 
 class Graph:
-    """Values are passed by name. Hidden states are matrices with one token a row."""
+    """An ONNX graph under construction.
+
+    Values are passed by name. Hidden states are matrices with one token a row.
+    """
 
     input = "input"
 

@@ -29,6 +29,8 @@ _LARGEST_SIDE = 1024
 @stored("image-model")
 @dataclass(frozen=True)
 class ImageModel(ModelReference):
+    """A pretrained vision model that takes pictures of `size` pixels a side."""
+
     preprocessing: Preprocessing | None = field(default=None, hash=False)  # None in format 1
 
     sort = "image"
@@ -78,6 +80,7 @@ def image_model(name: str) -> ImageModel:
 
 @lru_cache(maxsize=2)
 def image_engine(model: ImageModel) -> tuple[OnnxImage | TorchImage, tuple]:
+    """The fastest engine that can run the model here, and the identity of its vectors."""
     folder = model.checked_folder()
     identity = model.identity(folder)
     preprocessing, config = model.preprocessing_in(folder), read_settings(folder / "config.json")

@@ -19,7 +19,7 @@ from fewlabel.encoders.pretrained.weights import Weights
 
 
 class _ImageEngine:
-    """Decodes a batch only when it runs, so that few pictures are held at once."""
+    """Decodes a batch only when it runs, so that few pictures are in memory at once."""
 
     def __init__(self, folder: Path, side: int, preprocessing: Preprocessing) -> None:
         self._folder, self._side = folder, side
@@ -55,6 +55,8 @@ class _ImageEngine:
 
 
 class OnnxImage(_ImageEngine, ConvertedModel):
+    """Runs ViT and DINOv2 on ONNX Runtime."""
+
     def __init__(
         self, folder: Path, side: int, preprocessing: Preprocessing, identity: tuple
     ) -> None:
@@ -83,6 +85,8 @@ def _probes() -> Iterator[Image.Image]:
 
 
 class TorchImage(_ImageEngine, TorchModel):
+    """Runs any Hugging Face vision model on torch."""
+
     def __init__(self, folder: Path, side: int, preprocessing: Preprocessing | None = None) -> None:
         _ImageEngine.__init__(self, folder, side, preprocessing or Preprocessing.read(folder))
         TorchModel.__init__(self)

@@ -35,6 +35,7 @@ def announce_cut(message: str) -> None:
 
 
 def announce_old_cut(label: str, limit: str) -> None:
+    """Say that a model of format 1 reads only the start of a long text."""
     announce_cut(
         f"This model reads only the first {limit} of a text with {label}, and some texts are "
         "longer. Fit it again to have them read whole."
@@ -55,6 +56,7 @@ class WholeText:
 
     @classmethod
     def fit(cls, inputs: Inputs, labeled: np.ndarray) -> Self:
+        """Find the boilerplate in samples of all texts and of the labeled ones."""
         shared: set[int] = set()
         samples = (_samples(inputs, rows) for rows in (np.arange(len(inputs)), labeled))
         for texts, known in zip(*samples, strict=True):
@@ -68,6 +70,7 @@ class WholeText:
         return cls(np.array(sorted(shared), np.int64))
 
     def read(self, texts: Sequence[str]) -> list[str]:
+        """The texts as an encoder gets them: capped, and without boilerplate."""
         if any(len(text) > self.most_characters for text in texts):
             announce_cut(
                 f"Some texts have more than {self.most_characters:,} characters. Only their first "
@@ -99,7 +102,7 @@ def passages(text: str, most_words: int) -> list[str]:
 
 
 def well_formed(text: str) -> str:
-    """Tokenizers reject lone surrogates."""
+    """Replace lone surrogates, which tokenizers reject."""
     return text.encode(errors="replace").decode()
 
 

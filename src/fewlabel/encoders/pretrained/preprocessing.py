@@ -30,7 +30,7 @@ _PROBE_SIDE = 64
 @stored("picture-preprocessing")
 @dataclass(frozen=True)
 class Preprocessing:
-    """A model takes a resized picture's bytes times `gain`, less `offset`."""
+    """How to scale a resized picture for a model: its bytes times `gain`, less `offset`."""
 
     resample: int  # Pillow's filter
     gain: Sequence[float]  # for red, green and blue, or one for all

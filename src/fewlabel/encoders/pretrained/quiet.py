@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def quietly() -> Iterator[None]:
+    """Silence warnings, logging and the hub's progress bars within a block."""
     from huggingface_hub import utils
 
     level, had_bars = logging.root.manager.disable, not utils.are_progress_bars_disabled()
@@ -23,4 +24,5 @@ def quietly() -> Iterator[None]:
 
 
 def first_line(error: BaseException) -> str:
+    """The first line of an error's message, to quote in another."""
     return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__

@@ -16,6 +16,8 @@ from fewlabel.encoders.pretrained.quiet import first_line
 
 @dataclass(frozen=True)
 class ModelReference:
+    """Names a pretrained model at an exact revision, on the hub or in a folder."""
+
     name: str  # on the hub; for a folder, only for display
     revision: str  # the hub's commit, or a hash of the folder's content
     size: int  # most tokens at once, or pixels a side
@@ -94,13 +96,8 @@ class ModelReference:
     def identity(self, path: Path) -> tuple:
         """What decides the vectors, wherever the files lie."""
         pooling = [kind for kind, _ in files.modules(path)]
-        return (
-            self.sort,
-            self.name if self.folder is None else "",
-            self.revision,
-            self.size,
-            pooling,
-        )
+        hub_name = self.name if self.folder is None else ""
+        return self.sort, hub_name, self.revision, self.size, pooling
 
     def bundle(self, model_folder: Path) -> Self:
         """Copy a folder's model into a saved model. Store the result; `located` makes it usable."""

@@ -94,6 +94,8 @@ class TextModel(ModelReference):
 @stored("tuned-text-model")
 @dataclass(frozen=True, eq=False)
 class TunedTextModel:
+    """A fine-tuned text model: a pretrained one, and the changes to its weights."""
+
     base: TextModel
     changes: dict[str, np.ndarray]  # added to the weights of these names
 
@@ -121,7 +123,7 @@ def _encode(model: TextModel | TunedTextModel, base: TextModel, texts: list[str]
 def encode_texts(
     engine: Engine, identity: tuple, texts: list[str], tokens: int, title: str
 ) -> np.ndarray:
-    """For an engine that reads only the first `tokens` of each text."""
+    """Encode texts with an engine that reads only the first `tokens` of each."""
     texts = [_clip(text, tokens) for text in texts]
     return encode_rows(engine, identity, texts, [_key(text) for text in texts], "a", title)
 
@@ -134,6 +136,7 @@ def text_model(name: str, whole: WholeText | None = None) -> TextModel:
 
 @lru_cache(maxsize=2)
 def text_engine(model: TextModel | TunedTextModel) -> tuple[OnnxText | TorchText, tuple]:
+    """The fastest engine that can run the model here, and the identity of its vectors."""
     base, changes = (model, {}) if isinstance(model, TextModel) else (model.base, model.changes)
     folder = base.checked_folder()
     identity = base.identity(folder)

@@ -34,11 +34,20 @@ Row = str | np.ndarray
 
 
 class Tokens(NamedTuple):
+    """A batch of token numbers without padding."""
+
     ids: np.ndarray  # of shape (rows, length)
     is_one_text: bool = False  # The rows are its chunks, and its vector is the mean of theirs.
 
 
+def _chunk_batches(rows: Sequence[Row]) -> Iterator[tuple[Sequence[int], Tokens]]:
+    """Each long text's chunks are a batch of their own."""
+    return (([at], Tokens(row, True)) for at, row in enumerate(rows) if not isinstance(row, str))
+
+
 class OnnxText(ConvertedModel):
+    """Runs BERT and its kin on ONNX Runtime, in batches of texts of equal length."""
+
     is_limited = True  # to `size` tokens at once
 
     def __init__(self, folder: Path, size: int, identity: tuple, recipe: Recipe) -> None:
@@ -66,12 +75,8 @@ class OnnxText(ConvertedModel):
 
     def batches(self, rows: Sequence[Row]) -> Iterator[tuple[Sequence[int], Tokens]]:
         _ = self.words, self.positions  # Read here, not by several workers at once.
-        texts = {}
-        for position, row in enumerate(rows):
-            if isinstance(row, str):
-                texts[position] = row
-            else:
-                yield [position], Tokens(row, is_one_text=True)
+        yield from _chunk_batches(rows)
+        texts = {position: row for position, row in enumerate(rows) if isinstance(row, str)}
         tokens = dict(zip(texts, self.tokenize(list(texts.values())), strict=True))
         by_length = defaultdict(list)
         for position, text in texts.items():
@@ -140,6 +145,8 @@ class OnnxText(ConvertedModel):
 
 
 class TorchText(TorchModel):
+    """Runs any sentence-transformers model or Hugging Face text encoder on torch."""
+
     def __init__(
         self,
         folder: Path,
@@ -150,6 +157,7 @@ class TorchText(TorchModel):
         super().__init__()
         self._folder, self._size, self._changes = folder, size, changes or {}
         self.recipe = recipe or Recipe.read(folder)
+        self._rows_per_batch = 128 if self.device == "cuda" else 16
 
     @property
     def is_limited(self) -> bool:
@@ -169,12 +177,8 @@ class TorchText(TorchModel):
         return self.tokenizer(self.recipe.prompted(texts), verbose=False)["input_ids"]
 
     def batches(self, rows: Sequence[Row]) -> Iterator[tuple[Sequence[int], list[Row] | Tokens]]:
-        order = []
-        for position, row in enumerate(rows):
-            if isinstance(row, str):
-                order.append(position)
-            else:
-                yield [position], Tokens(row, is_one_text=True)
+        yield from _chunk_batches(rows)
+        order = [position for position, row in enumerate(rows) if isinstance(row, str)]
         order.sort(key=lambda position: -len(rows[position]))
         for start in range(0, len(order), self._rows_per_batch):
             some = order[start : start + self._rows_per_batch]
@@ -202,10 +206,6 @@ class TorchText(TorchModel):
     @cached_property
     def frame(self) -> Frame:
         return Frame.of(self.tokenize)
-
-    @property
-    def _rows_per_batch(self) -> int:
-        return 128 if self.device == "cuda" else 16
 
     @cached_property
     def model(self) -> Any:

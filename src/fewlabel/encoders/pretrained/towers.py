@@ -14,7 +14,10 @@ from fewlabel.encoders.pretrained.files import read_settings
 
 
 def load_tower(folder: Path, head: str = "", **settings: Any) -> tuple[Any, bool]:
-    """A model, and whether its pooling layer has trained weights. `head` is like "ForMaskedLM"."""
+    """Load a model, and say whether its pooling layer has trained weights.
+
+    `head` completes the name of its AutoModel class, as in "ForMaskedLM".
+    """
     with loading() as safely:
         import transformers
 

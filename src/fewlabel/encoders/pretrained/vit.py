@@ -18,6 +18,7 @@ _PROJECTIONS = ("attention.query", "attention.key", "attention.value", "output.d
 
 
 def supports(config: dict[str, Any], weights: Weights) -> bool:
+    """Whether `build` can convert this model."""
     layout = LAYOUTS.get(config.get("model_type", ""))
     return (
         layout is not None
@@ -29,6 +30,7 @@ def supports(config: dict[str, Any], weights: Weights) -> bool:
 
 
 def build(config: dict[str, Any], weights: Weights, side: int, int8: bool) -> bytes:
+    """Convert the model to a serialized ONNX graph, for pictures of `side` pixels."""
     from fewlabel.encoders.pretrained.graph import Graph
 
     graph, epsilon = Graph(int8), config["layer_norm_eps"]

@@ -41,6 +41,7 @@ class Weights:
 
 
 def digest_of(weights: dict[str, np.ndarray]) -> str:
+    """A hash of named weights."""
     digest = hashlib.sha256()
     for name in sorted(weights):
         digest.update(name.encode() + weights[name].tobytes())

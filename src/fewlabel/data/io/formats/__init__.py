@@ -10,12 +10,9 @@ from fewlabel.data.io.sheet import Sheet
 
 # A reader gives a file in one or more pieces, and a writer takes such pieces.
 _TEXT_READERS: dict[str, Callable[[TextFile], Iterator[Sheet]]] = {
-    ".csv": delimited.read,
-    ".tsv": delimited.read,
+    **dict.fromkeys((".csv", ".tsv"), delimited.read),
     ".txt": txt.read,
-    ".jsonl": jsonl.read,
-    ".ndjson": jsonl.read,
-    ".json": jsonl.read,
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), jsonl.read),
 }
 _BINARY_READERS: dict[str, Callable[[Path], Iterator[Sheet]]] = {
     ".parquet": parquet.read,

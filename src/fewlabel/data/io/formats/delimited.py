@@ -31,6 +31,7 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*')
 
 
 def read(file: TextFile) -> Iterator[Sheet]:
+    """Read a delimited file in pieces, after finding its separator and its use of quotes."""
     path, head = file.path, _first_lines(file)
     # It is the process's, and stays raised: files are read bit by bit, between other work.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_LENGTH))
@@ -61,6 +62,7 @@ def read(file: TextFile) -> Iterator[Sheet]:
 
 
 def write(sheets: Iterator[Sheet], path: Path) -> list[str]:
+    """Write CSV or TSV in which no cell runs as a formula, and return notes."""
     guarded = 0
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, delimiter="\t" if path.suffix.lower() == ".tsv" else ",")
@@ -71,12 +73,11 @@ def write(sheets: Iterator[Sheet], path: Path) -> list[str]:
             columns = [formulas.guard(as_text(cells)) for _, cells in sheet.frame.items()]
             writer.writerows(zip(*(text.tolist() for text, _ in columns), strict=True))
             guarded += sum(count for _, count in columns)
-    if guarded:
-        return [
-            f"Put an apostrophe before {counted(guarded, 'cell')} that a spreadsheet would run as "
-            "a formula. fewlabel takes it off again when it reads the file."
-        ]
-    return []
+    note = (
+        f"Put an apostrophe before {counted(guarded, 'cell')} that a spreadsheet would run as "
+        "a formula. fewlabel takes it off again when it reads the file."
+    )
+    return [note] if guarded else []
 
 
 def _first_lines(file: TextFile) -> list[str]:

@@ -13,14 +13,9 @@ from fewlabel.data.io.images import IMAGE_SUFFIXES
 Split = Literal["train", "validation", "test"]
 
 SPLIT_NAMES: dict[str, Split] = {
-    "train": "train",
-    "training": "train",
-    "validation": "validation",
-    "valid": "validation",
-    "val": "validation",
-    "dev": "validation",
-    "test": "test",
-    "testing": "test",
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("validation", "valid", "val", "dev"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
 }
 _UNLABELED_FOLDERS = {"unlabeled", "unlabelled", "unsup"}
 _METADATA_NAMES = {"metadata.csv", "metadata.jsonl", "metadata.parquet"}
@@ -32,7 +27,7 @@ _TEXTS_PER_IMAGE = 3  # Up to this many, text files are taken for captions or an
 
 @dataclass(frozen=True)
 class Layout:
-    """All paths are relative to `folder`, with forward slashes."""
+    """The files and splits of a folder. Paths are relative to it, with forward slashes."""
 
     folder: Path
     files: list[str]  # the images or the texts
@@ -44,6 +39,7 @@ class Layout:
 
     @classmethod
     def of(cls, folder: Path) -> "Layout":
+        """Scan a folder."""
         found = sorted(_visible_files(folder), key=lambda file: file.split("/"))
         images = [file for file in found if PurePath(file).suffix.lower() in IMAGE_SUFFIXES]
         texts = [file for file in found if _is_text(file)]
@@ -59,13 +55,15 @@ class Layout:
         return cls(folder, files, holds_texts, metadata, others, _splits(files, metadata))
 
     def folders_of(self, split: Split) -> list[str]:
+        """The subfolders that make up a split."""
         return [name for name, own in self.splits.items() if own == split]
 
     def files_of(self, split: Split | None) -> list[str]:
-        """All files for None. Loose files, and all those of a folder with no splits, train."""
+        """The files of a split, or all for None. Files outside any split are for training."""
         return [f for f in self.files if split in (None, self.splits.get(_top(f), "train"))]
 
     def class_of(self, file: str) -> str | None:
+        """The class that a file's subfolder names, or None if it is unlabeled."""
         if (top := _top(file)) in self.splits:
             top = _top(file.partition("/")[2]) if _split_named(top) else ""
         return top if top and _key(top) not in _UNLABELED_FOLDERS else None

@@ -20,6 +20,8 @@ _FILE_COLUMN = "file_name"
 
 @dataclass
 class Metadata:
+    """The columns that a folder's metadata files add to its rows."""
+
     columns: list[str] = field(default_factory=list)
     records: dict[str, dict[str, Any]] = field(default_factory=dict)  # by path
     labeled: set[str] = field(default_factory=set)  # the paths whose subfolder is then no class

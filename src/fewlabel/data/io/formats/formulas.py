@@ -19,6 +19,7 @@ def guard(text: pd.Series) -> tuple[pd.Series, int]:
 
 
 def unguard(text: pd.Series) -> pd.Series:
+    """Take off the apostrophes that `guard` put before formulas."""
     if not text.str.startswith("'").any():
         return text
     return text.mask(matches(text, f"'{_FORMULA}"), text.str.slice(1))

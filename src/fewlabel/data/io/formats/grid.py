@@ -24,6 +24,8 @@ _UNIT = re.compile(r"[(\[].{1,20}[)\]]|\D{1,10}[23]?")
 
 
 class Numbered(NamedTuple):
+    """A row of cells with its number in the file."""
+
     number: int  # as the user would count it
     cells: Row
 
@@ -34,6 +36,19 @@ def sheets_from_grid(
     make_column: Callable[[Sequence[Any]], pd.Series],
     separator: str,
 ) -> Iterator[Sheet]:
+    """Find the header in a grid of cells, and yield the rows below it in pieces.
+
+    Titles, empty rows, units, repeated headers and totals are skipped, with a note.
+
+    Parameters
+    ----------
+    read : callable
+        Returns the grid's rows from the start. It may be called twice.
+    make_column : callable
+        Turns the cells of a column into a Series.
+    separator : str
+        That of a delimited file, or "" for a workbook.
+    """
     kept = (Numbered(n, row) for n, row in enumerate(read(), 1) if not all(map(_is_blank, row)))
     if not (head := list(islice(kept, HEAD_ROWS))):
         raise FewLabelError(f"{path} is empty. Save or export it again.")
@@ -68,7 +83,9 @@ def sheets_from_grid(
             notes.append(f"Skipped {counted(empty, 'empty row')} in {path}.")
         if is_last and len(piece) > 2 and _is_totals(piece[-1].cells, piece[-2].cells):
             notes.append(f"Skipped the totals in row {piece.pop().number} of {path}.")
-        cells = zip(*(_fitted(row, number, header, path) for number, row in piece), strict=True)
+        cells = zip(
+            *(_at_header_width(row, number, header, path) for number, row in piece), strict=True
+        )
         columns = {
             column_name(name, position): make_column(column)
             for position, (name, column) in enumerate(zip(names, cells, strict=False))
@@ -85,6 +102,7 @@ def usual_width(rows: Sequence[Row]) -> tuple[int, int]:
 
 
 def has_usual_name(row: Row) -> bool:
+    """Whether a row holds "label" or "text", which marks it as a header."""
     return any(spelling_key(cell_text(cell)) in _USUAL_NAMES for cell in row)
 
 
@@ -171,7 +189,7 @@ def _is_totals(row: Row, above: Row) -> bool:
     )
 
 
-def _fitted(row: Row, number: int, header: Row, path: Path) -> Row:
+def _at_header_width(row: Row, number: int, header: Row, path: Path) -> Row:
     """The row at the header's width. Only blank cells may be added or cut."""
     width = len(header)
     if len(row) == width:

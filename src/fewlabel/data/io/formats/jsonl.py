@@ -19,6 +19,7 @@ _EXAMPLE = '{"text": "...", "label": null}'
 
 
 def read(file: TextFile) -> Iterator[Sheet]:
+    """Read JSON Lines, or one JSON array of objects, in pieces."""
     path, is_array = file.path, file.read(1000).lstrip().startswith("[")
     row_word = "record" if is_array else "line"
     whole = _parse(file.read(), 1, path) if is_array else []
@@ -46,6 +47,7 @@ def read(file: TextFile) -> Iterator[Sheet]:
 
 
 def write(sheets: Iterator[Sheet], path: Path) -> list[str]:
+    """Write one JSON object for each row."""
     # A lone surrogate is written as the escape that JSON has for it.
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
         for sheet in sheets:

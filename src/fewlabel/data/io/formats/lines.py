@@ -17,7 +17,7 @@ GZIP = ".gz"
 BYTE_ORDER_MARK = "\ufeff"
 PIECE_ROWS, PIECE_BYTES = 20_000, 32 * 2**20
 _PIECE_CELLS, _FEWEST_ROWS = 500_000, 500
-_HELD_BACK = 3  # so that the last piece shows whether it ends in totals
+_LOOKAHEAD = 3  # rows, so that the last piece shows whether it ends in totals
 
 
 class DecodingError(FewLabelError):
@@ -37,11 +37,12 @@ class TextFile:
         return Path(self.path.name.lower().removesuffix(GZIP)).suffix
 
     def read(self, size: int = -1) -> str:
+        """The first `size` characters, or all, without a byte-order mark."""
         with self._opened() as file:
             return file.read(size).removeprefix(BYTE_ORDER_MARK)
 
     def lines(self) -> Iterator[str]:
-        """With their line ends, and without the byte-order mark of any file joined into it."""
+        """Yield the lines with their ends, less the byte-order marks that joining files leaves."""
         with self._opened() as file:
             for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_LENGTH + 1), ""), 1):
                 if len(line) > MAX_LINE_LENGTH:
@@ -75,14 +76,17 @@ class TextFile:
 
 
 def in_pieces(rows: Iterable[tuple[T, int]], width: int) -> Iterator[tuple[list[T], bool]]:
-    """Each row comes with its length, and each piece with whether it is the last."""
+    """Group rows of `width` cells into pieces of bounded size.
+
+    Each row comes with its length, and each piece is yielded with whether it is the last.
+    """
     most = min(PIECE_ROWS, max(_FEWEST_ROWS, _PIECE_CELLS // max(1, width)))
     piece: list[T] = []
     size = 0
     for row, length in rows:
         piece.append(row)
         size += length
-        if len(piece) > _HELD_BACK and (len(piece) >= most + _HELD_BACK or size > PIECE_BYTES):
-            yield piece[:-_HELD_BACK], False
-            piece, size = piece[-_HELD_BACK:], 0
+        if len(piece) > _LOOKAHEAD and (len(piece) >= most + _LOOKAHEAD or size > PIECE_BYTES):
+            yield piece[:-_LOOKAHEAD], False
+            piece, size = piece[-_LOOKAHEAD:], 0
     yield piece, True

@@ -19,6 +19,7 @@ _BUFFER = 2**20  # bytes. Without one, a whole row group is read at once.
 
 
 def read(path: Path) -> Iterator[Sheet]:
+    """Read a Parquet file in pieces."""
     with path.open("rb") as stream:
         try:
             file = pq.ParquetFile(stream, buffer_size=_BUFFER, pre_buffer=False)
@@ -53,6 +54,7 @@ def _cells(array: pa.Array) -> pd.arrays.ArrowExtensionArray:
 
 
 def write(sheets: Iterator[Sheet], path: Path) -> list[str]:
+    """Write Parquet, and return notes on columns that had to become text."""
     if (first := next(sheets)).holds_objects:  # Only all of them show which type fits.
         first = joined(chain([first], sheets))
     table, notes = _table(first)

@@ -16,16 +16,17 @@ _LABEL = re.compile(rf"(?<!\S){_PREFIX}(\S+)\s*")  # fastText takes one anywhere
 
 
 def read(file: TextFile) -> Iterator[Sheet]:
+    """Read a .txt file in pieces: as a table if it looks like one, or else a text a line."""
+
     def lines() -> Iterator[tuple[int, str]]:
         numbered = enumerate(file.lines(), 1)
         return ((number, line.rstrip("\r\n")) for number, line in numbered if line.strip())
 
     cells = re.split(f"[{delimited.SEPARATORS}]", next(lines(), (0, ""))[1])
-    if len(cells) > 1 and has_usual_name(cells) and not _LABEL.search(cells[0]):
-        yield from delimited.read(file)
-        return
-    most_labels = max((len(_LABEL.findall(t)) for _, t in lines() if _PREFIX in t), default=0)
-    if not most_labels and len(cells) > 1 and all("\t" in text for _, text in lines()):
+    is_table = len(cells) > 1 and has_usual_name(cells) and not _LABEL.search(cells[0])
+    counts = (len(_LABEL.findall(text)) for _, text in lines() if _PREFIX in text)
+    most_labels = 0 if is_table else max(counts, default=0)
+    if is_table or (not most_labels and len(cells) > 1 and all("\t" in t for _, t in lines())):
         yield from delimited.read(file)
         return
     for piece, _ in in_pieces(((line, len(line[1])) for line in lines()), 1):

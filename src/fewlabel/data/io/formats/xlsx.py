@@ -22,6 +22,7 @@ Place = tuple[int, int]  # a row and a column, from 1
 
 
 def read(path: Path) -> Iterator[Sheet]:
+    """Read the visible sheet that most likely holds the data."""
     grids, formulas = _read_grids(path)
     title = max(grids, key=lambda title: _rank(grids[title]), default="")
     rows = grids.get(title, [])
@@ -41,6 +42,7 @@ def read(path: Path) -> Iterator[Sheet]:
 
 
 def write(sheets: Iterator[Sheet], path: Path) -> list[str]:
+    """Write a workbook of one sheet, in which no text runs as a formula."""
     import openpyxl
     from openpyxl.cell.cell import WriteOnlyCell
 

@@ -26,10 +26,10 @@ def test_the_page_has_every_section_in_order(make_report):
     titles = [
         "The unlabeled rows helped",
         "What to do next",
+        "Precision, recall and F1 by class",
         "Methods compared",
         "Map of the rows",
         "Rows in each class",
-        "Recall by class",
         "What gets confused",
         "How many rows can be accepted unchecked",
         "Examples of each class",

@@ -3,6 +3,7 @@ import json
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -49,7 +50,7 @@ def test_reassessing_replaces_the_verdict_and_keeps_the_rest(make_report, make_a
     assert report.facts == before
     assert (tested["verdict"]["basis"], tested["verdict"]["outcome"]) == ("test", "hurt")
     changed = {key for key in before if tested[key] != before[key]}
-    assert changed == {"accuracy", "baseline_accuracy", "verdict"}
+    assert changed == {"accuracy", "baseline_accuracy", "verdict", "class_evidence"}
     assert "stay cross-validated" in tested.html()
     assert "stay cross-validated" not in report.html()
 
@@ -65,6 +66,13 @@ def test_reading_a_missing_report_names_the_file(tmp_path):
         (lambda facts: json.dumps(facts)[:100], "damaged"),
         (lambda facts: "[]", "damaged"),
         (lambda facts: json.dumps(facts | {"classes": [{}]}), "damaged"),
+        (lambda facts: json.dumps(facts | {"recall": facts["recall"][:1]}), "damaged"),
+        (
+            lambda facts: json.dumps(facts | {"verdict": facts["verdict"] | {"gain": "1"}}),
+            "damaged",
+        ),
+        (lambda facts: json.dumps(facts | {"map": facts["map"] | {"predicted": [3]}}), "damaged"),
+        (lambda facts: json.dumps({"format": 1}), "damaged"),
         (lambda facts: json.dumps(facts | {"seed": float("nan")}), "damaged"),
         (lambda facts: json.dumps(facts | {"format": 99}), "Upgrade fewlabel"),
     ],
@@ -73,6 +81,22 @@ def test_reading_a_bad_report_says_what_is_wrong(make_report, tmp_path, damage, 
     (tmp_path / "report.json").write_text(damage(make_report().facts))
     with pytest.raises(FewLabelError, match=message):
         Report.read(tmp_path)
+
+
+@pytest.mark.parametrize("folder", ["format-1", "format-1/run"])
+def test_a_report_of_format_1_opens_with_all_that_it_had(folder, tmp_path):
+    folder = Path(__file__).parents[1] / "stored" / folder
+    stored, report = json.loads((folder / "report.json").read_text()), Report.read(folder)
+    assert (stored.pop("format"), report["format"]) == (1, 2)
+    for key, value in stored.items():
+        kept = (
+            {part: report[key][part] for part in value} if isinstance(value, dict) else report[key]
+        )
+        assert kept == value
+    assert report["f1"] == {"estimate": None, "interval": None}
+    assert str(report).splitlines()[0].rstrip(".") in report.html()
+    report.write(tmp_path)
+    assert Report.read(tmp_path).facts == report.facts
 
 
 def test_a_failed_write_leaves_both_earlier_files(make_report, tmp_path):

@@ -19,8 +19,10 @@ class Estimate:
 
 @dataclass(frozen=True)
 class PrecisionRecallCurve:
-    """What predicting the positive class from each of some probabilities on would give."""
+    """The precision and recall of predicting a class wherever its score reaches a threshold."""
 
+    positive: int
+    share: float  # of the positive class, which is the precision of random guesses
     thresholds: np.ndarray  # falling
     precision: np.ndarray
     recall: np.ndarray

@@ -98,11 +98,12 @@ class Tally:
         totals = self._with_prior(classes, _PRIOR / len(classes))
         own, baseline = (_f1(totals, by).mean(axis=1) for by in (_BY_MODEL, _BY_BASELINE))
         if len(classes) > 1:
-            # Redrawing a few rows lowers each F1 a little, which a mean of many would pile up.
-            own, baseline = (
-                np.r_[each[0], np.clip(each[1:] + each[0] - np.median(each[1:]), 0, 1)]
-                for each in (own, baseline)
-            )
+            # Redrawing a few rows lowers each F1 a little, which a mean of many would pile up, and
+            # understates its variance. So the draws are centered on the estimate and spread out.
+            rows = np.mean(self.masses[classes] / self.row_weights[classes, -1])
+            for each in own, baseline:
+                spread = np.sqrt(1 + 2 / rows) * (each[1:] - np.median(each[1:]))
+                each[1:] = np.clip(each[0] + spread, 0, 1)
         return _summary(own), _summary(baseline), _summary(own - baseline)
 
     def _with_prior(self, classes: np.ndarray, rows: float) -> np.ndarray:
@@ -113,14 +114,18 @@ class Tally:
 
 
 def precision_recall_curve(
-    is_positive: np.ndarray, scores: np.ndarray, weights: np.ndarray
+    truth: np.ndarray, probabilities: np.ndarray, weights: np.ndarray, positive: int
 ) -> PrecisionRecallCurve:
     """Precision and recall at up to 100 thresholds, each the score of a positive row."""
+    is_positive, scores = truth == positive, probabilities[:, positive]
     thresholds = np.unique(scores[is_positive])[::-1]
     kept = np.unique(np.linspace(0, len(thresholds) - 1, _CURVE_POINTS).round().astype(int))
     reached = scores >= thresholds[kept, None]
     found = reached @ (weights * is_positive)
-    return PrecisionRecallCurve(thresholds[kept], found / (reached @ weights), found / found[-1])
+    share = float(found[-1] / weights.sum())
+    return PrecisionRecallCurve(
+        positive, share, thresholds[kept], found / (reached @ weights), found / found[-1]
+    )
 
 
 def _f1(totals: np.ndarray, predicted: np.ndarray) -> np.ndarray:

@@ -77,7 +77,7 @@ class _CheckedRows:
         majority_f1 = 2 * share / (1 + share) / len(scored) if commonest in scored else 0.0
         curve = None
         if self.classes == 2 and len(scored) == 1 and probabilities is not None:
-            curve = precision_recall_curve(truth == scored[0], probabilities[:, scored[0]], weights)
+            curve = precision_recall_curve(truth, probabilities, weights, int(scored[0]))
         confusions = np.zeros((self.classes, self.classes), dtype=int)
         np.add.at(confusions, (truth[truth >= 0], predicted[truth >= 0]), 1)
         precision, recall, class_f1 = tally.by_class()

@@ -10,7 +10,15 @@ from fewlabel.evaluation.label_issues import LabelIssue
 from fewlabel.evaluation.objective import Objective
 from fewlabel.report.checks import doubt_facts, novel_facts
 from fewlabel.report.examples import example_facts
-from fewlabel.report.facts import FORMAT, Facts, assessment_facts, estimate_facts, number
+from fewlabel.report.facts import (
+    FORMAT,
+    Facts,
+    by_class_facts,
+    estimate_facts,
+    f1_facts,
+    number,
+    verdict_facts,
+)
 from fewlabel.report.predictions import Predictions, acceptance_facts, class_facts
 from fewlabel.report.privacy import short_name, without_paths
 from fewlabel.report.projection import map_facts
@@ -45,7 +53,7 @@ def build_report(
     the estimated class shares of the pool. `baseline` is None when no unlabeled rows were used.
     """
     predictions = Predictions.of(probabilities, predicted, dataset.labels)
-    assessed = assessment_facts(assessment, baseline, len(dataset.classes))
+    assessed, positive = verdict_facts(assessment, baseline), objective.positive
     return Report(
         {
             "format": FORMAT,
@@ -53,7 +61,11 @@ def build_report(
             "method": method,
             "baseline": baseline,
             "uses_baseline": False,
+            "metric": objective.metric or "accuracy",
+            "positive": None if positive is None else str(dataset.classes[positive]),
             **assessed,
+            **f1_facts(assessment, baseline),
+            **by_class_facts(assessment, len(dataset.classes), of_baseline=False),
             "comparison": {
                 # Copies that outlast a later assessment, to stay comparable with the candidates.
                 "accuracy": dict(assessed["accuracy"]),
@@ -61,7 +73,7 @@ def build_report(
                 "candidates": [_candidate_facts(candidate) for candidate in candidates],
             },
             "training": curves,
-            "input": _input_facts(dataset, predictions),
+            "input": _input_facts(dataset, predictions) | {"one_class": objective.one_vs_rest},
             "encoders": [short_name(encoder) for encoder in encoders],
             "seed": int(seed),
             "notes": [without_paths(note) for note in notes],
@@ -107,6 +119,7 @@ def _input_facts(dataset: Dataset, predictions: Predictions) -> Facts:
         "kind": schema.kind,
         "rows": rows,
         "labeled": labeled,
+        "suggested": len(dataset.picked),
         "unlabeled": rows - labeled,
         "unreadable": rows - len(predictions.labeled) - len(predictions.pool),
         "columns": [{"name": str(column.name), "role": column.role} for column in schema.columns],

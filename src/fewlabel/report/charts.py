@@ -12,6 +12,8 @@ MAX_PAIRS = 12
 
 @dataclass(frozen=True)
 class Axis:
+    """The range of an interval chart."""
+
     low: float = 0.0
     high: float = 1.0
 
@@ -51,18 +53,9 @@ def comparison_rows(facts: Facts) -> list[Facts]:
 
 
 def classes_by_size(facts: Facts) -> list[Facts]:
+    """The classes that are listed, most often predicted first."""
     ordered = sorted(facts["classes"], key=lambda each: (-each["predicted"], -each["labeled"]))
     return ordered[:MAX_CLASSES_SHOWN]
-
-
-def classes_by_recall(facts: Facts) -> list[Facts]:
-    """The classes that could be checked, weakest first."""
-    rows = [
-        {"name": each["name"], "recall": recall}
-        for each, recall in zip(facts["classes"], facts["recall"], strict=True)
-        if recall["estimate"] is not None
-    ]
-    return sorted(rows, key=lambda row: row["recall"]["estimate"])
 
 
 def confusion_matrix(facts: Facts) -> list[list[int]] | None:

@@ -17,6 +17,8 @@ _EXAMPLES = 3
 
 
 def doubt_facts(dataset: Dataset, doubts: list[LabelIssue], conflicts: list[np.ndarray]) -> Facts:
+    """Labels that may be wrong, and equal rows with different labels."""
+
     def shown(place: int, row: int) -> Facts:
         text, picture = shown_form(dataset.inputs, row) if place < MOST_SHOWN else (None, None)
         return {"text": text, "picture": picture}
@@ -42,6 +44,7 @@ def novel_facts(
     vectors: Callable[[np.ndarray], np.ndarray],
     seed: int,
 ) -> Facts:
+    """The number of novel unlabeled rows, and their clusters with typical examples."""
     pool = predictions.pool
     novel = pool[(novelty[pool] > 1) | np.isin(pool, dataset.foreign)]
     some, groups = novel[:: 1 + len(novel) // _MOST_CLUSTERED], []

@@ -20,6 +20,7 @@ CANDIDATES_PER_EXAMPLE = 5
 
 
 def example_facts(inputs: Inputs, predictions: Predictions) -> list[Facts]:
+    """The surest and the least sure unlabeled rows of each predicted class."""
     classes = predictions.main_classes()
     most = 3 if inputs.images is None else 5
     each = int(np.clip(EXAMPLE_BUDGET // max(len(classes), 1), 1, most))
@@ -44,6 +45,7 @@ def example_facts(inputs: Inputs, predictions: Predictions) -> list[Facts]:
 def first_distinct(
     inputs: Inputs, predictions: Predictions, rows: np.ndarray, count: int
 ) -> list[Facts]:
+    """The first `count` of `rows` that look different from one another."""
     examples: dict[str | None, Facts] = {}
     for row in rows[: count * CANDIDATES_PER_EXAMPLE].tolist():
         text, picture = shown_form(inputs, row)
@@ -56,6 +58,7 @@ def first_distinct(
 
 
 def shown_form(inputs: Inputs, row: int) -> tuple[str, str | None]:
+    """A row as a short text and, for a picture, a thumbnail."""
     if inputs.images is None:
         return describe_row(inputs, row, MAX_TEXT_LENGTH), None
     source = inputs.images[row]

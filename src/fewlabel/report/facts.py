@@ -11,22 +11,29 @@ from fewlabel.report.privacy import without_paths
 
 Facts = dict[str, Any]
 
-FORMAT = 1
+FORMAT = 2
 MAX_CLASSES_SHOWN = 100
 MAX_MISTAKES = 1000
 
 
 def number(value: float | None) -> float | None:
+    """A plain float, or None in place of NaN, which JSON lacks."""
     return float(value) if value is not None and math.isfinite(value) else None
 
 
 def estimate_facts(figure: Estimate) -> Facts:
+    """A figure as its `estimate` and `interval`."""
     ends = [number(end) for end in figure.interval or [None]]
     return {"estimate": number(figure.estimate), "interval": None if None in ends else ends}
 
 
-def assessment_facts(assessment: Assessment, baseline: str | None, class_count: int) -> Facts:
-    """Every fact that is replaced when the model is checked against other rows."""
+def unknown() -> Facts:
+    """A figure that could not be estimated."""
+    return estimate_facts(Estimate())
+
+
+def verdict_facts(assessment: Assessment, baseline: str | None) -> Facts:
+    """The accuracies and the verdict, which every task has."""
     compared = assessment if baseline else Assessment(assessment.basis)
     gain = estimate_facts(compared.gain)
     return {
@@ -34,25 +41,62 @@ def assessment_facts(assessment: Assessment, baseline: str | None, class_count: 
         "baseline_accuracy": estimate_facts(compared.baseline_accuracy),
         "verdict": {
             "outcome": compared.outcome,
+            "metric": assessment.metric,
             "gain": gain["estimate"],
             "interval": gain["interval"],
             "basis": assessment.basis,
             "checked": int(assessment.checked),
+            "uncovered": float(assessment.uncovered),
             "is_final": assessment.is_final,
             "notes": [without_paths(note) for note in assessment.notes],
         },
-        "recall": [
-            estimate_facts(each) for each in assessment.recall or [Estimate()] * class_count
-        ],
-        "confusions": _confusions(assessment.confusions),
     }
 
 
-def overlap_facts(overlap: TextMetrics, baseline: str | None) -> Facts:
-    """The same for a text-to-text task."""
-    shared = assessment_facts(overlap.assessment, baseline, 0)
+def f1_facts(assessment: Assessment, baseline: str | None) -> Facts:
+    """The F1 of the positive class, or the mean over the classes, of the model and its baseline."""
     return {
-        **{key: shared[key] for key in ("accuracy", "baseline_accuracy", "verdict")},
+        "f1": estimate_facts(assessment.f1),
+        "baseline_f1": estimate_facts(assessment.baseline_f1) if baseline else unknown(),
+    }
+
+
+def by_class_facts(assessment: Assessment | None, classes: int, of_baseline: bool) -> Facts:
+    """The figures for each class, and the evidence behind them.
+
+    They are `of_baseline` if an audit has made the baseline the run's model.
+    """
+    found = assessment or Assessment("none")
+    facts: Facts = {
+        key: [estimate_facts(each) for each in getattr(found, key) or [Estimate()] * classes]
+        for key in ("precision", "recall", "class_f1")
+    }
+    facts |= {"confusions": _confusions(found.confusions), "majority": None}
+    facts["class_evidence"] = {
+        "basis": found.basis,
+        "checked": int(found.checked),
+        "of_baseline": of_baseline,
+    }
+    if best := found.majority:
+        facts["majority"] = {"class": best.index, "accuracy": best.accuracy, "f1": best.f1}
+    facts["precision_recall"] = None
+    if curve := found.curve:
+        facts["precision_recall"] = {
+            "share": curve.share,
+            "thresholds": curve.thresholds.tolist(),
+            "precision": curve.precision.round(4).tolist(),
+            "recall": curve.recall.round(4).tolist(),
+            "operating_point": {
+                key: facts[key][curve.positive]["estimate"] for key in ("precision", "recall")
+            },
+        }
+    return facts
+
+
+def overlap_facts(overlap: TextMetrics, baseline: str | None) -> Facts:
+    """The verdict and the scores of a text-to-text task."""
+    return {
+        **verdict_facts(overlap.assessment, baseline),
         "scores": [
             {"name": each.name}
             | {key: estimate_facts(getattr(each, key)) for key in ("own", "baseline", "gain")}
@@ -63,6 +107,7 @@ def overlap_facts(overlap: TextMetrics, baseline: str | None) -> Facts:
 
 
 def generates(facts: Facts) -> bool:
+    """Whether the report is of a text-to-text task."""
     return facts.get("task") == "generate"
 
 

@@ -25,6 +25,7 @@ def build_generation_report(
     notes: list[str],
     seed: int,
 ) -> Report:
+    """Make the report of a text-to-text fit. `outputs` has a text for every row of `pairs`."""
     sources, blank = pairs.inputs.joined_texts(), np.flatnonzero(pairs.targets == "")
     shown = np.sort(np.random.default_rng(seed).permutation(blank)[:_EXAMPLES])
     return Report(

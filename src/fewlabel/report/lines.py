@@ -14,16 +14,21 @@ _MOST_TICKS = 8
 
 @dataclass(frozen=True)
 class Series:
+    """One line of a chart."""
+
     name: str
     x: Sequence[float]
     y: Sequence[float]
     band: Sequence[Sequence[float]] = ()  # a low and a high for each point
     is_reference: bool = False  # dashed and without dots
     color: int | None = None  # by default its position
+    has_dots: bool = True  # if its points are few
 
 
 @dataclass(frozen=True)
 class Chart:
+    """A line chart. Its methods give chart.svg the positions to draw at, in pixels."""
+
     title: str
     x_title: str
     series: Sequence[Series]
@@ -32,18 +37,22 @@ class Chart:
     is_log: bool = False
     width: int = 420
     limits: tuple[float, float] | None = None  # of y, if not just around the lines
+    x_limits: tuple[float, float] | None = None
 
     @property
     def frame(self) -> tuple[int, int, int, int]:
+        """The plot's left, top, right and bottom."""
         return LEFT, TOP, self.width - RIGHT, TOP + PLOT_HEIGHT
 
     @property
     def height(self) -> int:
+        """Of the plot and the key below it."""
         return self.key()[-1][1] + 12
 
     def x_ticks(self) -> list[tuple[float, str]]:
-        xs = sorted({x for each in self.series for x in each.x})
-        if len(xs) > _MOST_TICKS and not self.is_log:
+        """The position and text of each mark, less those that would overlap."""
+        xs = self._xs()
+        if self.x_limits or (len(xs) > _MOST_TICKS and not self.is_log):
             xs = [x for x in _round_steps(xs[0], xs[-1]) if xs[0] <= x <= xs[-1]]
         ticks: list[tuple[float, str]] = []
         for x in xs:
@@ -52,17 +61,20 @@ class Chart:
         return ticks
 
     def y_ticks(self) -> list[tuple[float, str]]:
+        """The position and text of each grid line."""
         return [(self._down(y), self.write_y(y)) for y in self._levels()]
 
     def color(self, series: Series) -> str:
+        """The color of a line and its band."""
         position = self.series.index(series) if series.color is None else series.color
         return PALETTE[position % len(PALETTE)]
 
     def points(self, series: Series) -> list[tuple[float, float]]:
+        """The corners of a line."""
         return [(self._across(x), self._down(y)) for x, y in zip(series.x, series.y, strict=True)]
 
     def outline(self, series: Series) -> list[tuple[float, float]]:
-        """Around the band. That of a single point is a bar."""
+        """The corners of a line's band. A single point gets a bar."""
         ends = [
             (self._across(x), *map(self._down, band))
             for x, band in zip(series.x, series.band, strict=False)
@@ -82,13 +94,16 @@ class Chart:
             x += room
         return entries
 
+    def _xs(self) -> Sequence[float]:
+        return self.x_limits or sorted({x for each in self.series for x in each.x})
+
     def _levels(self) -> list[float]:
         ys = [y for s in self.series for y in (*s.y, *(end for band in s.band for end in band))]
         return _round_steps(*(self.limits or (min(ys), max(ys))))
 
     def _across(self, x: float) -> float:
         scale: Callable[[float], float] = math.log if self.is_log else float
-        xs = [scale(x) for x in (x for s in self.series for x in s.x)]
+        xs = [scale(x) for x in self._xs()]
         share = (scale(x) - min(xs)) / (max(xs) - min(xs)) if max(xs) > min(xs) else 0.5
         return round(LEFT + share * (self.width - RIGHT - LEFT), 1)
 

@@ -11,21 +11,25 @@ from fewlabel.core.wording import counted
 from fewlabel.report import charts, curves, wording
 from fewlabel.report.advice import next_steps
 from fewlabel.report.checks import MOST_SHOWN
+from fewlabel.report.classes import class_figures
 from fewlabel.report.facts import MAX_CLASSES_SHOWN, Facts, generates
 from fewlabel.report.scatter import scatter_of
-from fewlabel.report.verdict import verdict_of
+from fewlabel.report.verdict import evidence, verdict_of
 
 # Spaces and joiners do not count as printable, but Persian, Hindi and emoji need them.
 _NOT_SPACING = re.compile(r"[^\s\u200c\u200d]+")
 
 
 def render(facts: Facts) -> str:
+    """The page's HTML."""
     verdict, of_classes = verdict_of(facts), {}
     if not generates(facts):
         names = [each["name"] for each in facts["classes"]]
         of_classes = {
             "names": names,
             "tags": charts.class_tags(facts),
+            "class_figures": class_figures(facts),
+            "class_evidence": evidence(facts, "class_evidence"),
             "scatter": scatter_of(facts),
         }
     return (
@@ -43,6 +47,7 @@ def render(facts: Facts) -> str:
 
 @cache
 def templates() -> Environment:
+    """The templates of reports and studies, which escape whatever they are given."""
     environment = Environment(
         loader=PackageLoader("fewlabel.report"),
         autoescape=True,

@@ -12,6 +12,8 @@ CONFIDENCE_LEVELS = (0.99, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.0)
 
 @dataclass(frozen=True)
 class Predictions:
+    """The model's predictions for all rows of a fit."""
+
     probabilities: np.ndarray
     predicted: np.ndarray  # a class index for each row; meaningless for an unreadable one
     confidence: np.ndarray
@@ -22,12 +24,14 @@ class Predictions:
     def of(
         cls, probabilities: np.ndarray, predicted: np.ndarray, labels: np.ndarray
     ) -> "Predictions":
+        """From the probabilities, predicted class and label of each row."""
         confidence = probabilities[np.arange(len(predicted)), predicted]
         readable, blank = np.isfinite(confidence), labels == UNLABELED
         labeled, pool = np.flatnonzero(readable & ~blank), np.flatnonzero(readable & blank)
         return cls(probabilities, predicted, confidence, labeled, pool)
 
     def counts(self, rows: np.ndarray) -> np.ndarray:
+        """How many of `rows` are predicted as each class."""
         return np.bincount(self.predicted[rows], minlength=self.probabilities.shape[1])
 
     def main_classes(self) -> np.ndarray:
@@ -38,6 +42,7 @@ class Predictions:
 
 
 def class_facts(dataset: Dataset, predictions: Predictions, shares: np.ndarray) -> list[Facts]:
+    """Each class's name, counts of labels and predictions, and estimated share of the pool."""
     labeled = np.bincount(dataset.labels[dataset.labeled], minlength=len(dataset.classes))
     predicted = predictions.counts(predictions.pool)
     return [

@@ -10,7 +10,15 @@ from fewlabel.core.errors import FewLabelError
 from fewlabel.core.outputs import output_file
 from fewlabel.evaluation.assessment import Assessment
 from fewlabel.evaluation.text_metrics import TextMetrics
-from fewlabel.report.facts import FORMAT, Facts, assessment_facts, overlap_facts
+from fewlabel.report.facts import (
+    FORMAT,
+    Facts,
+    by_class_facts,
+    f1_facts,
+    overlap_facts,
+    verdict_facts,
+)
+from fewlabel.report.stored import from_format_1, is_whole
 from fewlabel.report.terminal import summary
 
 HTML_FILE = "report.html"
@@ -58,29 +66,38 @@ class Report:
         path = Path(folder) / JSON_FILE
         cure = "Fit again to make a new one."
         try:
-            report = cls(json.loads(path.read_bytes(), parse_constant=_refuse))
-            version = report["format"]
-            if version == FORMAT:
-                report.html()  # the page uses every fact, so this finds any that is damaged
-                return report
+            facts = json.loads(path.read_bytes(), parse_constant=_refuse)
+            if facts["format"] == 1:
+                facts = from_format_1(facts)
+            if facts["format"] != FORMAT:
+                raise FewLabelError(
+                    f"The report {path} has format {facts['format']!r}, and this fewlabel reads "
+                    f"formats 1 to {FORMAT}. Upgrade fewlabel, or fit again."
+                )
+            if is_whole(facts):
+                return cls(facts)
+        except FewLabelError:
+            raise
         except OSError as error:
             raise FewLabelError(f"Cannot read {path}: {error.strerror}. {cure}") from error
-        except Exception as error:
-            raise FewLabelError(f"The report {path} is damaged. {cure}") from error
-        raise FewLabelError(
-            f"The report {path} has format {version!r}, and this fewlabel reads format {FORMAT}. "
-            "Upgrade fewlabel, or fit again."
-        )
+        except (ValueError, KeyError, TypeError, RecursionError):
+            pass  # not JSON, or without the keys that say what kind of report it is
+        raise FewLabelError(f"The report {path} is damaged. {cure}")
 
     def reassessed(self, assessment: Assessment | TextMetrics) -> "Report":
-        """A copy with the verdict and the other figures of another assessment."""
+        """A copy with the verdict and the other figures of another assessment.
+
+        If that has no figures by class, as with an audit, those of the same model stay.
+        """
+        facts, baseline = copy.deepcopy(self.facts), self["baseline"]
         if isinstance(assessment, TextMetrics):
-            assessed = overlap_facts(assessment, self["baseline"])
-        else:
-            assessed = assessment_facts(assessment, self["baseline"], len(self["classes"]))
-            if self["uses_baseline"]:
-                assessed["accuracy"] = dict(assessed["baseline_accuracy"])
-        return Report(copy.deepcopy(self.facts) | assessed)
+            return Report(facts | overlap_facts(assessment, baseline))
+        facts |= verdict_facts(assessment, baseline) | f1_facts(assessment, baseline)
+        if uses_baseline := facts["uses_baseline"]:
+            facts |= {key: dict(facts[f"baseline_{key}"]) for key in ("accuracy", "f1")}
+        if assessment.recall or facts["class_evidence"]["of_baseline"] != uses_baseline:
+            facts |= by_class_facts(assessment, len(facts["classes"]), uses_baseline)
+        return Report(facts)
 
 
 def _refuse(constant: str) -> NoReturn:

@@ -20,6 +20,8 @@ MAX_NAME_LENGTH = 24
 
 @dataclass(frozen=True)
 class Region:
+    """A class on the map: its color and the place of its label."""
+
     index: int
     color: str
     left: float  # of its label, in percent
@@ -28,6 +30,8 @@ class Region:
 
 @dataclass(frozen=True)
 class Scatter:
+    """What map.html draws."""
+
     regions: list[Region]
     dots: list[tuple[str, str]]  # color and path
     marked: list[tuple[str, str]]
@@ -38,6 +42,7 @@ class Scatter:
 
 
 def scatter_of(facts: Facts) -> Scatter | None:
+    """Lay out the map, or return None if it has too few points."""
     points = facts["map"]
     if points is None or len(points["x"]) < MIN_POINTS:
         return None

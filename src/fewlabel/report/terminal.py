@@ -5,15 +5,17 @@ from collections.abc import Iterator
 from fewlabel.core.progress import printable
 from fewlabel.core.wording import counted
 from fewlabel.report.advice import next_steps
+from fewlabel.report.classes import beats_majority, quoted
 from fewlabel.report.facts import Facts, generates
-from fewlabel.report.verdict import Figure, verdict_of
+from fewlabel.report.verdict import Figure, Verdict, verdict_of
 from fewlabel.report.wording import one_line, percent, points, score, span
 
 
 def summary(facts: Facts) -> str:
+    """The verdict, the headline figures, the notes and the first step to take."""
     verdict, rows = verdict_of(facts), facts["input"]
     step = next_steps(facts, verdict)[0]
-    figures = [verdict.accuracy, verdict.gain] if facts["baseline"] else [verdict.accuracy]
+    figures = [verdict.accuracy, verdict.f1, verdict.gain if facts["baseline"] else None]
     what = (
         facts["encoders"][0]
         if generates(facts)
@@ -21,20 +23,31 @@ def summary(facts: Facts) -> str:
     )
     sizes = f"{rows['labeled']:,} labeled and {counted(rows['unlabeled'], 'unlabeled row')}"
     entries = [
-        *((figure.title, _with_interval(figure)) for figure in figures),
+        *((figure.title, _with_interval(figure)) for figure in figures if figure),
+        ("Majority baseline", "" if generates(facts) else _majority(facts, verdict)),
         *((each["name"], _score(each)) for each in facts.get("scores", [])[1:]),
         ("Based on", verdict.evidence),
         *_robustness(facts.get("robustness", {})),
         ("Model", f"{facts['baseline' if verdict.uses_baseline else 'method']}; {what}, {sizes}"),
         ("To check", "" if generates(facts) else _to_check(facts)),
     ]
+    entries = [(f"{title}:", text) for title, text in entries if text]
+    width = max(22, *(len(title) for title, _ in entries))
     lines = [
-        f"{verdict.headline}." + f" {verdict.meaning}" * verdict.uses_baseline,
-        *(f"  {title + ':':<23}{text}" for title, text in entries if text),
+        f"{verdict.headline}." + (f" {verdict.meaning}" if verdict.uses_baseline else ""),
+        *(f"  {title:<{width}} {text}" for title, text in entries),
         *(f"  Note: {one_line(note, 400)}" for note in facts["verdict"]["notes"] + facts["notes"]),
         f"Next: {step.action}" + (f": {step.command}" if step.command else "."),
     ]
     return printable("\n".join(lines))
+
+
+def _majority(facts: Facts, verdict: Verdict) -> str:
+    """Shown only where the accuracy could mislead."""
+    if not (majority := facts["majority"]) or (not verdict.f1 and beats_majority(facts)):
+        return ""
+    name = quoted(facts["classes"][majority["class"]]["name"])
+    return f"{percent(majority['accuracy'])} accuracy by always guessing {name}"
 
 
 def _robustness(found: Facts) -> Iterator[tuple[str, str]]:

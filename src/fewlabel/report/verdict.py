@@ -4,12 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from fewlabel.core.wording import counted
+from fewlabel.report.classes import class_figures, quoted, rare_classes
 from fewlabel.report.facts import Facts, generates
 from fewlabel.report.wording import percent, points, score, span
 
 # A gain whose whole interval lies within this of zero is too small to be worth settling.
 NEGLIGIBLE_GAIN = 0.01
-_CLOSE = 0.04
+_CLOSE = 0.04  # Within this, the two models are called close.
 
 _BASES = {
     "cross-validation": ("cross-validation on", "labeled row"),
@@ -20,34 +21,39 @@ _BASES = {
 
 @dataclass(frozen=True)
 class Figure:
+    """A headline figure in words, with the numbers that the page draws."""
+
     title: str
     value: str  # or why there is none
     interval: str = ""
+    numbers: Facts | None = None  # its estimate and interval, if there is a value
 
 
 @dataclass(frozen=True)
 class Verdict:
-    case: str
+    """What the top of the page and the terminal summary say."""
+
+    case: str  # helped, hurt, open, negligible, unknown or unused
     headline: str
     meaning: str
-    main: Facts  # the estimate and interval behind `accuracy`
     accuracy: Figure
+    f1: Figure | None  # if it is the metric, or a class is too rare for accuracy to reflect it
     gain: Figure
     evidence: str  # such as "a test on 500 held-out rows"; empty when there is none
     uses_baseline: bool  # An audit made it the run's model.
 
 
 def verdict_of(facts: Facts) -> Verdict:
+    """Put a report's verdict and headline figures into words."""
     case = _case(facts)
     headline, meaning = _words(case, facts)
-    main = facts["scores"][0]["own"] if facts.get("scores") else facts["accuracy"]
-    figures = _accuracy(facts, main), _gain(facts)
+    figures = _accuracy(facts), None if generates(facts) else _f1(facts), _gain(facts)
     if uses_baseline := facts.get("uses_baseline", False):
         meaning = (
             f"An audit found {facts['method']} less accurate than {facts['baseline']}, so "
             f"{facts['baseline']} is now this run's model. The predictions are its own."
         )
-    return Verdict(case, headline, meaning, main, *figures, _evidence(facts), uses_baseline)
+    return Verdict(case, headline, meaning, *figures, evidence(facts, "verdict"), uses_baseline)
 
 
 def _case(facts: Facts) -> str:
@@ -68,14 +74,18 @@ def _words(case: str, facts: Facts) -> tuple[str, str]:
     else:
         why_unused = "Every row has a label"
     is_close = max(map(abs, facts["verdict"]["interval"] or [1])) <= _CLOSE
+    better, worse, close = "is more accurate", "is less accurate", "is"
+    if facts["verdict"]["metric"] == "f1":
+        name = _f1_name(facts)
+        better, worse, close = f"has a higher {name}", f"has a lower {name}", "has an F1"
     return {
         "helped": (
             "The unlabeled rows helped",
-            f"This model is more accurate than {other}, by more than chance would explain.",
+            f"This model {better} than {other}, by more than chance would explain.",
         ),
         "hurt": (
             "The unlabeled rows hurt",
-            f"This model is less accurate than {other}, by more than chance would explain.",
+            f"This model {worse} than {other}, by more than chance would explain.",
         ),
         "open": (
             "It is not yet clear whether the unlabeled rows helped",
@@ -85,7 +95,7 @@ def _words(case: str, facts: Facts) -> tuple[str, str]:
         ),
         "negligible": (
             "The unlabeled rows made little or no difference",
-            f"This model is within a point of {other}.",
+            f"This model {close} within a point of {other}.",
         ),
         "unknown": (
             "Cannot estimate whether the unlabeled rows helped",
@@ -98,21 +108,39 @@ def _words(case: str, facts: Facts) -> tuple[str, str]:
     }[case]
 
 
-def _accuracy(facts: Facts, main: Facts) -> Figure:
-    name = "accuracy"
-    write: Callable[[float], str] = percent
-    if generates(facts):
-        name, write = facts["scores"][0]["name"] if facts["scores"] else "score", score
-    title = f"{'Test' if facts['verdict']['basis'] == 'test' else 'Estimated'} {name}"
-    estimate, interval = main["estimate"], main["interval"]
-    if estimate is None:
+def _accuracy(facts: Facts) -> Figure:
+    if not generates(facts):
+        return _figure("accuracy", facts["accuracy"], facts["verdict"])
+    first = facts["scores"][0] if facts["scores"] else {"name": "score", "own": facts["accuracy"]}
+    return _figure(first["name"], first["own"], facts["verdict"], score)
+
+
+def _f1(facts: Facts) -> Figure | None:
+    if facts["metric"] == "f1" and facts["f1"]["estimate"] is not None:
+        return _figure(_f1_name(facts), facts["f1"], facts["verdict"])
+    watched = [facts["positive"]] if facts["metric"] == "f1" else rare_classes(facts)
+    for each in class_figures(facts):
+        if each["name"] in watched and each["f1"]["estimate"] is not None:
+            return _figure(f"F1 for {quoted(each['name'])}", each["f1"], facts["class_evidence"])
+    return None
+
+
+def _f1_name(facts: Facts) -> str:
+    return "macro-F1" if facts["positive"] is None else f"F1 for {quoted(facts['positive'])}"
+
+
+def _figure(
+    name: str, numbers: Facts, source: Facts, write: Callable[[float], str] = percent
+) -> Figure:
+    title = f"{'Test' if source['basis'] == 'test' else 'Estimated'} {name}"
+    if numbers["estimate"] is None:
         return Figure(title, "cannot estimate")
-    within = f"95% interval {span(interval, write)}" if interval else ""
-    return Figure(title, write(estimate), within)
+    within = f"95% interval {span(numbers['interval'], write)}" if numbers["interval"] else ""
+    return Figure(title, write(numbers["estimate"]), within, numbers)
 
 
 def _gain(facts: Facts) -> Figure:
-    title = "Gain over labels only"
+    title = f"{'F1 gain' if facts['verdict']['metric'] == 'f1' else 'Gain'} over labels only"
     gain, interval = facts["verdict"]["gain"], facts["verdict"]["interval"]
     if gain is None:
         return Figure(title, "cannot estimate" if facts["baseline"] else "does not apply")
@@ -120,10 +148,11 @@ def _gain(facts: Facts) -> Figure:
     return Figure(title, f"{points(gain)} points", within)
 
 
-def _evidence(facts: Facts) -> str:
-    if facts["verdict"]["basis"] == "none":
+def evidence(facts: Facts, key: str) -> str:
+    """What the `verdict` or the `class_evidence` rests on, such as "an audit of 50 rows"."""
+    if (basis := facts[key]["basis"]) == "none":
         return ""
-    source, noun = _BASES[facts["verdict"]["basis"]]
-    if facts["training"] and facts["verdict"]["basis"] == "cross-validation":
+    source, noun = _BASES[basis]
+    if facts["training"] and basis == "cross-validation":
         source, noun = "a check on", "held-out labeled row"
-    return f"{source} {counted(facts['verdict']['checked'], noun)}"
+    return f"{source} {counted(facts[key]['checked'], noun)}"

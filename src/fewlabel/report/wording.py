@@ -6,6 +6,7 @@ from fewlabel.core.wording import shortened
 
 
 def percent(share: float, decimals: int = 1) -> str:
+    """A share as a percentage."""
     text = f"{share:z.{decimals}%}"
     # Rounding must not turn "nearly all" into "all", or "a few" into "none".
     step = 10.0**-decimals
@@ -15,11 +16,12 @@ def percent(share: float, decimals: int = 1) -> str:
 
 
 def whole_percent(share: float) -> str:
+    """A share as a percentage without decimals."""
     return percent(share, 0)
 
 
 def score(share: float) -> str:
-    """As BLEU and its kin are written, from 0 to 100."""
+    """A share on the scale from 0 to 100 that BLEU and chrF are given on."""
     return f"{100 * share:.1f}"
 
 
@@ -29,12 +31,15 @@ def points(gain: float) -> str:
 
 
 def span(interval: Sequence[float], write: Callable[[float], str] = percent) -> str:
+    """An interval, as in 70.0% to 85.0%."""
     return f"{write(interval[0])} to {write(interval[1])}"
 
 
 def joined(items: Sequence[str]) -> str:
+    """A list in words, as in a, b and c."""
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
 def one_line(text: str, length: int) -> str:
+    """The text without line breaks, cut to `length` characters."""
     return shortened(" ".join(text.split()), length)

@@ -7,6 +7,23 @@ extra_css: [tables.css]
 validation:
   omitted_files: warn
   anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            # A method's Parameters are written into its docstring when its class is made.
+            force_inspection: true
+            docstring_style: numpy
+            docstring_options: {warnings: false}
+            docstring_section_style: list
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            members_order: source
+            filters: ["!^_", "!^set_.*_request$"]
 nav:
   - index.md
   - Tutorials:
@@ -16,6 +33,8 @@ nav:
   - How-to guides:
       - how-to/choose-a-method.md
       - how-to/labeling.md
+      - how-to/rare-classes.md
+      - how-to/biased-labels.md
       - how-to/messy-pools.md
       - how-to/text.md
       - how-to/training.md
@@ -28,6 +47,12 @@ nav:
       - how-to/troubleshooting.md
   - Explanation:
       - explanation/verdict.md
+      - explanation/auto.md
+      - explanation/shift.md
+      - explanation/open-set.md
+      - explanation/active-learning.md
+      - explanation/fast-path.md
+      - explanation/fair-studies.md
       - explanation/findings.md
       - benchmarks.md
       - architecture.md
@@ -38,3 +63,7 @@ nav:
       - reference/files.md
       - reference/encoders.md
       - reference/methods.md
+      - reference/networks.md
+      - reference/api/estimators.md
+      - reference/api/methods.md
+      - reference/api/extending.md

@@ -1,3 +1,5 @@
+import ast
+import importlib
 import os
 import re
 import subprocess
@@ -8,6 +10,7 @@ import pytest
 import typer
 
 from fewlabel.cli import app
+from fewlabel.methods.catalog import all_methods
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -16,6 +19,31 @@ EXAMPLES = [
     for page in PAGES
     for code in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
 ]
+COMMANDS = typer.main.get_command(app).commands
+OPTION = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
+DOCUMENTED_PACKAGES = ["api", "core", "data", "encoders/pretrained", "nn", "studies"]
+# Programs that followed the manual of version 0.1.0 import these.
+RELEASED_IMPORTS = {
+    "fewlabel": "FewLabelClassifier FewLabelError FewLabelGenerator load study",
+    "fewlabel.core.settings": "setting",
+    "fewlabel.methods": """Adversarial Auto Cluster Distillation Ensemble Entailment EntMin
+        FeatureMethod FixMatch FlexMatch FreeMatch ICT ITFT LabelPropagation LabelSpreading
+        LabelsOnly Linear LMFT MeanTeacher Method MetricSpreading MixMatch NoisySelfTraining
+        NoisyStudent PiModel Poisson Prompt PseudoLabel ReMixMatch S4L SelfTraining SentAugment
+        Snapshots SoftMatch STraTA Student Supervised SVM TemporalEnsembling TrainedMethod Transfer
+        Trees UDA VAT VATEntMin""",
+    "fewlabel.methods.geometry.scorers": """LinearScorer LogScorer Scorer SoftmaxScorer SumScorer
+        VoteScorer spread_of""",
+    "fewlabel.methods.text.base": "TextMethod",
+    "fewlabel.methods.trained.base": "Consistency Regularizer",
+    "fewlabel.methods.trained.losses": "cross_entropy",
+    "fewlabel.methods.trained.matching": "Matching",
+}
+
+
+def options_of(command):
+    spellings = (each for p in COMMANDS[command].params for each in p.opts + p.secondary_opts)
+    return set(filter(OPTION.fullmatch, spellings))
 
 
 @pytest.mark.parametrize("code", EXAMPLES)
@@ -25,7 +53,7 @@ def test_examples_run(code, tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"]\(([^):#]*)#?([^):]*)\)", page.read_text("utf-8")):
         target = page.parent / path if path else page
@@ -48,10 +76,45 @@ def test_a_tutorials_commands_run(kind, tmp_path):
         assert (tmp_path / named).exists()
 
 
-def test_every_option_is_in_the_manual():
-    manual = "".join(page.read_text("utf-8") for page in PAGES)
-    for name, command in typer.main.get_command(app).commands.items():
-        assert f"fewlabel {name}" in manual or f"`{name} " in manual
-        for option in command.params:
-            spellings = [each for each in option.opts + option.secondary_opts if each[0] == "-"]
-            assert not spellings or any(each in manual for each in spellings)
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_commands_section_lists_just_its_options(name):
+    page = (ROOT / "docs" / "reference" / "commands.md").read_text("utf-8")
+    sections = dict(re.findall(r"^## (\S+)\n(.*?)(?=^## |\Z)", page, re.DOTALL | re.MULTILINE))
+    assert sections.keys() == COMMANDS.keys()
+    first_cells = "".join(re.findall(r"^\|(.*?)\|", sections[name], re.MULTILINE))
+    assert set(OPTION.findall(first_cells)) == options_of(name)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_commands_are_shown_with_their_own_options(page):
+    text = page.read_text("utf-8").replace("\\\n", " ")
+    for name, rest in re.findall(rf"(?:fewlabel |`)({'|'.join(COMMANDS)}) ([^`\n]*)", text):
+        assert set(OPTION.findall(rest)) <= options_of(name) | {"--help"}, f"{name} {rest}"
+
+
+def test_every_method_is_in_the_reference():
+    reference = ROOT / "docs" / "reference"
+    api = re.findall(r"^::: (\S+)", (reference / "api" / "methods.md").read_text("utf-8"), re.M)
+    overview = (reference / "methods.md").read_text("utf-8")
+    for name, method in all_methods().items():
+        assert f"{method.__module__}.{method.__name__}" in api
+        assert f"`{name}`" in overview
+
+
+@pytest.mark.parametrize("module", RELEASED_IMPORTS)
+def test_import_paths_of_the_first_release_work(module):
+    imported = importlib.import_module(module)
+    assert [name for name in RELEASED_IMPORTS[module].split() if not hasattr(imported, name)] == []
+
+
+@pytest.mark.parametrize("package", DOCUMENTED_PACKAGES)
+def test_public_classes_and_functions_have_docstrings(package):
+    paths = sorted((ROOT / "src" / "fewlabel" / package).rglob("*.py"))
+    public = {
+        f"{path.name}: {node.name}": ast.get_docstring(node)
+        for path in paths
+        for node in ast.parse(path.read_text("utf-8")).body
+        if isinstance(node, ast.ClassDef | ast.FunctionDef) and not node.name.startswith("_")
+    }
+    assert public
+    assert [name for name, docstring in public.items() if not docstring] == []

@@ -75,7 +75,7 @@ class Tally:
 
     def by_class(self) -> tuple[list[Estimate], list[Estimate], list[Estimate]]:
         """The model's precision, recall and F1 for each class. Empty for a class without rows."""
-        totals = self._with_prior(np.arange(len(self.masses)), _PRIOR)
+        totals = self._with_prior(_PRIOR)
         found = totals @ (_IS_TRUE * _BY_MODEL)
         precision, recall, f1 = (
             [
@@ -95,7 +95,7 @@ class Tally:
         if len(classes) == 0:
             return Estimate(), Estimate(), Estimate()
         # The classes share one prior. One for each would pull the mean toward a half.
-        totals = self._with_prior(classes, _PRIOR / len(classes))
+        totals = self._with_prior(_PRIOR / len(classes))[:, classes]
         own, baseline = (_f1(totals, by).mean(axis=1) for by in (_BY_MODEL, _BY_BASELINE))
         if len(classes) > 1:
             # Redrawing a few rows lowers each F1 a little, which a mean of many would pile up, and
@@ -106,10 +106,10 @@ class Tally:
                 each[1:] = np.clip(each[0] + spread, 0, 1)
         return _summary(own), _summary(baseline), _summary(own - baseline)
 
-    def _with_prior(self, classes: np.ndarray, rows: float) -> np.ndarray:
-        totals = self.totals[:, classes]
+    def _with_prior(self, rows: float) -> np.ndarray:
+        totals = self.totals.copy()
         prior = np.random.default_rng(1).gamma(rows, size=totals[1:].shape)
-        totals[1:] += prior * self.row_weights[classes]
+        totals[1:] += prior * self.row_weights
         return totals
 
 

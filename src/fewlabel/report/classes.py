@@ -3,7 +3,7 @@
 from fewlabel.report.facts import Facts
 from fewlabel.report.wording import one_line
 
-_RARE_BELOW = 0.5  # of an even share
+_RARE_BELOW = 0.3  # of an even share
 
 
 def class_figures(facts: Facts) -> list[Facts]:

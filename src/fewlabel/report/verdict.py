@@ -91,7 +91,7 @@ def _words(case: str, facts: Facts) -> tuple[str, str]:
             "It is not yet clear whether the unlabeled rows helped",
             f"Too few rows were checked to tell this model from {other}. "
             + ("The two are close." if is_close else "That is common with few labels.")
-            + " It is no sign that the model is poor.",
+            + " In itself it is no sign that the model is poor.",
         ),
         "negligible": (
             "The unlabeled rows made little or no difference",
@@ -99,7 +99,7 @@ def _words(case: str, facts: Facts) -> tuple[str, str]:
         ),
         "unknown": (
             "Cannot estimate whether the unlabeled rows helped",
-            f"This model can be used, but it could not be compared with {other}.",
+            f"This model could not be compared with {other}.",
         ),
         "unused": (
             "No unlabeled rows were used",

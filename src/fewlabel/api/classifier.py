@@ -66,10 +66,14 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
 
     Attributes
     ----------
-    classes_ : the classes, sorted.
-    transduction_ : a class for every row given to `fit`; the given label where there was one.
-    label_distributions_ : the probabilities behind `transduction_`.
-    report_ : the verdict and its facts. Prints short; shows as a page in a notebook.
+    classes_ : ndarray of shape (classes,)
+        The classes, sorted.
+    transduction_ : ndarray of shape (rows,)
+        A class for every row given to `fit`; the given label where there was one.
+    label_distributions_ : ndarray of shape (rows, classes)
+        The probabilities behind `transduction_`.
+    report_ : Report
+        The verdict and its facts. Prints short; shows as a page in a notebook.
     """
 
     def __init__(

@@ -33,8 +33,10 @@ class FewLabelGenerator(BaseEstimator):
 
     Attributes
     ----------
-    transduction_ : a text for every row given to `fit`; the given target where there was one.
-    report_ : the verdict and its facts. Prints short; shows as a page in a notebook.
+    transduction_ : ndarray of shape (rows,)
+        A text for every row given to `fit`; the given target where there was one.
+    report_ : Report
+        The verdict and its facts. Prints short; shows as a page in a notebook.
     """
 
     def __init__(

@@ -4,7 +4,7 @@ from fewlabel.data.dataset import UNKNOWN_CLASS, UNLABELED, Column, Dataset, Inp
 from fewlabel.data.from_files import dataset_from_source, inputs_from_source, labels_from_source
 from fewlabel.data.from_python import dataset_from_python, inputs_from_python
 from fewlabel.data.io.source import Source, read_in_pieces, read_source
-from fewlabel.data.io.writing import Written, check_writable, write_pieces, write_rows
+from fewlabel.data.io.writing import check_writable, write_pieces, write_rows
 from fewlabel.data.labels.classes import read_classes
 from fewlabel.data.rows import content_fingerprints, describe_row, row_fingerprints
 
@@ -16,7 +16,6 @@ __all__ = [
     "Inputs",
     "Schema",
     "Source",
-    "Written",
     "check_writable",
     "content_fingerprints",
     "dataset_from_python",

@@ -1,6 +1,6 @@
 """Reads rows by a schema. Training rows and new rows take this same path."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -36,7 +36,9 @@ def read_inputs(sheets: Sequence[Sheet], schema: Schema) -> Inputs:
     texts, table, images = {}, {}, None
     by_sheet = [_matches(sheet, schema) for sheet in sheets]
     columns = [(column, pieces) for column, *pieces in zip(schema.columns, *by_sheet, strict=True)]
-    numbers = _numbers([pieces for column, pieces in columns if column.role == "number"])
+    numeric = [pieces for column, pieces in columns if column.role == "number"]
+    # All numbers go into one array, so that a large one lies on the disk.
+    numbers = iter(stacked(_table_column(pieces)[None] for pieces in numeric) if numeric else ())
     for column, pieces in columns:
         if column.role == "text":
             texts[column.name] = [t for sheet, name, _ in pieces for t in read_texts(sheet, name)]
@@ -48,14 +50,12 @@ def read_inputs(sheets: Sequence[Sheet], schema: Schema) -> Inputs:
     return Inputs(schema, size, texts, images, pd.DataFrame(table, copy=False) if table else None)
 
 
-def _numbers(columns: list[list[Match]]) -> Iterator[np.ndarray]:
-    """All in one array, so that a large one lies on the disk."""
-    yield from stacked(_table_column(pieces)[None] for pieces in columns)
-
-
 def _table_column(pieces: list[Match]) -> np.ndarray:
     release()
-    return np.concatenate([_read_table_column(*piece) for piece in pieces])
+    if (role := pieces[0][2].role) == "category":
+        return np.concatenate([read_categories(sheet, name) for sheet, name, _ in pieces])
+    read = read_dates if role == "date" else read_numbers
+    return np.concatenate([read(*piece) for piece in pieces])
 
 
 def _matches(sheet: Sheet, schema: Schema) -> list[Match]:
@@ -72,12 +72,6 @@ def _joined(pieces: list[np.ndarray]) -> np.ndarray:
         return pieces[0]
     kind = np.result_type(*pieces)
     return stacked(p[span].astype(kind) for p in pieces for span in spans(len(p), _ROWS_AT_ONCE))
-
-
-def _read_table_column(sheet: Sheet, name: str, column: Column) -> np.ndarray:
-    if column.role == "category":
-        return read_categories(sheet, name)
-    return (read_dates if column.role == "date" else read_numbers)(sheet, name, column)
 
 
 def _read_array(sheet: Sheet, schema: Schema) -> np.ndarray:

@@ -39,10 +39,10 @@ class Scores:
         """The method's mean test error, by the value of x."""
         return {x: float(self.errors(name, x).mean()) for x in sorted(self.right.get(name, {}))}
 
-    def gain(self, name: str, x: float, other: str, at: float | None = None) -> Gain | None:
+    def gain(self, name: str, x: float, other: str) -> Gain | None:
         """The paired gain over `other`, with an interval for the luck of draws and test rows."""
         own = self.right.get(name, {}).get(x, {})
-        theirs = self.right.get(other, {}).get(x if at is None else at, {})
+        theirs = self.right.get(other, {}).get(x, {})
         if not (seeds := sorted(own.keys() & theirs.keys())):
             return None
         differences = np.array([own[seed].astype(float) - theirs[seed] for seed in seeds])

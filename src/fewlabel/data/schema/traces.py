@@ -142,9 +142,8 @@ class _ColumnCheck:
         if not self._is_significant(region):
             return 0.0
         labeled = region[: self.count]
-        by_class = (np.bincount(self.labels, labeled) + labeled.mean()) / (
-            np.bincount(self.labels) + 1
-        )
+        hits = np.bincount(self.labels, labeled) + labeled.mean()  # smoothed by one average row
+        by_class = hits / (np.bincount(self.labels) + 1)
         return float(region[self.count :].mean() - by_class.max())
 
     def _is_significant(self, region: np.ndarray) -> bool:

@@ -59,8 +59,7 @@ class ConvertedModel:
     def forward(self, inputs: np.ndarray) -> np.ndarray:
         """Run the graph, which is loaded on the first call."""
         with self._lock:
-            if self._forward is None:
-                self._forward = self._load()
+            self._forward = self._forward or self._load()
         return self._forward(inputs)
 
     def start_uncached(self, precision: str) -> None:
@@ -69,10 +68,8 @@ class ConvertedModel:
 
     def _load(self) -> Forward:
         path = self._path(f".{self.precision}")
-        graph = read_checked(path)
-        if graph is None:
-            graph = self.build(int8=self.precision == "int8")
-            write_checked(path, graph)
+        if (graph := read_checked(path)) is None:
+            write_checked(path, graph := self.build(int8=self.precision == "int8"))
         return _start(graph)
 
     def _path(self, suffix: str) -> Path:

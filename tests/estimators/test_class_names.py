@@ -6,8 +6,8 @@ from samples import TOPICS, blobs, hide, tickets
 from fewlabel import FewLabelClassifier, FewLabelError, load
 from fewlabel.data import dataset_from_source, read_classes, read_source
 from fewlabel.data.labels.classes import words_of
+from fewlabel.fit.teachers.named_problem import are_apt
 from fewlabel.methods import Auto, LabelsOnly
-from fewlabel.methods.names import are_apt
 
 DESCRIBED = {name: " ".join(words.split()[:4]) for name, words in TOPICS.items()}
 

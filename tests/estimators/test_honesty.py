@@ -9,10 +9,10 @@ from tiny_models import tiny_text
 
 from fewlabel import FewLabelClassifier
 from fewlabel.data import inputs_from_python
-from fewlabel.fit import on_features
-from fewlabel.fit.splits import NestedSplits
+from fewlabel.fit import pipeline
+from fewlabel.fit.stacker import fit_stacker
+from fewlabel.fit.stacking import Stacking
 from fewlabel.methods import Auto, Poisson
-from fewlabel.model.stacker import Stacker
 
 
 def test_the_baseline_is_exactly_what_labels_only_fits():
@@ -27,10 +27,10 @@ def test_the_baseline_is_exactly_what_labels_only_fits():
 
 def out_of_fold_probabilities(monkeypatch, fit, labels, folds):
     """What the public `fit` predicts for each label when its fold is held out."""
-    seen, predict = [], NestedSplits.predict
+    seen, predict = [], Stacking.predict
     with monkeypatch.context() as patch:
-        patch.setattr(on_features, "assign_folds", lambda *_: folds)
-        patch.setattr(NestedSplits, "predict", lambda *a: seen.append(predict(*a)) or seen[-1])
+        patch.setattr(pipeline, "assign_folds", lambda *_: folds)
+        patch.setattr(Stacking, "predict", lambda *a: seen.append(predict(*a)) or seen[-1])
         fit(labels)
     return seen[0][1]
 
@@ -137,7 +137,7 @@ def test_the_mixer_recovers_true_probabilities_and_drops_a_useless_candidate():
     logits = 2 * rng.normal(size=(2000, 4))
     truth = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
     scores = [50 * logits, rng.normal(size=logits.shape)]
-    mixer = Stacker.fit(scores, truth, np.ones(2000), scores, np.full(4, 500), trust=np.ones(2))
+    mixer = fit_stacker(scores, truth, np.ones(2000), scores, np.full(4, 500), trust=np.ones(2))
     exact = np.exp(logits) / np.exp(logits).sum(axis=1, keepdims=True)
     assert mixer.weights[0] > 0.95
     assert np.abs(mixer.probabilities(scores) - exact).mean() < 0.015

@@ -80,7 +80,7 @@ def test_the_baseline_is_tuned_even_if_only_pool_methods_are_asked_for(tiny_text
     fitted = FewLabelClassifier(Auto("cluster", tune_below=1.01), encoder=tiny_text())
     model = fitted.fit(frame["text"], frame["label"]).model_
     assert names_of(fitted) == ["cluster", "cluster (tuned)"]
-    assert [view.name for view in model.baseline.blend.views].count("tuned") == 2
+    assert [view.name for view in model.baseline.predictor.preprocessors].count("tuned") == 2
 
 
 def test_time_is_spent_only_at_full_effort_and_on_weak_features(tiny_text):

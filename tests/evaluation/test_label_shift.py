@@ -3,7 +3,8 @@ import pytest
 from scipy.special import softmax
 
 from fewlabel.evaluation.label_shift import LabelShift, is_random_sample
-from fewlabel.evaluation.objective import Objective
+from fewlabel.evaluation.objective import decision_weights
+from fewlabel.model.objective import Objective
 
 
 def predictions_for(truth, distance=3.0):
@@ -56,6 +57,6 @@ def test_single_labels_hint_at_unseen_classes_only_in_a_random_sample():
 @pytest.mark.parametrize(("metric", "flagged"), [(None, 0.04), ("f1", 0.04), ("accuracy", 0)])
 def test_a_rare_class_is_given_up_only_for_accuracy(metric, flagged):
     even, shift = predictions_for(pool_of(0.04), 0.7), LabelShift(np.array([0.96, 0.04]))
-    weights = Objective(metric, 1).decision_weights(even, shift)
+    weights = decision_weights(Objective(metric, 1), even, shift)
     predicted = (even * shift.prior * weights).argmax(axis=1)
     assert predicted.mean() == pytest.approx(flagged, abs=0.001)

@@ -3,7 +3,7 @@ import pytest
 
 from fewlabel.data.dataset import UNLABELED, Column, Dataset, Inputs, Schema
 from fewlabel.evaluation.assessment import Assessment, Estimate, MemberScore
-from fewlabel.evaluation.objective import Objective
+from fewlabel.model.objective import Objective
 from fewlabel.report import build_report
 
 

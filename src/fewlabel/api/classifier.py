@@ -23,7 +23,8 @@ from fewlabel.data.labels.stated_shares import with_shares
 from fewlabel.fit.config import FitConfig, Unknown
 from fewlabel.fit.context import FitContext
 from fewlabel.methods import Method
-from fewlabel.model.model import Model, Predictions
+from fewlabel.model.model import Model
+from fewlabel.model.predictions import Predictions
 from fewlabel.model.saving import load_model, save_model
 from fewlabel.model.seq2seq import Seq2SeqModel
 from fewlabel.workflow.fitting import fit_model

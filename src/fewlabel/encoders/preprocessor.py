@@ -1,4 +1,4 @@
-"""Views: the scaled vectors that methods work on."""
+"""Preprocessors: they scale feature blocks and join them into the vectors that methods get."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,11 +13,14 @@ from fewlabel.encoders.scaling import Scaler, fit_scaler
 @stored("view")
 @dataclass(frozen=True, eq=False)
 class Preprocessor:
+    """A scaler for each of some blocks, which are named by their positions."""
+
     name: str
     blocks: list[int]
     scalers: list[Scaler]
 
     def vectors(self, blocks: Sequence[FeatureBlock]) -> np.ndarray:
+        """The scaled blocks side by side, with rows of a length of about 1."""
         parts = [
             scaler.scale(blocks[index].values)
             for index, scaler in zip(self.blocks, self.scalers, strict=True)
@@ -25,9 +28,11 @@ class Preprocessor:
         return np.hstack(parts) / np.sqrt(len(parts))
 
 
-def fit_preprocessors(blocks: Sequence[FeatureBlock], seed: int) -> list[Preprocessor]:
+def fit_preprocessors(
+    blocks: Sequence[FeatureBlock], seed: int, min_rows: int = 1
+) -> list[Preprocessor]:
     """All blocks joined, all but the dates, and each alone, which no other can dilute."""
-    scalers = [fit_scaler(block, seed) for block in blocks]
+    scalers = [fit_scaler(block, seed, min_rows) for block in blocks]
     timeless = tuple(index for index, block in enumerate(blocks) if not block.is_time)
     names = {timeless: "without dates"} | {(i,): block.name for i, block in enumerate(blocks)}
     everything = tuple(range(len(blocks)))

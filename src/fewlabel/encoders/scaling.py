@@ -11,6 +11,7 @@ from fewlabel.core.stored import stored
 from fewlabel.encoders.block import FeatureBlock
 
 CLIP = 3.0  # standard deviations
+FEW_ROWS = 5  # A saved model holds no value that fewer rows have.
 _MOST_TERMS = 30_000
 _MOST_TOPICS = 256
 
@@ -35,8 +36,12 @@ class ColumnScaler:
     length: float = 1.0
 
     @classmethod
-    def fit(cls, values: np.ndarray, indicators: int) -> "ColumnScaler":
+    def fit(cls, values: np.ndarray, indicators: int, min_rows: int = 1) -> "ColumnScaler":
         varies = np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)
+        if min_rows > 1:  # The mean of a column would give away the few values that stand out.
+            ordered, filled = np.sort(values, axis=0), (~np.isnan(values)).sum(axis=0)
+            median = ordered[np.maximum(filled - 1, 0) // 2, np.arange(values.shape[1])]
+            varies &= filled - (values == median).sum(axis=0) >= min_rows
         columns = np.flatnonzero(varies)
         kept = values[:, columns].astype(np.float64)
         size = np.nanmax(np.abs(kept), axis=0)  # taken out, so that no square overflows
@@ -66,11 +71,12 @@ class CountScaler:
     center: np.ndarray
 
     @classmethod
-    def fit(cls, counts: sparse.csr_array, seed: int) -> "CountScaler":
+    def fit(cls, counts: sparse.csr_array, seed: int, min_rows: int = 1) -> "CountScaler":
         from sklearn.utils.extmath import randomized_svd
 
         # Column 0 is added so that there is one even if all rows are empty.
         used, uses = np.unique(np.append(counts.indices, 0), return_counts=True)
+        used, uses = (each[(uses >= min_rows) | (used == 0)] for each in (used, uses))
         most_used = np.sort(np.argsort(-uses, kind="stable")[:_MOST_TERMS])
         columns = used[most_used]
         rarity = 1 + np.log((1 + counts.shape[0]) / (1 + uses[most_used]))
@@ -96,11 +102,12 @@ class Unscaled:
 Scaler = EmbeddingScaler | ColumnScaler | CountScaler | Unscaled
 
 
-def fit_scaler(block: FeatureBlock, seed: int) -> Scaler:
+def fit_scaler(block: FeatureBlock, seed: int, min_rows: int = 1) -> Scaler:
+    """The scaler for the block's form. It ignores terms and values of fewer than `min_rows`."""
     if not isinstance(block.values, np.ndarray):
-        return CountScaler.fit(block.values, seed)
+        return CountScaler.fit(block.values, seed, min_rows)
     if block.form == "columns":
-        return ColumnScaler.fit(block.values, block.indicators)
+        return ColumnScaler.fit(block.values, block.indicators, min_rows)
     return EmbeddingScaler(block.values.mean(axis=0, dtype=np.float64))
 
 

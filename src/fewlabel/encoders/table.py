@@ -9,6 +9,7 @@ from fewlabel.core.stored import stored
 from fewlabel.data import Column, Inputs, Schema
 from fewlabel.data.values.dates import date_parts
 from fewlabel.encoders.block import FeatureBlock
+from fewlabel.encoders.scaling import FEW_ROWS
 
 _COMMON_CATEGORIES = 50
 _MOST_CATEGORIES = 300
@@ -33,10 +34,13 @@ class TableEncoder:
         categories, open_ended = {}, []
         for name in (c.name for c in inputs.schema.columns if c.role == "category"):
             cells = inputs.table[name]
-            common = cells.value_counts().index
-            with_label = cells.iloc[labeled].value_counts().index[:_MOST_CATEGORIES]
-            categories[name] = sorted({*common[:_COMMON_CATEGORIES], *with_label})
-            if len(common) > _COMMON_CATEGORIES:
+            counts = cells.value_counts()
+            common = counts.index[counts >= FEW_ROWS]  # Rarer ones may name a person.
+            with_label = cells.iloc[labeled].value_counts().index.intersection(common, sort=False)
+            categories[name] = sorted(
+                {*common[:_COMMON_CATEGORIES], *with_label[:_MOST_CATEGORIES]}
+            )
+            if counts[common[:_COMMON_CATEGORIES]].sum() < 0.97 * counts.sum():
                 open_ended.append(name)
         return cls(categories, open_ended, has_dates=False)
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from fewlabel.data import Dataset, row_fingerprints
+
 _MOST_ODDS = 5.0
 
 
@@ -32,8 +34,10 @@ def contradicted(
     ]
 
 
-def conflicts(rows: np.ndarray, labels: np.ndarray, fingerprints: np.ndarray) -> list[np.ndarray]:
-    """Groups of these labeled rows that have the same input, but not the same label."""
+def conflicts(dataset: Dataset) -> list[np.ndarray]:
+    """Groups of labeled rows that have the same input, but not the same label."""
+    rows = np.setdiff1d(dataset.labeled, np.flatnonzero(dataset.inputs.empty))
+    labels, fingerprints = dataset.labels[rows], row_fingerprints(dataset.inputs)[rows]
     frame = pd.DataFrame({"row": rows, "label": labels})
     is_torn = (frame.groupby(fingerprints)["label"].transform("nunique") > 1).to_numpy()
     groups = frame[is_torn].groupby(fingerprints[is_torn], sort=False)

@@ -9,7 +9,7 @@ from fewlabel.evaluation.assessment import Assessment, Estimate, Majority
 from fewlabel.evaluation.class_metrics import Tally, precision_recall_curve
 from fewlabel.evaluation.intervals import paired, widened, wilson
 from fewlabel.evaluation.label_shift import LabelShift, class_weights
-from fewlabel.evaluation.objective import Objective
+from fewlabel.model.objective import Objective
 
 # Folds share their training rows, so their errors are not independent (Bates et al., 2023).
 VARIANCE_INFLATION = 1.4

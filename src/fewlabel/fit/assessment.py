@@ -1,112 +1,152 @@
-"""The cross-validated assessment of a fit and of its candidates."""
+"""Assesses a fit on features by its out-of-fold predictions."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from fewlabel.encoders import FeatureStore
 from fewlabel.evaluation.assessment import Assessment, Estimate, MemberScore
 from fewlabel.evaluation.coverage import covering_the_rest, domain_scores, uncovered_share
+from fewlabel.evaluation.label_issues import LabelIssue, contradicted
 from fewlabel.evaluation.label_shift import LabelShift, class_weights, is_quota
-from fewlabel.evaluation.objective import Objective
 from fewlabel.evaluation.verdict import HeldOut
 from fewlabel.fit.feature_spaces import FeatureSpace
-from fewlabel.fit.members import Lineup
-from fewlabel.fit.splits import FEWEST_CHECKED, Member, NestedSplits, Stack
+from fewlabel.fit.members import Member
+from fewlabel.fit.splits import FEWEST_CHECKED
+from fewlabel.fit.stacking import Stacking
 from fewlabel.fit.training_rows import TrainingRows
-from fewlabel.model.model import Predictions
+from fewlabel.model.model import Model
+from fewlabel.model.predictions import Predictions
 
 _NOTABLE_COPIES = 0.2
-_ON_PICKED = (
-    "Added labels are no fair sample, so this accuracy rests partly on the model's own confidence. "
-    "An audit or a test gives sharper figures."
-)
+_MOST_BY_NAME_ALONE = 0.3  # of the pool, in classes that no held-out label checks
 
 
-def assess_fit(
-    predictions: Predictions,
-    differs: np.ndarray,
-    lineup: Lineup,
-    stack: Stack,
-    validation: NestedSplits,
-    rows: TrainingRows,
+def assess(
+    model: Model,
+    own: list[Member],
+    baseline: list[Member],
+    stacking: Stacking,
     shift: LabelShift,
-    ground: FeatureSpace,
+    space: FeatureSpace,
     remote: float,
-    objective: Objective,
-) -> tuple[Assessment, list[MemberScore]]:
-    """`differs` marks the unlabeled rows on which the model and its baseline disagree.
+    rows: TrainingRows,
+    encoded: FeatureStore,
+) -> tuple[Predictions, Assessment, list[MemberScore]]:
+    """The model's predictions for the encoded rows, its assessment, and its members' accuracy.
 
     `remote` is the share of the pool that the open-set detector finds far from all labels.
     """
+    splits, predictions = stacking.splits, _predicted(model, encoded, encoded.held)
+    stack = stacking.stack(own, baseline, splits.whole)
     # Suggested rows are picked for being hard, so they would put the accuracy far too low.
-    checked = validation.checked & rows.fair
-    unchecked = np.setdiff1d(np.arange(len(shift.shares)), validation.labels[checked])
-    rests_on_names = len(validation.lacking) > 0 and shift.shares[unchecked].sum() > 0.3
-    if validation.is_possible and checked.sum() >= FEWEST_CHECKED and not rests_on_names:
-        held_out = HeldOut(
-            validation.labels[checked], rows.units[checked], validation.counts, shift
-        )
-        fair = checked[validation.checked]
-
-        def predicted(own: list[Member], baseline: list[Member]) -> np.ndarray:
-            return validation.predict(own, baseline)[0][fair]
-
-        own, chances = (each[fair] for each in validation.predict(lineup.own, lineup.baseline))
-        baseline = predicted(lineup.baseline, []) if lineup.baseline else None
-        assessment = held_out.assess(own, baseline, differs, objective, chances)
-        assessment = replace(assessment, notes=assessment.notes + _notes(rows, held_out))
-        accuracies = [held_out.accuracy(predicted([c], lineup.baseline)) for c in stack.candidates]
-        pool = predictions.take(rows.probe)
-        if (picked := 1 - rows.fair.mean()) and (pool.novelty <= 1).any():
-            rise = picked * (
-                pool.confidence[pool.novelty <= 1].mean() - assessment.accuracy.estimate
-            )
-            accuracy, alone, *accuracies = (
-                _raised(each, rise, picked)
-                for each in (assessment.accuracy, assessment.baseline_accuracy, *accuracies)
-            )
-            assessment = replace(assessment, accuracy=accuracy, baseline_accuracy=alone)
-        if len(rows.probe) > 1:
-            weights = class_weights(shift.shares, held_out.truth)
-            vectors = np.vstack(
-                [ground.space.rows.vectors[: len(checked)][checked], ground.probe.vectors]
-            )
-            domain = domain_scores(vectors, np.r_[own, pool.indices], len(own))
-            margins, pool_margins = validation.margins(lineup.labels_only)
-            shares = [
-                uncovered_share(labeled, weights, unlabeled)
-                for labeled, unlabeled in (
-                    domain,
-                    (margins[fair], pool_margins),
-                    (-margins[fair], -pool_margins),
-                )
-            ]
-            assessment = covering_the_rest(assessment, max(remote, *shares))
+    checked = splits.checked & splits.fair
+    accuracies = [Estimate()] * len(stack.members)
+    if reason := _why_unchecked(stacking, checked, shift):
+        assessment = Assessment("none", notes=[reason])
     else:
-        note = (
-            "Too few labels can be held out for checking. Most classes need two or more labeled "
-            "rows that are neither duplicates nor of one group."
+        counts = np.maximum(splits.counts(splits.whole.train), 1)  # A name counts as one.
+        held_out = HeldOut(splits.labels[checked], rows.units[checked], counts, shift)
+        predicted, probabilities = (each[checked] for each in stacking.predict(own, baseline))
+        unlabeled = np.intersect1d(rows.unlabeled, encoded.held)
+        compared = _predicted(model.baseline, encoded, unlabeled) if model.baseline else predictions
+        assessment = held_out.assess(
+            predicted,
+            stacking.predict(baseline)[0][checked] if baseline else None,
+            (predictions.indices != compared.indices)[unlabeled],
+            stacking.objective,
+            probabilities,
         )
-        if not rows.fair.all():
-            note = "Suggested rows are no fair sample, so they cannot say how good the model is."
-        assessment, accuracies = (
-            Assessment("none", notes=[note]),
-            [Estimate()] * len(stack.candidates),
-        )
-    scored = zip(stack.candidates, stack.mixer.weights, accuracies, strict=True)
-    return assessment, [MemberScore(c.name, c.method.uses_pool, float(w), a) for c, w, a in scored]
+        assessment = replace(assessment, notes=assessment.notes + _notes(rows, held_out))
+        alone = (stacking.predict([member], baseline)[0][checked] for member in stack.members)
+        accuracies = list(map(held_out.accuracy, alone))
+        pool = predictions.take(rows.probe)
+        assessment, accuracies = _allowing_for_picks(assessment, accuracies, rows, pool)
+        if len(rows.probe) > 1:
+            vectors = np.vstack([space.rows.vectors[: len(checked)][checked], space.probe.vectors])
+            scores = [domain_scores(vectors, np.r_[predicted, pool.indices], len(predicted))]
+            scores += _margin_scores(baseline or own, stacking, checked)
+            weights = class_weights(shift.shares, held_out.truth)
+            shares = (uncovered_share(labeled, weights, others) for labeled, others in scores)
+            assessment = covering_the_rest(assessment, max(remote, *shares))
+    members = zip(stack.members, stack.stacker.weights, accuracies, strict=True)
+    scored = [MemberScore(m.name, m.method.uses_pool, float(w), a) for m, w, a in members]
+    return predictions, assessment, scored
 
 
-def _raised(figure: Estimate, shift: float, picked: float) -> Estimate:
+def label_issues(own: list[Member], stacking: Stacking, rows: TrainingRows) -> list[LabelIssue]:
+    """The labels that their out-of-fold prediction contradicts."""
+    splits = stacking.splits
+    if not splits.is_possible or stacking.objective.one_vs_rest:
+        return []
+    checked, probabilities = splits.checked, stacking.predict(own)[1]
+    return contradicted(rows.labeled[checked], splits.labels[checked], probabilities[checked])
+
+
+def _predicted(model: Model, encoded: FeatureStore, rows: np.ndarray) -> Predictions:
+    """In this process alone, since the others are waiting for the fit."""
+    predictions = Predictions.blank(len(encoded.inputs), model.predictor.decision_weights)
+    predictions.put(rows, model.predict_blocks(encoded.take(rows)))
+    return predictions
+
+
+def _why_unchecked(stacking: Stacking, checked: np.ndarray, shift: LabelShift) -> str:
+    splits = stacking.splits
+    by_name = shift.shares[splits.counts(checked) == 0].sum() if len(splits.lacking) else 0
+    if stacking.objective.one_vs_rest:
+        return (
+            "Only one class has labels, so unlabeled rows unlike them stood in for the rest, and "
+            "nothing can be checked. An audit or a test gives figures."
+        )
+    if splits.is_possible and checked.sum() >= FEWEST_CHECKED and by_name <= _MOST_BY_NAME_ALONE:
+        return ""
+    if not splits.fair.all():
+        return "Suggested rows are no fair sample, so they cannot say how good the model is."
+    return (
+        "Too few labels can be held out for checking. Most classes need two or more labeled "
+        "rows that are neither duplicates nor of one group."
+    )
+
+
+def _margin_scores(
+    members: list[Member], stacking: Stacking, checked: np.ndarray
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Scores of labeled and unlabeled rows that show if only hard or only clear ones got labels."""
+    splits = stacking.splits
+    probabilities, rows = stacking.even_out_of_fold(members, splits.whole)
+    labeled = probabilities[np.argsort(rows)][checked[np.sort(rows)]]
+    pool = np.vstack(stacking.on_pool(members, splits.whole, splits.inner(splits.whole)))
+    own, others = (np.diff(np.sort(each)[:, -2:])[:, 0] for each in (labeled, pool))
+    return [(own, others), (-own, -others)]
+
+
+def _allowing_for_picks(
+    assessment: Assessment, accuracies: list[Estimate], rows: TrainingRows, pool: Predictions
+) -> tuple[Assessment, list[Estimate]]:
     """Picks avoid the rows around a label, so holding one out leaves a gap that new rows lack."""
-    if figure.estimate is None or figure.interval is None:
-        return figure
-    estimate, (low, high) = float(np.clip(figure.estimate + shift, 0, 1)), figure.interval
-    return Estimate(estimate, (min(low, estimate), max(estimate, high + picked * (1 - high))))
+    picked, confidence = 1 - rows.fair.mean(), pool.confidence[pool.novelty <= 1]
+    if picked == 0 or len(confidence) == 0:
+        return assessment, accuracies
+    rise = picked * (confidence.mean() - assessment.accuracy.estimate)
+
+    def raised(figure: Estimate) -> Estimate:
+        if figure.estimate is None or figure.interval is None:
+            return figure
+        estimate, (low, high) = float(np.clip(figure.estimate + rise, 0, 1)), figure.interval
+        return Estimate(estimate, (min(low, estimate), max(estimate, high + picked * (1 - high))))
+
+    names = ("accuracy", "baseline_accuracy", "f1", "baseline_f1")
+    figures: dict = {name: raised(getattr(assessment, name)) for name in names}
+    return replace(assessment, **figures), list(map(raised, accuracies))
 
 
 def _notes(rows: TrainingRows, held_out: HeldOut) -> list[str]:
-    notes = [] if rows.fair.all() else [_ON_PICKED]
+    notes = []
+    if not rows.fair.all():
+        notes.append(
+            "Added labels are no fair sample, so this accuracy rests partly on the model's own "
+            "confidence. An audit or a test gives sharper figures."
+        )
     given = held_out.counts / held_out.counts.sum()
     if not is_quota(held_out.counts) and (held_out.shift.shares > 2 * given).any():
         notes.append(

@@ -12,10 +12,10 @@ import numpy as np
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Dataset
 from fewlabel.data.values.cells import cell_text
-from fewlabel.evaluation.objective import METRICS, Objective
 from fewlabel.methods.base import FeatureMethod, Method
 from fewlabel.methods.blends import BlendMethod
 from fewlabel.methods.catalog import method_named
+from fewlabel.model.objective import METRICS, Objective
 
 TASKS = {"classify": "FewLabelClassifier", "generate": "FewLabelGenerator"}
 EFFORTS = ("fast", "full")
@@ -52,6 +52,11 @@ class FitConfig:
     def __post_init__(self) -> None:
         if self.metric not in (None, *METRICS):
             raise FewLabelError(f"The metric must be accuracy or f1, not {self.metric!r}.")
+
+    def wordings(self, dataset: Dataset) -> list[str]:
+        """The classes in words, if the method learns from them."""
+        uses_names = isinstance(self.method, BlendMethod) and self.method.names
+        return dataset.wordings if uses_names and not self.objective(dataset).one_vs_rest else []
 
     def objective(self, dataset: Dataset) -> Objective:
         counts = np.bincount(dataset.labels[dataset.labeled], minlength=len(dataset.classes))

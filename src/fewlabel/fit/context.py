@@ -17,7 +17,8 @@ from fewlabel.evaluation.label_issues import LabelIssue
 from fewlabel.evaluation.label_shift import LabelShift
 from fewlabel.fit.config import FitConfig
 from fewlabel.fit.time_budget import TimeBudget
-from fewlabel.model.model import Model, Predictions
+from fewlabel.model.model import Model
+from fewlabel.model.predictions import Predictions
 
 if TYPE_CHECKING:
     from fewlabel.nn.training.checkpoints import Checkpoints
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class FitContext:
+    """The settings of a fit, its time budget, and what its caller needs of it."""
+
     config: FitConfig
     budget: TimeBudget
     given: Any  # the rows as the user gave them, a Source or X, for a teacher to read its own way
@@ -33,6 +36,7 @@ class FitContext:
     test_rows: int = 0  # that the model and its baseline will predict afterward
     wants_verdict: bool = True
     labels_all: bool = True  # Otherwise only the model is wanted.
+    notes: list[str] = field(default_factory=list, init=False)  # for the report
 
     @classmethod
     def from_python(cls, config: FitConfig, X: Any, checkpoints: Any, resume: bool) -> "FitContext":
@@ -68,6 +72,8 @@ class FitContext:
 
 @dataclass(frozen=True)
 class FitResult:
+    """A fitted classifier, its predictions for the rows of the fit, and its assessment."""
+
     model: Model
     predictions: Predictions
     baseline_name: str
@@ -75,8 +81,8 @@ class FitResult:
     assessment: Assessment
     notes: list[str]
     candidates: list[MemberScore] = field(default_factory=list)
-    conflicts: list[np.ndarray] = field(default_factory=list)
     doubts: list[LabelIssue] = field(default_factory=list)
+    conflicts: list[np.ndarray] = field(default_factory=list)
     curves: list[dict[str, Any]] = field(default_factory=list)
     checkpoints: "Checkpoints | None" = None
     encoded: FeatureStore | None = None  # what is at hand of the rows' features

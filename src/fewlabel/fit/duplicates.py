@@ -1,16 +1,44 @@
 """Finds labeled rows that are near-duplicates of each other."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from fewlabel.data import Dataset
 from fewlabel.encoders import FeatureStore, fit_preprocessors
+from fewlabel.evaluation.folds import tie_together
+from fewlabel.fit.context import FitContext
+from fewlabel.fit.training_rows import TrainingRows
 from fewlabel.model.scorers.neighbors import nearest, nearest_among
 
 _NEIGHBORS = 10
 # Near-duplicates are closer than this part of the distance to their usual neighbors.
 _CLOSENESS = 0.4
 _WITHOUT_POOL = 0.15  # Labeled neighbors may be of other classes, and so far away.
+
+
+def without_near_duplicates(
+    dataset: Dataset, rows: TrainingRows, encoded: FeatureStore, context: FitContext
+) -> TrainingRows:
+    """With one labeled row for each class in a group of near-duplicates, which share a fold.
+
+    Further copies would only count the same evidence again.
+    """
+    groups = near_duplicate_groups(encoded, rows.labeled, rows.probe, context.config.seed)
+    keys = np.c_[groups, dataset.labels[rows.labeled]]
+    kept = np.sort(np.unique(keys, axis=0, return_index=True)[1])
+    if len(kept) < 0.9 * len(groups):
+        context.notes.append(
+            f"Near-duplicates count once, so {len(groups):,} labels count as {len(kept):,}."
+        )
+    units = (
+        np.unique(tie_together(rows.units, groups)[kept], return_inverse=True)[1]
+        if len(kept)
+        else kept
+    )
+    return replace(rows, labeled=rows.labeled[kept], units=units, fair=rows.fair[kept])
 
 
 def near_duplicate_groups(

@@ -1,122 +1,96 @@
-"""Lays encoded rows out for the methods: in views, with and without the pool."""
+"""Scales encoded rows into the spaces that methods work in, with and without the pool."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
+from fewlabel.core import progress
 from fewlabel.core.errors import FewLabelError
-from fewlabel.core.matrices import unit_rows
-from fewlabel.data import Inputs
-from fewlabel.encoders import Encoder, FeatureBlock, FeatureStore, Preprocessor, fit_preprocessors
-from fewlabel.encoders.block import stacked_blocks
-from fewlabel.encoders.text import TextEncoder
+from fewlabel.data import Dataset
+from fewlabel.encoders import FeatureStore, Preprocessor, fit_preprocessors
+from fewlabel.fit.splits import NestedSplits, Split
+from fewlabel.fit.teachers.class_names import ClassNames
+from fewlabel.fit.teachers.named_problem import NamedProblem
 from fewlabel.methods.base import Problem
 from fewlabel.methods.geometry.space import Space
-from fewlabel.methods.names import NamedProblem
 from fewlabel.model.feature_cache import FeatureCache
-from fewlabel.model.model import ViewCache
-
-# A bare name lies far from whole sentences, so it is put into some as well.
-_PHRASES = ("{}", "This text is about {}.", "It is {}.")
 
 
-@dataclass(frozen=True)
-class Names:
-    """The classes' wordings, encoded like rows."""
+class FeatureSpace(Space):
+    """The training rows as one preprocessor scales them. The labeled rows come first.
 
-    blocks: dict[str, FeatureBlock]  # by name; a row for each class
-    worded: np.ndarray  # a mask of the classes that have a wording
+    Attributes
+    ----------
+    probe : a sample of the unlabeled rows.
+    directions : those of the classes' names, if they have any.
+    has_time : whether dates are among the features.
+    open_set : whether the pool may hold rows of other classes.
+    by_split : spaces that stand in for this one where its encoder has seen held-out labels.
+    """
 
-    @classmethod
-    def encoded(cls, wordings: Sequence[str], encoders: Sequence[Encoder]) -> "Names | None":
-        worded = np.array([bool(wording) for wording in wordings], dtype=bool)
-        readers = [encoder for encoder in encoders if isinstance(encoder, TextEncoder)]
-        if worded.sum() < 2 or not readers:
-            return None
-        blocks = {}
-        for encoder in readers:
-            phrased = (Inputs.of_texts([p.format(w) for w in wordings]) for p in _PHRASES)
-            first, *others = (encoder.encode(inputs)[0] for inputs in phrased)
-            mean = sum((other.values for other in others), first.values) / len(_PHRASES)
-            blocks[first.name] = replace(first, values=mean)
-        return cls(blocks, worded)
-
-    def below(self, block: FeatureBlock) -> FeatureBlock:
-        """The block with the names as further rows."""
-        return stacked_blocks([block, replace(block, values=self.of(block))])
-
-    def of(self, block: FeatureBlock) -> np.ndarray | sparse.csr_array:
-        """The names' values in the block's columns, which a pair of texts has twice."""
-        if block.name not in self.blocks:
-            zeros = sparse.csr_array((len(self.worded), block.values.shape[1]), dtype=np.float32)
-            return zeros.toarray() if isinstance(block.values, np.ndarray) else zeros
-        values = self.blocks[block.name].values
-        copies = [values] * (block.values.shape[1] // values.shape[1])
-        return np.hstack(copies) if isinstance(values, np.ndarray) else sparse.hstack(copies, "csr")
-
-    def directions(self, view: Preprocessor, blocks: Sequence[FeatureBlock]) -> np.ndarray | None:
-        """From the mean name to each. What all names share says nothing about a class."""
-        vectors = view.vectors([replace(block, values=self.of(block)) for block in blocks])
-        centered = (vectors - vectors[self.worded].mean(axis=0)) * self.worded[:, None]
-        return unit_rows(centered).astype(np.float32) if abs(centered).max() > 1e-6 else None
-
-
-@dataclass(frozen=True)
-class FeatureSpace:
-    """The labeled rows come first in the space. `probe` is a sample of the unlabeled rows."""
-
-    view: Preprocessor
-    space: Space
+    preprocessor: Preprocessor
     probe: FeatureCache
-    directions: np.ndarray | None  # of the classes' names
+    directions: np.ndarray | None
     has_time: bool
     open_set: bool
 
-    def problem(
-        self, labeled: np.ndarray, labels: np.ndarray, fair: np.ndarray, lacking: np.ndarray
-    ) -> tuple[np.ndarray, Problem | NamedProblem]:
-        """The classes that these labels and the names can teach, and the problem of just those."""
-        classes = np.union1d(labels, lacking)
-        renumbered = classes.searchsorted(labels)
-        if self.directions is None:
-            return classes, Problem(self.space, labeled, renumbered, self.open_set)
-        return classes, NamedProblem(
-            self.space, labeled, renumbered, self.directions[classes], fair, self.open_set
-        )
+    def __init__(self, vectors: np.ndarray, seed: int, **attributes: Any) -> None:
+        super().__init__(vectors, seed)
+        vars(self).update(attributes)
+        self.by_split: dict[Split, FeatureSpace] = {}
+        self._problems: dict[Split, tuple[np.ndarray, Any]] = {}
+
+    def problem(self, splits: NestedSplits, split: Split) -> tuple[np.ndarray, Any]:
+        """The classes that the split's labels and the names can teach, and their `Problem`."""
+        if split not in self._problems:
+            labeled = np.flatnonzero(split.train)
+            classes = np.union1d(splits.labels[labeled], splits.lacking)
+            labels = classes.searchsorted(splits.labels[labeled])
+            problem: Problem | NamedProblem
+            if self.directions is None:
+                problem = Problem(self, labeled, labels, self.open_set)
+            else:
+                directions, fair = self.directions[classes], splits.fair[labeled]
+                problem = NamedProblem(self, labeled, labels, directions, fair, self.open_set)
+            self._problems[split] = classes, problem
+        return self._problems[split]
 
 
-def lay_out(
+def feature_spaces(
+    dataset: Dataset,
     encoded: FeatureStore,
     rows: np.ndarray,
     probe: np.ndarray,
-    names: Names | None,
-    lacking: np.ndarray,
     seed: int,
     open_set: bool = False,
 ) -> list[FeatureSpace]:
-    """A ground for each view of these rows, the view of all blocks first."""
-    part, probed = encoded.take(rows), ViewCache(encoded.take(probe))
-    scaled_by = part
-    if names is not None and len(lacking) and len(rows) < len(names.worded):
-        scaled_by = part = [names.below(block) for block in part]  # too few rows to scale by
+    """A space for each preprocessor that is fitted to `rows`, that of all blocks first."""
+    with progress.hidden():
+        names = ClassNames.encoded(dataset.wordings, encoded.encoders)
+    blocks = scaled_by = encoded.take(rows)
+    if names is not None and len(dataset.lacking) and len(rows) < len(names.worded):
+        scaled_by = blocks = [names.below(block) for block in blocks]  # too few rows to scale by
     elif names is not None:  # Counts keep only the terms that they are scaled by.
-        scaled_by = [names.below(block) if block.form == "counts" else block for block in part]
-    grounds = []
-    for view in fit_preprocessors(scaled_by, seed):
-        directions = names.directions(view, encoded.blocks) if names else None
-        if directions is not None or len(lacking) == 0:
-            space, has_time = (
-                Space(view.vectors(part), seed),
-                any(part[i].is_time for i in view.blocks),
+        scaled_by = [names.below(block) if block.form == "counts" else block for block in blocks]
+    spaces = []
+    for preprocessor in fit_preprocessors(scaled_by, seed):
+        directions = names.directions(preprocessor, encoded.blocks) if names else None
+        if directions is not None or len(dataset.lacking) == 0:
+            space = FeatureSpace(
+                preprocessor.vectors(blocks),
+                seed,
+                preprocessor=preprocessor,
+                probe=FeatureCache(preprocessor.vectors(encoded.take(probe))),
+                directions=directions,
+                has_time=any(blocks[index].is_time for index in preprocessor.blocks),
+                open_set=open_set,
             )
-            grounds.append(FeatureSpace(view, space, probed[view], directions, has_time, open_set))
-    if not grounds:
+            spaces.append(space)
+    if not spaces:
         raise FewLabelError("The encoder cannot tell the classes' names apart. Describe each.")
-    return grounds
+    return spaces
 
 
-def timeless(grounds: list[FeatureSpace]) -> list[FeatureSpace]:
+def timeless(spaces: list[FeatureSpace]) -> list[FeatureSpace]:
     """Those without dates, the widest first. A graph along time would only link rows by age."""
-    return [ground for ground in grounds if not ground.has_time] or grounds
+    return [space for space in spaces if not space.has_time] or spaces

@@ -1,96 +1,122 @@
-"""Benches on a fine-tuned text encoder, whose every split has an encoder that never saw it."""
+"""Adds members on a fine-tuned text encoder. Each split has an encoder that never saw it."""
 
+import math
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from fewlabel.core import progress
 from fewlabel.data import Dataset
-from fewlabel.encoders import Encoder, FeatureStore
+from fewlabel.encoders import FeatureStore
 from fewlabel.encoders.pretrained import TextModel
 from fewlabel.encoders.text import TextEncoder
-from fewlabel.fit.cross_fit import Bench
-from fewlabel.fit.feature_spaces import FeatureSpace, Names, lay_out
+from fewlabel.fit.context import FitContext
+from fewlabel.fit.feature_spaces import FeatureSpace, feature_spaces
+from fewlabel.fit.members import Member, Plan, fit_in_order
 from fewlabel.fit.splits import NestedSplits, Split
+from fewlabel.fit.stacking import Stacking
 from fewlabel.fit.training_rows import TrainingRows
+from fewlabel.methods.blends import ON_TUNED_FEATURES, BlendMethod
 
 _FEWEST_SECONDS = 20  # With less left, even timing one split could overrun a limit.
 
 
-@dataclass(frozen=True)
-class Tuned:
-    encoded: FeatureStore  # by the encoder that was tuned on all labels
-    alone: Bench
-    with_pool: Bench
+def with_fine_tuned(
+    own: list[Member],
+    baseline: list[Member],
+    dataset: Dataset,
+    encoded: FeatureStore,
+    rows: TrainingRows,
+    stacking: Stacking,
+    context: FitContext,
+) -> tuple[list[Member], list[Member], FeatureStore]:
+    """The members and the features, with fine-tuned ones where the frozen features are weak.
+
+    That is judged without the pool, so that auto's baseline is just what labels-only fits, and
+    for each fold by its own training labels.
+    """
+    method, splits, unchanged = context.config.method, stacking.splits, (own, baseline, encoded)
+    models = (each.model for each in encoded.encoders if isinstance(each, TextEncoder))
+    model = next((m for m in models if isinstance(m, TextModel) and m.is_tunable), None)
+    may = context.config.effort == "full" and isinstance(method, BlendMethod)
+    has_use = any(member.method.name in ON_TUNED_FEATURES for member in baseline or own)
+    if not (may and has_use and model and splits.is_possible):
+        return unchanged
+
+    def is_strong(split: Split) -> bool:
+        probabilities, checked = stacking.even_out_of_fold(baseline or own, split)
+        right = probabilities.argmax(axis=1) == splits.labels[checked]
+        return bool(right.sum() >= method.get_params()["tune_below"] * len(right))
+
+    deciding = [splits.whole, *splits.inner(splits.whole)]
+    if len(skipped_in := frozenset(filter(is_strong, deciding))) == len(deciding):
+        return unchanged
+    if not (found := _tuned_spaces(model, dataset, encoded, rows, splits, context)):
+        context.notes.append("The time limit left out fine-tuning, as --effort fast does.")
+        return unchanged
+    tuned, alone, with_pool = found
+    methods = {
+        m.method.name: m.method for m in baseline + own if m.name.split()[0] in ON_TUNED_FEATURES
+    }
+    plan: Plan = {n: (m, [with_pool if m.uses_pool else alone]) for n, m in methods.items()}
+    added = fit_in_order(plan, splits, math.inf, []).values()
+    members = [replace(member, skipped_in=skipped_in) for (member,) in added]
+    own, baseline = (
+        side + [new for new in members if any(new.method is old.method for old in side)]
+        for side in (own, baseline)
+    )
+    return own, baseline, encoded if splits.whole in skipped_in else encoded.joined(tuned)
 
 
-def tunable_model(encoders: Sequence[Encoder]) -> TextModel | None:
-    models = (encoder.model for encoder in encoders if isinstance(encoder, TextEncoder))
-    return next((m for m in models if isinstance(m, TextModel) and m.is_tunable), None)
-
-
-def fine_tune(
+def _tuned_spaces(
     model: TextModel,
     dataset: Dataset,
-    rows: TrainingRows,
-    validation: NestedSplits,
     frozen: FeatureStore,
-    deadline: float,
-    seed: int,
-) -> Tuned | None:
-    """Its block will stand after the `frozen` ones. None if time would run out."""
+    rows: TrainingRows,
+    splits: NestedSplits,
+    context: FitContext,
+) -> tuple[FeatureStore, FeatureSpace, FeatureSpace] | None:
+    """The tuned features, and their spaces without and with the pool. None if time runs out."""
+    deadline, seed = context.budget.deadline, context.config.seed
     if time.monotonic() + _FEWEST_SECONDS > deadline:
         return None
     from fewlabel.nn.training.tuning import tuned  # imports torch
 
-    texts = dataset.inputs.take(rows.labeled).joined_texts()
+    texts = np.array(dataset.inputs.take(rows.labeled).joined_texts(), dtype=object)
 
-    def encoder_from(taught: np.ndarray) -> TextEncoder:
-        some = [text for text, is_taught in zip(texts, taught, strict=True) if is_taught]
-        return TextEncoder(tuned(model, some, validation.labels[taught], seed))
+    def encoder_of(split: Split) -> TextEncoder:
+        return TextEncoder(tuned(model, list(texts[split.train]), splits.labels[split.train], seed))
 
-    def grounds(encoded: FeatureStore, pool: np.ndarray) -> list[FeatureSpace]:
-        names = Names.encoded(dataset.wordings, encoded.encoders)
-        laid = (
-            lay_out(encoded, some, rows.probe, names, validation.lacking, seed)[0]
-            for some in (rows.labeled, np.r_[rows.labeled, pool])
-        )
-        position = [len(frozen.blocks)]
-        return [replace(g, view=replace(g.view, name="tuned", blocks=position)) for g in laid]
+    def spaces(encoded: FeatureStore, pool: np.ndarray) -> list[FeatureSpace]:
+        sides = rows.labeled, np.r_[rows.labeled, pool]
+        found = [feature_spaces(dataset, encoded, some, rows.probe, seed)[0] for some in sides]
+        for space in found:  # Its block will stand after the frozen ones.
+            position = [len(frozen.blocks)]
+            space.preprocessor = replace(space.preprocessor, name="tuned", blocks=position)
+        return found
 
+    # An encoder that saw neither fold of a pair serves one of them alone too.
+    widest = {split: [split, *splits.inner(split)][-1] for split in splits.splits}
     # The splits make do with the probe as their pool, since each must encode it anew.
     sample, small_pool = np.r_[rows.labeled, rows.probe], rows.probe[np.isin(rows.probe, rows.pool)]
-    widest = [_widest(split, validation.splits) for split in validation.splits]
-    by_folds: dict[frozenset[int], list[FeatureSpace]] = {}
-    needed = {split.folds: split for split in widest}
+    by_split, needed = {}, dict.fromkeys(widest.values())
     with progress.bar("Fine-tuning for cross-validation", len(needed)) as advance:
-        for done, split in enumerate(needed.values(), 1):
+        for done, split in enumerate(needed, 1):
             start = time.monotonic()
             with progress.hidden():
-                encoder = encoder_from(split.train)
+                encoder = encoder_of(split)
                 between = time.monotonic()
                 encoded = FeatureStore.holding([encoder], dataset.inputs, sample)
-                by_folds[split.folds] = grounds(encoded, small_pool)
+                by_split[split] = spaces(encoded, small_pool)
             now, left = time.monotonic(), len(needed) - done
             final = 2 * (between - start) + (now - between) * len(dataset.inputs) / len(sample)
             if now + left * (now - start) + final > deadline:
                 return None
             advance(1)
 
-    encoder = encoder_from(np.ones(len(texts), dtype=bool))
-    encoded = FeatureStore.holding([encoder], dataset.inputs, frozen.held)
-    with progress.hidden():
-        whole = grounds(encoded, rows.pool)
-    alone, with_pool = (
-        Bench(ground, validation, [by_folds[split.folds][side] for split in widest])
-        for side, ground in enumerate(whole)
-    )
-    return Tuned(encoded, alone, with_pool)
-
-
-def _widest(split: Split, splits: list[Split]) -> Split:
-    """An encoder that saw neither fold of a pair serves one of them alone too."""
-    pairs = [other for other in splits if other.folds > split.folds]
-    return pairs[-1] if pairs else split
+    encoded = FeatureStore.holding([encoder_of(splits.whole)], dataset.inputs, frozen.held)
+    alone, with_pool = spaces(encoded, rows.pool)
+    for split, wide in widest.items():
+        alone.by_split[split], with_pool.by_split[split] = by_split[wide]
+    return encoded, alone, with_pool

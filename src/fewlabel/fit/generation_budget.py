@@ -13,7 +13,7 @@ from fewlabel.nn.networks.seq2seq import Seq2Seq
 from fewlabel.nn.networks.seq2seq_network import GenerationEngine
 from fewlabel.nn.training.seq2seq import Seq2SeqTrainer, TeacherForcing
 
-_TRIAL_STEPS, _TRIAL_ROWS, _USED_SHARE = 5, 16, 0.85
+_TRIAL_STEPS, _TRIAL_ROWS = 5, 16
 
 
 def within_limit(
@@ -47,8 +47,7 @@ def within_limit(
     steps = method.steps + method.rounds * (method.steps + method.guessed_steps)
     fixed = rows_to_write * per_row + (2 + 3 * method.rounds) * max(setup, 0)
     flexible = steps * trial.step_seconds + method.rounds * method.pool * per_row
-    share = min(1.0, (_USED_SHARE * context.budget.left - fixed) / flexible)
-    context.budget.announce(fixed + flexible, fixed / _USED_SHARE, "writing for every row")
+    share, _ = context.budget.affordable(fixed, flexible, "writing for every row")
     sizes = {name: getattr(method, name) for name in ("steps", "guessed_steps", "pool")}
     plan: dict[str, Any] = {
         name: max(min(size, 20), int(share * size)) for name, size in sizes.items()

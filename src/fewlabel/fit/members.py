@@ -1,125 +1,154 @@
-"""Fits the candidates of a method and of its baseline, within a time limit."""
+"""Fits the members of a stack, each on all labels and on every cross-validation split."""
 
 import math
-from dataclasses import dataclass, replace
+import time
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass
 
 import numpy as np
 
 from fewlabel.core import progress
 from fewlabel.core.threads import workers
-from fewlabel.fit.cross_fit import Bench
-from fewlabel.fit.feature_spaces import FeatureSpace, timeless
-from fewlabel.fit.fine_tuning import Tuned
-from fewlabel.fit.splits import Member, NestedSplits
-from fewlabel.fit.time_budget import Deadline
+from fewlabel.data import Dataset
+from fewlabel.encoders import FeatureStore
+from fewlabel.fit.context import FitContext
+from fewlabel.fit.feature_spaces import FeatureSpace, feature_spaces, timeless
+from fewlabel.fit.splits import NestedSplits, Split
+from fewlabel.fit.training_rows import TrainingRows
 from fewlabel.methods import FeatureMethod, LabelsOnly, Method
-from fewlabel.methods.blends import ON_TUNED_FEATURES, BlendMethod
+from fewlabel.methods.blends import BlendMethod
+from fewlabel.model.feature_cache import FeatureCache
+from fewlabel.model.scorers.base import Scorer
 
-Plan = dict[str, tuple[FeatureMethod, list[Bench]]]
-
-
-@dataclass(frozen=True)
-class Lineup:
-    own: list[Member]
-    baseline: list[Member]  # empty if none of `own` uses the pool
-    grounds: list[FeatureSpace]  # those on the pool if it was used, the view of all blocks first
-    notes: list[str]
-    fitted: dict[str, FeatureMethod]
-    apt_names: np.ndarray | None  # a mask of the classes whose name was used, if any has one
-    budget: Deadline  # what is left of it
-
-    @property
-    def labels_only(self) -> list[Member]:
-        return self.baseline or self.own
-
-    def with_tuned(self, tuned: Tuned, skipped_in: frozenset[int | None]) -> "Lineup":
-        """The strongest of the same methods join again, on the tuned features."""
-        own, rivals = ({c.method.name for c in side} for side in (self.own, self.baseline))
-        plan: Plan = {
-            name: (method, [tuned.with_pool if method.uses_pool else tuned.alone])
-            for name, method in self.fitted.items()
-            if name in ON_TUNED_FEATURES
-        }
-        found = [
-            replace(each, skipped_in=skipped_in)
-            for (each,) in _fit_in_order(plan, set(plan), Deadline())[0].values()
-        ]
-        added, rivaling = ([c for c in found if c.method.name in side] for side in (own, rivals))
-        bench = tuned.with_pool if self.baseline else tuned.alone
-        grounds = [*self.grounds, bench.ground]
-        return replace(
-            self, own=self.own + added, baseline=self.baseline + rivaling, grounds=grounds
-        )
+Plan = dict[str, tuple[FeatureMethod, list[FeatureSpace]]]
 
 
-def fit_candidates(
-    method: Method,
-    alone_grounds: list[FeatureSpace],
-    pool_grounds: list[FeatureSpace],
-    validation: NestedSplits,
-    budget: Deadline,
-    spans_time: bool,
-) -> Lineup:
-    """`pool_grounds` is empty if there is no pool, or if `method` has no use for one.
+@dataclass(frozen=True, eq=False)
+class Member:
+    """One method, fitted in one feature space.
 
-    A blend links rows by their dates only if the labels span the pool's time.
+    Attributes
+    ----------
+    scorer : the fit on all labels.
+    oof_scores : for each split, the scores of the rows that it checks. For the split of all
+        labels, those of some training rows, which give the scores' scale.
+    pool_scores : for each split, the scores of the probe, where they are needed.
+    skipped_in : the splits whose own labels decided against this member.
     """
-    has_pool = bool(pool_grounds)
-    wanted = _wanted(method, has_pool)
-    rivals: dict[str, FeatureMethod] = {}
-    if has_pool:
-        # A blend's baseline is its own labels-only part.
-        rivals = {name: m for name, m in wanted.items() if not m.uses_pool} or LabelsOnly().chosen()
 
-    alone = [Bench(ground, validation) for ground in alone_grounds]
+    name: str
+    method: FeatureMethod
+    space: FeatureSpace
+    scorer: Scorer
+    oof_scores: dict[Split, np.ndarray]
+    pool_scores: dict[Split, np.ndarray]
+    skipped_in: frozenset[Split] = frozenset()
+
+
+def fit_members(
+    dataset: Dataset,
+    encoded: FeatureStore,
+    rows: TrainingRows,
+    splits: NestedSplits,
+    context: FitContext,
+) -> tuple[list[Member], list[Member]]:
+    """The members of the method, and those of its baseline: none if it uses no pool."""
+    method, seed = context.config.method, context.config.seed
     is_blend = isinstance(method, BlendMethod)
-    used = timeless(pool_grounds) if is_blend else pool_grounds
-    if spans_time and pool_grounds and used[0] is not pool_grounds[0]:
-        used = [pool_grounds[0], *used]
-    with_pool = [Bench(ground, validation) for ground in used] or alone
-    plan: Plan = {}
-    for name, candidate in (rivals | wanted).items():
-        benches = with_pool if candidate.uses_pool else alone
-        plan[name] = candidate, benches if is_blend or name in rivals else benches[:1]
-    fitted, left = _fit_in_order(plan, {*list(wanted)[:1], *list(rivals)[:1]}, budget)
+    has_pool = wants_pool(method) and len(rows.pool) > (
+        splits.classes if len(splits.lacking) else 0
+    )
+    wanted = _methods(method, has_pool)
+    # Even scaling learns from rows, so whatever uses no pool gets spaces of its own.
+    alone = with_pool = feature_spaces(dataset, encoded, rows.labeled, rows.probe, seed)
+    baseline: dict[str, FeatureMethod] = {}
+    if has_pool:
+        baseline = {n: m for n, m in wanted.items() if not m.uses_pool} or LabelsOnly().chosen()
+        open_set = method.get_params().get("drop_foreign", False)
+        with_pool = feature_spaces(dataset, encoded, rows.training, rows.probe, seed, open_set)
+        if is_blend:  # It links rows by their dates only if the labels span the pool's time.
+            dates = (c.date_parts for c in dataset.inputs.schema.columns if c.role == "date")
+            timed = with_pool[:1] if any("trend" in parts for parts in dates) else []
+            with_pool = list(dict.fromkeys(timed + timeless(with_pool)))
 
-    own = [candidate for name in wanted for candidate in fitted.get(name, [])]
-    used_pool = bool(rivals) and any(candidate.method.uses_pool for candidate in own)
-    baseline = [candidate for name in rivals for candidate in fitted.get(name, []) if used_pool]
-    notes = []
+    plan: Plan = {}
+    for name, each in (baseline | wanted).items():
+        spaces = with_pool if each.uses_pool else alone
+        plan[name] = each, spaces if is_blend or name in baseline else spaces[:1]
+    fitted = fit_in_order(plan, splits, context.budget.deadline, [*wanted][:1] + [*baseline][:1])
     if skipped := [name for name in plan if name not in fitted]:
-        repeat = (
-            f" To repeat this fit, use --set candidates={','.join(fitted)}." if is_blend else ""
-        )
-        notes.append(f"The time limit left out {', '.join(skipped)}.{repeat}")
-    benches = with_pool if used_pool else alone
-    finished = {name: method for name, method in (rivals | wanted).items() if name in fitted}
-    apt = getattr(benches[0].whole, "apt", None)
-    return Lineup(own, baseline, [bench.ground for bench in benches], notes, finished, apt, left)
+        again = f" To repeat this fit, use --set candidates={','.join(fitted)}." if is_blend else ""
+        context.notes.append(f"The time limit left out {', '.join(skipped)}.{again}")
+    own = [member for name in wanted for member in fitted.get(name, [])]
+    if not any(member.method.uses_pool for member in own):
+        return own, []
+    return own, [member for name in baseline for member in fitted.get(name, [])]
 
 
 def wants_pool(method: Method) -> bool:
-    return any(candidate.uses_pool for candidate in _wanted(method, True).values())
+    """Whether the method, or any member of it, learns from unlabeled rows."""
+    return any(each.uses_pool for each in _methods(method, True).values())
 
 
-def _fit_in_order(
-    plan: Plan, required: set[str], budget: Deadline
-) -> tuple[dict[str, list[Member]], Deadline]:
+def fit_in_order(
+    plan: Plan, splits: NestedSplits, deadline: float, required: list[str]
+) -> dict[str, list[Member]]:
+    """The members of each method that is `required`, or that ends before the deadline."""
     fitted = {}
-    fits = sum(1 + len(bench.parts) for _, benches in plan.values() for bench in benches)
+    fits = (1 + len(splits.splits)) * sum(len(spaces) for _, spaces in plan.values())
     with workers() as executor, progress.bar("Fitting", fits) as advance:
-        for name, (method, benches) in plan.items():
-            limit = math.inf if name in required else budget.deadline
-            results = [bench.fit(name, method, limit, executor, advance) for bench in benches]
-            found = [result for result in results if result]
-            # Once one is too slow, so are all later ones, which may build on its work.
-            budget = budget.after(sum(candidate.seconds_a_row for candidate in found))
-            if all(results) and (name in required or not budget.is_spent):
-                fitted[name] = found
-    return fitted, budget
+        for name, (method, spaces) in plan.items():
+            limit = math.inf if name in required else deadline
+            found = [cross_fit(name, method, s, splits, limit, executor, advance) for s in spaces]
+            if all(found):
+                fitted[name] = [member for member in found if member]
+    return fitted
 
 
-def _wanted(method: Method, has_pool: bool) -> dict[str, FeatureMethod]:
+def cross_fit(
+    name: str,
+    method: FeatureMethod,
+    space: FeatureSpace,
+    splits: NestedSplits,
+    deadline: float,
+    executor: Executor,
+    advance: Callable[[int], None],
+) -> Member | None:
+    """Fit one method on all labels and on each split. None if the deadline passes first."""
+    oof_scores, pool_scores = {}, {}
+
+    def fit(split: Split) -> Scorer | None:
+        if time.monotonic() > deadline:
+            return None
+        own = space.by_split.get(split, space)
+        classes, problem = own.problem(splits, split)
+        scorer = problem.fitted(method)
+        checked = own.rows.take(np.flatnonzero(split.check) if split.folds else own.sample(200))
+        oof_scores[split] = _padded(scorer, checked, classes, splits.classes)
+        if len(split.folds) < 2 or not method.uses_pool:
+            pool_scores[split] = _padded(scorer, own.probe, classes, splits.classes)
+        advance(1)
+        return scorer
+
+    scorer = fit(splits.whole)  # first, since it builds what the splits share
+    if scorer is None or not all(list(executor.map(fit, splits.splits))):
+        return None
+    title = f"{name} ({space.preprocessor.name})" if space.preprocessor.name else name
+    return Member(title, method, space, scorer, oof_scores, pool_scores)
+
+
+def _padded(scorer: Scorer, rows: FeatureCache, known: np.ndarray, classes: int) -> np.ndarray:
+    """A column for every class. One that the scorer has not seen ranks last."""
+    if not rows:
+        return np.empty((0, classes))
+    scores = scorer.scores(rows)
+    padded = np.repeat(scores.min(axis=1)[:, None], classes, axis=1)
+    padded[:, known] = scores
+    return padded
+
+
+def _methods(method: Method, has_pool: bool) -> dict[str, FeatureMethod]:
     if isinstance(method, FeatureMethod):
         return {method.name: method}
     assert isinstance(method, BlendMethod)

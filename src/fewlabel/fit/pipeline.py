@@ -1,20 +1,92 @@
-"""The fit of a classifier."""
+"""The fit of a classifier, from a dataset to a model and its assessment."""
 
 from dataclasses import replace
 
+import numpy as np
+
+from fewlabel.core import processes
+from fewlabel.core.stored import flatten, rebuild
 from fewlabel.data import Dataset
 from fewlabel.data.schema.traces import without_trace_words
+from fewlabel.encoders import FeatureStore
+from fewlabel.evaluation.folds import assign_folds
+from fewlabel.evaluation.label_issues import conflicts
+from fewlabel.fit.assessment import assess, label_issues
 from fewlabel.fit.context import FitContext, FitResult
-from fewlabel.fit.on_features import fit_on_features
+from fewlabel.fit.duplicates import without_near_duplicates
+from fewlabel.fit.encoding import encode_training_rows
+from fewlabel.fit.feature_spaces import timeless
+from fewlabel.fit.fine_tuning import with_fine_tuned
+from fewlabel.fit.members import fit_members
+from fewlabel.fit.models import classifier, served_form, stacked_model
+from fewlabel.fit.open_set import fit_open_set
+from fewlabel.fit.positive_unlabeled import with_pseudo_negatives
+from fewlabel.fit.splits import NestedSplits
+from fewlabel.fit.stacking import Stacking
+from fewlabel.fit.teachers.named_problem import note_on_names
+from fewlabel.fit.training_rows import TrainingRows
+from fewlabel.methods import LabelsOnly
 
 
 def fit_classifier(dataset: Dataset, context: FitContext) -> FitResult:
+    """Check and encode the rows, fit the method, and label every row."""
     inputs, notes = without_trace_words(dataset.inputs, dataset.labels)
+    context.notes.extend(notes)
     dataset = replace(dataset, inputs=inputs)
     if context.config.trains_a_network:
-        from fewlabel.fit.on_network import fit_network  # imports torch
+        from fewlabel.fit.trained.pipeline import fit_network  # imports torch
 
-        outcome = fit_network(dataset, context, fit_classifier)
+        result = fit_network(dataset, context, fit_classifier)
     else:
-        outcome = fit_on_features(dataset, context)
-    return replace(outcome, notes=notes + outcome.notes)
+        dataset = replace(dataset, wordings=context.config.wordings(dataset))
+        rows, encoded = encode_training_rows(dataset, context)
+        result = processes.on_first(lambda: fit_on_features(dataset, rows, encoded, context))
+        result = replace(result, encoded=encoded)
+        if context.labels_all:
+            rest = np.setdiff1d(np.arange(len(inputs)), encoded.held)
+            model = result.model
+            model.predict_into(result.predictions, FeatureStore(model.encoders, inputs), rest)
+    return replace(result, conflicts=conflicts(dataset))
+
+
+def fit_on_features(
+    given: Dataset, rows: TrainingRows, encoded: FeatureStore, context: FitContext
+) -> FitResult:
+    """Members, stacker, label shift and open set, student, assessment."""
+    objective, seed = context.config.objective(given), context.config.seed
+    dataset, rows = given, without_near_duplicates(given, rows, encoded, context)
+    if objective.one_vs_rest:
+        dataset, rows = with_pseudo_negatives(dataset, rows, encoded, seed)
+    labels = dataset.labels[rows.labeled]
+    folds = assign_folds(labels, rows.units, seed)
+    splits = NestedSplits(labels, folds, rows.fair, len(dataset.classes))
+    stacking = Stacking(splits, objective, dataset.shares)
+
+    own, baseline = fit_members(dataset, encoded, rows, splits, context)
+    space = timeless([m.space for m in own if m.method.uses_pool or not baseline])[0]
+    context.notes.extend(note_on_names(dataset.classes, space.problem(splits, splits.whole)[1]))
+    own, baseline, encoded = with_fine_tuned(
+        own, baseline, dataset, encoded, rows, stacking, context
+    )
+
+    stack = stacking.stack(own, baseline, splits.whole)
+    shift = stacking.label_shift(baseline or own, splits.whole)
+    if context.config.classes or not splits.is_possible:  # A list of the classes is complete.
+        shift = replace(shift, unseen=0.0)
+    open_set, remote = fit_open_set(space, splits, shift.shares) if baseline else (None, 0.0)
+    teacher = stacked_model(stack, space, shift.unseen, open_set)
+
+    student = served_form(teacher, stack, encoded, rows, labels, context)
+    model = classifier(given, list(encoded.encoders), student, context)
+    if baseline:
+        alone = stacked_model(stacking.stack(baseline, [], splits.whole), space, shift.unseen, None)
+        model = replace(model, baseline=replace(model, predictor=alone))
+    model = rebuild(*flatten(model))  # so that it gives the same digits before saving as after
+
+    predictions, assessment, scores = assess(
+        model, own, baseline, stacking, shift, space, remote, rows, encoded
+    )
+    issues = label_issues(own, stacking, rows)
+    return FitResult(
+        model, predictions, LabelsOnly.name, shift, assessment, context.notes, scores, issues
+    )

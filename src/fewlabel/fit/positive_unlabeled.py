@@ -1,10 +1,14 @@
 """Positive-unlabeled learning: finds negatives in the pool, where only one class has labels."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fewlabel.core.errors import FewLabelError
+from fewlabel.data import Dataset
 from fewlabel.encoders import FeatureStore, fit_preprocessors
 from fewlabel.evaluation.folds import FOLDS
+from fewlabel.fit.training_rows import TrainingRows
 from fewlabel.methods import SVM
 from fewlabel.methods.base import Problem
 from fewlabel.methods.geometry.space import Space
@@ -13,7 +17,27 @@ _FEWEST_POSITIVES, _FEWEST_UNLABELED = 2, 20
 _NEGATIVES = 300
 
 
-def reliable_negatives(
+def with_pseudo_negatives(
+    dataset: Dataset, rows: TrainingRows, encoded: FeatureStore, seed: int
+) -> tuple[Dataset, TrainingRows]:
+    """With pseudo-labels for the class that has no label, and the estimated shares as stated."""
+    assert dataset.positive is not None
+    negatives, share = _reliable_negatives(encoded, rows.labeled, rows.probe, seed)
+    labels = dataset.labels.copy()
+    labels[negatives] = 1 - dataset.positive
+    shares = np.where(np.arange(2) == dataset.positive, share, 1 - share)
+    rows = replace(
+        rows,
+        labeled=np.r_[rows.labeled, negatives],
+        units=np.r_[rows.units, rows.units.max() + 1 + np.arange(len(negatives))],
+        fair=np.zeros(len(rows.labeled) + len(negatives), bool),
+        pool=np.setdiff1d(rows.pool, negatives),
+    )
+    stated = shares if dataset.shares is None else dataset.shares
+    return replace(dataset, labels=labels, shares=stated), rows
+
+
+def _reliable_negatives(
     encoded: FeatureStore, positives: np.ndarray, unlabeled: np.ndarray, seed: int
 ) -> tuple[np.ndarray, float]:
     """Some `unlabeled` rows that are probably negative, and the positive share of the pool.

@@ -3,48 +3,61 @@
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from fewlabel.core import progress
-from fewlabel.core.threads import worker_count, workers
+from fewlabel.core.threads import workers
 from fewlabel.core.wording import duration
 from fewlabel.data import Inputs
 from fewlabel.encoders import Encoder, encode
 from fewlabel.model.scorers.neighbors import nearest
 
-_FOR_CANDIDATES = 0.85  # of the spare time; the rest is for the blend and the verdict
+_USED_SHARE = 0.85  # of the time left, since no forecast is exact
 _FOR_THE_POOL = 0.7  # of the spare time
-_SURE_THREADS = 2  # More speed labeling up too, but by no sure amount.
 _TIMED_ROWS, _FEWEST_ROWS, _SMALLEST_POOL = 240, 500, 500
 # Costs in comparisons of two rows, as measured for `auto`: to fit a row of the pool, beyond
-# finding its neighbors in so many graphs; and to label a row, beyond so many searches of the pool.
+# finding its neighbors in so many graphs; and to label a row, beyond any searches of the pool.
 _TO_FIT, _GRAPHS = 150_000, 8
-_TO_LABEL, _SEARCHES = 10_000, 3
+_TO_LABEL = 10_000
 
 
 class TimeBudget:
+    """The time limit of a fit, less what is reserved for its last steps."""
+
     def __init__(self, limit: float | None, started: float | None = None) -> None:
         self._started = started or time.monotonic()
         self._end = self._started + (limit or math.inf)
-        self._to_write = 0.0
+        self._reserved = 0.0
 
     @property
     def left(self) -> float:
-        return self._end - self._to_write - time.monotonic()
+        """Seconds; infinite without a limit."""
+        return self._end - self._reserved - time.monotonic()
 
-    def reserve_for_writing(self, seconds: float) -> None:
-        self._to_write = seconds
+    @property
+    def deadline(self) -> float:
+        """The time on the monotonic clock by which a step that can be cut short should end."""
+        return time.monotonic() + _USED_SHARE * self.left
+
+    def reserve(self, seconds: float) -> None:
+        """Set time aside for work that comes last, such as labeling and writing the rows."""
+        self._reserved += seconds
+
+    def affordable(self, fixed: float, flexible: float, why: str) -> tuple[float, list[str]]:
+        """The share of the `flexible` seconds that fits beside the `fixed` ones, and notes."""
+        share = float(np.clip((_USED_SHARE * self.left - fixed) / flexible, 0, 1))
+        return share, self.announce(fixed + share * flexible, fixed, why)
 
     def announce(self, needed: float, least: float, why: str, cure: str = "") -> list[str]:
         """Say how long the rest takes, or that its `least` part, `why`, passes the limit."""
         if least > self.left:
-            total = time.monotonic() - self._started + least + self._to_write
+            total = time.monotonic() - self._started + least + self._reserved
             note = f"The time limit cannot be kept: {why} takes about {duration(total)}. {cure}"
             progress.notice(note.strip())
             return [note.strip()]
-        if (needed := min(needed, self.left) + self._to_write) >= progress.WORTH_SAYING:
+        if (needed := min(needed, self.left) + self._reserved) >= progress.WORTH_SAYING:
             progress.notice(f"This will take about {duration(needed)}.")
         return []
 
@@ -56,16 +69,17 @@ class CostModel:
     rows: int
     encoding: float = 0.0
     comparing: float = 0.0
+    searches: int = 0  # of the pool, to label a row; a student needs none
 
     @classmethod
     def timed(
-        cls, encoders: Sequence[Encoder], inputs: Inputs, more: int, clock: TimeBudget
+        cls, encoders: Sequence[Encoder], inputs: Inputs, more: int, budget: TimeBudget
     ) -> "CostModel":
         """The cache keeps the rows that are timed, so nothing is spent in vain.
 
         So many `more` rows are to be labeled afterward.
         """
-        if len(inputs) < _FEWEST_ROWS * (1 if clock.left < math.inf else 4):
+        if len(inputs) < _FEWEST_ROWS * (1 if budget.left < math.inf else 4):
             return cls(len(inputs) + more)
         sample = inputs.take(np.linspace(1, len(inputs) - 1, _TIMED_ROWS, dtype=int))
         points = np.random.default_rng(0).standard_normal((8000, 128), np.float32)
@@ -86,20 +100,20 @@ class CostModel:
     def seconds(self, pool: int) -> float:
         """To fit on a pool of this size and label all rows, without encoding them."""
         fitting = pool * (_TO_FIT + _GRAPHS * pool)
-        labeling = self.rows * _TO_LABEL + (self.rows - pool) * _SEARCHES * pool
+        labeling = self.rows * _TO_LABEL + (self.rows - pool) * self.searches * pool
         return self.comparing * (fitting + labeling)
 
-    def planned(self, pool: int, clock: TimeBudget) -> tuple[int, list[str]]:
+    def planned(self, pool: int, budget: TimeBudget) -> tuple[int, list[str]]:
         """Announces the time. Gives as much of the pool as the limit allows, and notes."""
         encoding, wanted = self.rows * self.encoding, pool
-        notes = clock.announce(
+        cure = "Raise the limit, or name a quicker --encoder, such as tfidf or pixels."
+        notes = budget.announce(
             encoding + self.seconds(pool),
-            encoding + self.seconds(0) + (clock.left < math.inf),
+            encoding + self.seconds(0) + (budget.left < math.inf),
             "reading, encoding and labeling the rows",
-            "Raise the limit, or name a quicker --encoder, such as tfidf or pixels."
-            * (encoding > max(1, clock.left / 2)),
+            cure if encoding > max(1, budget.left / 2) else "",
         )
-        spare = _FOR_THE_POOL * (clock.left - encoding)
+        spare = _FOR_THE_POOL * (budget.left - encoding)
         while pool > _SMALLEST_POOL and self.seconds(pool) > spare:
             pool = max(_SMALLEST_POOL, int(0.9 * pool))
         if pool < wanted:
@@ -109,24 +123,9 @@ class CostModel:
             )
         return pool, notes
 
-    def budget(self, clock: TimeBudget, held: int, pool: int) -> "Deadline":
-        """Once the `held` rows are encoded. Any other is yet to be, and to be tried for novelty."""
-        rest = self.rows - held
-        spare = clock.left - rest * (self.encoding + self.comparing * (pool + _TO_LABEL / 3))
-        threads = min(worker_count(), _SURE_THREADS)
-        return Deadline(time.monotonic() + _FOR_CANDIDATES * spare, self.rows // threads)
-
-
-@dataclass(frozen=True)
-class Deadline:
-    """Until when candidates may be fitted. Each moves that by what it needs to label the rows."""
-
-    deadline: float = math.inf
-    rows: int = 0  # that each thread labels
-
-    def after(self, seconds_a_row: float) -> "Deadline":
-        return replace(self, deadline=self.deadline - self.rows * seconds_a_row)
-
-    @property
-    def is_spent(self) -> bool:
-        return time.monotonic() > self.deadline
+    def labeling(self, encoded: int, pool: int) -> float:
+        """Seconds to label all rows, once so many are `encoded`."""
+        rest = self.rows - encoded
+        return rest * self.encoding + self.comparing * (
+            self.rows * _TO_LABEL + rest * self.searches * pool
+        )

@@ -1,9 +1,8 @@
 """Sorts a dataset's rows by the part that they play in a fit."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.wording import listed
@@ -16,6 +15,8 @@ _MOST_POOL_SCORES = 2_000_000  # rows times classes
 
 @dataclass(frozen=True)
 class TrainingRows:
+    """Positions of rows in a dataset."""
+
     labeled: np.ndarray
     units: np.ndarray  # equal for labeled rows that must be held out together
     fair: np.ndarray  # a mask of those that no model chose, which alone can stand for the pool
@@ -23,6 +24,11 @@ class TrainingRows:
     copies: int  # unlabeled rows that equal a labeled one
     pool: np.ndarray  # the unlabeled rows to learn from
     probe: np.ndarray  # a sample of the unlabeled rows, to estimate class shares on
+
+    @property
+    def training(self) -> np.ndarray:
+        """The labeled rows, and then the pool."""
+        return np.r_[self.labeled, self.pool]
 
     @classmethod
     def of(cls, dataset: Dataset, most: int, seed: int) -> "TrainingRows":
@@ -63,25 +69,12 @@ class TrainingRows:
         units, copies = np.unique(units, return_inverse=True)[1], min(self.copies, len(unlabeled))
         return TrainingRows(labeled, units, fair, unlabeled, copies, pool, probe)
 
-    def without_near_duplicates(self, groups: np.ndarray, dataset: Dataset) -> "TrainingRows":
-        """With one labeled row for each group of near-duplicates and class, held out together.
-
-        Further copies would only count the same evidence again.
-        """
-        units = tie_together(self.units, groups)
-        keys = pd.DataFrame({"group": groups, "label": dataset.labels[self.labeled]})
-        kept = ~keys.duplicated().to_numpy()
-        return replace(
-            self,
-            labeled=self.labeled[kept],
-            units=np.unique(units[kept], return_inverse=True)[1],
-            fair=self.fair[kept],
-        )
-
 
 def usual_pool(classes: int) -> int:
+    """The most unlabeled rows that a method on features learns from by default."""
     return min(MOST_POOL_ROWS, _MOST_POOL_SCORES // classes)
 
 
 def without_copies(rows: np.ndarray, fingerprints: np.ndarray) -> np.ndarray:
+    """One row for each distinct fingerprint."""
     return rows[np.unique(fingerprints[rows], return_index=True)[1]]

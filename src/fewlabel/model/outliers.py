@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fewlabel.core.stored import stored
-from fewlabel.evaluation.folds import FOLDS
 from fewlabel.model.scorers.neighbors import kmeans, nearest
 
 _ROWS_A_CENTER, _FEWEST_ROWS_A_CENTER, _MOST_CENTERS = 10, 5, 400
-_ENOUGH_DISTANCES, _MOST_ROWS = 300, 6000
+_FOLDS, _ENOUGH_DISTANCES, _MOST_ROWS = 5, 300, 6000
 
 
 @stored("outlier-detector")
@@ -31,8 +30,8 @@ class OutlierDetector:
     def fit(cls, vectors: np.ndarray, seed: int) -> "OutlierDetector":
         vectors = np.random.default_rng(seed).permutation(vectors)[:_MOST_ROWS].astype(np.float32)
         # The limit comes from rows that the centers have not seen, as new rows will be.
-        folds, distances = np.arange(len(vectors)) % FOLDS, np.empty(0)
-        for fold in range(min(FOLDS, len(vectors))):
+        folds, distances = np.arange(len(vectors)) % _FOLDS, np.empty(0)
+        for fold in range(min(_FOLDS, len(vectors))):
             rest = vectors[folds != fold] if len(vectors) > 1 else vectors
             count = int(np.clip(len(rest) // _ROWS_A_CENTER, 1, _MOST_CENTERS))
             detector = cls(kmeans(rest, count, _FEWEST_ROWS_A_CENTER))

@@ -14,8 +14,9 @@ from fewlabel.core.outputs import folder_kind, is_vacant, output_folder
 from fewlabel.core.stored import flatten, rebuild
 from fewlabel.encoders.pretrained.reference import ModelReference
 from fewlabel.fit.config import FitConfig
-from fewlabel.methods import blends  # noqa: F401  These two declare what a model may hold.
+from fewlabel.model import migrations  # noqa: F401  These declare what a model may hold.
 from fewlabel.model.model import Model
+from fewlabel.model.scorers import forest  # noqa: F401
 from fewlabel.model.seq2seq import Seq2SeqModel
 from fewlabel.nn.networks import trained  # noqa: F401
 from fewlabel.nn.networks.spec import OWN, NetworkSpec

@@ -7,7 +7,7 @@ import numpy as np
 from fewlabel.data.dataset import Dataset
 from fewlabel.evaluation.assessment import Assessment, MemberScore
 from fewlabel.evaluation.label_issues import LabelIssue
-from fewlabel.evaluation.objective import Objective
+from fewlabel.model.objective import Objective
 from fewlabel.report.checks import doubt_facts, novel_facts
 from fewlabel.report.examples import example_facts
 from fewlabel.report.facts import (

@@ -51,7 +51,7 @@ def fit_run(
     source = request.source()
     dataset = _dataset(request, settings, source, out)
     test = _test_set(request, dataset)
-    clock.reserve_for_writing(time.monotonic() - reading)  # It takes about as long.
+    clock.reserve(time.monotonic() - reading)  # It takes about as long.
     context = FitContext(
         settings, clock, source, out / CHECKPOINTS, resume, len(test.truth) if test else 0
     )

@@ -9,7 +9,8 @@ from fewlabel.data import Dataset, row_fingerprints
 from fewlabel.encoders import FeatureStore
 from fewlabel.fit.context import FitContext, FitResult
 from fewlabel.fit.pipeline import fit_classifier
-from fewlabel.model.model import Model, Predictions
+from fewlabel.model.model import Model
+from fewlabel.model.predictions import Predictions
 from fewlabel.report import Report, build_report
 
 if TYPE_CHECKING:

@@ -21,7 +21,8 @@ from fewlabel.data import (
     row_fingerprints,
 )
 from fewlabel.fit.config import FitConfig
-from fewlabel.model.model import Model, Predictions
+from fewlabel.model.model import Model
+from fewlabel.model.predictions import Predictions
 from fewlabel.model.saving import MANIFEST, MODEL_FOLDER, load_model
 from fewlabel.workflow.request import REQUEST_FILE, Request
 

@@ -18,7 +18,7 @@ from fewlabel.data import (
 )
 from fewlabel.data.io.writing import Added
 from fewlabel.data.schema.selection import own_outputs
-from fewlabel.model.model import on_unread
+from fewlabel.model.predictions import on_unread
 from fewlabel.model.saving import load_model
 from fewlabel.model.seq2seq import Seq2SeqModel
 from fewlabel.workflow.folder import input_files

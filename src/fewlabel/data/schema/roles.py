@@ -110,7 +110,9 @@ def _number_column(sheet: Sheet, name: str, text: pd.Series) -> Column:
 
 
 def _largest(values: np.ndarray) -> float:
-    return float(np.abs(values[np.isfinite(values)]).max(initial=0))
+    """Rounded up to a power of two, since a model stores it and may hold no row's value."""
+    largest = np.abs(values[np.isfinite(values)]).max(initial=0)
+    return float(2 ** min(np.ceil(np.log2(largest)), 1023)) if largest else 0.0
 
 
 def _is_free_text(text: pd.Series) -> bool:

@@ -5,24 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewlabel.core.settings import setting
-from fewlabel.core.stored import stored
 from fewlabel.methods.base import FeatureMethod, Problem
 from fewlabel.model.feature_cache import FeatureCache
+from fewlabel.model.scorers.base import KernelScorer
 from fewlabel.model.scorers.maps import GaussianKernel
 
 _MOST_LANDMARKS = 1500
 _ROWS_AT_ONCE = 2000
-
-
-@stored("kernel-scorer")
-@dataclass(frozen=True, eq=False)
-class KernelScorer:
-    kernel: GaussianKernel
-    weights: np.ndarray
-
-    def scores(self, rows: FeatureCache) -> np.ndarray:
-        # Not remembered by the rows: each fold has a kernel of its own, and they are large.
-        return self.kernel.apply(rows) @ self.weights
 
 
 @dataclass

@@ -11,6 +11,7 @@ from scipy.special import softmax
 
 from fewlabel.core.stored import stored
 from fewlabel.model.feature_cache import FeatureCache, Map
+from fewlabel.model.scorers.maps import GaussianKernel
 from fewlabel.model.scorers.neighbors import NeighborVote
 
 
@@ -27,6 +28,17 @@ class LinearScorer:
 
     def scores(self, rows: FeatureCache) -> np.ndarray:
         return rows.through(self.source) @ self.weights + self.bias
+
+
+@stored("kernel-scorer")
+@dataclass(frozen=True, eq=False)
+class KernelScorer:
+    kernel: GaussianKernel
+    weights: np.ndarray
+
+    def scores(self, rows: FeatureCache) -> np.ndarray:
+        # Not remembered by the rows: each fold has a kernel of its own, and they are large.
+        return self.kernel.apply(rows) @ self.weights
 
 
 @stored("vote-scorer")

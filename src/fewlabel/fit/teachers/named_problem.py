@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fewlabel.core.wording import listed
 from fewlabel.methods.base import FeatureMethod, Problem
 from fewlabel.methods.features.svm import SVM
 from fewlabel.methods.geometry.space import Space
@@ -106,3 +107,13 @@ def are_apt(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
     verdicts = np.ones(classes, dtype=bool)  # A class without a label has only its name.
     verdicts[labeled] = (good > bad) & (np.logaddexp(good, bad).sum() > otherwise)
     return verdicts
+
+
+def note_on_names(classes: np.ndarray, problem: Problem | NamedProblem) -> list[str]:
+    """What the report says of the names' part in the fit."""
+    if isinstance(problem, Problem):
+        return []
+    if not problem.apt.any():
+        return ["The classes' names do not fit the labeled texts, so they were not used."]
+    others = f", except {listed(classes[~problem.apt])}" if not problem.apt.all() else ""
+    return [f"What the classes' names say was used as evidence too{others}."]

@@ -9,7 +9,7 @@ import numpy as np
 from fewlabel.core import processes, progress
 from fewlabel.data import Dataset, row_fingerprints
 from fewlabel.fit.context import FitContext
-from fewlabel.fit.student_teacher import Teacher
+from fewlabel.fit.trained.pseudo_labeler import Teacher
 from fewlabel.methods import Student, Supervised, TrainedMethod
 from fewlabel.nn.networks.spec import default_network
 from fewlabel.nn.networks.trained import TrainedNetwork
@@ -20,7 +20,7 @@ from fewlabel.nn.training.trainer import Trainer
 _MOST_POOL_BYTES = 32 * 2**30  # They lie on the disk.
 _TRIAL_STEPS, _FEWEST_STEPS = 7, 20
 _TIMED_ROWS = 200
-_USED_SHARE, _REPORT_SECONDS = 0.9, 1.0
+_REPORT_SECONDS = 1.0
 
 
 class Twins:
@@ -118,8 +118,8 @@ class Twins:
 
     def _affordable_steps(self, pretraining_share: float) -> float:
         """Time a trial to find how many steps fit. A resumed run keeps the earlier choice."""
-        clock, checkpoints = self.context.budget, self.own.checkpoints
-        if clock.left == math.inf:
+        budget, checkpoints = self.context.budget, self.own.checkpoints
+        if budget.left == math.inf:
             return math.inf
         if checkpoints and checkpoints.resume and (chosen := checkpoints.load("plan")):
             return float(chosen[1]["steps"])
@@ -141,13 +141,15 @@ class Twins:
             network.encode(own.inputs.take(some))
             labeling = (time.monotonic() - start) * self.all_rows / len(some)
         fixed = overhead + labeling / processes.count() + _REPORT_SECONDS
-        steps = processes.on_first(lambda: int((_USED_SHARE * clock.left - fixed) / per_step))
-        steps, wanted = max(_FEWEST_STEPS, steps), self.own.filled(self.method).steps
-        self.notes += clock.announce(
-            fixed + min(steps, wanted) * per_step,
+        wanted = self.own.filled(self.method).steps
+        fixed, flexible = (
             fixed + _FEWEST_STEPS * per_step,
-            f"reading the rows, {_FEWEST_STEPS} steps of training and labeling",
+            max(1, wanted - _FEWEST_STEPS) * per_step,
         )
+        why = f"reading the rows, {_FEWEST_STEPS} steps of training and labeling"
+        share, notes = processes.on_first(lambda: budget.affordable(fixed, flexible, why))
+        steps = _FEWEST_STEPS + int(share * max(0, wanted - _FEWEST_STEPS))
+        self.notes += notes
         if checkpoints:
             checkpoints.save("plan", ({}, {"steps": steps}))
         return steps

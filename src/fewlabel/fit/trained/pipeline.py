@@ -5,29 +5,33 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from fewlabel.core import processes, progress
+from fewlabel.core import processes
 from fewlabel.core.wording import counted
-from fewlabel.data import UNLABELED, Dataset, row_fingerprints
+from fewlabel.data import UNLABELED, Dataset
 from fewlabel.data.io.images import open_image
 from fewlabel.encoders import FeatureStore, Preprocessor, choose_encoders
 from fewlabel.encoders.scaling import Unscaled, fit_scaler
 from fewlabel.evaluation.assessment import Assessment
 from fewlabel.evaluation.folds import assign_folds, tie_together
-from fewlabel.evaluation.label_issues import conflicts, contradicted
+from fewlabel.evaluation.label_issues import contradicted
 from fewlabel.evaluation.label_shift import LabelShift, is_random_sample
-from fewlabel.evaluation.objective import Objective
+from fewlabel.evaluation.objective import decision_weights
 from fewlabel.evaluation.verdict import HeldOut
 from fewlabel.fit.context import FitContext, FitResult
+from fewlabel.fit.distillation import as_student
 from fewlabel.fit.duplicates import near_duplicate_groups
-from fewlabel.fit.student_teacher import Teacher
+from fewlabel.fit.models import classifier
+from fewlabel.fit.stacker import fit_stacker
+from fewlabel.fit.trained.pseudo_labeler import Teacher
+from fewlabel.fit.trained.twins import Twins
 from fewlabel.fit.training_rows import TrainingRows
-from fewlabel.fit.twins import Twins
 from fewlabel.methods import Supervised, TrainedMethod
-from fewlabel.model.model import Model, Predictions, StackedModel
+from fewlabel.model.model import Model
 from fewlabel.model.novelty import Novelty
 from fewlabel.model.outliers import OutlierDetector
+from fewlabel.model.predictions import Predictions
 from fewlabel.model.scorers.base import LinearScorer
-from fewlabel.model.stacker import Stacker
+from fewlabel.model.stacked import StackedModel
 from fewlabel.nn.networks.trained import FEATURES, SCORES, TrainedNetwork
 
 PLENTY, PLENTY_A_CLASS = 300, 20  # labels, from which a fifth are kept back for the verdict
@@ -43,7 +47,7 @@ def fit_network(
     if len(dataset.lacking):
         raise dataset.lack_of_labels(f"The method {method.name} cannot learn a class without.")
     rows = TrainingRows.of(dataset, len(dataset.inputs), seed).without(_unread(dataset), dataset)
-    teacher, objective = Teacher(method, context, fit), context.config.objective(dataset)
+    teacher = Teacher(method, context, fit)
     kept_back = _kept_back(dataset, rows, method, context, may=not teacher.is_fitted_elsewhere)
     held, trained = rows.labeled[kept_back], rows.labeled[~kept_back]
     taught = replace(dataset, labels=dataset.labels.copy())
@@ -53,7 +57,7 @@ def fit_network(
     own, twin = twins.train()
     labeled = np.arange(len(dataset.inputs)) if context.labels_all else held
     model, predictions, encoded, shift = _modeled(
-        own, dataset, rows, twins.rows, held, labeled, objective, method.uses_pool
+        own, dataset, rows, twins.rows, held, labeled, context, method.uses_pool
     )
     counts = np.bincount(dataset.labels[rows.labeled])
 
@@ -62,7 +66,7 @@ def fit_network(
         some = labeled if len(held) else held  # Only a verdict needs its guesses.
         unprobed = replace(rows, probe=held)
         baseline, compared, *_ = _modeled(
-            twin, dataset, unprobed, trained, held, some, objective, False
+            twin, dataset, unprobed, trained, held, some, context, False
         )
         model = replace(model, baseline=baseline)
     assessment = Assessment("none", notes=[_why_unchecked(method, teacher)])
@@ -71,10 +75,10 @@ def fit_network(
             predictions.indices[held],
             compared.indices[held] if twin else None,
             (predictions.indices != compared.indices)[rows.unlabeled],
-            objective,
+            model.objective,
             predictions.probabilities[held],
         )
-    notes = twins.notes + teacher.notes(predictions.indices[twins.rows])
+    notes = context.notes + twins.notes + teacher.notes(predictions.indices[twins.rows])
     if len(held):
         notes.append(
             f"{counted(len(held), 'labeled row')} were kept out of training, for the verdict. "
@@ -87,11 +91,6 @@ def fit_network(
         shift,
         assessment,
         notes,
-        conflicts=conflicts(
-            rows.labeled,
-            dataset.labels[rows.labeled],
-            row_fingerprints(dataset.inputs)[rows.labeled],
-        ),
         doubts=contradicted(held, dataset.labels[held], predictions.probabilities[held]),
         curves=[asdict(curve) for curve in twins.curves],
         checkpoints=twins.own.checkpoints,
@@ -151,7 +150,7 @@ def _modeled(
     trained: np.ndarray,
     held: np.ndarray,
     labeled: np.ndarray,
-    objective: Objective,
+    context: FitContext,
     uses_pool: bool,
 ) -> tuple[Model, Predictions, FeatureStore, LabelShift]:
     """The model of a network, with its predictions for the rows to be `labeled`."""
@@ -160,15 +159,15 @@ def _modeled(
     encoded = FeatureStore.holding([network], inputs, np.r_[sample, held, rows.probe])
     usual = encoded.take(sample)
     features = Preprocessor("", [FEATURES], [fit_scaler(usual[FEATURES], seed=0)])
-    # The network has learned the class shares itself, so the mixer only sets a temperature.
+    # The network has learned the class shares itself, so the stacker only sets a temperature.
     scores = encoded.take(held)[SCORES].values
     typical = [scores if len(held) else usual[SCORES].values]
-    mixer = Stacker.fit(
+    stacker = fit_stacker(
         [scores], dataset.labels[held], np.ones(len(held)), typical, np.ones(classes), np.ones(1)
     )
     counts = np.bincount(dataset.labels[rows.labeled])
     on_pool, on_held = (
-        replace(mixer, tilt=1 / counts).probabilities([encoded.take(some)[SCORES].values])
+        replace(stacker, tilt=1 / counts).probabilities([encoded.take(some)[SCORES].values])
         for some in (rows.probe, held)
     )
     is_random = is_random_sample(counts, on_held, on_pool if len(held) else on_held)
@@ -176,23 +175,15 @@ def _modeled(
     learned = LabelShift(counts / counts.sum(), strength=float(is_random and shift.strength > 0))
     if dataset.shares is not None:
         shift = learned = LabelShift(dataset.shares)
-        mixer = replace(mixer, tilt=dataset.shares / counts)
-    weights = objective.decision_weights(on_pool if uses_pool else on_held, learned)
-    as_they_are = LinearScorer(None, np.eye(classes, dtype=np.float32), np.zeros(classes))
-    model = Model(
-        inputs.schema,
-        dataset.classes.tolist(),
-        dataset.classes.dtype.str,
-        [network],
-        StackedModel(
-            [Preprocessor("", [SCORES], [Unscaled()])], [as_they_are], mixer, 0.0, weights
-        ),
-        Novelty(features, OutlierDetector.fit(features.vectors(usual), seed=0)),
-        np.unique(row_fingerprints(inputs)[rows.labeled]),
-        objective=objective,
+        stacker = replace(stacker, tilt=dataset.shares / counts)
+    weights = decision_weights(
+        context.config.objective(dataset), on_pool if uses_pool else on_held, learned
     )
-    predictions, is_held = Predictions.blank(len(inputs), weights), np.isin(labeled, encoded.held)
-    with progress.hidden():
-        model.fill(predictions, encoded, labeled[is_held])
-    model.fill(predictions, encoded, labeled[~is_held])
+    as_they_are = LinearScorer(None, np.eye(classes, dtype=np.float32), np.zeros(classes))
+    novelty = Novelty(features, OutlierDetector.fit(features.vectors(usual), seed=0))
+    unscaled = Preprocessor("", [SCORES], [Unscaled()])
+    stacked = StackedModel([unscaled], [as_they_are], stacker, weights, 0.0, novelty)
+    model = classifier(dataset, [network], as_student(stacked) or stacked, context)
+    predictions = Predictions.blank(len(inputs), weights)
+    model.predict_into(predictions, encoded, labeled)
     return model, predictions, encoded, shift

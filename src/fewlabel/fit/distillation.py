@@ -1,0 +1,190 @@
+"""Distillation: a noisy student learns the stack's pseudo-labels, and keeps none of its rows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from fewlabel.core.threads import workers
+from fewlabel.data import Inputs
+from fewlabel.encoders import FeatureBlock, FeatureStore, Preprocessor, fit_preprocessors
+from fewlabel.encoders.scaling import FEW_ROWS, ColumnScaler, CountScaler
+from fewlabel.fit.mlp import train_mlp
+from fewlabel.fit.training_rows import MOST_POOL_ROWS
+from fewlabel.model.feature_cache import FeatureCache
+from fewlabel.model.model import Model
+from fewlabel.model.novelty import NeighborNovelty, Novelty
+from fewlabel.model.outliers import OutlierDetector
+from fewlabel.model.scorers.base import LinearScorer
+from fewlabel.model.stacked import ScaledFeatures, StackedModel
+from fewlabel.model.student import Student
+
+_COLUMN_NOISE, _EMBEDDING_NOISE = 0.08, 0.8  # in standard deviations
+_FEWEST_ROWS = 1500  # With fewer, mixtures of rows are added.
+_FEWEST_STEPS, _USUAL_STEPS, _MOST_STEPS = 200, 3000, 8000
+_OPEN_SET_RANGE = (-4, 2)  # of log scores; only those near 0 matter
+
+
+def distill(
+    teacher: StackedModel,
+    features: ScaledFeatures,
+    labels: np.ndarray,
+    seed: int,
+    deadline: float = math.inf,
+) -> tuple[Student, float]:
+    """A student of `teacher`, and the share of the rows on which they agree.
+
+    `features` are those of the rows to learn from. The first of them have the given `labels`.
+    """
+    if linear := as_student(teacher):
+        return linear, 1.0
+    blocks, rows = features.blocks, features.blocks[0].values.shape[0]
+    preprocessors = fit_preprocessors(blocks, seed, FEW_ROWS)
+    sets = [features]
+    if rows < _FEWEST_ROWS:
+        count = min(_FEWEST_ROWS - rows, 20 * rows)
+        sets.append(ScaledFeatures(_mixtures(blocks, count, seed)))
+    view = next((p for p in preprocessors if not any(blocks[i].is_time for i in p.blocks)), None)
+    view = view or preprocessors[0]
+    outliers = OutlierDetector.fit(view.vectors(blocks), seed)
+    novelty = Novelty(view, outliers, teacher.novelty.lowers_confidence)
+    vectors = np.vstack([preprocessors[0].vectors(each.blocks) for each in sets])
+    return _learn(teacher, sets, labels, preprocessors[0], vectors, novelty, seed, deadline)
+
+
+def distilled(model: Model, inputs: Inputs | None, seed: int) -> tuple[Model, float]:
+    """The model with a student as its predictor, and their agreement.
+
+    A model that has no student learns one from `inputs`. Without those, a model of format 1
+    learns from the vectors that it holds.
+    """
+    teacher = model.predictor
+    if isinstance(teacher, Student):
+        return model, 1.0
+    if teacher.student is not None and teacher.agreement is not None:
+        student, agreement = teacher.student, teacher.agreement
+    elif inputs is not None:
+        rows = np.random.default_rng(seed).permutation(len(inputs))[:MOST_POOL_ROWS]
+        encoded = FeatureStore.holding(model.encoders, inputs, rows)
+        features = ScaledFeatures(encoded.take(encoded.readable))
+        student, agreement = distill(teacher, features, np.arange(0), seed)
+    else:
+        student, agreement = _from_reference_rows(teacher, seed)
+    return replace(model, predictor=student), agreement
+
+
+def as_student(teacher: StackedModel) -> Student | None:
+    """The same function as one layer, if the stack is a single linear model on common features."""
+    (scorer, *others), stacker, novelty = teacher.scorers, teacher.stacker, teacher.novelty
+    is_linear = isinstance(scorer, LinearScorer) and scorer.source is None
+    has_terms = any(isinstance(each, CountScaler) for each in teacher.preprocessors[0].scalers)
+    if others or not is_linear or has_terms or teacher.open_set:
+        return None
+    assert isinstance(scorer, LinearScorer)
+    slope = stacker.sharpness * stacker.slopes[0]
+    bias = slope * scorer.bias + stacker.sharpness * np.log(stacker.prior) + np.log(stacker.tilt)
+    layer = [(slope * scorer.weights).astype(np.float32)], [bias.astype(np.float32)]
+    weights, unseen = teacher.decision_weights, teacher.unseen
+    return Student(teacher.preprocessors[0], *layer, weights, unseen, _without_rows(novelty))
+
+
+def _learn(
+    teacher: StackedModel,
+    sets: list[ScaledFeatures],
+    labels: np.ndarray,
+    preprocessor: Preprocessor,
+    vectors: np.ndarray,
+    novelty: Novelty,
+    seed: int,
+    deadline: float,
+) -> tuple[Student, float]:
+    """`vectors` are the student's inputs for all `sets`, of which the first has the real rows."""
+    weights, classes = teacher.decision_weights, len(teacher.decision_weights)
+    # Weighted, so that the decision boundary is where the student's classes are equally likely.
+    targets = np.vstack([teacher.probabilities(each) for each in sets]) * weights
+    targets /= targets.sum(axis=1, keepdims=True)
+    rows, open_set = len(sets[0][teacher.novelty.view]), np.empty((len(vectors), 0))
+    if detector := teacher.open_set:
+        remoteness = [detector.remoteness(each[teacher.novelty.view]) for each in sets]
+        open_set = np.clip(np.concatenate(remoteness) - detector.limit, *_OPEN_SET_RANGE)[:, None]
+
+    is_table = any(isinstance(scaler, ColumnScaler) for scaler in preprocessor.scalers)
+    noise = vectors[:rows].std(axis=0) * (_COLUMN_NOISE if is_table else _EMBEDDING_NOISE)
+    steps = np.clip(max(min(rows, _USUAL_STEPS), len(labels)), _FEWEST_STEPS, _MOST_STEPS)
+    width = 256 if max(rows, 20 * classes) > 400 else 64
+    with workers():  # One thread is as quick at this size, and gives the same digits anywhere.
+        layers = train_mlp(vectors, targets, open_set, noise, width, int(steps), deadline, seed)
+    student = Student(preprocessor, *layers, weights, teacher.unseen, novelty)
+
+    # Noise makes the student less sure than its teacher, and shrinks small classes.
+    real = slice(len(labels) if rows > 2 * len(labels) else 0, rows)
+    outputs = student.outputs(vectors[real])
+    slope, bias = _calibration(outputs[:, :classes], targets[real])
+    student.weights[-1][:, :classes] *= slope
+    student.biases[-1][:classes] = slope * student.biases[-1][:classes] + bias - np.log(weights)
+    if teacher.open_set:  # It flags as many rows as the teacher.
+        flagged = np.mean(open_set[real] > 0)
+        level = np.quantile(outputs[:, classes], 1 - flagged)
+        student.biases[-1][classes] -= level if flagged else max(0, level + 0.5)
+    predicted = (slope * outputs[:, :classes] + bias).argmax(axis=1)
+    return student, float(np.mean(predicted == targets[real].argmax(axis=1)))
+
+
+def _calibration(logits: np.ndarray, targets: np.ndarray) -> tuple[float, np.ndarray]:
+    """The slope and the biases that bring the logits closest to the target probabilities."""
+    every = slice(None, None, 1 + logits.size // 200_000)
+    logits, targets = logits[every], targets[every]
+
+    def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
+        logs = log_softmax((1 + values[0]) * logits + values[1:], axis=1)
+        error = np.exp(logs) - targets
+        gradient = np.r_[(error * logits).sum(), error.sum(axis=0)] + values
+        return values @ values / 2 - (targets * logs).sum(), gradient
+
+    start = np.zeros(1 + logits.shape[1])
+    best = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 25}).x
+    return 1 + best[0], best[1:]
+
+
+def _mixtures(blocks: Sequence[FeatureBlock], count: int, seed: int) -> list[FeatureBlock]:
+    """Points between random pairs of rows, which show the student where the boundaries run."""
+    rng = np.random.default_rng(seed)
+    first, second = rng.integers(blocks[0].values.shape[0], size=(2, count))
+    share = rng.uniform(0, 0.5, (count, 1))
+    mixed = (b.values[first] * (1 - share) + b.values[second] * share for b in blocks)
+    return [
+        replace(block.take(first), values=each if isinstance(each, np.ndarray) else each.tocsr())
+        for block, each in zip(blocks, mixed, strict=True)
+    ]
+
+
+def _from_reference_rows(teacher: StackedModel, seed: int) -> tuple[Student, float]:
+    """Only the members that share the reference rows' features can be asked about them."""
+    if linear := as_student(teacher):
+        return linear, 1.0
+    novelty, stacker = teacher.novelty, teacher.stacker
+    assert isinstance(novelty, NeighborNovelty)
+    kept = [i for i, each in enumerate(teacher.preprocessors) if each is novelty.view]
+    teacher = replace(
+        teacher,
+        preprocessors=[novelty.view] * len(kept),
+        scorers=[teacher.scorers[index] for index in kept],
+        stacker=replace(stacker, slopes=stacker.slopes[kept], weights=stacker.weights[kept]),
+    )
+    reference = [FeatureBlock("", "columns", novelty.reference)]
+    vectors = [novelty.reference, _mixtures(reference, 4 * _FEWEST_ROWS, seed)[0].values]
+    sets = [ScaledFeatures([]) for _ in vectors]
+    for features, each in zip(sets, vectors, strict=True):
+        features[novelty.view] = FeatureCache(each.astype(np.float32))
+    arguments = novelty.view, np.vstack(vectors), _without_rows(novelty), seed, math.inf
+    return _learn(teacher, sets, np.arange(0), *arguments)
+
+
+def _without_rows(novelty: Novelty | NeighborNovelty) -> Novelty:
+    if isinstance(novelty, Novelty):
+        return novelty
+    outliers = OutlierDetector.fit(novelty.reference, seed=0)
+    return Novelty(novelty.view, outliers, novelty.lowers_confidence)

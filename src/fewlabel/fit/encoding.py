@@ -1,0 +1,53 @@
+"""Chooses the encoders and the pool, and encodes the rows that a fit learns from."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fewlabel.core import processes, progress
+from fewlabel.data import Dataset
+from fewlabel.encoders import Encoder, FeatureStore, choose_encoders
+from fewlabel.fit.context import FitContext
+from fewlabel.fit.members import wants_pool
+from fewlabel.fit.time_budget import CostModel
+from fewlabel.fit.training_rows import TrainingRows, usual_pool
+from fewlabel.methods import Auto
+
+
+def encode_training_rows(
+    dataset: Dataset, context: FitContext
+) -> tuple[TrainingRows, FeatureStore]:
+    """The readable rows by their part in the fit, and their features."""
+    inputs, method, budget = dataset.inputs, context.config.method, context.budget
+    encoders = _encoders(dataset, context)
+    usual, blank = usual_pool(len(dataset.classes)), len(inputs) - len(dataset.labeled)
+    wanted = min(method.get_params().get("pool_rows") or usual, blank) if wants_pool(method) else 0
+    costs = processes.on_first(lambda: CostModel.timed(encoders, inputs, context.test_rows, budget))
+    if not isinstance(method, Auto):  # Each new row is looked up among the pool.
+        costs = replace(costs, searches=2)
+    pool, notes = processes.on_first(lambda: costs.planned(wanted, budget))
+    context.notes.extend(notes)
+
+    rows = TrainingRows.of(dataset, pool, context.config.seed)
+    is_small = blank <= usual and context.labels_all
+    used = np.arange(len(inputs)) if is_small else np.r_[rows.training, rows.probe]
+    encoded = FeatureStore.holding(encoders, inputs, used)
+    budget.reserve(costs.labeling(len(encoded.held), len(rows.pool)))
+    return rows.without(np.setdiff1d(encoded.held, encoded.readable), dataset), encoded
+
+
+def _encoders(dataset: Dataset, context: FitContext) -> list[Encoder]:
+    asked = context.config.encoders
+    if len(dataset.lacking) == 0 or context.config.objective(dataset).one_vs_rest:
+        return choose_encoders(dataset.inputs, dataset.labeled, asked)
+    if not dataset.inputs.texts or dataset.inputs.images is not None:
+        raise dataset.lack_of_labels("Only texts can be sorted by a class's name.")
+    if not dataset.wordings:
+        raise dataset.lack_of_labels("Only auto and labels-only can learn a class by its name.")
+    if not all(dataset.wordings[index] for index in dataset.lacking):
+        raise dataset.lack_of_labels("A class without one needs a name or description in words.")
+    if sum(map(bool, dataset.wordings)) < 2:
+        raise dataset.lack_of_labels("Its name helps only if other classes are described too.")
+    if dataset.inputs.table is not None:
+        progress.notice("Some classes have only a name, so only the text is used.")
+    return choose_encoders(replace(dataset.inputs, table=None), dataset.labeled, asked)

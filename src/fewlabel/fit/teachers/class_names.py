@@ -1,0 +1,59 @@
+"""The classes' names, encoded like rows, as a direction for each class."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from fewlabel.core.matrices import unit_rows
+from fewlabel.data import Inputs
+from fewlabel.encoders import Encoder, FeatureBlock, Preprocessor
+from fewlabel.encoders.block import stacked_blocks
+from fewlabel.encoders.text import TextEncoder
+
+# A bare name lies far from whole sentences, so it is put into some as well.
+_PHRASES = ("{}", "This text is about {}.", "It is {}.")
+
+
+@dataclass(frozen=True)
+class ClassNames:
+    """The classes' wordings, encoded like rows."""
+
+    blocks: dict[str, FeatureBlock]  # by name; a row for each class
+    worded: np.ndarray  # a mask of the classes that have a wording
+
+    @classmethod
+    def encoded(cls, wordings: Sequence[str], encoders: Sequence[Encoder]) -> "ClassNames | None":
+        worded = np.array([bool(wording) for wording in wordings], dtype=bool)
+        readers = [encoder for encoder in encoders if isinstance(encoder, TextEncoder)]
+        if worded.sum() < 2 or not readers:
+            return None
+        blocks = {}
+        for encoder in readers:
+            phrased = (Inputs.of_texts([p.format(w) for w in wordings]) for p in _PHRASES)
+            first, *others = (encoder.encode(inputs)[0] for inputs in phrased)
+            mean = sum((other.values for other in others), first.values) / len(_PHRASES)
+            blocks[first.name] = replace(first, values=mean)
+        return cls(blocks, worded)
+
+    def below(self, block: FeatureBlock) -> FeatureBlock:
+        """The block with the names as further rows."""
+        return stacked_blocks([block, replace(block, values=self.of(block))])
+
+    def of(self, block: FeatureBlock) -> np.ndarray | sparse.csr_array:
+        """The names' values in the block's columns, which a pair of texts has twice."""
+        if block.name not in self.blocks:
+            zeros = sparse.csr_array((len(self.worded), block.values.shape[1]), dtype=np.float32)
+            return zeros.toarray() if isinstance(block.values, np.ndarray) else zeros
+        values = self.blocks[block.name].values
+        copies = [values] * (block.values.shape[1] // values.shape[1])
+        return np.hstack(copies) if isinstance(values, np.ndarray) else sparse.hstack(copies, "csr")
+
+    def directions(
+        self, preprocessor: Preprocessor, blocks: Sequence[FeatureBlock]
+    ) -> np.ndarray | None:
+        """From the mean name to each. What all names share says nothing about a class."""
+        vectors = preprocessor.vectors([replace(block, values=self.of(block)) for block in blocks])
+        centered = (vectors - vectors[self.worded].mean(axis=0)) * self.worded[:, None]
+        return unit_rows(centered).astype(np.float32) if abs(centered).max() > 1e-6 else None

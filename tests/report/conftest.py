@@ -38,6 +38,7 @@ def make_report():
         labeled=None,
         inputs=None,
         input_notes=(),
+        picked=(),
         **changes,
     ):
         rng, count = np.random.default_rng(0), len(classes)
@@ -53,7 +54,9 @@ def make_report():
             "method": "auto",
             "baseline": "labels-only",
             "encoders": ["tfidf"],
-            "dataset": Dataset(inputs, labels, np.array(classes), notes=list(input_notes)),
+            "dataset": Dataset(
+                inputs, labels, np.array(classes), notes=list(input_notes), picked=list(picked)
+            ),
             "probabilities": odds / odds.sum(axis=1, keepdims=True),
             "vectors": 3 * rng.normal(size=(count, 16))[truth] + rng.normal(size=(rows, 16)),
             "shares": np.full(count, 1 / count),

@@ -77,6 +77,12 @@ def test_one_class_of_labels_calls_for_an_audit(rare_report):
     assert str(rare_report(TRUTH, None, **changes)).endswith("fewlabel audit RUN --out FILE")
 
 
+def test_suggested_labels_alone_call_for_an_audit(make_report):
+    assert "audit" not in str(make_report(assessment=Assessment("none")))
+    report = make_report(assessment=Assessment("none"), picked=range(6))
+    assert str(report).endswith("fewlabel audit RUN --out FILE")
+
+
 @pytest.mark.parametrize("uncovered", [0.3, 0.9])
 def test_partial_coverage_says_where_to_label(make_report, make_assessment, uncovered):
     assessment = replace(make_assessment(), f1=Estimate(0.8, (0.7, 0.9)))

@@ -72,6 +72,7 @@ def test_reading_a_missing_report_names_the_file(tmp_path):
             "damaged",
         ),
         (lambda facts: json.dumps(facts | {"map": facts["map"] | {"predicted": [3]}}), "damaged"),
+        (lambda facts: json.dumps(facts | {"robustness": {"text": {}}}), "damaged"),
         (lambda facts: json.dumps({"format": 1}), "damaged"),
         (lambda facts: json.dumps(facts | {"seed": float("nan")}), "damaged"),
         (lambda facts: json.dumps(facts | {"format": 99}), "Upgrade fewlabel"),

@@ -75,6 +75,15 @@ _CLASSIFICATION = {
         _NONE,
     ),
 }
+_RATES = {"rows": int, "source": str, "rates": dict, "mean": [_NUMBER], "reference": _TEXT}
+_ROBUSTNESS = {  # A report has only the parts that were measured.
+    "models": [str],
+    "attacks": {"rows": int, "space": str, "radii": [_NUMBER]}
+    | {kind: [[_NUMBER]] for kind in ("fgsm", "pgd")},
+    "corruptions": _RATES,
+    "flips": _RATES,
+    "text": {"rows": int, "shares": [_NUMBER], "typos": [[_NUMBER]], "dropped": [[_NUMBER]]},
+}
 
 
 def from_format_1(facts: Facts) -> Facts:
@@ -94,7 +103,11 @@ def is_whole(facts: Facts) -> bool:
     if generates(facts):
         return _fits(facts, _ANY_TASK, 0) and _fits(facts, _GENERATION, 0)
     classes = len(facts["classes"])
-    return all(_fits(facts, shape, classes) for shape in (_ANY_TASK, _CLASSIFICATION)) and all(
+    shapes: list[Any] = [_ANY_TASK, _CLASSIFICATION]
+    if "robustness" in facts:
+        measured = {"models", *facts["robustness"]} & set(_ROBUSTNESS)
+        shapes.append({"robustness": {key: _ROBUSTNESS[key] for key in measured}})
+    return all(_fits(facts, shape, classes) for shape in shapes) and all(
         len(facts[key]) == classes for key in ("precision", "recall", "class_f1")
     )
 

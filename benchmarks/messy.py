@@ -17,7 +17,7 @@ from sklearn.metrics import roc_auc_score
 
 from fewlabel import FewLabelClassifier
 from fewlabel.data import inputs_from_python
-from fewlabel.workflow.ledger import AuditState
+from fewlabel.workflow.audit_state import AuditState
 
 TOPICS_AND_IMAGES = ("ag_news", "dbpedia14", "banking77", "cifar10", "fashion_mnist")
 MESSES = {
@@ -69,7 +69,7 @@ def measure(args: argparse.Namespace, mess: str, name: str, seed: int) -> dict:
 
 
 def audit(own: np.ndarray, baseline: np.ndarray, truth: np.ndarray, seed: int) -> dict:
-    ledger = AuditState.begun("", np.arange(len(truth)), own, baseline, seed)
+    ledger = AuditState.begun(np.arange(len(truth)), own, baseline, seed)
     ledger.record({row: truth[row] for row in ledger.draw(AUDIT_SIZE).tolist()})
     found, accuracy = ledger.assessment(), np.mean(own == truth)
     gap, sign = (

@@ -10,15 +10,13 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from draws import SETS, draw
 from results_file import FOLDER, measured
 
 from fewlabel.data import inputs_from_python
-from fewlabel.workflow.fit import fit_run
-from fewlabel.workflow.opened import OpenedRun
-from fewlabel.workflow.request import Request
-from fewlabel.workflow.suggest import suggested_rows
+from fewlabel.data.labels.answers import Answers
+from fewlabel.workflow.options import FitOptions
+from fewlabel.workflow.run import Run
 
 START, ROUNDS, EACH_ROUND = 2, 4, 2
 RANDOM_BUDGETS = (10, 20, 40)  # labels a class
@@ -26,28 +24,25 @@ RANDOM_BUDGETS = (10, 20, 40)  # labels a class
 
 def measure(args: argparse.Namespace, name: str, picks: str | int, seed: int) -> dict:
     task = draw(args.data / name, f"{START}-a-class", seed, args.tuning)
-    classes, added = task.pool["label"].nunique(), np.empty(0, dtype=int)
+    classes = task.pool["label"].nunique()
     with tempfile.TemporaryDirectory() as folder:
-        data, answers, out = (Path(folder, n) for n in ("pool.parquet", "answers.csv", "run"))
-        task.pool.to_parquet(data)
+        task.pool.to_parquet(data := Path(folder, "pool.parquet"))
+        options = FitOptions(str(data), effort="fast", seed=seed)
 
-        def fitted() -> tuple[OpenedRun, dict]:
-            pd.DataFrame({"row": added, "label": task.truth[added]}).to_csv(answers, index=False)
-            more = [str(answers)] if len(added) else None
-            report = fit_run(
-                Request(str(data), effort="fast", seed=seed, add_labels=more), out
-            ).report
-            return OpenedRun.of(out), report["accuracy"]
+        def answers(rows: np.ndarray) -> Answers:
+            return Answers("picks", {row: str(task.truth[row]) for row in rows.tolist()})
 
         if picks == "suggest":
+            run = Run.fit(options)
             for _ in range(ROUNDS):
-                added = np.r_[added, suggested_rows(fitted()[0], EACH_ROUND * classes, seed, [])]
+                run.add_labels(answers(run.suggest(EACH_ROUND * classes, seed)))
+                run.refit()
         else:
             blank = np.random.default_rng(seed).permutation(
                 np.flatnonzero(task.pool["label"].isna())
             )
-            added = blank[: (int(picks) - START) * classes]
-        run, estimated = fitted()
+            run = Run.fit(options, answers=[answers(blank[: (int(picks) - START) * classes])])
+    estimated = run.report["accuracy"]
     test = inputs_from_python(task.test.drop(columns="label"), run.model.schema)
     accuracy = np.mean(run.model.named(run.model.predict(test)) == task.test["label"].to_numpy(str))
     low, high = estimated["interval"]

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 from fewlabel.core.errors import FewLabelError
 
 if TYPE_CHECKING:
-    from fewlabel.api.classifier import FewLabelClassifier, load
+    from fewlabel.api.classifier import FewLabelClassifier
     from fewlabel.api.generator import FewLabelGenerator
+    from fewlabel.api.loading import load
     from fewlabel.studies.running import study
 
 __version__ = "0.1.0"
@@ -20,7 +21,7 @@ def __getattr__(name: str) -> Any:
 
         return study
     if name in __all__:
-        from fewlabel.api import classifier
+        from fewlabel.api import loading
 
-        return getattr(classifier, name)
+        return getattr(loading, name)
     raise AttributeError(f"module 'fewlabel' has no attribute {name!r}")

@@ -13,7 +13,7 @@ from PIL import Image
 STARTER = multiprocessing.get_context("forkserver")
 PRELOADED = [
     "fewlabel.cli",
-    "fewlabel.workflow.fit",
+    "fewlabel.workflow.on_files",
     "sklearn.linear_model",
     "sklearn.decomposition",
 ]

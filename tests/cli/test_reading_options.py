@@ -57,6 +57,9 @@ def test_a_run_that_learned_from_every_split_of_its_pool_opens(fewlabel):
     fewlabel("fit data --out run --unlabeled pool --method linear --encoder pixels")
     Path("pool/a").rename("pool/test")
     Path("pool/b").rename("pool/train")
+    stored = json.loads(Path("run/fit.json").read_text())
+    del stored["options"]["all_splits"]
+    Path("run/fit.json").write_text(json.dumps(stored | {"format": 1}))
     assert "Wrote 12 rows" in fewlabel("suggest run --out ask.csv")
 
 

@@ -11,9 +11,7 @@ from sklearn.base import clone
 from fewlabel import FewLabelClassifier, FewLabelError, load
 from fewlabel.methods import Poisson
 from fewlabel.report import Report
-from fewlabel.workflow.ledger import AuditState
-from fewlabel.workflow.opened import OpenedRun
-from fewlabel.workflow.suggest import labels_from_page
+from fewlabel.workflow.folder import RunFolder
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -114,10 +112,11 @@ def test_models_and_reports_of_every_format_still_open(folder):
 
 @pytest.mark.parametrize("folder", sorted(STORED.glob("format-*")), ids=lambda path: path.name)
 def test_runs_of_every_format_keep_their_rows_audit_and_labels(folder, tmp_path):
-    run = OpenedRun.of(shutil.copytree(folder / "run", tmp_path / "run"))
+    stored = RunFolder(shutil.copytree(folder / "run", tmp_path / "run"))
+    run = stored.open()
     assert (len(run.dataset.labels), len(run.dataset.labeled)) == (12, 8)
-    assert len(AuditState.read(run.folder, run.identity).drawn()) == 2
-    assert labels_from_page(run) == {8: "0"}
+    assert len(run.audit_state.drawn()) == 2
+    assert stored.labels.read(run).labels == {8: "0"}
 
 
 def test_a_model_of_ones_own_method_opens_without_it(tmp_path):

@@ -4,7 +4,7 @@ import pytest
 from fewlabel.data import UNKNOWN_CLASS, UNLABELED
 from fewlabel.evaluation.acquisition import first_rows, next_rows
 from fewlabel.evaluation.audit import allocation, error_of_look
-from fewlabel.workflow.ledger import AuditState
+from fewlabel.workflow.audit_state import AuditState
 
 
 def pool(wins, losses, both_wrong=0.1, foreign=0.05, rows=2000):
@@ -15,7 +15,7 @@ def pool(wins, losses, both_wrong=0.1, foreign=0.05, rows=2000):
 
 
 def audits(own, baseline, answers, seed, looks=1):
-    ledger = AuditState.begun("", np.arange(len(own)), own, baseline, seed)
+    ledger = AuditState.begun(np.arange(len(own)), own, baseline, seed)
     for _ in range(looks):
         ledger.record({row: answers[row] for row in ledger.draw(50).tolist()})
         yield ledger.assessment()

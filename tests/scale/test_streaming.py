@@ -22,9 +22,9 @@ from fewlabel.encoders.array import ArrayEncoder
 from fewlabel.methods import LabelSpreading
 from fewlabel.model import model as models
 from fewlabel.model.scorers import neighbors
-from fewlabel.workflow.fit import fit_run
+from fewlabel.workflow.on_files import fit_run
+from fewlabel.workflow.options import FitOptions
 from fewlabel.workflow.predict import predict_file
-from fewlabel.workflow.request import Request
 
 
 @pytest.fixture
@@ -85,13 +85,13 @@ def write_pictures(path):
 )
 def test_pieces_give_what_the_whole_file_does(name, write, tmp_path, shrink):
     write(data := tmp_path / name)
-    request = Request(str(data), method="poisson", encoders=["pixels"] * ("pic" in name))
+    request = FitOptions(str(data), method="poisson", encoders=["pixels"] * ("pic" in name))
 
     def outputs(run):
         fitted = fit_run(request, run)
         for suffix in ("csv", "jsonl", "parquet"):
             predict_file(run, data, run / f"new.{suffix}")
-        files = [fitted.predictions, *sorted(run.glob("new.*"))]
+        files = [next(run.glob("predictions.*")), *sorted(run.glob("new.*"))]
         return fitted.report["input"], [read_source(file).frame.map(repr) for file in files]
 
     whole = outputs(tmp_path / "whole")
@@ -116,7 +116,7 @@ def test_a_piece_is_read_by_what_a_later_one_shows(tmp_path, shrink):
     frame = pd.DataFrame({"day": days, "size": [1.234] * 20 + [1.5], "label": days.month})
     frame.to_csv(tmp_path / "iso.csv", index=False)
     frame.to_csv(tmp_path / "local.csv", index=False, date_format="%d/%m/%Y", sep="\t", decimal=",")
-    fit_run(Request(str(tmp_path / "iso.csv"), method="linear"), tmp_path / "run")
+    fit_run(FitOptions(str(tmp_path / "iso.csv"), method="linear"), tmp_path / "run")
     shrink()
     predict_file(tmp_path / "run", tmp_path / "local.csv", tmp_path / "out.csv")
     assert pd.read_csv(tmp_path / "out.csv")["prediction"].tolist() == list(days.month)
@@ -125,7 +125,7 @@ def test_a_piece_is_read_by_what_a_later_one_shows(tmp_path, shrink):
 def test_a_fault_in_a_late_piece_is_named_and_leaves_no_output(tmp_path, shrink):
     (tmp_path / "a.csv").write_text("x,y,label\n" + "1.5,2,a\n3.5,1,b\n" * 15)
     (tmp_path / "b.csv").write_text("x,y\n" + "1.5,2\n" * 29 + "oops,2\n")
-    fit_run(Request(str(tmp_path / "a.csv"), method="linear"), tmp_path / "run")
+    fit_run(FitOptions(str(tmp_path / "a.csv"), method="linear"), tmp_path / "run")
     shrink()
     with pytest.raises(FewLabelError, match="row 31, column 'x'"):
         predict_file(tmp_path / "run", tmp_path / "b.csv", tmp_path / "out.csv")
@@ -184,7 +184,7 @@ def test_the_index_copes_with_duplicates_and_small_cells(monkeypatch, distinct, 
 def test_a_piece_is_read_by_what_an_earlier_one_shows(cells, problem, tmp_path, shrink):
     (tmp_path / "a.csv").write_text("x,y,label\n" + "1.5,2,a\n3.5,1,b\n" * 15)
     (tmp_path / "b.csv").write_text("x;y;\n" + "".join(f"{cell};1;\n" for cell in cells))
-    fit_run(Request(str(tmp_path / "a.csv"), method="linear"), tmp_path / "run")
+    fit_run(FitOptions(str(tmp_path / "a.csv"), method="linear"), tmp_path / "run")
     shrink()
     with pytest.raises(FewLabelError, match=problem) if problem else nullcontext():
         predict_file(tmp_path / "run", tmp_path / "b.csv", tmp_path / "out.csv")
@@ -198,7 +198,7 @@ def test_a_last_piece_of_null_vectors_and_arrows_view_types(tmp_path, shrink):
         pa.table({"v": [*vectors[:14], *[None] * 7], "label": labels}),
         data := tmp_path / "v.parquet",
     )
-    fit_run(Request(str(data), method="linear"), tmp_path / "run")
+    fit_run(FitOptions(str(data), method="linear"), tmp_path / "run")
     predict_file(tmp_path / "run", data, tmp_path / "whole.csv")
     shrink()
     predict_file(tmp_path / "run", data, tmp_path / "pieces.csv")

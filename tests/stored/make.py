@@ -13,11 +13,9 @@ from samples import stored_cases
 
 from fewlabel import FewLabelClassifier, FewLabelGenerator
 from fewlabel.model.saving import FORMAT
-from fewlabel.workflow.audit import write_audit
-from fewlabel.workflow.fit import fit_run
 from fewlabel.workflow.label_store import LabelStore
-from fewlabel.workflow.opened import OpenedRun
-from fewlabel.workflow.request import Request
+from fewlabel.workflow.on_files import fit_run, write_audit
+from fewlabel.workflow.options import FitOptions
 
 
 def write_models(folder):
@@ -44,9 +42,12 @@ def write_models(folder):
 def write_run(run):
     table, labels, _ = stored_cases()["table"]
     table.assign(label=[str(n) if n >= 0 else "" for n in labels]).to_csv("rows.csv", index=False)
-    fit_run(Request("rows.csv", method="poisson", folder="."), run)
+    fitted = fit_run(FitOptions("rows.csv", method="poisson"), run)
     write_audit(run, 2, Path("audit.csv"), seed=0)
-    LabelStore(run).put(8, int(OpenedRun.of(run).fingerprints[8]), "label", "0")
+    LabelStore(run).put(8, int(fitted.record.fingerprints[8]), "label", "0")
+    content = json.loads((run / "fit.json").read_text())
+    content["options"]["folder"] = content["folder_from_run"] = "."  # in place of local paths
+    (run / "fit.json").write_text(json.dumps(content, indent=1) + "\n")
 
 
 if __name__ == "__main__":

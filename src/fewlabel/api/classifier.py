@@ -1,36 +1,29 @@
 """The scikit-learn estimator."""
 
 import os
-import warnings
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
-from fewlabel.api.generator import FewLabelGenerator
-from fewlabel.core import progress
+from fewlabel.api.base import TaskEstimator
 from fewlabel.core.errors import FewLabelError
-from fewlabel.data import Inputs, dataset_from_python, inputs_from_python
+from fewlabel.data import dataset_from_python, inputs_from_python
 from fewlabel.data.labels.classes import classes_from_python
 from fewlabel.data.labels.stated_shares import with_shares
-from fewlabel.fit.config import FitConfig, Unknown
+from fewlabel.fit.config import FitConfig
 from fewlabel.fit.context import FitContext
 from fewlabel.methods import Method
 from fewlabel.model.model import Model
-from fewlabel.model.predictions import Predictions
-from fewlabel.model.saving import load_model, save_model
-from fewlabel.model.seq2seq import Seq2SeqModel
-from fewlabel.workflow.fitting import fit_model
 
 
-class FewLabelClassifier(ClassifierMixin, BaseEstimator):
+class FewLabelClassifier(ClassifierMixin, TaskEstimator):
     """A classifier of texts, images or table rows that also learns from unlabeled ones.
 
     Parameters
@@ -75,6 +68,14 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         The probabilities behind `transduction_`.
     report_ : Report
         The verdict and its facts. Prints short; shows as a page in a notebook.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, truth = load_iris(return_X_y=True)
+    >>> y = [label if row % 10 == 0 else None for row, label in enumerate(truth)]
+    >>> FewLabelClassifier().fit(X, y).predict(X[:2]).tolist()
+    [0, 0]
     """
 
     def __init__(
@@ -109,9 +110,21 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
-        """Learn from all rows. `y` is None, NaN or -1 where a row has no label.
+        """Learn from labeled and unlabeled rows.
 
-        Rows with the same value in `groups` are held out together when accuracy is estimated.
+        Parameters
+        ----------
+        X : list, DataFrame, array or sparse matrix
+            Texts, text pairs, images, table rows or vectors.
+        y : array-like of shape (rows,), optional
+            The classes, with None, NaN or -1 where a row has no label. Texts with `classes` need
+            none.
+        groups : array-like of shape (rows,), optional
+            Rows with the same value are held out together when accuracy is estimated.
+
+        Returns
+        -------
+        self
         """
         settings = FitConfig.checked(
             self.method, self.network, self.encoder, self.effort, self.time_limit, self.random_state
@@ -119,20 +132,15 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         classes = classes_from_python(self.classes)
         settings = replace(settings, classes=classes, metric=self.metric, positive=self.positive)
         context = FitContext.from_python(settings, X, self.checkpoints, self.resume)
-        with progress.shown() if self.verbose else nullcontext():
+        with self._progress():
             dataset = dataset_from_python(
                 X, y, groups=groups, classes=self.classes, positive=self.positive
             )
-            fit = fit_model(with_shares(dataset, self.shares), context)
-        if fit.checkpoints:
-            fit.checkpoints.discard()
-        _warn_of_unreadable(dataset.inputs, fit.predictions)
-        shares = None if self.shares is None else dict(self.shares.items())
-        self._adopt(fit.model, replace(settings, shares=shares))
-        labeled = fit.predictions.keeping(dataset)
-        self.transduction_ = fit.model.named(labeled)
+        labeled = self._fit("classify", with_shares(dataset, self.shares), context)
+        if self.shares is not None:
+            self.settings_ = replace(settings, shares=dict(self.shares.items()))
+        self.transduction_ = self.model_.named(labeled)
         self.label_distributions_ = labeled.probabilities
-        self.report_ = fit.report
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -162,11 +170,6 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         """How unlike the labeled classes each row is. Above 1, it counts as novel."""
         return self._predict(X).novelty
 
-    def save(self, folder: str | os.PathLike) -> None:
-        """Write all that `predict` needs, for `fewlabel.load` and `fewlabel predict`."""
-        check_is_fitted(self)
-        save_model(self.model_, self.settings_, Path(folder))
-
     def export(self, folder: str | os.PathLike) -> None:
         """Write the model as ONNX, with a script that runs it without fewlabel or torch."""
         check_is_fitted(self)
@@ -188,53 +191,15 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
 
         return whole_of(self.model_).read(inputs_from_python(X, self.model_.schema)).numpy()
 
-    def _predict(self, X: Any) -> Predictions:
-        check_is_fitted(self)
-        with progress.shown() if self.verbose else nullcontext():
-            inputs = inputs_from_python(X, self.model_.schema)
-            predictions = self.model_.predict(inputs)
-        _warn_of_unreadable(inputs, predictions)
-        return predictions
-
-    def _adopt(self, model: Model, settings: FitConfig) -> None:
-        self.model_, self.settings_, self.classes_ = model, settings, model.classes
-        schema = model.schema
+    def _adopt(self, model: Model, config: FitConfig) -> Self:
+        self.classes_, schema = model.classes, model.schema
         self.n_features_in_ = schema.width if schema.kind == "array" else len(schema.given)
         self.__dict__.pop("feature_names_in_", None)
         if schema.named and schema.given:
             self.feature_names_in_ = np.array(schema.given, dtype=object)
+        return super()._adopt(model, config)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
-
-
-def load(folder: str | os.PathLike, network: Any = None) -> FewLabelClassifier | FewLabelGenerator:
-    """Open a saved model, or the model of a run folder. No code from the folder is run.
-
-    A model that was trained with your own torch module needs that module again, as `network`.
-    """
-    model, settings = load_model(Path(folder), network)
-    if isinstance(model, Seq2SeqModel):
-        return FewLabelGenerator._holding(model, settings)
-    method, classes = settings.method, settings.classes
-    classifier = FewLabelClassifier(
-        method.name if method == type(method)() and not isinstance(method, Unknown) else method,
-        network=settings.network or network,
-        encoder=settings.encoders or None,
-        effort=settings.effort,
-        classes=list(classes) if classes and not any(classes.values()) else classes,
-        shares=settings.shares,
-        metric=settings.metric,
-        positive=settings.positive,
-        time_limit=settings.time_limit,
-        random_state=settings.seed,
-    )
-    classifier._adopt(model, settings)
-    return classifier
-
-
-def _warn_of_unreadable(inputs: Inputs, predictions: Predictions) -> None:
-    for note in predictions.notes(inputs):
-        warnings.warn(note, stacklevel=3)

@@ -15,6 +15,7 @@ _STOPPED = (
 
 
 def main() -> None:
+    """Run the command line. Errors and stops end with a message, and without a traceback."""
     stops: list[int] = []
 
     def stop(number: int, _: object) -> NoReturn:

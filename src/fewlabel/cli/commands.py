@@ -19,7 +19,7 @@ from fewlabel.cli.options import (
     LabelColumn,
     Network,
     Roles,
-    RunFolder,
+    RunPath,
     Size,
     StrictCommand,
     UnlabeledRows,
@@ -123,10 +123,12 @@ def fit(
 ) -> None:
     """Fit a model, label every row, and report whether the unlabeled rows helped."""
     started = time.monotonic()  # before the imports, which count against a time limit
-    from fewlabel.workflow.fit import fit_run
-    from fewlabel.workflow.request import Request
+    from fewlabel.report.report import HTML_FILE
+    from fewlabel.workflow.folder import predictions_file
+    from fewlabel.workflow.on_files import fit_run
+    from fewlabel.workflow.options import FitOptions
 
-    request = Request(
+    given = FitOptions(
         data=data,
         label=label,
         inputs=inputs,
@@ -150,13 +152,15 @@ def fit(
         encoding=encoding,
         roles=roles,
     )
-    if run := fit_run(request, out, resume, started):
-        typer.echo(f"\n{run.report}\nPredictions: {run.predictions}\nReport: {run.page}")
+    run = fit_run(given, out, resume, started)
+    if not processes.is_helper():
+        files = f"Predictions: {predictions_file(run, out)}\nReport: {out / HTML_FILE}"
+        typer.echo(f"\n{run.report}\n{files}")
 
 
 @command()
 def predict(
-    run: RunFolder,
+    run: RunPath,
     data: Annotated[Path, Argument(metavar="DATA", help="A file or folder of new rows.")],
     out: Annotated[
         Path, Option(metavar="FILE", help="The file to write; its extension sets the format.")
@@ -177,7 +181,7 @@ def predict(
 
 @command()
 def evaluate(
-    run: RunFolder,
+    run: RunPath,
     test: Annotated[Path, Argument(metavar="TEST", help="Labeled rows that were not trained on.")],
     unlabeled_value: UnlabeledValue = None,
     robustness: Annotated[
@@ -190,7 +194,7 @@ def evaluate(
 ) -> None:
     """Measure the model and its baseline on a labeled file, and rewrite the report."""
     from fewlabel.report.report import HTML_FILE
-    from fewlabel.workflow.evaluate import evaluate_run
+    from fewlabel.workflow.on_files import evaluate_run
 
     report = evaluate_run(run, test, unlabeled_value, robustness, rows, encoding)
     typer.echo(f"{report}\nReport: {run / HTML_FILE}")
@@ -198,7 +202,7 @@ def evaluate(
 
 @command()
 def audit(
-    run: RunFolder,
+    run: RunPath,
     size: Size = 50,
     out: Annotated[Path | None, Option(metavar="FILE", help="Write rows to label here.")] = None,
     answers: Annotated[
@@ -215,10 +219,10 @@ def audit(
     from fewlabel.core.wording import counted
     from fewlabel.data.labels.added import NONE_OF_THESE
     from fewlabel.report.report import HTML_FILE
-    from fewlabel.workflow.audit import answer_audit_from, write_audit
+    from fewlabel.workflow.on_files import answer_audit, write_audit
 
     if answers and not out:
-        typer.echo(f"{answer_audit_from(run, answers, encoding)}\nReport: {run / HTML_FILE}")
+        typer.echo(f"{answer_audit(run, answers, encoding)}\nReport: {run / HTML_FILE}")
     elif out and not answers:
         typer.echo(
             f"Wrote {counted(write_audit(run, size, out, seed), 'row')} to {out}. Label each with "
@@ -255,11 +259,13 @@ def suggest(
     """Pick the rows whose labels would improve the model most."""
     from fewlabel.core.wording import counted
     from fewlabel.model.saving import MODEL_FOLDER, is_model
-    from fewlabel.workflow.request import Request
-    from fewlabel.workflow.suggest import suggest_for_data, suggest_for_run
+    from fewlabel.workflow.first_rows import write_first_rows
+    from fewlabel.workflow.folder import RunFolder
+    from fewlabel.workflow.on_files import write_suggestions
+    from fewlabel.workflow.options import FitOptions
 
     if not (is_model(source / MODEL_FOLDER) or is_model(source)):
-        request = Request(
+        given = FitOptions(
             data=str(source),
             label=label,
             inputs=inputs,
@@ -269,11 +275,12 @@ def suggest(
             encoding=encoding,
             roles=roles,
         )
-        count, earlier = suggest_for_data(request, size, out), None
+        count, earlier = write_first_rows(given, size, out), None
     elif inputs or roles or encoder or unlabeled_value or encoding or label != "label":
         raise FewLabelError("A run reads its rows as its fit did. Leave out the options for DATA.")
     else:
-        count, earlier = suggest_for_run(source, size, out, seed), Request.read(source).add_labels
+        count = write_suggestions(source, size, out, seed)
+        earlier = RunFolder(source).read_options().add_labels
     typer.echo(
         f"Wrote {counted(count, 'row')} to {out}. Fill in their labels, then run fit with:\n"
         + " ".join(f"--add-labels {shlex.quote(path)}" for path in [*(earlier or []), str(out)])
@@ -282,7 +289,7 @@ def suggest(
 
 @command("label")
 def label_in_browser(
-    run: RunFolder,
+    run: RunPath,
     size: Size = 50,
     port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 picks a free one.")] = 0,
     browser: Annotated[bool, Option(help="Open the page.")] = True,
@@ -298,10 +305,10 @@ command()(study)
 
 @command()
 def export(
-    run: RunFolder, out: Annotated[Path, Option(metavar="DIR", help="The folder to write.")]
+    run: RunPath, out: Annotated[Path, Option(metavar="DIR", help="The folder to write.")]
 ) -> None:
     """Write the model as ONNX, with a script that runs it without fewlabel or torch."""
-    from fewlabel.workflow.export import export_run
+    from fewlabel.workflow.on_files import export_run
 
     checked, script = export_run(run, out), shlex.quote(str(out / "predict.py"))
     typer.echo(f"Wrote {out}. {checked} To run it: python {script} FILE")

@@ -16,10 +16,11 @@ _WIDTH = 32
 
 
 def method_list() -> str:
+    """Return every method with what it suits and its settings, as text for the terminal."""
     shared, lines = dataclasses.fields(Objective), []
     for name, method in all_methods().items():
         uses = "learns from unlabeled rows" if method.uses_pool else "labels only"
-        trained = ", trains a network" * issubclass(method, Objective)
+        trained = ", trains a network" if issubclass(method, Objective) else ""
         lines += [f"{typer.style(name, bold=True)} ({uses}{trained})", f"  {method.suits}"]
         lines += _settings(spec for spec in dataclasses.fields(method) if spec not in shared)
         if issubclass(method, BlendMethod):

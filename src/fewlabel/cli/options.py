@@ -14,6 +14,7 @@ class StrictCommand(TyperCommand):
     """Refuses a repeat of an option that takes one value, where Click would keep the last."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Check for repeats, and then parse as usual."""
         _, _, given = self.make_parser(ctx).parse_args(args=list(args))
         for option, count in Counter(given).items():
             takes_one = isinstance(option, TyperOption) and not (option.multiple or option.is_flag)
@@ -24,7 +25,7 @@ class StrictCommand(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-RunFolder = Annotated[Path, Argument(metavar="RUN", help="The folder that `fit` wrote.")]
+RunPath = Annotated[Path, Argument(metavar="RUN", help="The folder that `fit` wrote.")]
 Size = Annotated[int, Option(metavar="N", min=1, max=5000, help="How many rows.")]
 UnlabeledValue = Annotated[
     str | None,

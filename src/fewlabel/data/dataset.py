@@ -132,6 +132,10 @@ class Dataset:
     positive: int | None = None  # an index into `classes`, if the user named the class to find
 
     @property
+    def schema(self) -> Schema:
+        return self.inputs.schema
+
+    @property
     def labeled(self) -> np.ndarray:
         """The positions of the rows that have a label."""
         return np.flatnonzero(self.labels != UNLABELED)

@@ -13,7 +13,7 @@ from fewlabel.data.dataset import UNLABELED, Dataset, Inputs, Schema
 from fewlabel.data.inputs import read_inputs
 from fewlabel.data.io.source import Source
 from fewlabel.data.labels.added import merged_labels
-from fewlabel.data.labels.answers import read_answers
+from fewlabel.data.labels.answers import Answers, read_answers
 from fewlabel.data.labels.classes import Listed
 from fewlabel.data.labels.forms import label_cells
 from fewlabel.data.labels.groups import number_groups
@@ -34,7 +34,7 @@ def dataset_from_source(
     group: str | None = None,
     unlabeled_value: str | None = None,
     classes: Listed | None = None,
-    answers: Sequence[Path] = (),
+    answers: Sequence[Answers | Path] = (),
     roles: Sequence[str] | None = None,
     positive: str | None = None,
 ) -> Dataset:
@@ -77,7 +77,7 @@ def dataset_from_source(
     rows, ignored = understood_inputs(source, label, inputs, group, unlabeled_value, roles)
     picked, foreign, on_answers = [], [], []
     if answers:
-        given = [read_answers(path, source, rows) for path in answers]
+        given = [a if isinstance(a, Answers) else read_answers(a, source, rows) for a in answers]
         merged = merged_labels(source, name, given, unlabeled_value, classes)
         labels = read_labels(merged.sheet)
         picked, foreign, on_answers = merged.picked, merged.foreign, merged.notes

@@ -31,6 +31,10 @@ class Pairs:
     notes: list[str] = field(default_factory=list)
 
     @property
+    def schema(self) -> Schema:
+        return self.inputs.schema
+
+    @property
     def labeled(self) -> np.ndarray:
         return np.flatnonzero(self.targets != "")
 

@@ -14,7 +14,7 @@ from fewlabel.encoders.image import ImageEncoder, Pixels
 from fewlabel.encoders.table import TableEncoder
 from fewlabel.encoders.text import TextEncoder, Tfidf
 
-_BUILT_IN = {"tfidf": "texts", "pixels": "images", "embeddings": "arrays"}
+BUILT_IN = {"tfidf": "texts", "pixels": "images", "embeddings": "arrays"}
 
 
 def choose_encoders(inputs: Inputs, labeled: np.ndarray, names: Sequence[str]) -> list[Encoder]:
@@ -26,9 +26,9 @@ def choose_encoders(inputs: Inputs, labeled: np.ndarray, names: Sequence[str]) -
     }
     named: dict[str, list[str]] = {part: [] for part in parts}
     for name in dict.fromkeys(names):
-        part = _BUILT_IN.get(name, "images" if parts["images"] else "texts")
+        part = BUILT_IN.get(name, "images" if parts["images"] else "texts")
         if not parts[part]:
-            needs = part if name in _BUILT_IN else "texts or images"
+            needs = part if name in BUILT_IN else "texts or images"
             raise FewLabelError(
                 f"The encoder {name} is for {needs}, and this input has none. Leave --encoder out."
             )

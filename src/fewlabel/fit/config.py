@@ -20,7 +20,7 @@ from fewlabel.model.objective import METRICS, Objective
 TASKS = {"classify": "FewLabelClassifier", "generate": "FewLabelGenerator"}
 EFFORTS = ("fast", "full")
 _SEEDS = 2**32
-_FREE_TEXTS = ("prefix", "template")  # never paths, even if a file has that name
+FREE_TEXTS = ("prefix", "template")  # never paths, even if a file has that name
 
 
 class Unknown(Method):
@@ -126,7 +126,7 @@ class FitConfig:
         settings = self.method.get_params().items()
         return {
             "method": self.method.name,
-            "method_settings": {k: v if k in _FREE_TEXTS else _plain(v) for k, v in settings},
+            "method_settings": {k: v if k in FREE_TEXTS else _plain(v) for k, v in settings},
             "network": _plain(self.network),
             "encoders": [_plain(name) for name in self.encoders],
             "effort": self.effort,

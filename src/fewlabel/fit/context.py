@@ -4,7 +4,7 @@ import hashlib
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
@@ -12,16 +12,18 @@ from fewlabel import __version__
 from fewlabel.core import processes
 from fewlabel.core.errors import FewLabelError
 from fewlabel.encoders import FeatureStore
-from fewlabel.evaluation.assessment import Assessment, MemberScore
+from fewlabel.evaluation.assessment import MemberScore
 from fewlabel.evaluation.label_issues import LabelIssue
 from fewlabel.evaluation.label_shift import LabelShift
 from fewlabel.fit.config import FitConfig
 from fewlabel.fit.time_budget import TimeBudget
-from fewlabel.model.model import Model
-from fewlabel.model.predictions import Predictions
 
 if TYPE_CHECKING:
     from fewlabel.nn.training.checkpoints import Checkpoints
+
+M = TypeVar("M")
+P = TypeVar("P")
+A = TypeVar("A")
 
 
 @dataclass(frozen=True)
@@ -71,14 +73,14 @@ class FitContext:
 
 
 @dataclass(frozen=True)
-class FitResult:
-    """A fitted classifier, its predictions for the rows of the fit, and its assessment."""
+class FitResult(Generic[M, P, A]):
+    """What the fit of any task gives. A classifier's has a Model, Predictions and an Assessment."""
 
-    model: Model
-    predictions: Predictions
+    model: M
+    predictions: P
     baseline_name: str
-    shift: LabelShift
-    assessment: Assessment
+    shift: LabelShift | None  # None for a task without classes
+    assessment: A
     notes: list[str]
     candidates: list[MemberScore] = field(default_factory=list)
     doubts: list[LabelIssue] = field(default_factory=list)

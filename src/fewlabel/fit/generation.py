@@ -1,53 +1,50 @@
-"""From sources with some targets to a model, a text for every row, and the report."""
+"""From sources with some targets to a model and a text for every row."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from functools import partial
 
 import numpy as np
 
-from fewlabel.core import processes, progress
+from fewlabel.core import processes
 from fewlabel.core.errors import FewLabelError
-from fewlabel.core.wording import counted, listed
-from fewlabel.data import content_fingerprints, row_fingerprints
+from fewlabel.core.wording import counted, listed, shortened
+from fewlabel.data import Inputs, content_fingerprints, row_fingerprints
 from fewlabel.data.pairs import Pairs
 from fewlabel.encoders.pretrained.quiet import quietly
-from fewlabel.evaluation.assessment import Assessment
+from fewlabel.evaluation.assessment import Assessment, Basis
 from fewlabel.evaluation.folds import tie_together
-from fewlabel.evaluation.text_metrics import TextMetrics, require_libraries
-from fewlabel.fit.context import FitContext
+from fewlabel.evaluation.text_metrics import TextMetrics, assess_outputs, require_libraries
+from fewlabel.fit.context import FitContext, FitResult
 from fewlabel.fit.generation_budget import within_limit
 from fewlabel.methods import LabelsOnly, NoisySelfTraining
 from fewlabel.model.seq2seq import Outputs, Seq2SeqModel, word_hashes
 from fewlabel.nn.networks.decoding import Decoding
 from fewlabel.nn.networks.seq2seq import Seq2Seq
-from fewlabel.nn.training.checkpoints import Checkpoints
 from fewlabel.nn.training.seq2seq import Seq2SeqTrainer, TeacherForcing
-from fewlabel.report import Report
-from fewlabel.report.generation import build_generation_report
 
 DEFAULT_MODEL = "google/flan-t5-small"
 PLENTY, _MOST_HELD = 100, 300  # targets, from which a fifth are kept back for the verdict
 _SUMMARY_RATIO = 0.4  # of a target's words to its source's
 _MOST_UNSPELLED = 0.02  # of the targets' tokens
+_EXAMPLES, _EXAMPLE_LENGTH = 8, 400
 
 
-@dataclass(frozen=True)
-class GenerationFit:
-    model: Seq2SeqModel
-    outputs: Outputs  # a given target stands for itself
-    report: Report
-    checkpoints: Checkpoints | None
+def fit_generator(pairs: Pairs, context: FitContext) -> FitResult:
+    """Fit a text-to-text model by noisy self-training, and write the missing targets.
 
+    Parameters
+    ----------
+    pairs : Pairs
+        The sources, of which some have a target.
+    context : FitContext
 
-def fit_generator(pairs: Pairs, context: FitContext, name: str | None = None) -> GenerationFit:
-    progress.notice(*pairs.notes)
+    Returns
+    -------
+    FitResult
+        With a `Seq2SeqModel`, its `Outputs`, in which given targets are kept, and `TextMetrics`.
+    """
     require_libraries()
-    with processes.together():
-        processes.require_same(lambda: context.digest(row_fingerprints(pairs.inputs)))
-        return _fit(pairs, context, name)
-
-
-def _fit(pairs: Pairs, context: FitContext, name: str | None) -> GenerationFit:
+    processes.require_same(lambda: context.digest(row_fingerprints(pairs.inputs)))
     method, seed = context.config.method, context.config.seed
     assert isinstance(method, NoisySelfTraining)
     start = Seq2Seq.named(str(context.config.network or DEFAULT_MODEL))
@@ -96,33 +93,61 @@ def _fit(pairs: Pairs, context: FitContext, name: str | None) -> GenerationFit:
         np.unique(fingerprints[taught]),
     )
     why = f"No target was kept back for checking. That takes {PLENTY}, and groups that are small."
-    overlap = TextMetrics(Assessment("none", notes=[why] * (method.holdout is not False)))
+    overlap = TextMetrics(Assessment("none", notes=[] if method.holdout is False else [why]))
     if len(held):
-        overlap = model.assess(
-            pairs.inputs.take(held), pairs.targets[held], units, "cross-validation", []
+        overlap = assess_generator(
+            model,
+            model.baseline_model,
+            pairs.inputs.take(held),
+            pairs.targets[held],
+            units,
+            "cross-validation",
+            [],
         )
         notes.append(
             f"{counted(len(held), 'target')} were kept out of training, for the verdict. "
             "To train on them too, use --set holdout=false."
         )
     outputs = Outputs(pairs.targets.copy(), np.ones(len(sources)), np.zeros(len(sources), bool))
-    if len(blank):
-        found = model.predict(pairs.inputs.take(blank))
-        for field in ("texts", "confidence", "novel"):
-            getattr(outputs, field)[blank] = getattr(found, field)
-    report = build_generation_report(
-        name=name,
-        method=method.name if method.rounds else LabelsOnly.name,
-        baseline=LabelsOnly.name if model.baseline else None,
-        network=start.feed.model.label,
-        pairs=pairs,
-        outputs=outputs.texts,
-        overlap=overlap,
-        curves=[asdict(curve) for curve in trainer.curves],
+    for name, values in vars(model.predict(pairs.inputs.take(blank))).items():
+        getattr(outputs, name)[blank] = values
+    return FitResult(
+        model=model,
+        predictions=outputs,
+        baseline_name=LabelsOnly.name,
+        shift=None,
+        assessment=overlap,
         notes=notes,
-        seed=seed,
+        curves=[asdict(curve) for curve in trainer.curves],
+        checkpoints=checkpoints,
     )
-    return GenerationFit(model, outputs, report, checkpoints)
+
+
+def assess_generator(
+    model: Seq2SeqModel,
+    baseline: Seq2SeqModel | None,
+    inputs: Inputs,
+    targets: np.ndarray,
+    units: np.ndarray,
+    basis: Basis,
+    notes: list[str],
+) -> TextMetrics:
+    """Score a model and any baseline against `targets`, and keep a few examples.
+
+    Rows with equal `units` are resampled together. `basis` and `notes` go into the verdict.
+    """
+    own = model.predict(inputs).texts.tolist()
+    other = baseline.predict(inputs).texts.tolist() if baseline else None
+    found = assess_outputs(model.metric, targets.tolist(), own, other, units, basis, notes)
+    texts = {"source": inputs.joined_texts(), "target": targets, "output": own, "baseline": other}
+    examples = [
+        {
+            name: None if column is None else shortened(column[row], _EXAMPLE_LENGTH)
+            for name, column in texts.items()
+        }
+        for row in np.sort(np.random.default_rng(0).permutation(len(own))[:_EXAMPLES])
+    ]
+    return replace(found, examples=examples)
 
 
 def _measured_targets(writer: Seq2Seq, targets: list[str]) -> tuple[int, list[str]]:

@@ -1,6 +1,7 @@
 """A fitted model: all that prediction needs."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -35,21 +36,17 @@ class Model:
     replaced: "Model | None" = None  # the model whose baseline this was, until it lost an audit
     objective: Objective = field(default_factory=Objective)
 
+    task: ClassVar[str] = "classify"
+
     @property
     def keeps_rows(self) -> bool:
         """Whether it may hold its training rows' features, as graphs and kernels do."""
         return isinstance(self.predictor, StackedModel)
 
     @property
-    def rival(self) -> "Model | None":
-        return self.baseline or self.replaced
-
-    def swapped(self) -> "Model":
-        """The rival as the model, with this one as its rival."""
-        assert self.rival is not None
-        other = self.rival
-        bare = replace(self, baseline=None, replaced=None)
-        return replace(other, replaced=bare) if self.baseline else replace(other, baseline=bare)
+    def baseline_model(self) -> "Model | None":
+        """The baseline, under the name that the models of all tasks share."""
+        return self.baseline
 
     @property
     def classes(self) -> np.ndarray:

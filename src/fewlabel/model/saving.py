@@ -2,22 +2,24 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import safetensors.numpy
 
 from fewlabel import __version__
+from fewlabel.core import progress
 from fewlabel.core.atomic import recover
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.outputs import folder_kind, is_vacant, output_folder
 from fewlabel.core.stored import flatten, rebuild
 from fewlabel.encoders.pretrained.reference import ModelReference
-from fewlabel.fit.config import FitConfig
-from fewlabel.model import migrations  # noqa: F401  These declare what a model may hold.
-from fewlabel.model.model import Model
+from fewlabel.model import migrations, seq2seq  # noqa: F401  These declare what a model may hold.
 from fewlabel.model.scorers import forest  # noqa: F401
-from fewlabel.model.seq2seq import Seq2SeqModel
 from fewlabel.nn.networks import trained  # noqa: F401
 from fewlabel.nn.networks.spec import OWN, NetworkSpec
 
@@ -41,35 +43,75 @@ def is_model(folder: Path) -> bool:
 
 
 def disposable_files(folder: Path) -> tuple[str, ...]:
-    """Weights of format 1, which have no record. Changed ones would not load, so none is kept."""
+    """Return the weights of format 1, which have no checksums. Edited ones would not load."""
     return () if folder_kind(folder) else (_ARRAYS, "encoders/*")
 
 
-def save_model(model: Model | Seq2SeqModel, settings: FitConfig, folder: Path) -> None:
+def alone(model: Any) -> Any:
+    """Return the model without what only a run needs: other models, and rows' fingerprints."""
+    blanks = {"baseline": None, "replaced": None, "labeled_fingerprints": np.empty(0, np.uint64)}
+    return replace(model, **{name: blank for name, blank in blanks.items() if hasattr(model, name)})
+
+
+def save_model(model: Any, settings: dict[str, Any], folder: Path) -> str:
+    """Write a model folder, in place of any earlier model. Return the checksum of its arrays.
+
+    Parameters
+    ----------
+    model : Model or Seq2SeqModel
+        It is saved `alone`.
+    settings : dict
+        The settings of its fit, as JSON can hold them.
+    folder : Path
+    """
     if not is_vacant(folder) and not is_model(folder):
         raise FewLabelError(
             f"{folder} exists and is not a fewlabel model, so it is left alone. Name a new folder."
         )
-    with output_folder(folder, _KIND, MODEL_FILES, disposable_files(folder)) as draft:
-        tree, arrays = flatten(
-            model, lambda part: part.bundle(draft) if isinstance(part, ModelReference) else part
+    if model.keeps_rows:
+        progress.warn(
+            "The saved model holds features of the training rows, from which they may be "
+            "recovered. Share it as you would the data. An export, and a new fit of the method "
+            "auto, hold none."
         )
-        content = safetensors.numpy.save(arrays)
-        manifest = {
-            _FORMAT_KEY: FORMAT,
-            "fewlabel_version": __version__,
-            "settings": settings.plain(),
-            "arrays_sha256": hashlib.sha256(content).hexdigest(),
-            "model": tree,
-        }
-        (draft / _ARRAYS).write_bytes(content)
-        (draft / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", "utf-8")
+    with output_folder(folder, _KIND, MODEL_FILES, disposable_files(folder)) as draft:
+        return write_model(model, settings, draft)
 
 
-def load_model(folder: Path, network: Any = None) -> tuple[Model | Seq2SeqModel, FitConfig]:
-    """Open a model folder, or the model of a run folder. Also gives the settings of its fit.
+def write_model(model: Any, settings: dict[str, Any], folder: Path) -> str:
+    """Do the writing of `save_model`, into a folder that is new or empty."""
+    folder.mkdir(exist_ok=True)
+    tree, arrays = flatten(
+        alone(model), lambda part: part.bundle(folder) if isinstance(part, ModelReference) else part
+    )
+    content = safetensors.numpy.save(arrays)
+    checksum = hashlib.sha256(content).hexdigest()
+    manifest = {
+        _FORMAT_KEY: FORMAT,
+        "fewlabel_version": __version__,
+        "settings": settings,
+        "arrays_sha256": checksum,
+        "model": tree,
+    }
+    (folder / _ARRAYS).write_bytes(content)
+    (folder / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", "utf-8")
+    return checksum
 
-    `network` is the user's torch module, if the model was trained with one.
+
+def load_model(folder: Path, network: Any = None) -> tuple[Any, dict[str, Any]]:
+    """Open a model folder, or the model of a run folder. No code from it is run.
+
+    Parameters
+    ----------
+    folder : Path
+    network : torch.nn.Module, optional
+        The user's own module, if the model was trained with one.
+
+    Returns
+    -------
+    model : Model or Seq2SeqModel
+    settings : dict
+        As they were given to `save_model`.
     """
 
     def completed(part: Any) -> Any:
@@ -89,7 +131,7 @@ def load_model(folder: Path, network: Any = None) -> tuple[Model | Seq2SeqModel,
         raise FewLabelError(
             f"There is no fewlabel model in {folder}. Name the folder that a fit was written to."
         )
-    try:
+    with explained(folder):
         manifest = json.loads(_read_inside(folder, MANIFEST))
         if (version := manifest[_FORMAT_KEY]) not in range(1, FORMAT + 1):
             raise FewLabelError(
@@ -100,7 +142,16 @@ def load_model(folder: Path, network: Any = None) -> tuple[Model | Seq2SeqModel,
         if hashlib.sha256(content).hexdigest() != manifest["arrays_sha256"]:
             raise ValueError("the arrays do not match their checksum")
         model = rebuild(manifest["model"], safetensors.numpy.load(content), completed)
-        return model, FitConfig.from_plain(manifest["settings"])
+        if not hasattr(model, "task"):
+            raise ValueError("it holds no model")
+        return model, dict(manifest["settings"])
+
+
+@contextmanager
+def explained(folder: Path) -> Iterator[None]:
+    """Turn whatever a damaged model makes its reader raise into one message."""
+    try:
+        yield
     except FewLabelError:
         raise
     except Exception as error:

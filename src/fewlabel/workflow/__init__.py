@@ -1,1 +1,1 @@
-"""The run folder, and what works on one."""
+"""A run in memory, the folder that stores it, and the tasks that it can be for."""

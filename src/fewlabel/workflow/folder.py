@@ -1,83 +1,301 @@
-"""Replaces a run folder whole, without losing anything of the user's."""
+"""Saves a run to a folder, and opens it again."""
 
+import hashlib
 import json
+import os
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
 
 from fewlabel.core import progress
+from fewlabel.core.atomic import exclusive, new_file, recover
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.outputs import checksum, folder_kind, is_vacant, output_folder
-from fewlabel.data import Source, write_rows
-from fewlabel.data.io.writing import Added
-from fewlabel.model.saving import MODEL_FILES, MODEL_FOLDER, disposable_files, is_model
+from fewlabel.data import (
+    Schema,
+    Source,
+    inputs_from_source,
+    read_source,
+    row_fingerprints,
+    write_rows,
+)
+from fewlabel.data.io.writing import OWN_PREFIX
+from fewlabel.model.saving import (
+    MANIFEST,
+    MODEL_FILES,
+    MODEL_FOLDER,
+    alone,
+    disposable_files,
+    is_model,
+    load_model,
+    save_model,
+    write_model,
+)
 from fewlabel.report import Report
 from fewlabel.report.report import HTML_FILE, JSON_FILE
+from fewlabel.workflow.audit_state import AuditState
 from fewlabel.workflow.label_store import LabelStore
-from fewlabel.workflow.opened import PREDICTION_FILES, ROWS_FILE
-from fewlabel.workflow.request import REQUEST_FILE, Request
+from fewlabel.workflow.options import FitOptions
+from fewlabel.workflow.record import RowRecord
+from fewlabel.workflow.run import Run
 
 CHECKPOINTS = "fit-checkpoints"  # there only until a fit ends
+_FORMAT, _AUDIT_FORMAT = 2, 1
 _KIND = "run"
-_RESULTS = (REQUEST_FILE, ROWS_FILE, *PREDICTION_FILES, HTML_FILE, JSON_FILE)
-_OWNED = (*_RESULTS, *(f"{MODEL_FOLDER}/{name}" for name in MODEL_FILES))
+_OPTIONS, _ROWS, _AUDIT = "fit.json", "rows.safetensors", "audit.json"
+_BASELINE, _REPLACED = "baseline", "replaced"
+_PREDICTIONS = ("predictions.csv", "predictions.parquet")
+_RESULTS = (_OPTIONS, _ROWS, *_PREDICTIONS, HTML_FILE, JSON_FILE)
+_MODELS = [
+    f"{m}/{name}" for m in (MODEL_FOLDER, _BASELINE, _REPLACED) for name in ("", *MODEL_FILES)
+]
 _CHECKSUM = "predictions_sha256"
 
 
-def check_replaceable(out: Path) -> None:
-    """Refuse a folder that is no run. A damaged run passes, since a new fit is its cure."""
-    found = [name for name in (MODEL_FOLDER, CHECKPOINTS, *_RESULTS) if (out / name).exists()]
-    is_run = folder_kind(out) == _KIND or (
-        is_model(out / MODEL_FOLDER) and (JSON_FILE in found or REQUEST_FILE in found)
-    )
-    is_begun = found == [CHECKPOINTS]
-    if not (is_vacant(out) or is_run or is_begun):
+class RunFolder:
+    """The folder that stores a `Run`. It is replaced whole, and loses nothing of the user's.
+
+    Parameters
+    ----------
+    path : Path
+        The folder, which need not exist yet.
+
+    Attributes
+    ----------
+    labels : LabelStore
+        The labels from the labeling page, which outlast every fit.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.labels = path, LabelStore(path)
+        self._run: Run | None = None
+        self._written: dict[str, tuple[int, int] | None] = {}
+
+    def open(self) -> Run:
+        """Return the run as it is on disk now. A later call reads only what has changed."""
+        try:
+            if self._has_changed(f"{MODEL_FOLDER}/{MANIFEST}") or self._run is None:
+                self._written.pop(_AUDIT, None)
+                self._has_changed(JSON_FILE)
+                self._run = self._read()
+            if self._has_changed(JSON_FILE):
+                self._run.report = Report.read(self.path)
+            if self._has_changed(_AUDIT):
+                self._run.audit_state = self.read_audit()
+        except BaseException:
+            self._run = None
+            raise
+        return self._run
+
+    @contextmanager
+    def editing(self) -> Iterator[Run]:
+        """Yield the run, and then save what has changed. Other writers wait until then."""
+        with exclusive(self.path):
+            run = self.open()
+            model, report, audit = run.model, run.report, repr(run.audit_state)
+            self._run = None  # After an error, it may be ahead of the disk.
+            yield run
+            if run.model is not model:
+                self.save(run)
+                return
+            if run.report is not report:
+                run.report.write(self.path)
+            if run.audit_state and repr(run.audit_state) != audit:
+                _write_audit(run.audit_state, self.path)
+            self._run = run
+
+    def save(self, run: Run) -> None:
+        """Replace the folder's run with this one."""
+        with self.replacing(audit_too=run.audit_state is not None) as draft:
+            write_run(run, draft)
+
+    @contextmanager
+    def replacing(self, audit_too: bool = False) -> Iterator[Path]:
+        """Yield an empty folder for `write_run`. An earlier run stays whole until this one is."""
+        self.check_replaceable()
+        weights = (f"{MODEL_FOLDER}/{name}" for name in disposable_files(self.path / MODEL_FOLDER))
+        disposable = [f"{CHECKPOINTS}/*", _ROWS, *weights, *([_AUDIT] if audit_too else [])]
+        known = _format_1_checksums(self.path)
+        with (
+            ExitStack() as until_swapped,
+            output_folder(self.path, _KIND, [*_RESULTS, *_MODELS], disposable, known) as draft,
+        ):
+            yield draft
+            self.check_replaceable()
+            if self.labels.path.exists():  # A page may be adding to it right now.
+                until_swapped.enter_context(self.labels.lock())
+
+    def check_replaceable(self) -> None:
+        """Refuse a folder that is no run. A damaged run passes, since a new fit is its cure."""
+        recover(path := self.path)
+        found = [name for name in (MODEL_FOLDER, CHECKPOINTS, *_RESULTS) if (path / name).exists()]
+        is_run = folder_kind(path) == _KIND or (
+            is_model(path / MODEL_FOLDER) and (JSON_FILE in found or _OPTIONS in found)
+        )
+        if not (is_vacant(path) or is_run or found == [CHECKPOINTS]):
+            raise FewLabelError(
+                f"{path} exists and is not a fewlabel run, so it is left alone. "
+                "Name a new folder with --out."
+            )
+
+    def read_options(self) -> FitOptions:
+        """Return the options of the fit, with paths that lead to its files from here.
+
+        They start from the folder in which the fit ran. If the data is no longer there, that
+        folder has moved together with the run, and is found relative to the run.
+        """
+        if not (path := self.path / _OPTIONS).is_file():
+            raise FewLabelError(
+                f"{self.path} holds a model but not its rows. "
+                "Name a folder that `fewlabel fit` wrote."
+            )
+        try:
+            content = json.loads(path.read_bytes())
+            given = dict(content["options"])
+            if isinstance(pool := given.get("unlabeled"), str):  # Format 1 had at most one.
+                given["unlabeled"] = [pool] if pool else None
+            given.setdefault("all_splits", content["format"] == 1)
+            options = FitOptions(**given, is_stored=True)
+            # Format 1 does not say where it is, so the current folder stands in.
+            moved = self.path.resolve() / content.get("folder_from_run", Path.cwd())
+            starts = Path(options.folder).resolve(), moved.resolve()
+            start = next((each for each in starts if (each / options.data).exists()), starts[0])
+        except (ValueError, KeyError, TypeError):
+            raise FewLabelError(f"{path} is damaged. Fit again.") from None
+        return replace(options, folder="." if start == Path.cwd() else str(start))
+
+    def input_files(self) -> list[Path]:
+        """Return the files that the run was fitted on; none for a model without a run."""
+        try:
+            return self.read_options().files()
+        except (FewLabelError, OSError):
+            return []
+
+    def read_audit(self) -> AuditState | None:
+        """Return the audit of the folder's model. One of an earlier fit is no evidence on it."""
+        if not ((path := self.path / _AUDIT).exists() and (self.path / _ROWS).exists()):
+            return None
+        try:
+            content = json.loads(path.read_bytes())
+            fit, _ = content.pop("fit"), content.pop("format")
+            state = AuditState(**content)
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise FewLabelError(f"{path} is damaged or no audit's. Move it away.") from None
+        return state if fit == _fit_id(self.path) else None
+
+    def _has_changed(self, name: str) -> bool:
+        status = (self.path / name).stat() if (self.path / name).exists() else None
+        now = status and (status.st_ino, status.st_mtime_ns)
+        earlier, self._written[name] = self._written.get(name, ()), now
+        return now != earlier
+
+    def _read(self) -> Run:
+        model, settings = load_model(self.path)
+        options, report = self.read_options(), Report.read(self.path)
+        # Format 1 holds both models, and the labeled rows' fingerprints, in model/.
+        baseline, replaced = model.baseline_model, getattr(model, "replaced", None)
+        if replaced:
+            baseline = alone(model)
+        elif report["baseline"] and not baseline:
+            baseline, _ = load_model(self.path / _BASELINE)
+            if report.facts.get("uses_baseline"):
+                replaced, _ = load_model(self.path / _REPLACED)
+        record = self._read_record(model.labeled_fingerprints)
+        find = partial(self._find_source, options, model.schema, record)
+        return Run(options, settings, alone(model), baseline, replaced, report, record, find)
+
+    def _read_record(self, labeled: np.ndarray) -> RowRecord:
+        if not (path := self.path / _ROWS).exists() and len(labeled):  # generation in format 1
+            return RowRecord(labeled, np.zeros(len(labeled), np.int64))
+        try:
+            found = safetensors.numpy.load(path.read_bytes())
+            foreign, picked = (found.get(n, np.empty(0)).tolist() for n in ("foreign", "picked"))
+            return RowRecord(found["fingerprints"], found["labels"].astype(int), foreign, picked)
+        except (safetensors.SafetensorError, KeyError, FileNotFoundError):
+            raise FewLabelError(f"{path} is damaged or missing. Fit again.") from None
+
+    def _find_source(self, options: FitOptions, schema: Schema, record: RowRecord) -> Source:
+        """The data itself or, if that is gone or has changed, its copy in the predictions."""
+        data = options.path(options.data)
+        for read in (options.read_source, partial(self._read_copy, data)):
+            with suppress(FewLabelError):
+                found = row_fingerprints(inputs_from_source(source := read(), schema))
+                if np.array_equal(found, record.fingerprints):
+                    return source
         raise FewLabelError(
-            f"{out} exists and is not a fewlabel run, so it is left alone. "
-            "Name a new folder with --out."
+            f"{data.absolute()} has moved or changed since {self.path} was fitted. "
+            "Put it back as it was, or fit again."
         )
 
-
-@contextmanager
-def new_run(out: Path) -> Iterator[Path]:
-    """Yield an empty folder. An earlier run in `out` stays whole until this one is."""
-    check_replaceable(out)
-    weights = (f"{MODEL_FOLDER}/{name}" for name in disposable_files(out / MODEL_FOLDER))
-    disposable = (f"{CHECKPOINTS}/*", ROWS_FILE, *weights)
-    with (
-        ExitStack() as until_swapped,
-        output_folder(out, _KIND, _OWNED, disposable, _reported_checksums(out)) as draft,
-    ):
-        yield draft
-        check_replaceable(out)
-        if (store := LabelStore(out)).path.exists():  # A page may be adding to it right now.
-            until_swapped.enter_context(store.lock())
+    def _read_copy(self, data: Path) -> Source:
+        name = next((name for name in _PREDICTIONS if (self.path / name).exists()), _PREDICTIONS[0])
+        source = read_source(self.path / name)
+        sheet, pattern = source.sheets[0], rf"({OWN_PREFIX})?prediction(_\d+)?"
+        added = [at for at, column in enumerate(sheet.columns) if re.fullmatch(pattern, column)]
+        frame = sheet.frame.iloc[:, : max(added, default=None)]
+        base = (data if data.is_dir() else data.parent).absolute()  # where pictures' paths start
+        return replace(source, sheets=(replace(sheet, frame=frame, base=base),))
 
 
-def write_results(source: Source, columns: Added, report: Report, draft: Path) -> str:
-    """Gives the name of the predictions file."""
-    name = f"predictions{source.suffix}"
-    progress.notice(*write_rows(source, columns, draft / name).notes)
-    report.facts[_CHECKSUM] = checksum(draft / name)
-    report.write(draft)
-    return name
+def write_run(run: Run, draft: Path) -> None:
+    """Write all files of a run into the empty folder that `RunFolder.replacing` gave."""
+    own = save_model(run.model, run.settings, draft / MODEL_FOLDER)
+    baseline = write_model(run.baseline, run.settings, draft / _BASELINE) if run.baseline else ""
+    if run.replaced:
+        own = write_model(run.replaced, run.settings, draft / _REPLACED)
+    record = {
+        "fingerprints": run.record.fingerprints,
+        "labels": run.record.labels.astype(np.int32),
+        "foreign": np.array(run.record.foreign, np.int64),
+        "picked": np.array(run.record.picked, np.int64),
+        "model": np.frombuffer(bytes.fromhex(own + baseline), np.uint8),  # for `_fit_id`
+    }
+    (draft / _ROWS).write_bytes(safetensors.numpy.save(record))
+    _write_options(run.options, draft)
+    if run.audit_state:
+        _write_audit(run.audit_state, draft)
+    predictions = predictions_file(run, draft)
+    progress.notice(*write_rows(run.source, run.columns(), predictions).notes)
+    run.report.facts[_CHECKSUM] = checksum(predictions)
+    run.report.write(draft)
 
 
-def input_files(run: Path) -> list[Path]:
-    """The files that a run was fitted on. Empty for a model that was saved from Python."""
-    try:
-        request = Request.read(run)
-    except (FewLabelError, OSError):
-        return []
-    given = [request.data, request.test, request.classes]
-    names = filter(None, [*given, *(request.unlabeled or []), *(request.add_labels or [])])
-    # They are where they were, unless the whole project has moved.
-    return [path if (path := Path(request.folder, n)).exists() else Path(n) for n in names]
+def predictions_file(run: Run, folder: Path) -> Path:
+    """Return the path of the run's predictions in `folder`."""
+    return folder / f"predictions{run.source.suffix}"
 
 
-def _reported_checksums(run: Path) -> dict[str, list[str]]:
+def _write_options(options: FitOptions, folder: Path) -> None:
+    start = Path(options.folder).resolve()
+    given = asdict(options) | {"folder": str(start)}
+    del given["is_stored"]
+    content: dict[str, Any] = {"format": _FORMAT, "options": given}
+    with suppress(ValueError):  # No relative path leads to another drive.
+        content["folder_from_run"] = Path(os.path.relpath(start, folder.resolve())).as_posix()
+    (folder / _OPTIONS).write_text(json.dumps(content, indent=1) + "\n", "utf-8")
+
+
+def _write_audit(state: AuditState, folder: Path) -> None:
+    content = {"format": _AUDIT_FORMAT, "fit": _fit_id(folder)} | asdict(state)
+    with new_file(folder / _AUDIT) as draft:
+        draft.write_text(json.dumps(content) + "\n", "utf-8")
+
+
+def _fit_id(folder: Path) -> str:
+    """Equal for fits with the same rows, labels and fitted models."""
+    return hashlib.sha256((folder / _ROWS).read_bytes()).hexdigest()[:16]
+
+
+def _format_1_checksums(folder: Path) -> dict[str, list[str]]:
     """The one checksum that a run of format 1 has: that of its predictions."""
     with suppress(OSError, ValueError, KeyError, TypeError):
-        reported = json.loads((run / JSON_FILE).read_bytes())[_CHECKSUM]
-        return {name: [reported] for name in PREDICTION_FILES}
+        reported = json.loads((folder / JSON_FILE).read_bytes())[_CHECKSUM]
+        return {name: [reported] for name in _PREDICTIONS}
     return {}

@@ -6,25 +6,49 @@ from pathlib import Path
 
 from fewlabel.core.atomic import locked, new_file
 from fewlabel.core.errors import FewLabelError
-from fewlabel.data.labels.answers import COLUMN, FINGERPRINT, ROW, fingerprint_text
+from fewlabel.data.labels.answers import (
+    COLUMN,
+    FINGERPRINT,
+    ROW,
+    Answers,
+    fingerprint_text,
+    read_answers,
+)
 from fewlabel.data.values.cells import spelling_key
+from fewlabel.workflow.run import Run
 
 LABELS_FILE = "labels.jsonl"
 
 
 class LabelStore:
+    """The file labels.jsonl, with a line for each row that was labeled on the page.
+
+    Parameters
+    ----------
+    run : Path
+        The run folder.
+    """
+
     def __init__(self, run: Path) -> None:
         self.run = run.resolve()
         self.path = self.run / LABELS_FILE
 
     def has_labels_for(self, column: str) -> bool:
+        """Return whether any label is for this column of labels."""
         return any(key[2] == spelling_key(column) for key in self._entries())
 
+    def read(self, run: Run) -> Answers:
+        """Return the labels for the rows and the label column of `run`."""
+        if not self.has_labels_for(run.model.schema.label):
+            return Answers(str(self.path), {}, yields=True)
+        return read_answers(self.path, run.source, run.dataset.inputs, run.record.fingerprints)
+
     def lock(self) -> AbstractContextManager[None]:
+        """Keep other processes from changing the file."""
         return locked(self.run, "labels")
 
     def put(self, row: int, fingerprint: int, column: str, label: str | None) -> None:
-        """On the disk when this returns. None takes the row's label back."""
+        """Store a row's label, on the disk itself. None takes the label back."""
         entry = {
             ROW: row,
             FINGERPRINT: fingerprint_text(fingerprint),

@@ -7,7 +7,6 @@ from itertools import chain
 from pathlib import Path
 
 from fewlabel.core import processes, progress
-from fewlabel.core.errors import FewLabelError
 from fewlabel.core.outputs import check_output
 from fewlabel.data import (
     Source,
@@ -20,19 +19,21 @@ from fewlabel.data.io.writing import Added
 from fewlabel.data.schema.selection import own_outputs
 from fewlabel.model.predictions import on_unread
 from fewlabel.model.saving import load_model
-from fewlabel.model.seq2seq import Seq2SeqModel
-from fewlabel.workflow.folder import input_files
+from fewlabel.workflow.folder import RunFolder
+from fewlabel.workflow.tasks import TASKS
 
 
 def predict_file(
     run: Path, data: Path, out: Path, encoding: str | None = None, scores: bool = False
 ) -> int:
-    """Write the rows of `data` with their predictions to `out`. Gives the number predicted."""
+    """Write the rows of `data` with their predictions to `out`. Return the number predicted.
+
+    This is `Run.predict` a piece at a time, for files of any size. It opens only the model, so
+    `run` may also be a saved model.
+    """
     check_writable(out)
-    check_output(out, [data, *input_files(run)], lambda: _has_predictions(out))
+    check_output(out, [data, *RunFolder(run).input_files()], lambda: _has_predictions(out))
     model, _ = load_model(run)
-    if scores and isinstance(model, Seq2SeqModel):
-        raise FewLabelError("This run writes texts, and --scores is for classifiers.")
     pieces = read_in_pieces(data, encoding)
     first = next(pieces)
     done, unread = 0, []
@@ -44,14 +45,10 @@ def predict_file(
             with (
                 progress.part(advance, len(inputs), f"{done:,} rows") if advance else nullcontext()
             ):
-                if isinstance(model, Seq2SeqModel):
-                    columns = model.predict(inputs).columns
-                else:
-                    predictions = model.predict(inputs)
-                    unread.extend(predictions.unread(inputs, done))
-                    columns = model.columns(predictions, scores)
+                predictions = model.predict(inputs)
+            unread.extend(predictions.unread(inputs, done))
             done += len(inputs)
-            yield source, columns
+            yield source, TASKS[model.task].columns(model, predictions, scores)
 
     bar = progress.bar("Labeling", None) if first.sheets[0].file else nullcontext()
     with processes.together(), bar as advance:

@@ -16,7 +16,6 @@ from fewlabel.fit.context import FitContext, FitResult
 from fewlabel.fit.time_budget import TimeBudget
 from fewlabel.methods import Method, Student, Supervised
 from fewlabel.methods.catalog import all_methods
-from fewlabel.model.model import Model
 from fewlabel.model.saving import load_model
 from fewlabel.nn.networks.trained import SCORES, TrainedNetwork
 from fewlabel.nn.training.checkpoints import Checkpoints
@@ -106,7 +105,7 @@ class Teacher:
         teacher, rows = self.given, self.context.given
         if isinstance(teacher, str | os.PathLike) and Path(teacher).is_dir():
             model, _ = load_model(Path(teacher))
-            if not isinstance(model, Model):
+            if model.task != "classify":
                 raise FewLabelError(f"The model in {teacher} writes texts. Give a classifier.")
             read = inputs_from_source if isinstance(rows, Source) else inputs_from_python
             probabilities = model.predict(read(rows, model.schema)).probabilities

@@ -19,7 +19,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from fewlabel.core.errors import FewLabelError
-from fewlabel.server.labeling.desk import Desk
+from fewlabel.server.labeling.session import LabelingSession
 
 _LOOPBACK = "127.0.0.1"
 _HEADERS = {
@@ -32,21 +32,38 @@ Endpoint = Callable[[Request], Awaitable[Response]]
 
 
 def serve(run: Path, size: int, port: int, browser: bool, say: Callable[[str], None]) -> None:
-    desk = Desk(run, size)
+    """Serve the labeling page until Ctrl-C.
+
+    Parameters
+    ----------
+    run : Path
+        The run folder.
+    size : int
+        The number of rows in a batch.
+    port : int
+        0 picks a free one.
+    browser : bool
+        Whether to open the page.
+    say : callable
+        Shows the page's address to the user.
+    """
+    session = LabelingSession(run, size)
     try:
         listener = socket.create_server((_LOOPBACK, port))
     except OSError as error:
         raise FewLabelError(f"Cannot use port {port} ({error}). Name another --port.") from None
     port = listener.getsockname()[1]
-    say(f"Labeling at http://{_LOOPBACK}:{port}/ until Ctrl-C. Labels go to {desk.store.path}")
+    url = f"http://{_LOOPBACK}:{port}/"
+    say(f"Labeling at {url} until Ctrl-C. Labels go to {session.folder.labels.path}")
     if browser:
-        webbrowser.open(f"http://{_LOOPBACK}:{port}/")
-    config = uvicorn.Config(application(desk, port), log_level="warning")
+        webbrowser.open(url)
+    config = uvicorn.Config(application(session, port), log_level="warning")
     with suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])
 
 
-def application(desk: Desk, port: int) -> Starlette:
+def application(session: LabelingSession, port: int) -> Starlette:
+    """Return the page and its API, which answer only requests to this machine's `port`."""
     hosts, turn = {f"{name}:{port}" for name in (_LOOPBACK, "localhost")}, asyncio.Lock()
 
     async def guard(request: Request, proceed: Endpoint) -> Response:
@@ -68,7 +85,7 @@ def application(desk: Desk, port: int) -> Starlette:
                 body = await request.json()
                 async with turn:
                     result = await run_in_threadpool(act, body)
-                    status = await run_in_threadpool(desk.status)
+                    status = await run_in_threadpool(session.status)
             except (FewLabelError, OSError) as error:
                 return JSONResponse({"error": str(error)}, 409)
             except (ValueError, KeyError, TypeError, AttributeError):
@@ -78,15 +95,15 @@ def application(desk: Desk, port: int) -> Starlette:
         return endpoint
 
     def picture(request: Request) -> Response:
-        content = desk.picture(request.path_params["row"])
+        content = session.picture(request.path_params["row"])
         return Response(content, 200 if content else 404, media_type="image/png")
 
     actions: dict[str, Callable[[Any], Any]] = {
         "status": lambda _: None,
-        "rows": lambda body: desk.rows(body["mode"]),
-        "label": lambda body: desk.label(body["row"], body["mark"], body["label"]),
-        "judge": lambda _: desk.judge(),
-        "refit": lambda _: desk.refit(),
+        "rows": lambda body: session.rows(body["mode"]),
+        "label": lambda body: session.label(body["row"], body["mark"], body["label"]),
+        "judge": lambda _: session.judge(),
+        "refit": lambda _: session.refit(),
     }
     routes = [
         *(Route(f"/api/{name}", action(act), methods=["POST"]) for name, act in actions.items()),

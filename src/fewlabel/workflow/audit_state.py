@@ -1,31 +1,26 @@
 """The rows that a run's audits drew, and the answers so far."""
 
-import json
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from fewlabel.core.atomic import new_file
-from fewlabel.core.errors import FewLabelError
 from fewlabel.data import UNLABELED
 from fewlabel.evaluation.assessment import Assessment
 from fewlabel.evaluation.audit import Stratum, allocation, assess_audit
 
-LEDGER_FILE = "audit.json"
 MOST_ROWS = 5000  # of each stratum, over all audits
-_FORMAT = 1
 
 
 @dataclass
 class AuditState:
-    """Each pair is for the rows on which the models disagree, and for those on which they agree.
+    """The rows that a model's audits drew, and the answers so far.
 
-    Both are shuffled once, and audits take them in that order. So an audit is just how far it
-    reaches into each, and drawing again without answering cannot fish for better rows.
+    The rows form two strata: where the model and its baseline disagree, and where they agree.
+    Each pair below is for those two. Both are shuffled once, and audits take them in that order.
+    So an audit is just how far it reaches into each, and drawing again without answering cannot
+    fish for better rows.
     """
 
-    fit: str
     has_baseline: bool
     sizes: list[int]
     orders: list[list[list[int]]]  # a row, the model's class for it and the baseline's
@@ -36,20 +31,21 @@ class AuditState:
     @classmethod
     def begun(
         cls,
-        fit: str,
         rows: np.ndarray,
         own: np.ndarray,
-        baseline: np.ndarray | None,
-        seed: int | None,
+        baseline: np.ndarray | None = None,
+        seed: int | None = None,
     ) -> "AuditState":
+        """Shuffle `rows`, for which the model predicts `own` and the baseline `baseline`."""
         table = np.c_[rows, own, own if baseline is None else baseline]
         table = np.random.default_rng(seed).permutation(table)
         parts = [table[(table[:, 1] != table[:, 2]) == differs] for differs in (True, False)]
         sizes, orders = list(map(len, parts)), [part[:MOST_ROWS].tolist() for part in parts]
-        return cls(fit, baseline is not None, sizes, orders)
+        return cls(baseline is not None, sizes, orders)
 
     @property
     def reach(self) -> list[int]:
+        """How many rows of each stratum the answered audits took."""
         return self.looks[-1] if self.looks else [0, 0]
 
     def draw(self, size: int) -> np.ndarray:
@@ -61,14 +57,16 @@ class AuditState:
         return self._rows(self.reach, end)
 
     def unanswered(self) -> np.ndarray:
+        """Return the rows that answered audits skipped."""
         rows = self._rows([0, 0], self.reach)
         return rows[[str(row) not in self.answers for row in rows]]
 
     def drawn(self) -> np.ndarray:
+        """Return every row that was ever drawn."""
         return self._rows([0, 0], np.max([[0, 0], *self.offered], axis=0).tolist())
 
     def record(self, answers: dict[int, int]) -> None:
-        """All rows must have been drawn. UNLABELED is a skip, which keeps any earlier answer."""
+        """Add the true classes of drawn rows. UNLABELED is a skip, and keeps any earlier answer."""
         places = [{entry[0]: at for at, entry in enumerate(order, 1)} for order in self.orders]
         last = [max(place.get(row, 0) for row in answers) for place in places]
         if ((needed := np.maximum(last, self.reach)) > self.reach).any():
@@ -77,6 +75,7 @@ class AuditState:
         self.answers |= {str(row): int(c) for row, c in answers.items() if c != UNLABELED}
 
     def assessment(self) -> Assessment:
+        """Return the accuracies and the verdict that the answers so far give."""
         strata = []
         for size, order, used in zip(self.sizes, self.orders, self.reach, strict=True):
             rows, own, baseline = np.array(order[:used], dtype=int).reshape(-1, 3).T
@@ -84,23 +83,6 @@ class AuditState:
             strata.append(Stratum(size, own, baseline, truth))
         looks = len({look[0] for look in self.looks} - {0}), len(self.looks)
         return assess_audit(strata[0], strata[1], looks, self.has_baseline)
-
-    def write(self, run: Path) -> None:
-        with new_file(run / LEDGER_FILE) as draft:
-            draft.write_text(json.dumps({"format": _FORMAT} | asdict(self)) + "\n", "utf-8")
-
-    @classmethod
-    def read(cls, run: Path, fit: str) -> "AuditState | None":
-        """None if this fit has had no audit. Another fit's is no evidence on it."""
-        if not (path := run / LEDGER_FILE).exists():
-            return None
-        try:
-            content = json.loads(path.read_bytes())
-            del content["format"]
-            ledger = cls(**content)
-        except (ValueError, KeyError, TypeError):
-            raise FewLabelError(f"{path} is damaged or no audit's. Move it away.") from None
-        return ledger if ledger.fit == fit else None
 
     def _rows(self, start: list[int], end: list[int]) -> np.ndarray:
         spans = zip(self.orders, start, end, strict=True)

@@ -1,8 +1,6 @@
 """What the labeling page can see and do."""
 
 import io
-from contextlib import chdir, nullcontext
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -16,50 +14,51 @@ from fewlabel.data.labels.added import NONE_OF_THESE, meaning_of
 from fewlabel.data.labels.answers import Answers
 from fewlabel.data.labels.parsing import MARKERS
 from fewlabel.data.values.cells import as_text, cell_text, spelling_key
-from fewlabel.report import Report
-from fewlabel.report.report import JSON_FILE
-from fewlabel.report.verdict import Verdict, verdict_of
-from fewlabel.workflow.audit import answer_audit, ledger_of
-from fewlabel.workflow.fit import fit_run
-from fewlabel.workflow.label_store import LabelStore
-from fewlabel.workflow.opened import OpenedRun
-from fewlabel.workflow.suggest import labels_from_page, suggested_rows
+from fewlabel.report.verdict import verdict_of
+from fewlabel.workflow.folder import RunFolder
+from fewlabel.workflow.on_files import fit_run
 
 _LONGEST_LABEL, _LONGEST_TEXT, _MOST_FIELDS = 200, 20_000, 200
 _PICTURE_SIDE = 1024
 
 
-@lru_cache(maxsize=1)
-def _verdict(folder: Path, written: int) -> Verdict:
-    return verdict_of(Report.read(folder).facts)
+class LabelingSession:
+    """Puts a run in the terms of the labeling page. Only `picture` may be called concurrently.
 
+    Each request opens the run again, since a command in another terminal may have changed it.
 
-class Desk:
-    """Not for several threads at once."""
+    Parameters
+    ----------
+    path : Path
+        The run folder.
+    size : int
+        The number of rows in a batch.
+    """
 
-    def __init__(self, folder: Path, size: int) -> None:
-        self.folder, self.size, self.store = folder.resolve(), size, LabelStore(folder)
-        self.run = OpenedRun.of(self.folder)
+    def __init__(self, path: Path, size: int) -> None:
+        self.folder, self.size = RunFolder(path.resolve()), size
+        self._open()
 
-    def _reopen(self) -> None:
-        """A command in another terminal may have refitted or audited the run."""
-        if not self.run.is_current():
-            self.run = OpenedRun.of(self.folder)
+    def _open(self) -> Answers:
+        """Bring `run` up to date, and return the labels that were given on the page."""
+        self.run = self.folder.open()
+        self.inputs = self.run.dataset.inputs
+        return self.folder.labels.read(self.run)
 
     def status(self) -> dict[str, Any]:
-        self._reopen()
-        verdict = _verdict(self.folder, (self.folder / JSON_FILE).stat().st_mtime_ns)
+        """Return the verdict, the classes and the number of labels given."""
+        given, verdict = self._open().labels, verdict_of(self.run.report.facts)
         figures = [
             (each.title, each.value, each.interval) for each in (verdict.accuracy, verdict.gain)
         ]
-        given = labels_from_page(self.run)
         classes = {spelling_key(text): text for text in map(cell_text, self.run.model.classes)}
         for text in given.values():
             if meaning_of(text, classes) not in ("", NONE_OF_THESE):
                 classes.setdefault(spelling_key(text), text)
         return {
-            "name": self.folder.name,
-            "headline": verdict.headline + f". {verdict.meaning}" * verdict.uses_baseline,
+            "name": self.folder.path.name,
+            "headline": verdict.headline
+            + (f". {verdict.meaning}" if verdict.uses_baseline else ""),
             "figures": figures,
             "evidence": verdict.evidence,
             "is_open": verdict.case in ("open", "unknown"),
@@ -69,29 +68,30 @@ class Desk:
         }
 
     def rows(self, mode: str) -> list[dict[str, Any]]:
-        """Each with the label that it has been given here, and with no model's guess."""
-        self._reopen()
-        given = labels_from_page(self.run)
+        """Return a batch to "audit" or to label, with any labels given here and no guesses."""
+        given = self._open()
         if mode == "audit":
-            ledger = ledger_of(self.run)
-            if len(rows := ledger.unanswered()) <= self.size / 5:
-                rows = np.r_[rows, ledger.draw(self.size)]
-            ledger.write(self.folder)
+            with self.folder.editing() as run:
+                rows = run.audit_state.unanswered() if run.audit_state else np.empty(0, int)
+                if len(rows) <= self.size / 5:
+                    rows = np.r_[rows, run.audit(self.size)]
             # In a file that is sorted by class, the order would give labels away.
             rows = np.random.default_rng(0).permutation(rows)
         else:
-            rows = suggested_rows(self.run, self.size, self.run.settings.seed, given)
-        has_picture = self.run.dataset.inputs.images is not None
+            self.run.add_labels(given)
+            rows = self.run.suggest(self.size, self.run.options.seed)
+        has_picture = self.inputs.images is not None
         return [
             {"row": row, "fields": self._fields(row), "has_picture": has_picture}
-            | {"mark": str(self.run.fingerprints[row]), "label": given.get(row)}
+            | {"mark": str(self.run.record.fingerprints[row]), "label": given.labels.get(row)}
             for row in rows.tolist()
         ]
 
     def label(self, row: int, mark: str, label: str | None) -> None:
-        """`mark` proves that the row is still the one that the page shows."""
-        self._reopen()
-        if not (0 <= row < len(self.run.fingerprints) and mark == str(self.run.fingerprints[row])):
+        """Store a row's label, or take it back. `mark` is the fingerprint of the row shown."""
+        self.run = self.folder.open()
+        fingerprints = self.run.record.fingerprints
+        if not (0 <= row < len(fingerprints) and mark == str(fingerprints[row])):
             raise FewLabelError("The run's rows have changed. Reload this page.")
         if label is not None:
             classes = {spelling_key(cell_text(name)) for name in self.run.model.classes}
@@ -99,25 +99,24 @@ class Desk:
                 raise FewLabelError(f"A class may have up to {_LONGEST_LABEL} characters.")
             if not (key := meaning_of(label, classes)) or key in MARKERS - classes:
                 raise FewLabelError(f"{quoted(label)} cannot be a class. Skip the row instead.")
-        self.store.put(row, int(mark), self.run.model.schema.label, label)
+        self.folder.labels.put(row, int(mark), self.run.model.schema.label, label)
 
     def judge(self) -> None:
         """Rewrite the verdict from the audit's rows that were labeled here."""
-        self._reopen()
-        given, ledger = labels_from_page(self.run), ledger_of(self.run)
-        labels = {row: given[row] for row in ledger.drawn().tolist() if row in given}
-        if not labels:
-            raise FewLabelError("No row of the audit has a label yet.")
-        answer_audit(self.run, Answers("this batch", labels))
+        with self.folder.editing() as run:
+            given = self.folder.labels.read(run).labels
+            drawn = run.audit_state.drawn().tolist() if run.audit_state else []
+            if not (labels := {row: given[row] for row in drawn if row in given}):
+                raise FewLabelError("No row of the audit has a label yet.")
+            run.add_answers(Answers("this batch", labels))
 
     def refit(self) -> None:
-        self._reopen()
-        start = Path(self.run.request.folder)
-        with chdir(start) if start.is_dir() else nullcontext():
-            fit_run(self.run.request, self.folder)
+        """Repeat the run's fit on its files as they are now, with the labels given here."""
+        fit_run(self.folder.read_options(), self.folder.path)
 
     def picture(self, row: int) -> bytes | None:
-        images = self.run.dataset.inputs.images or []
+        """Return a row's picture as PNG, or None if it has none that can be read."""
+        images = self.inputs.images or []
         picture = open_image(images[row], _PICTURE_SIDE) if row < len(images) else None
         if picture is None:
             return None
@@ -126,7 +125,7 @@ class Desk:
         return encoded.getvalue()
 
     def _fields(self, row: int) -> list[tuple[str, str]]:
-        inputs, source = self.run.dataset.inputs, self.run.source
+        inputs, source = self.inputs, self.run.source
         if inputs.array is not None:
             return [("", describe_row(inputs, row))]
         columns = [column for column in inputs.schema.columns if column.role != "image"]

@@ -1,0 +1,125 @@
+"""The options of a fit as the user gave them. A run keeps them, to find its rows and to refit."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from fewlabel.data import Source, read_classes, read_source
+from fewlabel.data.io.source import read_held_out, read_test_source
+from fewlabel.data.labels.stated_shares import shares_from_text
+from fewlabel.encoders.choice import BUILT_IN
+from fewlabel.fit.config import FREE_TEXTS, FitConfig
+from fewlabel.methods.catalog import all_methods, method_from_text
+from fewlabel.nn.networks.spec import is_built_in
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    """The options of ``fewlabel fit``, unchecked. `config` gives their checked form.
+
+    The attributes are the keys of fit.json. Those below are no option of the command.
+
+    Attributes
+    ----------
+    folder : str
+        Where relative paths start.
+    all_splits : bool
+        Whether a folder's test split was read as training rows too, as it was in format 1.
+    is_stored : bool
+        Whether the options come from a run folder. If so, they may not name code to import.
+    """
+
+    data: str
+    label: str = "label"
+    inputs: list[str] | None = None
+    unlabeled: list[str] | None = None
+    test: str | None = None
+    method: str = "auto"
+    encoders: list[str] | None = None
+    network: str | None = None
+    changes: list[str] | None = None
+    effort: str = "full"
+    time_limit: float | None = None
+    seed: int = 0
+    add_labels: list[str] | None = None
+    unlabeled_value: str | None = None
+    group: str | None = None
+    classes: str | None = None
+    shares: list[str] | None = None
+    task: str = "classify"
+    encoding: str | None = None
+    roles: list[str] | None = None
+    metric: str | None = None
+    positive: str | None = None
+    folder: str = "."
+    all_splits: bool = False
+    is_stored: bool = False
+
+    @cached_property
+    def config(self) -> FitConfig:
+        """The checked settings."""
+        method = method_from_text(
+            self.method, self.changes or [], self.task, may_import=not self.is_stored
+        )
+        settings = method.get_params().items()
+        method.set_params(**{k: self._located(v) for k, v in settings if k not in FREE_TEXTS})
+        network, encoders = self._located(self.network), [*map(self._located, self.encoders or [])]
+        config = FitConfig.checked(
+            method, network, encoders, self.effort, self.time_limit, self.seed, self.task
+        )
+        return replace(
+            config,
+            classes=read_classes(self.path(self.classes), self.encoding) if self.classes else None,
+            shares=shares_from_text(self.shares or []),
+            metric=self.metric,
+            positive=self.positive,
+        )
+
+    def columns(self, source: Source) -> dict[str, Any]:
+        """Return the options that say what the columns of `source` mean, as keyword arguments."""
+        names = ("label", "group", "unlabeled_value", "roles")
+        inputs = self.inputs or source.default_inputs
+        return {name: getattr(self, name) for name in names} | {"inputs": inputs}
+
+    def path(self, name: str) -> Path:
+        """Return the path of a file that an option names."""
+        return Path(self.folder, name)
+
+    def files(self) -> list[Path]:
+        """Return the paths of all rows, labels and classes that the fit reads."""
+        names = [
+            self.data,
+            self.test,
+            self.classes,
+            *(self.unlabeled or []),
+            *(self.add_labels or []),
+        ]
+        return [self.path(name) for name in names if name]
+
+    def read_source(self) -> Source:
+        """Read the data, followed by any further unlabeled rows."""
+        source, *pools = (
+            read_source(self.path(name), self.encoding, None if self.all_splits else "train")
+            for name in (self.data, *(self.unlabeled or []))
+        )
+        for pool in pools:
+            source = source.extend(pool)
+        return source
+
+    def read_test(self, label: str) -> Source | None:
+        """Read the rows of ``--test``, or else the held-out split of a folder that has one."""
+        if self.test:
+            return read_test_source(self.path(self.test), label, self.encoding)
+        return (
+            None if self.all_splits else read_held_out(self.path(self.data), label, self.encoding)
+        )
+
+    def _located(self, value: Any) -> Any:
+        """Start a value from `folder` if it names a file or a model there, and nothing built in."""
+        if self.folder == "." or not (isinstance(value, str) and value):
+            return value
+        is_name = value in BUILT_IN or value in all_methods() or is_built_in(value)
+        without_size = re.sub(r":\d+$", "", value)
+        return str(self.path(value)) if not is_name and self.path(without_size).exists() else value

@@ -1,0 +1,299 @@
+"""A fit, and the loop that follows it: suggest, add labels, refit, audit, evaluate, predict."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fewlabel.core import processes, progress
+from fewlabel.core.errors import FewLabelError
+from fewlabel.core.wording import counted
+from fewlabel.data import UNLABELED, Inputs, Source, inputs_from_source
+from fewlabel.data.io.writing import Added
+from fewlabel.data.labels.answers import Answers
+from fewlabel.fit.context import FitContext
+from fewlabel.fit.time_budget import TimeBudget
+from fewlabel.model.saving import alone
+from fewlabel.report import Report
+from fewlabel.workflow.audit_state import AuditState
+from fewlabel.workflow.first_rows import distinct_sample
+from fewlabel.workflow.options import FitOptions
+from fewlabel.workflow.record import RowRecord
+from fewlabel.workflow.tasks import TASKS, Task
+
+_EXPORT_CHECK_ROWS = 200
+
+
+@dataclass(eq=False)
+class Run:
+    """A fitted model with its rows, labels, report and audit, in memory.
+
+    Make one with `Run.fit`. `RunFolder` saves and opens it. Rows are named by their position in
+    `source`.
+
+    Attributes
+    ----------
+    options : FitOptions
+        What the fit was asked to do.
+    settings : dict
+        The checked settings in plain form, which are saved with the model.
+    model : the task's model
+        What predicts.
+    baseline : the task's model or None
+        What the same labels give without the unlabeled rows.
+    replaced : the task's model or None
+        The fitted model, if it lost an audit. `model` then is the baseline, or its student.
+    report : Report
+        The verdict and its facts, from the latest evidence.
+    record : RowRecord
+        The fingerprints of the rows, and the labels that the fit had.
+    load_source : callable
+        Gives the rows as the user gave them. It is called only once they are needed, so an opened
+        run can evaluate and predict without its data.
+    audit_state : AuditState or None
+        The rows that audits drew, and the answers so far.
+    new_labels : dict of str to Answers
+        The batches of labels that wait for `refit`, by name.
+    """
+
+    options: FitOptions
+    settings: dict[str, Any]
+    model: Any
+    baseline: Any
+    replaced: Any
+    report: Report
+    record: RowRecord
+    load_source: Callable[[], Source]
+    audit_state: AuditState | None = None
+    new_labels: dict[str, Answers] = field(default_factory=dict)
+
+    @classmethod
+    def fit(
+        cls,
+        options: FitOptions,
+        source: Source | None = None,
+        answers: Sequence[Answers | Path] = (),
+        *,
+        started: float | None = None,
+        checkpoints: Path | None = None,
+        resume: bool = False,
+    ) -> "Run":
+        """Fit a model, predict every row, and score any test rows.
+
+        Parameters
+        ----------
+        options : FitOptions
+        source : Source, optional
+            The rows. By default, those that `options` names are read.
+        answers : sequence of Answers or paths
+            Labels to add to those of `source`, oldest first.
+        started : float, optional
+            The `time.monotonic` at which a time limit began to run. By default, now.
+        checkpoints : Path, optional
+            A folder in which a trained method keeps its progress.
+        resume : bool
+            Go on from those checkpoints.
+        """
+        config, task = options.config, TASKS[options.task]
+        budget, reading = TimeBudget(config.time_limit, started), time.monotonic()
+        rows = options.read_source() if source is None else source
+        dataset, test = task.read(rows, options, answers), None
+        if test_source := options.read_test(dataset.schema.label):
+            test = _TestSet.read(task, test_source, dataset, options.unlabeled_value)
+        budget.reserve(time.monotonic() - reading)  # Writing takes about as long.
+        test_rows = len(test.inputs) if test else 0
+        context = FitContext(config, budget, rows, checkpoints, resume, test_rows)
+        result, report = task.fit_and_report(dataset, context, rows.name)
+        models = alone(result.model), result.model.baseline_model, None
+        record = task.record(dataset, result.model)
+        run = cls(options, config.plain(), *models, report, record, lambda: rows)
+        run.dataset, run.predictions = dataset, result.predictions
+        if test and not processes.is_helper():
+            run._score(test)
+        return run
+
+    @property
+    def task(self) -> Task:
+        """What the model predicts."""
+        return TASKS[self.model.task]
+
+    @cached_property
+    def source(self) -> Source:
+        """The rows as the user gave them."""
+        return self.load_source()
+
+    @cached_property
+    def dataset(self) -> Any:
+        """The parsed rows, with the labels that the fit had."""
+        inputs = inputs_from_source(self.source, self.model.schema)
+        return self.task.restore(inputs, self.record, self.model)
+
+    @cached_property
+    def predictions(self) -> Any:
+        """What the model says of every row."""
+        return self.model.predict(self.dataset.inputs)
+
+    def columns(self) -> Added:
+        """Return the output columns for the run's own rows. A labeled row keeps its label."""
+        return self.task.columns(self.model, self.task.with_given(self.predictions, self.dataset))
+
+    def predict(self, source: Source, scores: bool = False) -> Added:
+        """Return the output columns for new rows. `scores` adds each class's probability."""
+        predictions = self.model.predict(inputs_from_source(source, self.model.schema))
+        return self.task.columns(self.model, predictions, scores)
+
+    def suggest(self, size: int, seed: int = 0) -> np.ndarray:
+        """Return up to `size` rows whose labels would improve the model most (active learning).
+
+        None of them has a label or an audit's answer, or is a copy of a row that has.
+        """
+        fingerprints, free = self.record.fingerprints, self._untrained()
+        taken = [row for batch in self.new_labels.values() for row in batch.labels]
+        taken += map(int, self.audit_state.answers if self.audit_state else ())
+        free = free[~np.isin(fingerprints[free], fingerprints[taken + self.record.foreign])]
+        if len(candidates := distinct_sample(free, fingerprints, seed)) == 0:
+            return candidates
+        return self.task.suggest(self, candidates, size, seed)
+
+    def add_labels(self, answers: Answers) -> None:
+        """Keep a batch of labels for `refit`, in place of any earlier batch of the same name."""
+        self.new_labels[answers.name] = answers
+
+    def refit(self) -> None:
+        """Fit again with all labels added so far. The new model starts without an audit."""
+        answers = [*self.task.added_labels(self), *self.new_labels.values()]
+        vars(self).update(vars(Run.fit(self.options, self.source, answers)))
+
+    def audit(self, size: int, seed: int | None = None) -> np.ndarray:
+        """Draw up to `size` random rows to check the model on, and return them.
+
+        Until they are answered, the same rows are drawn again. `seed` sets a model's first draw.
+        """
+        if self.audit_state is None:
+            rows = self._untrained()
+            guesses = [
+                self.predictions.indices[rows]
+                if model is self.model or len(rows) == 0
+                else model.predict(self.dataset.inputs.take(rows)).indices
+                for model in self._contenders()
+            ]
+            self.audit_state = AuditState.begun(rows, *guesses, seed=seed)
+        return self.audit_state.draw(size)
+
+    def add_answers(self, answers: Answers) -> None:
+        """Rewrite the verdict from the labels of rows that `audit` drew."""
+        rows = np.array(list(answers.labels), dtype=int)
+        if trained := int((self.record.labels[rows] != UNLABELED).sum()):
+            raise FewLabelError(
+                f"The model was trained on {counted(trained, 'row')} of {answers.name}, so they "
+                "are no evidence on it. Draw a new audit with --out."
+            )
+        if self.audit_state is None or not np.isin(rows, self.audit_state.drawn()).all():
+            raise FewLabelError(
+                f"{answers.name} was not drawn by an audit of the run's present model, so it is no "
+                "fair sample. Draw a new audit with --out. These labels can still go to "
+                "`fit --add-labels`."
+            )
+        truth, notes = self.task.audit_truth(self, answers)
+        progress.notice(*answers.notes)
+        self.audit_state.record(truth)
+        self.apply_audit(notes)
+
+    def apply_audit(self, notes: Sequence[str] = ()) -> None:
+        """Put the verdict of the audit so far in the report, and switch to a model that won."""
+        if self.audit_state is None or not self.audit_state.looks:
+            return
+        assessment = self.audit_state.assessment()
+        if assessment.outcome == "helped" and self.replaced:
+            winner, self.replaced = self.replaced, None
+            self.task.switch_model(self, winner)
+        elif assessment.outcome == "hurt" and not self.replaced:
+            self.replaced = self.model
+            self.task.switch_model(self, self.baseline)
+        self.report = self.report.reassessed(replace(assessment, notes=[*assessment.notes, *notes]))
+
+    def evaluate(
+        self, source: Source, unlabeled_value: str | None = None, robustness: Any = None
+    ) -> None:
+        """Rewrite the report with the figures of a test set.
+
+        Parameters
+        ----------
+        source : Source
+            Labeled rows that were not trained on.
+        unlabeled_value : str, optional
+            A label that means no label.
+        robustness : optional
+            From `Run.robustness`, to measure the models under attacks and corruptions too.
+        """
+        self._score(test := _TestSet.read(self.task, source, self.model, unlabeled_value))
+        # Only the figures of published benchmarks hold for another test set.
+        earlier = self.report.facts.pop("robustness", {})
+        names = earlier.pop("models", None)
+        if kept := {
+            key: part for key, part in earlier.items() if part and part.get("is_published")
+        }:
+            self.add_robustness(kept, names)
+        if robustness:
+            self.add_robustness(robustness.on_test(test.inputs, test.truth), robustness.names)
+
+    def robustness(self, most_rows: int | None = None) -> Any:
+        """Return what measures the model and its baseline under attacks and corruptions."""
+        models, names = self._contenders(), [self.report["method"], self.report["baseline"]]
+        return self.task.robustness(models, names[: len(models)], most_rows)
+
+    def add_robustness(self, figures: dict[str, Any], names: list[str]) -> None:
+        """Add robustness figures of the models with these `names` to the report."""
+        figures = self.report.facts.get("robustness", {}) | figures | {"models": names}
+        self.report = Report(self.report.facts | {"robustness": figures})
+
+    def export(self, folder: Path) -> str:
+        """Write the model as ONNX. Return a sentence on how well that agrees with the model."""
+        try:
+            rows = np.random.default_rng(0).permutation(len(self.record.labels))
+            rows = rows[np.argsort(self.record.labels[rows] != UNLABELED, kind="stable")]
+            check = self.dataset.inputs.take(rows[:_EXPORT_CHECK_ROWS])
+        except FewLabelError:  # The data is gone.
+            check = None
+        return self.task.export(self.model, folder, check)
+
+    def _contenders(self) -> list[Any]:
+        """The model that learned from the unlabeled rows, then any that did not."""
+        if self.replaced:
+            return [self.replaced, self.model]
+        return [self.model, self.baseline] if self.baseline else [self.model]
+
+    def _untrained(self) -> np.ndarray:
+        """The readable rows whose label the model has never seen, not even on a copy."""
+        is_readable = self.predictions.readable
+        return np.flatnonzero(is_readable & ~self.record.was_labeled(self.record.fingerprints))
+
+    def _score(self, test: "_TestSet") -> None:
+        notes, rival = (
+            test.notes + self.record.overlap_notes(test.inputs),
+            self.replaced or self.baseline,
+        )
+        assessment = self.task.assess(self.model, rival, test.inputs, test.truth, notes)
+        self.report = self.report.reassessed(assessment.reversed() if self.replaced else assessment)
+
+
+@dataclass(frozen=True)
+class _TestSet:
+    inputs: Inputs
+    truth: np.ndarray
+    notes: list[str]
+
+    @classmethod
+    def read(cls, task: Task, source: Source, like: Any, unlabeled_value: str | None) -> "_TestSet":
+        labeled, truth = task.read_test(source, like, unlabeled_value)
+        progress.notice(*source.notes)
+        inputs = inputs_from_source(source, like.schema).take(labeled)
+        if inputs.empty.all():
+            raise FewLabelError("Every labeled test text is empty. Check the column of texts.")
+        blank = len(source) - len(labeled)
+        notes = [f"Left out {counted(blank, 'test row')} with no label."] if blank else []
+        return cls(inputs, truth, notes)

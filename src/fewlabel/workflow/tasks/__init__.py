@@ -1,0 +1,10 @@
+"""What a run learns to predict. To add a task, subclass `Task` and list it in `TASKS`."""
+
+from fewlabel.workflow.tasks.base import Task
+from fewlabel.workflow.tasks.classification import Classification
+from fewlabel.workflow.tasks.generation import Generation
+
+# By the name that --task takes, which is also the `task` of a model's class.
+TASKS: dict[str, Task] = {"classify": Classification(), "generate": Generation()}
+
+__all__ = ["TASKS", "Task"]

@@ -1,0 +1,118 @@
+"""The interface between a run and what it learns to predict."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+import numpy as np
+
+from fewlabel.core import processes, progress
+from fewlabel.core.errors import FewLabelError
+from fewlabel.data import Inputs, Source
+from fewlabel.data.io.writing import Added
+from fewlabel.data.labels.answers import Answers
+from fewlabel.fit.context import FitContext, FitResult
+from fewlabel.report import Report
+from fewlabel.workflow.options import FitOptions
+from fewlabel.workflow.record import RowRecord
+
+if TYPE_CHECKING:
+    from fewlabel.workflow.run import Run
+
+D = TypeVar("D")  # the task's rows with their targets: has `inputs` and `notes`
+M = TypeVar("M")  # its model: has `task`, `schema`, `predict`, `baseline_model` and `keeps_rows`
+
+
+class Task(ABC, Generic[D, M]):
+    """All that depends on the kind of target: a class for each row, say, or a text.
+
+    Runs, commands and estimators call these methods and never ask which task they have. The
+    abstract ones are enough to fit, evaluate and predict. The rest serve further commands, and
+    refuse by default.
+
+    Attributes
+    ----------
+    does : str
+        What the task's models do, to end the sentence "This run ...".
+    """
+
+    does: str
+
+    @abstractmethod
+    def read(self, source: Source, options: FitOptions, answers: Sequence[Answers | Path]) -> D:
+        """Parse the inputs and targets of `source`, with the labels of `answers` added."""
+
+    @abstractmethod
+    def read_test(
+        self, source: Source, like: D | M, unlabeled_value: str | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the labeled rows of a test file and their targets, coded as in `like`."""
+
+    @abstractmethod
+    def fit(self, dataset: D, context: FitContext) -> FitResult:
+        """Fit a model and its baseline, and predict every row."""
+
+    @abstractmethod
+    def assess(
+        self, model: M, rival: M | None, inputs: Inputs, truth: Any, notes: list[str]
+    ) -> Any:
+        """Score both models on test rows, in the form that `Report.reassessed` takes."""
+
+    @abstractmethod
+    def columns(self, model: M, predictions: Any, scores: bool = False) -> Added:
+        """Return the columns that are added to the user's rows. `scores` is ``--scores``."""
+
+    @abstractmethod
+    def with_given(self, predictions: Any, dataset: D) -> Any:
+        """Return the predictions, with the given target in place of each labeled row's."""
+
+    @abstractmethod
+    def report(
+        self, result: FitResult, dataset: D, context: FitContext, name: str | None
+    ) -> Report:
+        """Build the report of a fit. `name` is that of the data."""
+
+    @abstractmethod
+    def record(self, dataset: D, model: M) -> RowRecord:
+        """Return what a run remembers of its rows."""
+
+    def fit_and_report(
+        self, dataset: Any, context: FitContext, name: str | None = None
+    ) -> tuple[FitResult, Report]:
+        """Call `fit` in every process that was launched, and `report` in the first."""
+        progress.notice(*dataset.notes)
+        with processes.together():
+            result = self.fit(dataset, context)
+            return result, processes.on_first(lambda: self.report(result, dataset, context, name))
+
+    def restore(self, inputs: Inputs, record: RowRecord, model: M) -> D:
+        """Undo `record`: return the rows with the targets that the fit had."""
+        raise self._refusal("this command")
+
+    def added_labels(self, run: "Run") -> list[Answers]:
+        """Return the labels that the run was fitted with and that its source lacks."""
+        raise self._refusal("a refit")
+
+    def suggest(self, run: "Run", candidates: np.ndarray, size: int, seed: int) -> np.ndarray:
+        """Return the `size` rows among `candidates` whose labels would teach the most."""
+        raise self._refusal("suggest")
+
+    def audit_truth(self, run: "Run", answers: Answers) -> tuple[dict[int, int], list[str]]:
+        """Parse an audit's answers into the true target of each row, and notes on them."""
+        raise self._refusal("audit")
+
+    def switch_model(self, run: "Run", model: M) -> None:
+        """Make `model` the run's, and rewrite its predictions and what its report says of them."""
+        raise self._refusal("audit")
+
+    def export(self, model: M, out: Path, check: Inputs | None) -> str:
+        """Write the model to a folder. Return a sentence on how it does on the `check` rows."""
+        raise FewLabelError(f"This run {self.does}, and only classifiers can be exported.")
+
+    def robustness(self, models: list[M], names: list[str], most_rows: int | None) -> Any:
+        """Return what measures these models under attacks and corruptions."""
+        raise self._refusal("--robustness")
+
+    def _refusal(self, what: str) -> FewLabelError:
+        return FewLabelError(f"This run {self.does}, and {what} is for classifiers.")

@@ -1,0 +1,219 @@
+"""The task of giving each row one class."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fewlabel.core import processes, progress
+from fewlabel.core.errors import FewLabelError
+from fewlabel.core.wording import counted, listed
+from fewlabel.data import (
+    UNKNOWN_CLASS,
+    UNLABELED,
+    Dataset,
+    Inputs,
+    Source,
+    dataset_from_source,
+    labels_from_source,
+    row_fingerprints,
+)
+from fewlabel.data.io.writing import Added
+from fewlabel.data.labels.added import NONE_OF_THESE, meaning_of
+from fewlabel.data.labels.answers import Answers
+from fewlabel.data.labels.parsing import MARKERS, labels_as_spelled
+from fewlabel.data.labels.stated_shares import with_shares
+from fewlabel.data.values.cells import cell_text, spelling_key
+from fewlabel.encoders import FeatureStore
+from fewlabel.evaluation.acquisition import next_rows
+from fewlabel.evaluation.assessment import Assessment
+from fewlabel.evaluation.verdict import assess_on_test
+from fewlabel.fit.context import FitContext, FitResult
+from fewlabel.fit.distillation import distilled
+from fewlabel.fit.pipeline import fit_classifier
+from fewlabel.model.model import Model
+from fewlabel.model.predictions import Predictions
+from fewlabel.report import Report, build_report
+from fewlabel.report.build import prediction_facts
+from fewlabel.workflow.options import FitOptions
+from fewlabel.workflow.record import RowRecord
+from fewlabel.workflow.tasks.base import Task
+
+if TYPE_CHECKING:
+    from fewlabel.workflow.run import Run
+
+
+class Classification(Task[Dataset, Model]):
+    """Single-label classification. See `Task` for the methods."""
+
+    does = "gives each row one class"
+
+    def read(
+        self, source: Source, options: FitOptions, answers: Sequence[Answers | Path]
+    ) -> Dataset:
+        config, columns = options.config, options.columns(source)
+        dataset = dataset_from_source(
+            source, **columns, classes=config.classes, answers=answers, positive=config.positive
+        )
+        return with_shares(dataset, config.shares)
+
+    def read_test(
+        self, source: Source, like: Dataset | Model, unlabeled_value: str | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        truth = labels_from_source(
+            source, like.schema, like.classes, unlabeled_value=unlabeled_value
+        )
+        if not (truth >= 0).any():
+            raise FewLabelError(
+                f"No row of {source.path} is labeled with a class of the model. "
+                "Give a test file whose labels are spelled as in training."
+            )
+        labeled = np.flatnonzero(truth != UNLABELED)
+        return labeled, truth[labeled]
+
+    def fit(self, dataset: Dataset, context: FitContext) -> FitResult:
+        processes.require_same(
+            lambda: context.digest(row_fingerprints(dataset.inputs), dataset.labels)
+        )
+        return fit_classifier(dataset, context)
+
+    def assess(
+        self, model: Model, rival: Model | None, inputs: Inputs, truth: np.ndarray, notes: list[str]
+    ) -> Assessment:
+        predictions = model.predict(inputs)
+        if not (read := predictions.readable).any():
+            raise FewLabelError("No test picture could be read. Check that the files exist.")
+        notes, truth = notes + predictions.notes(inputs), truth[read]
+        if model.objective.rest is not None:
+            truth[truth == UNKNOWN_CLASS] = model.objective.rest
+        if unknown := int((truth == UNKNOWN_CLASS).sum()):
+            notes.append(
+                f"Counted as wrong: {counted(unknown, 'test row')} of a class that had no label."
+            )
+        return assess_on_test(
+            truth,
+            predictions.indices[read],
+            rival.predict(inputs).indices[read] if rival else None,
+            len(model.classes),
+            notes,
+            model.objective,
+            predictions.probabilities[read],
+        )
+
+    def columns(self, model: Model, predictions: Predictions, scores: bool = False) -> Added:
+        return model.columns(predictions, scores)
+
+    def with_given(self, predictions: Predictions, dataset: Dataset) -> Predictions:
+        return predictions.keeping(dataset)
+
+    def report(
+        self, result: FitResult, dataset: Dataset, context: FitContext, name: str | None
+    ) -> Report:
+        model, predictions = result.model, result.predictions
+        assert result.shift is not None
+        return build_report(
+            name=name,
+            method=context.config.method.name,
+            baseline=result.baseline_name if model.baseline else None,
+            encoders=[encoder.label for encoder in model.encoders],
+            dataset=dataset,
+            probabilities=predictions.probabilities,
+            predicted=predictions.indices,
+            novelty=predictions.novelty,
+            vectors=partial(
+                model.vectors, result.encoded or FeatureStore(model.encoders, dataset.inputs)
+            ),
+            shares=result.shift.shares,
+            assessment=result.assessment,
+            candidates=result.candidates,
+            conflicts=result.conflicts,
+            doubts=result.doubts,
+            curves=result.curves,
+            notes=predictions.notes(dataset.inputs) + result.notes,
+            seed=context.config.seed,
+            objective=model.objective,
+        )
+
+    def record(self, dataset: Dataset, model: Model) -> RowRecord:
+        fingerprints = row_fingerprints(dataset.inputs)
+        return RowRecord(fingerprints, dataset.labels, dataset.foreign, dataset.picked)
+
+    def restore(self, inputs: Inputs, record: RowRecord, model: Model) -> Dataset:
+        return Dataset(
+            inputs, record.labels, model.classes, picked=record.picked, foreign=record.foreign
+        )
+
+    def added_labels(self, run: "Run") -> list[Answers]:
+        dataset, options = run.dataset, run.options
+        own = labels_as_spelled(run.source.sheets[0], options.label, options.unlabeled_value)
+        added = np.setdiff1d(dataset.labeled, np.flatnonzero(own.indices != UNLABELED))
+        first = {row: cell_text(dataset.classes[dataset.labels[row]]) for row in added.tolist()}
+        picked = {row: first.pop(row) for row in dataset.picked}
+        picked |= dict.fromkeys(dataset.foreign, NONE_OF_THESE)
+        # A fit takes the first answers for a random sample, and later ones for a model's picks.
+        rounds = {"the first round": first, "earlier rounds": picked}
+        return [Answers(name, labels) for name, labels in rounds.items() if labels]
+
+    def suggest(self, run: "Run", candidates: np.ndarray, size: int, seed: int) -> np.ndarray:
+        model, dataset, found = run.model, run.dataset, run.predictions.take(candidates)
+        vectors = model.vectors(FeatureStore(model.encoders, dataset.inputs), candidates)
+        counts = np.bincount(dataset.labels[dataset.labeled], minlength=len(model.classes))
+        return candidates[
+            next_rows(vectors, found.probabilities, found.novelty, counts, size, seed)
+        ]
+
+    def audit_truth(self, run: "Run", answers: Answers) -> tuple[dict[int, int], list[str]]:
+        classes, rest = run.model.classes, run.model.objective.rest
+        known = {spelling_key(cell_text(name)): index for index, name in enumerate(classes)}
+        skips = {"", spelling_key(run.options.unlabeled_value or ""), *MARKERS - {"none", *known}}
+        keys = {row: meaning_of(text, known) for row, text in answers.labels.items()}
+        if not (given := set(keys.values()) - skips):
+            raise FewLabelError(f"{answers.name} has no labels yet. Fill them in, and save it.")
+        notes = []
+        if rest is None and (strange := sorted(given - {*known, NONE_OF_THESE})):
+            if given.isdisjoint(known):
+                raise FewLabelError(
+                    f"No label in {answers.name} is a class of the model: {listed(classes)}."
+                )
+            notes = [
+                f"Counted as wrong for both models, since they are no class: {listed(strange)}."
+            ]
+        known |= dict.fromkeys(skips, UNLABELED)
+        other = UNKNOWN_CLASS if rest is None else rest
+        return {row: known.get(key, other) for row, key in keys.items()}, notes
+
+    def switch_model(self, run: "Run", model: Model) -> None:
+        inputs, report = run.dataset.inputs, run.report
+        if run.replaced and model.keeps_rows:
+            model, agreement = distilled(model, inputs, report["seed"])
+            progress.notice(
+                "The run's model is a student of the baseline, so that it holds no rows. "
+                f"They agree on {agreement:.1%} of the rows."
+            )
+        run.model, run.predictions = model, model.predict(inputs)
+        facts = prediction_facts(
+            run.dataset,
+            run.predictions.probabilities,
+            run.predictions.indices,
+            run.predictions.novelty,
+            partial(model.vectors, FeatureStore(model.encoders, inputs)),
+            np.array([each["share"] for each in report["classes"]], dtype=float),
+            report["seed"],
+        )
+        run.report = Report(report.facts | facts | {"uses_baseline": run.replaced is not None})
+
+    def export(self, model: Model, out: Path, check: Inputs | None) -> str:
+        from fewlabel.export.folder import agreement, export_model
+
+        export_model(model, out)
+        if check is None:
+            return "It was not tried, since the rows of the fit are not at hand."
+        same, read = agreement(model, out, check)
+        return f"It agrees with `predict` on {same:,} of {counted(read, 'row')} of the fit."
+
+    def robustness(self, models: list[Model], names: list[str], most_rows: int | None) -> Any:
+        from fewlabel.robustness.measuring import Contest  # imports torch
+
+        return Contest(models, names, most_rows)

@@ -1,0 +1,91 @@
+"""The task of writing a text for each row."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from fewlabel.core.errors import FewLabelError
+from fewlabel.data import UNLABELED, Inputs, Source, row_fingerprints
+from fewlabel.data.io.writing import Added
+from fewlabel.data.labels.answers import Answers
+from fewlabel.data.pairs import Pairs, pairs_from_source, targets_from_source
+from fewlabel.evaluation.text_metrics import TextMetrics
+from fewlabel.fit.context import FitContext, FitResult
+from fewlabel.model.seq2seq import Outputs, Seq2SeqModel
+from fewlabel.report import Report
+from fewlabel.report.generation import build_generation_report
+from fewlabel.workflow.options import FitOptions
+from fewlabel.workflow.record import RowRecord
+from fewlabel.workflow.tasks.base import Task
+
+
+class Generation(Task[Pairs, Seq2SeqModel]):
+    """Text-to-text generation, such as translation or summarization. See `Task` for the methods."""
+
+    does = "writes texts"
+
+    def read(self, source: Source, options: FitOptions, answers: Sequence[Answers | Path]) -> Pairs:
+        if any((answers, options.classes, options.shares, options.metric, options.positive)):
+            raise FewLabelError(
+                "Generation has no classes. Leave out --classes, --shares, --add-labels, --metric "
+                "and --positive."
+            )
+        return pairs_from_source(source, **options.columns(source))
+
+    def read_test(
+        self, source: Source, like: Pairs | Seq2SeqModel, unlabeled_value: str | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        truth = targets_from_source(source, like.schema.label, unlabeled_value)
+        if len(labeled := np.flatnonzero(truth != "")) == 0:
+            raise FewLabelError(f"No row of {source.path} has a target text. Fill in some.")
+        return labeled, truth[labeled]
+
+    def fit(self, dataset: Pairs, context: FitContext) -> FitResult:
+        from fewlabel.fit.generation import fit_generator  # imports torch
+
+        return fit_generator(dataset, context)
+
+    def assess(
+        self,
+        model: Seq2SeqModel,
+        rival: Seq2SeqModel | None,
+        inputs: Inputs,
+        truth: np.ndarray,
+        notes: list[str],
+    ) -> TextMetrics:
+        from fewlabel.fit.generation import assess_generator  # imports torch
+
+        return assess_generator(
+            model, rival, inputs, truth, row_fingerprints(inputs), "test", notes
+        )
+
+    def columns(self, model: Seq2SeqModel, predictions: Outputs, scores: bool = False) -> Added:
+        if scores:
+            raise self._refusal("--scores")
+        return predictions.columns
+
+    def with_given(self, predictions: Outputs, dataset: Pairs) -> Outputs:
+        return predictions  # Writing is slow, so the fit skipped the rows that have a target.
+
+    def report(
+        self, result: FitResult, dataset: Pairs, context: FitContext, name: str | None
+    ) -> Report:
+        has_baseline = result.model.baseline is not None
+        return build_generation_report(
+            name=name,
+            method=context.config.method.name if has_baseline else result.baseline_name,
+            baseline=result.baseline_name if has_baseline else None,
+            network=result.model.writer.feed.model.label,
+            pairs=dataset,
+            outputs=result.predictions.texts,
+            overlap=result.assessment,
+            curves=result.curves,
+            notes=result.predictions.notes(dataset.inputs) + result.notes,
+            seed=context.config.seed,
+        )
+
+    def record(self, dataset: Pairs, model: Seq2SeqModel) -> RowRecord:
+        fingerprints = row_fingerprints(dataset.inputs)
+        was_taught = np.isin(fingerprints, model.labeled_fingerprints)
+        return RowRecord(fingerprints, np.where(was_taught, 0, UNLABELED))

@@ -34,7 +34,7 @@ def test_fit_writes_the_run_folder(fewlabel):
     assert "12 labeled in 3 classes" in printed
     assert printed.rstrip().endswith("report.html")
     names = {path.name for path in Path("run").iterdir()}
-    assert names == {"model", "predictions.csv", "report.html", "report.json", *RECORDS}
+    assert names == {"model", "baseline", "predictions.csv", "report.html", "report.json", *RECORDS}
 
     rows = as_text("run/predictions.csv")
     assert list(rows) == ["id", "text", "label", "prediction", "confidence", "novel"]
@@ -194,13 +194,13 @@ def test_a_killed_training_resumes_to_the_same_model(fewlabel):
     script = """
 import os, signal
 from fewlabel.cli import main
-from fewlabel.nn.training import learner, loop
-loop.CHECKPOINT_SECONDS, loop._CHECKPOINT_SHARE, advance = 0, 1e9, learner.TrainState.advance
+from fewlabel.nn.training import loop, state
+loop.CHECKPOINT_SECONDS, loop._CHECKPOINT_SHARE, advance = 0, 1e9, state.TrainState.advance
 def advance_or_die(self):
     if self.objective.name == "fixmatch" and self.done == 35:
         os.kill(os.getpid(), signal.SIGKILL)
     advance(self)
-learner.TrainState.advance = advance_or_die
+state.TrainState.advance = advance_or_die
 main()
 """
     command = [sys.executable, "-c", script, *TRAIN.split(), "--out", "run"]

@@ -113,20 +113,25 @@ def test_on_hurt_the_baseline_becomes_the_model(fewlabel, misled):
     assert "labels-only is now this run's model" in fewlabel("audit run --answers a.csv")
     assert report()["verdict"]["outcome"] == "hurt"
     assert report()["accuracy"]["estimate"] == 1
-    assert list(read("run/predictions.csv")["prediction"]) == list(misled)
-    blank = (read("m.csv")["label"] == "").to_numpy()
-    assert list(load("run").predict(pd.read_csv("m.csv"))[blank]) == list(misled[blank])
+    after, blank = read("run/predictions.csv")["prediction"], read("m.csv")["label"] == ""
+    assert (after != misled).sum() <= 2  # They are those of the baseline's student.
+    assert list(load("run").predict(pd.read_csv("m.csv"))[blank]) == list(after[blank])
+    assert not load("run").model_.keeps_rows
+    assert "student of the baseline" in report()["notes"][-1]
     assert Path("run/notes.txt").read_text() == "mine"
     assert not list(Path("run").glob("predictions-edited*"))
 
     read("m.csv").assign(label=misled)[blank].to_csv("t.csv", index=False)
     fewlabel("evaluate run t.csv")
-    assert report()["accuracy"]["estimate"] == 1
-    assert report()["verdict"]["gain"] == pytest.approx(-(before != misled)[blank].mean())
+    accuracy = (after == misled)[blank].mean()
+    assert report()["accuracy"]["estimate"] == pytest.approx(accuracy)
+    assert report()["verdict"]["gain"] == pytest.approx((before == misled)[blank].mean() - accuracy)
 
     fill("a.csv", before)  # The answers were wrong, and are corrected.
     assert "helped" in fewlabel("audit run --answers a.csv")
     assert list(read("run/predictions.csv")["prediction"]) == list(before)
+    assert not Path("run/replaced").exists()
+    assert "student of the baseline" not in str(report()["notes"])
 
 
 def test_only_a_fair_sample_counts_as_an_audit(fewlabel):
@@ -279,9 +284,10 @@ def test_the_same_fit_keeps_its_audit_even_from_the_runs_own_rows(fewlabel, misl
     fill("a.csv", misled)
     shutil.move("m.csv", "elsewhere.csv")
     fewlabel("audit run --answers a.csv")
-    assert list(read("run/predictions.csv")["prediction"]) == list(misled)
+    swapped = list(read("run/predictions.csv")["prediction"])
+    assert (swapped != misled).sum() <= 2
     assert "is now this run's model" in fewlabel("fit elsewhere.csv --method poisson --out run")
-    assert list(read("run/predictions.csv")["prediction"]) == list(misled)
+    assert list(read("run/predictions.csv")["prediction"]) == swapped
 
 
 @pytest.mark.parametrize("suffix", ["csv", "xlsx"])

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fewlabel.core import processes, progress
+from fewlabel.core import processes
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.wording import counted, listed
 from fewlabel.data import (
@@ -43,6 +43,8 @@ from fewlabel.workflow.tasks.base import Task
 
 if TYPE_CHECKING:
     from fewlabel.workflow.run import Run
+
+_IS_A_STUDENT = "So that it holds no rows, the model is a student of the baseline that was audited."
 
 
 class Classification(Task[Dataset, Model]):
@@ -186,12 +188,10 @@ class Classification(Task[Dataset, Model]):
 
     def switch_model(self, run: "Run", model: Model) -> None:
         inputs, report = run.dataset.inputs, run.report
+        notes = [note for note in report["notes"] if not note.startswith(_IS_A_STUDENT)]
         if run.replaced and model.keeps_rows:
             model, agreement = distilled(model, inputs, report["seed"])
-            progress.notice(
-                "The run's model is a student of the baseline, so that it holds no rows. "
-                f"They agree on {agreement:.1%} of the rows."
-            )
+            notes.append(f"{_IS_A_STUDENT} They agree on {agreement:.1%} of the rows.")
         run.model, run.predictions = model, model.predict(inputs)
         facts = prediction_facts(
             run.dataset,
@@ -202,7 +202,8 @@ class Classification(Task[Dataset, Model]):
             np.array([each["share"] for each in report["classes"]], dtype=float),
             report["seed"],
         )
-        run.report = Report(report.facts | facts | {"uses_baseline": run.replaced is not None})
+        facts |= {"uses_baseline": run.replaced is not None, "notes": notes}
+        run.report = Report(report.facts | facts)
 
     def export(self, model: Model, out: Path, check: Inputs | None) -> str:
         from fewlabel.export.folder import agreement, export_model

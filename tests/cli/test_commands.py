@@ -267,4 +267,9 @@ def test_generation_from_fit_to_evaluate(fewlabel, tiny_writer):
     fewlabel("predict run test.csv --out new.csv")
     new = as_text("new.csv")
     assert (new["prediction"] == new["Target"]).mean() == report()["accuracy"]["estimate"]
+    pd.DataFrame({"id": [0, 1], "source": [" ", "a 1"]}).to_csv("gaps.csv", index=False)
+    assert "1 row whose text is empty" in fewlabel("predict run gaps.csv --out filled.csv")
+    assert as_text("filled.csv").iloc[0, 2:].tolist() == ["", "", ""]
+    assert load("run").model_.baseline is None
+    assert "--scores is for" in fewlabel("predict run gaps.csv --out x.csv --scores", fails=True)
     assert "No unlabeled rows" in fewlabel(f"{fit} --method labels-only --set steps=1 --out alone")

@@ -114,7 +114,7 @@ def test_on_hurt_the_baseline_becomes_the_model(fewlabel, misled):
     assert report()["verdict"]["outcome"] == "hurt"
     assert report()["accuracy"]["estimate"] == 1
     after, blank = read("run/predictions.csv")["prediction"], read("m.csv")["label"] == ""
-    assert (after != misled).sum() <= 2  # They are those of the baseline's student.
+    assert (after == misled).mean() > 0.98  # They are those of the baseline's student.
     assert list(load("run").predict(pd.read_csv("m.csv"))[blank]) == list(after[blank])
     assert not load("run").model_.keeps_rows
     assert "student of the baseline" in report()["notes"][-1]
@@ -285,7 +285,7 @@ def test_the_same_fit_keeps_its_audit_even_from_the_runs_own_rows(fewlabel, misl
     shutil.move("m.csv", "elsewhere.csv")
     fewlabel("audit run --answers a.csv")
     swapped = list(read("run/predictions.csv")["prediction"])
-    assert (swapped != misled).sum() <= 2
+    assert (swapped == misled).mean() > 0.98
     assert "is now this run's model" in fewlabel("fit elsewhere.csv --method poisson --out run")
     assert list(read("run/predictions.csv")["prediction"]) == swapped
 

@@ -13,8 +13,8 @@ from fewlabel import FewLabelClassifier
 from fewlabel.data import inputs_from_python
 from fewlabel.methods import VAT, Adversarial, NoisyStudent, Supervised
 from fewlabel.robustness.attacks import STEPS, accuracies
-from fewlabel.robustness.exposure import exposure
 from fewlabel.robustness.measuring import Contest
+from fewlabel.robustness.targets import attack_target
 
 RADIUS = 0.1
 METHODS = {
@@ -32,7 +32,7 @@ def measure(data: Path, name: str, seed: int) -> dict:
     inputs = inputs_from_python(task.test[["image"]], model.schema)
     truth = model.classes.searchsorted(task.test["label"].to_numpy(str))
     found = {"method": name, "clean": fitted.score(task.test[["image"]], task.test["label"])}
-    found["FGSM"], found["PGD"] = accuracies(exposure(model, inputs), truth, RADIUS)
+    found["FGSM"], found["PGD"] = accuracies(attack_target(model, inputs), truth, RADIUS)
 
     theirs, pictures = fitted.to_art(), fitted.art_input(task.test[["image"]])
     steps = {"eps_step": RADIUS / 4, "max_iter": STEPS, "num_random_init": 1, "verbose": False}

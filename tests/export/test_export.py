@@ -15,7 +15,7 @@ from fewlabel.data import inputs_from_python
 from fewlabel.export import columns, predict
 from fewlabel.export.folder import agreement
 from fewlabel.export.pictures import resized
-from fewlabel.export.values import Builder, joined
+from fewlabel.export.values import Builder, hstack
 from fewlabel.methods import VAT, Auto, Prompt, Snapshots, Supervised
 
 BRIEF = {"steps": 12, "batch_size": 4, "unlabeled_batch_size": 4}
@@ -23,7 +23,7 @@ BRIEF = {"steps": 12, "batch_size": 4, "unlabeled_batch_size": 4}
 
 def run(build, values):
     graph = Builder()
-    result = build(graph.given("x", values.dtype, [None] * values.ndim))
+    result = build(graph.add_input("x", values.dtype, [None] * values.ndim))
     model = graph.finished({"y": (result, None)}).SerializeToString()
     return onnxruntime.InferenceSession(model).run(None, {"x": values})[0]
 
@@ -42,7 +42,7 @@ def test_pictures_are_resized_as_by_pillow(resample, shape, mode):
 def test_dates_are_split_like_pandas():
     seconds = np.random.default_rng(0).integers(-4e9, 5e9, 3000)
     dates = pd.to_datetime(seconds, unit="s")
-    found = run(lambda x: joined(columns._date_parts(x)), seconds[:, None].astype(float))
+    found = run(lambda x: hstack(columns._date_parts(x)), seconds[:, None].astype(float))
     np.testing.assert_array_equal(found.T[1:], [dates.month, dates.day_of_week + 1, dates.hour])
 
 

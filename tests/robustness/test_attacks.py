@@ -8,13 +8,13 @@ from fewlabel import FewLabelClassifier, FewLabelError
 from fewlabel.data import inputs_from_python
 from fewlabel.methods import Snapshots, Supervised
 from fewlabel.robustness.attacks import STEPS, accuracies
-from fewlabel.robustness.exposure import exposure
+from fewlabel.robustness.targets import attack_target
 
 BRIEF = Supervised(steps=60, batch_size=8, precision="float32")
 
 
 def exposed(model, rows):
-    return exposure(model.model_, inputs_from_python(rows, model.model_.schema))
+    return attack_target(model.model_, inputs_from_python(rows, model.model_.schema))
 
 
 @pytest.mark.parametrize(("kind", "radius"), [("pictures", 0.06), ("table", 0.3)])
@@ -57,6 +57,11 @@ CASES = {
     "pixels": (stripes, lambda text, image: {"encoder": "pixels"}),
     "vision model": (stripes, lambda text, image: {"encoder": image("resnet")}),
     "tfidf": (tickets, lambda text, image: {"encoder": "tfidf"}),
+    "graph": (orders, lambda text, image: {"method": "label-spreading"}),
+    "graph on tfidf": (
+        tickets,
+        lambda text, image: {"method": "label-spreading", "encoder": "tfidf"},
+    ),
     "lstm": (tickets, lambda text, image: {"method": Snapshots(steps=60), "network": "lstm-8-8"}),
 }
 
@@ -70,10 +75,8 @@ def test_any_model_is_exposed_as_it_predicts_and_an_attack_hurts(case, tiny_text
     )
     model = FewLabelClassifier(**CASES[case][1](tiny_text, tiny_image)).fit(rows, hide(truth, 8))
     found = exposed(model, rows)
-    view, classify = found.batch(np.arange(60))
-    usual = model.novelty(rows) <= 1
-    chances = classify(view).exp().detach().numpy()
-    np.testing.assert_allclose(chances[usual], model.predict_proba(rows)[usual], atol=0.01)
+    view, encode = found.batch(np.arange(60))
+    np.testing.assert_array_equal(found.predict(encode, view), model.predict(rows))
     assert accuracies(found, truth, 0) == (model.score(rows, truth),) * 2
     assert accuracies(found, truth, 0.4 if found.bounds else 2)[1] < model.score(rows, truth) - 0.2
 

@@ -180,16 +180,16 @@ class FewLabelClassifier(ClassifierMixin, TaskEstimator):
     def to_art(self) -> Any:
         """The model as a PyTorchClassifier of the Adversarial Robustness Toolbox."""
         check_is_fitted(self)
-        from fewlabel.robustness.exposure import for_art
+        from fewlabel.robustness.targets import art_classifier
 
-        return for_art(self.model_)
+        return art_classifier(self.model_)
 
     def art_input(self, X: Any) -> np.ndarray:
         """The rows as that classifier takes them."""
         check_is_fitted(self)
-        from fewlabel.robustness.exposure import whole_of
+        from fewlabel.robustness.targets import EndToEnd
 
-        return whole_of(self.model_).read(inputs_from_python(X, self.model_.schema)).numpy()
+        return EndToEnd(self.model_).read(inputs_from_python(X, self.model_.schema)).numpy()
 
     def _adopt(self, model: Model, config: FitConfig) -> Self:
         self.classes_, schema = model.classes, model.schema

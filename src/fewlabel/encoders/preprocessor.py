@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
+from fewlabel.core.arrays import Array, namespace
 from fewlabel.core.stored import stored
 from fewlabel.encoders.block import FeatureBlock
 from fewlabel.encoders.scaling import Scaler, fit_scaler
@@ -19,13 +18,13 @@ class Preprocessor:
     blocks: list[int]
     scalers: list[Scaler]
 
-    def vectors(self, blocks: Sequence[FeatureBlock]) -> np.ndarray:
+    def vectors(self, blocks: Sequence[FeatureBlock]) -> Array:
         """The scaled blocks side by side, with rows of a length of about 1."""
         parts = [
             scaler.scale(blocks[index].values)
             for index, scaler in zip(self.blocks, self.scalers, strict=True)
         ]
-        return np.hstack(parts) / np.sqrt(len(parts))
+        return namespace(parts[0]).hstack(parts) / len(parts) ** 0.5
 
 
 def fit_preprocessors(

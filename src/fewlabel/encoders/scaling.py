@@ -1,11 +1,11 @@
 """Scalers: all that features learn from a set of rows. Their output has a length of about 1."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from fewlabel.core.arrays import Array, namespace
 from fewlabel.core.matrices import typical_length, unit_rows
 from fewlabel.core.stored import stored
 from fewlabel.encoders.block import FeatureBlock
@@ -21,8 +21,9 @@ _MOST_TOPICS = 256
 class EmbeddingScaler:
     center: np.ndarray
 
-    def scale(self, values: Any) -> np.ndarray:
-        return unit_rows(values - self.center)
+    def scale(self, values: Array) -> Array:
+        xp = namespace(values)
+        return xp.unit_rows(values - xp.constant(self.center, values))
 
 
 @stored("column-scaler")
@@ -52,12 +53,15 @@ class ColumnScaler:
         scaler = cls(columns, center, spread)
         return replace(scaler, length=typical_length(scaler.scale(values)))
 
-    def scale(self, values: Any) -> np.ndarray:
+    def scale(self, values: Array) -> Array:
+        xp = namespace(values)
         if len(self.columns) == 0:
-            return np.zeros((len(values), 1))
+            return xp.float64(values[:, :1] > np.inf)  # one column of zeros
+        x = xp.float64(values[:, self.columns])
         with np.errstate(over="ignore"):
-            scores = np.nan_to_num((values[:, self.columns] - self.center) / self.spread)
-        return scores / np.hypot(1, scores / CLIP) / self.length
+            scores = (x - xp.constant(self.center, x)) / xp.constant(self.spread, x)
+        scores = xp.nan_to_num(scores).clip(-1e100, 1e100)  # so that no square overflows
+        return scores / (1 + scores * scores / CLIP**2) ** 0.5 / self.length
 
 
 @stored("count-scaler")
@@ -85,9 +89,11 @@ class CountScaler:
         topics = randomized_svd(weighted, rank, n_iter=2, random_state=seed)[2].T
         return cls(columns, rarity, topics, unit_rows(weighted @ topics).mean(axis=0))
 
-    def scale(self, values: Any) -> np.ndarray:
-        reduced = _tfidf(values, self.columns, self.rarity) @ self.topics
-        return unit_rows(unit_rows(reduced) - self.center)
+    def scale(self, values: Array) -> Array:
+        xp, counts = namespace(values), values[:, self.columns]
+        weighted = xp.scale_columns(counts, xp.constant(self.rarity, counts))
+        reduced = xp.unit_rows(weighted @ xp.constant(self.topics, counts))
+        return xp.unit_rows(reduced - xp.constant(self.center, counts))
 
 
 @stored("unscaled")
@@ -95,7 +101,7 @@ class CountScaler:
 class Unscaled:
     """For a network's class scores."""
 
-    def scale(self, values: Any) -> np.ndarray:
+    def scale(self, values: Array) -> Array:
         return values
 
 

@@ -1,4 +1,4 @@
-"""The table encoder as a graph."""
+"""The encoders of tables and dates as an ONNX graph."""
 
 from collections.abc import Callable
 
@@ -8,47 +8,53 @@ from fewlabel.data import Schema
 from fewlabel.data.dataset import DATE_PARTS
 from fewlabel.encoders import table
 from fewlabel.encoders.dates import DateEncoder
-from fewlabel.export.values import Value, joined
+from fewlabel.export.values import Value, hstack
 
-Ask = Callable[..., Value]  # from a kind of input and its columns to the graph's input
+AddInput = Callable[..., Value]  # from a kind of input and its columns to the graph's input
 _DAY = 86_400
 
 
-def table_block(encoder: table.TableEncoder, schema: Schema, ask: Ask) -> Value:
+def table_block(encoder: table.TableEncoder, schema: Schema, add_input: AddInput) -> Value:
+    """What `TableEncoder.encode` computes, for one row."""
     measures, indicators = [], []
     for column in encoder.columns(schema):
         if column.role in ("number", "date"):
-            x = ask(column.role, [column.name])
-            indicators.append(1 - x.eq(x).double())
+            x = add_input(column.role, [column.name])
+            indicators.append(1 - x.eq(x).astype(np.float64))
             measures += _date_parts(x) if column.role == "date" else [x]
         elif column.role == "category":
             known = encoder.categories[column.name]
-            code = coded(ask("category", [column.name]), ["", *known], -1)
-            indicators.append(code.eq(np.arange(1 + len(known))).double())
+            code = label_encoded(add_input("category", [column.name]), ["", *known], -1)
+            indicators.append(code.eq(np.arange(1 + len(known))).astype(np.float64))
             if column.name in encoder.open_ended:
-                hashes = hashed(ask("spelling", [column.name])).unsqueeze(2)
-                bits = (hashes * table.FACTORS % table.PRIME).double().amin(1).long() % 2
-                indicators.append(bits.double() * table.BIT)
-    return joined(measures + indicators)
+                hashes = hashed(add_input("spelling", [column.name]))[:, :, None]
+                bits = (hashes * table.FACTORS % table.PRIME).astype(np.float64).min(1).astype(
+                    np.int64
+                ) % 2
+                indicators.append(bits.astype(np.float64) * table.BIT)
+    return hstack(measures + indicators)
 
 
-def date_block(encoder: DateEncoder, ask: Ask) -> Value:
+def date_block(encoder: DateEncoder, add_input: AddInput) -> Value:
+    """What `DateEncoder.encode` computes, for one row."""
     measures, gaps = [], []
     for name, used in encoder.parts.items():
-        x = ask("date", [name])
+        x = add_input("date", [name])
         parts = dict(zip(DATE_PARTS, _date_parts(x), strict=True))
         measures += [parts[part] for part in used]
-        gaps.append(1 - x.eq(x).double())
-    return joined(measures + gaps)
+        gaps.append(1 - x.eq(x).astype(np.float64))
+    return hstack(measures + gaps)
 
 
-def coded(texts: Value, known: list[str], otherwise: int) -> Value:
+def label_encoded(texts: Value, known: list[str], otherwise: int) -> Value:
+    """Each string's position among the `known` ones, or `otherwise`."""
     codes = {"keys_strings": known, "values_int64s": range(len(known)), "default_int64": otherwise}
     return texts.op("LabelEncoder", dtype=np.int64, **codes)
 
 
 def hashed(texts: Value) -> Value:
-    return texts.op("MurmurHash3", dtype=np.int32, positive=0).long().abs()
+    """The absolute MurmurHash3 of each string, as scikit-learn computes it."""
+    return abs(texts.op("MurmurHash3", dtype=np.int32, positive=0).astype(np.int64))
 
 
 def _date_parts(seconds: Value) -> list[Value]:

@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Schema
-from fewlabel.encoders import Encoder
+from fewlabel.encoders import Encoder, FeatureBlock
 from fewlabel.encoders.array import ArrayEncoder
 from fewlabel.encoders.dates import DateEncoder
 from fewlabel.encoders.image import ImageEncoder, Pixels
@@ -23,14 +23,20 @@ from fewlabel.encoders.pretrained.text import text_engine
 from fewlabel.encoders.pretrained.text_engines import OnnxText
 from fewlabel.encoders.table import TableEncoder
 from fewlabel.encoders.text import FORMAT_1_CHARACTERS, HASHED_TERMS, TextEncoder, Tfidf
-from fewlabel.export.columns import coded, date_block, hashed, table_block
+from fewlabel.export.columns import date_block, hashed, label_encoded, table_block
 from fewlabel.export.pictures import resized
-from fewlabel.export.scoring import Scoring, unit, without_gaps
-from fewlabel.export.values import Builder, Value, joined, with_unsigned_weights
+from fewlabel.export.values import (
+    Builder,
+    Value,
+    hstack,
+    nan_to_num,
+    unit_rows,
+    with_unsigned_weights,
+)
 from fewlabel.nn.networks import transforms
 from fewlabel.nn.networks.trained import TrainedNetwork
 
-_FORMS: dict[str, tuple[type, list[int | None]]] = {
+_INPUT_TYPES: dict[str, tuple[type, list[int | None]]] = {
     "number": (np.float64, [1, 1]),
     "date": (np.float64, [1, 1]),
     "vector": (np.float64, [1, None]),
@@ -44,83 +50,96 @@ _FORMS: dict[str, tuple[type, list[int | None]]] = {
 
 
 @dataclass
-class Features:
+class FeatureGraph:
+    """Builds the part of the graph that encodes a row, and records the inputs that it needs."""
+
     schema: Schema
     graph: Builder = field(default_factory=Builder)
-    inputs: list[dict[str, Any]] = field(default_factory=list)  # how the script makes each
+    inputs: list[dict[str, Any]] = field(default_factory=list)  # how predict.py makes each
     tokenizers: dict[str, str] = field(default_factory=dict)  # by file name
 
-    def blocks(self, encoders: list[Encoder]) -> list[Value]:
-        return [block for encoder in encoders for block in self._of(encoder)]
+    def blocks(self, encoders: list[Encoder]) -> list[FeatureBlock]:
+        """The encoders' feature blocks, whose values are those of the graph."""
+        values: list[Any] = [block for encoder in encoders for block in self._encoded(encoder)]
+        return [FeatureBlock("", "columns", each) for each in values]
 
-    def ask(self, kind: str, columns: list[Any], **details: Any) -> Value:
+    def add_input(self, kind: str, columns: list[Any], **details: Any) -> Value:
+        """Declare an input of this kind, which predict.py makes from these columns."""
         name = f"{kind}_{len(self.inputs)}"
         self.inputs.append({"name": name, "kind": kind, "columns": columns} | details)
-        dtype, shape = _FORMS[kind]
-        return self.graph.given(name, dtype, [None, None] if "chunks" in details else shape)
+        dtype, shape = _INPUT_TYPES[kind]
+        return self.graph.add_input(name, dtype, [None, None] if "chunks" in details else shape)
 
-    def _named(self, *roles: str) -> list[str]:
+    def _columns(self, *roles: str) -> list[str]:
         return [column.name for column in self.schema.columns if column.role in roles]
 
     def _texts(self, as_one: bool = False) -> list[list[str]]:
         """The columns of one text, or of each of a pair."""
-        names, is_pair = self._named("text"), self.schema.kind == "text-pair" and not as_one
+        names, is_pair = self._columns("text"), self.schema.kind == "text-pair" and not as_one
         return [[name] for name in names] if is_pair else [names]
 
-    def _of(self, encoder: Encoder) -> list[Value]:
+    def _encoded(self, encoder: Encoder) -> list[Value]:
         match encoder:
             case TableEncoder():
-                return [table_block(encoder, self.schema, self.ask)]
+                return [table_block(encoder, self.schema, self.add_input)]
             case DateEncoder():
-                return [date_block(encoder, self.ask)]
+                return [date_block(encoder, self.add_input)]
             case ArrayEncoder():
-                x = self.ask("vector", self._named("vector"))
-                return [unit(without_gaps(x)) if encoder.label == "embeddings" else x]
+                x = self.add_input("vector", self._columns("vector"))
+                return [unit_rows(nan_to_num(x)) if encoder.label == "embeddings" else x]
             case ImageEncoder(Pixels(side)):
                 x = self._picture(3, side, side, Image.Resampling.BILINEAR) / 255
-                return [x.permute(0, 2, 3, 1).op("Flatten")]
+                return [x.transpose(0, 2, 3, 1).op("Flatten")]
             case ImageEncoder(ImageModel() as model):
-                return [unit(self._image_vector(model))]
+                return [unit_rows(self._image_vector(model))]
             case TextEncoder(model):
                 texts = self._texts(isinstance(model, TunedTextModel))
                 first, *others = (self._text_vector(model, columns) for columns in texts)
                 if not others:
                     return [first]
-                differences = [(first - others[0]).abs(), first * others[0]]
-                return [joined([first, *others]), joined(differences)]
+                differences = [abs(first - others[0]), first * others[0]]
+                return [hstack([first, *others]), hstack(differences)]
         assert isinstance(encoder, TrainedNetwork)
         from fewlabel.export import traced  # imports torch
 
-        feed = encoder.blueprint.feed
-        return traced.of_networks(encoder.networks, self._fed(feed), _example(feed))
+        transform = encoder.blueprint.feed
+        return traced.of_networks(
+            encoder.networks, self._transformed(transform), _example(transform)
+        )
 
-    def _fed(self, feed: transforms.InputTransform) -> Value:
-        match feed:
+    def _transformed(self, transform: transforms.InputTransform) -> Value:
+        match transform:
             case transforms.ImageTransform():
-                return self._picture(*feed.shape, feed.resample) / 255
+                return self._picture(*transform.shape, transform.resample) / 255
             case transforms.VectorTransform():
-                return Scoring(self.blocks(feed.encoders)).of(feed.view) * feed.width**0.5
+                return (
+                    transform.view.vectors(self.blocks(transform.encoders)) * transform.width**0.5
+                ).astype(np.float32)
             case transforms.ColumnTransform():
-                x = self.ask("vector", self._named("number", "vector"))
-                return without_gaps((x - feed.center) / feed.spread).float()
+                x = self.add_input("vector", self._columns("number", "vector"))
+                return nan_to_num((x - transform.center) / transform.spread).astype(np.float32)
             case transforms.WordTransform():
-                details = {"word": transforms.WORD.pattern, "most": feed.length} | _reading(
-                    feed.whole
+                details = {"word": transforms.WORD.pattern, "most": transform.length}
+                words = self.add_input(
+                    "words", self._texts(), **details, **_reading(transform.whole)
                 )
-                words = self.ask("words", self._texts(), **details)
-                return coded(words, feed.words, transforms.UNKNOWN)
-        assert isinstance(feed, transforms.TokenTransform)
-        model, texts = feed.model, self._texts()
-        details = _prompting(feed.recipe) | _reading(model.whole)
+                return label_encoded(words, transform.words, transforms.UNKNOWN)
+        assert isinstance(transform, transforms.TokenTransform)
+        model, texts = transform.model, self._texts()
+        details = _prompting(transform.recipe) | _reading(model.whole)
         if model.whole is None or len(texts) > 1:
-            file = self._tokenizer_file(feed.tokenizer, feed.tokenizer.truncation_side, model.size)
+            file = self._tokenizer_file(
+                transform.tokenizer, transform.tokenizer.truncation_side, model.size
+            )
         else:
-            file, details["most"] = self._tokenizer_file(feed.tokenizer), feed.most_tokens
-        return self.ask("tokens", texts, tokenizer=file, **details)
+            file, details["most"] = self._tokenizer_file(transform.tokenizer), transform.most_tokens
+        return self.add_input("tokens", texts, tokenizer=file, **details)
 
     def _picture(self, *shape_and_filter: int) -> Value:
         side = max(shape_and_filter[1:3])
-        return resized(self.ask("pixels", self._named("image"), side=side), *shape_and_filter)
+        return resized(
+            self.add_input("pixels", self._columns("image"), side=side), *shape_and_filter
+        )
 
     def _image_vector(self, model: ImageModel) -> Value:
         engine, side = image_engine(model)[0], model.size
@@ -133,16 +152,16 @@ class Features:
 
             example = np.zeros((1, engine.channels, side, side), np.float32)
             return traced.of_tower(engine.tower, x, example)
-        states = self._converted(engine, x)
-        return joined([states.narrow(1, 0, 1).mean(1), states.narrow(1, 1, side**2).mean(1)])
+        states = self._transformer(engine, x)
+        return hstack([states[:, :1].mean(1), states[:, 1 : 1 + side**2].mean(1)])
 
     def _text_vector(self, model: Any, columns: list[str]) -> Value:
         if isinstance(model, Tfidf):
             details = _reading(model.whole) or {"most": FORMAT_1_CHARACTERS}
-            terms = hashed(self.ask("grams", columns, **details)) % HASHED_TERMS
-            ones = terms.new_tensor(1, np.float32).op("Expand", [1, HASHED_TERMS])
-            each = terms.float() * 0 + 1
-            return ones.op("ScatterElements", terms, each, axis=1, reduction="add").log()
+            terms = hashed(self.add_input("grams", columns, **details)) % HASHED_TERMS
+            ones = terms.constant(1, np.float32).op("Expand", [1, HASHED_TERMS])
+            each = terms.astype(np.float32) * 0 + 1
+            return ones.op("ScatterElements", terms, each, axis=1, reduction="add").op("Log")
         engine, base = text_engine(model)[0], getattr(model, "base", model)
         details = _prompting(engine.recipe) | _reading(base.whole)
         if not engine.is_limited:
@@ -152,26 +171,26 @@ class Features:
         else:
             file = self._tokenizer_file(engine.tokenizer)
         layout = {"size": base.size, **engine.frame._asdict()}
-        chunks = self.ask("tokens", [columns], tokenizer=file, chunks=layout, **details)
+        chunks = self.add_input("tokens", [columns], tokenizer=file, chunks=layout, **details)
         if isinstance(engine, OnnxText):
-            return unit(self._chunk_vectors(engine, chunks).mean(0, True))
+            return unit_rows(self._chunk_vectors(engine, chunks).mean(0, True))
         from fewlabel.export import traced  # imports torch
 
         example = np.full((2, engine.frame.before + 3), 1)
-        return unit(traced.of_sentence_model(engine, chunks, example).mean(0, True))
+        return unit_rows(traced.of_sentence_model(engine, chunks, example).mean(0, True))
 
     def _chunk_vectors(self, engine: OnnxText, tokens: Value) -> Value:
         padding = engine.padding_id
-        counted = tokens * 0 + 1 if padding is None else 1 - tokens.eq(padding).long()
+        counted = tokens * 0 + 1 if padding is None else 1 - tokens.eq(padding).astype(np.int64)
         places = counted.op("CumSum", np.int64(1)) * counted + (-1 if padding is None else padding)
         words, positions = (
-            tokens.new_tensor(table, np.float32) for table in (engine.words, engine.positions)
+            tokens.constant(table, np.float32) for table in (engine.words, engine.positions)
         )
-        states = self._converted(engine, words[tokens] + positions[places])
-        vectors = (states.narrow(1, 0, 1) if engine.recipe.pooling == "cls" else states).mean(1)
-        return unit(vectors) if engine.recipe.normalize else vectors
+        states = self._transformer(engine, words[tokens] + positions[places])
+        vectors = (states[:, :1] if engine.recipe.pooling == "cls" else states).mean(1)
+        return unit_rows(vectors) if engine.recipe.normalize else vectors
 
-    def _converted(self, engine: OnnxText | OnnxImage, x: Value) -> Value:
+    def _transformer(self, engine: OnnxText | OnnxImage, x: Value) -> Value:
         """In the precision that `predict` uses, so that the vectors are the same."""
         graph = onnx.load_from_string(engine.build(engine.precision == "int8"))
         return self.graph.inlined(with_unsigned_weights(graph), x)[0]
@@ -204,10 +223,10 @@ def _prompting(recipe: Recipe) -> dict[str, Any]:
     return {"prefix": recipe.prompt, "lower": recipe.lower_case}
 
 
-def _example(feed: transforms.InputTransform) -> np.ndarray:
+def _example(transform: transforms.InputTransform) -> np.ndarray:
     """A row to trace a network on. A text that is read in chunks has several."""
-    if hasattr(feed, "shape"):
-        return np.zeros((1, *feed.shape), np.float32)
-    if isinstance(feed, transforms.TokenTransform) and feed.model.whole is not None:
-        return np.full((1, 3 * feed.model.size), 1)
+    if hasattr(transform, "shape"):
+        return np.zeros((1, *transform.shape), np.float32)
+    if isinstance(transform, transforms.TokenTransform) and transform.model.whole is not None:
+        return np.full((1, 3 * transform.model.size), 1)
     return np.full((1, 5), 1)

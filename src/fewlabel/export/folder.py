@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from onnx import helper
+from onnx import ModelProto, helper
 
 from fewlabel import __version__
 from fewlabel.core import progress
@@ -18,9 +18,10 @@ from fewlabel.data.io.images import open_image
 from fewlabel.data.values.cells import GAP_SPELLINGS, cell_text
 from fewlabel.data.values.percentages import doubtful_up_to
 from fewlabel.export import predict
-from fewlabel.export.features import Features
-from fewlabel.export.scoring import Scoring
+from fewlabel.export.features import FeatureGraph
+from fewlabel.fit.distillation import distilled
 from fewlabel.model.model import Model
+from fewlabel.model.student import Student
 
 GRAPH, SCRIPT, REQUIREMENTS = "model.onnx", "predict.py", "requirements.txt"
 _FIRST_LINE = "# What this export from fewlabel needs. Add pyarrow to read Parquet files.\n"
@@ -30,42 +31,29 @@ _OWNED = (GRAPH, SCRIPT, REQUIREMENTS, "tokenizer-*.json")
 _MOST_BYTES = 2**31 - 2**20  # of an ONNX file
 
 
-def export_model(model: Model, out: Path) -> None:
+def export_model(model: Model, out: Path, inputs: Inputs | None = None) -> float | None:
+    """Write the model's student as ONNX, with the script that runs it.
+
+    Parameters
+    ----------
+    model : the classifier.
+    out : a new folder, or an earlier export.
+    inputs : the rows of the fit, from which a model that has no student teaches one.
+
+    Returns
+    -------
+    The share of rows on which the student gives the model's class, or None if the model is a
+    student itself.
+    """
     listed = out / REQUIREMENTS
     is_older_export = listed.is_file() and _FIRST_LINE.encode() in listed.read_bytes()
     if not (is_vacant(out) or folder_kind(out) == _KIND or is_older_export):
         raise FewLabelError(
             f"{out} exists and is not a fewlabel export, so it is left alone. Name a new folder."
         )
-    features = Features(model.schema)
-    chances, novelty = Scoring(features.blocks(model.encoders)).predictions(model)
-    names = chances.new_tensor([cell_text(name) for name in model.class_values], object)
-    predicted = (chances * model.blend.weights).op("ArgMax", axis=1, keepdims=0, dtype=np.int64)
-    outputs = {
-        "prediction": (names[predicted], [1]),
-        "confidence": (chances.gather(1, predicted.unsqueeze(1)).amax(1), [1]),
-        "novel": (novelty.amax(1) > 1, [1]),
-        "probabilities": (chances, [1, len(model.class_values)]),
-    }
-    if sum(part.ByteSize() for part in features.graph.proto.initializer) > _MOST_BYTES:
-        raise FewLabelError(
-            "The model is too large for an ONNX file, which holds 2 GB. Fit a smaller copy with "
-            "--method distillation --set teacher=RUN, and export that."
-        )
-    graph = features.graph.finished(outputs)
-    graph.producer_name, graph.producer_version = "fewlabel", __version__
-    columns = [column.name for column in model.schema.columns] or ["vector"]
-    about: dict[str, Any] = {
-        "classes": model.class_values,
-        "columns": columns,
-        "inputs": features.inputs,
-    }
-    about["roles"] = {column.name: column.role for column in model.schema.columns}
-    percentages = (column for column in model.schema.columns if column.unit == "%")
-    about["percentages"] = {column.name: doubtful_up_to(column) for column in percentages}
-    about["gaps"] = sorted(GAP_SPELLINGS)
-    helper.set_model_props(graph, {key: json.dumps(value) for key, value in about.items()})
-
+    served, student_agreement = distilled(model, inputs, seed=0)
+    features = FeatureGraph(model.schema)
+    graph = _graph(served, features)
     needed = {"numpy", "onnxruntime>=1.26"}
     needed |= {_LIBRARIES[each["kind"]] for each in features.inputs if each["kind"] in _LIBRARIES}
     with output_folder(out, _KIND, _OWNED) as draft:
@@ -74,10 +62,51 @@ def export_model(model: Model, out: Path) -> None:
         (draft / REQUIREMENTS).write_text(_FIRST_LINE + "\n".join(sorted(needed)) + "\n", "utf-8")
         for name, content in features.tokenizers.items():
             (draft / name).write_text(content, "utf-8")
+    return student_agreement if model.keeps_rows else None
+
+
+def student_note(student_agreement: float) -> str:
+    """Tells the user that the export is of a student, and how close that comes to the model."""
+    return (
+        "This model may hold its training rows, so its student was exported, which holds none. "
+        f"The two agree on {student_agreement:.1%} of the rows that the student learned from."
+    )
+
+
+def _graph(model: Model, features: FeatureGraph) -> ModelProto:
+    student, schema = model.predictor, model.schema
+    assert isinstance(student, Student)
+    probabilities, novelty = student.forward(features.blocks(model.encoders))
+    index = (probabilities * -student.decision_weights).argmin(1)
+    names = index.constant([cell_text(name) for name in model.class_values], object)
+    outputs = {
+        "prediction": (names[index], [1]),
+        "class_index": (index, [1]),
+        "confidence": (probabilities[0][index], [1]),
+        "novel": (novelty > 1, [1]),
+        "probabilities": (probabilities, [1, len(model.class_values)]),
+    }
+    if sum(part.ByteSize() for part in features.graph.proto.initializer) > _MOST_BYTES:
+        raise FewLabelError(
+            "The model is too large for an ONNX file, which holds 2 GB. Fit a smaller copy with "
+            "--method distillation --set teacher=RUN, and export that."
+        )
+    graph = features.graph.finished(outputs)
+    graph.producer_name, graph.producer_version = "fewlabel", __version__
+    metadata = {
+        "classes": model.class_values,
+        "columns": [column.name for column in schema.columns] or ["vector"],
+        "inputs": features.inputs,
+        "roles": {column.name: column.role for column in schema.columns},
+        "percentages": {c.name: doubtful_up_to(c) for c in schema.columns if c.unit == "%"},
+        "gaps": sorted(GAP_SPELLINGS),
+    }
+    helper.set_model_props(graph, {key: json.dumps(value) for key, value in metadata.items()})
+    return graph
 
 
 def agreement(model: Model, out: Path, inputs: Inputs) -> tuple[int, int]:
-    """On how many of these rows the export gives the model's class, and how many could be read."""
+    """Count the rows to which the export gives the model's class, and all readable rows."""
     exported, own = predict.Model(out), model.predict(inputs)
     rows, same = np.flatnonzero(own.readable).tolist(), 0
     with progress.bar("Checking the export", len(rows)) as advance:
@@ -88,6 +117,7 @@ def agreement(model: Model, out: Path, inputs: Inputs) -> tuple[int, int]:
 
 
 def _row(inputs: Inputs, row: int) -> Any:
+    """One row as predict.py takes it."""
     cells: dict[str, Any] = {name: texts[row] for name, texts in inputs.texts.items()}
     if inputs.table is not None:
         cells |= inputs.table.iloc[row].to_dict()

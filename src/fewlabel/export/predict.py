@@ -31,6 +31,8 @@ PICTURE_COLUMNS = ("image", "img", "picture", "path", "file")
 
 
 class Model:
+    """The exported classifier in `folder`."""
+
     def __init__(self, folder: Any = HERE) -> None:
         options = onnxruntime.SessionOptions()
         # Further fusions round differently from fewlabel, and are no faster.
@@ -46,7 +48,7 @@ class Model:
         self.takes_pictures = any(each["kind"] == "pixels" for each in self.inputs)
 
     def predict(self, row: Any, base: Any = ".") -> dict[str, Any]:
-        """Paths of pictures start from `base`."""
+        """The row's `prediction`, `confidence` and `novel`. Picture paths start from `base`."""
         if not isinstance(row, dict):
             row = dict(zip(self.columns, row if len(self.columns) > 1 else [row], strict=True))
         row = self.matched(row)
@@ -56,9 +58,12 @@ class Model:
         for each in self.inputs:
             value = self.prepared(each, row, base)
             given[each["name"]] = np.array(value if "chunks" in each else [value])
-        chances, novel = self.session.run(["probabilities", "novel"], given)
-        name, confidence = self.classes[chances.argmax()], round(float(chances.max()), 4)
-        return {"prediction": name, "confidence": confidence, "novel": bool(novel[0])}
+        index, confidence, novel = self.session.run(["class_index", "confidence", "novel"], given)
+        return {
+            "prediction": self.classes[index[0]],
+            "confidence": round(float(confidence[0]), 4),
+            "novel": bool(novel[0]),
+        }
 
     def matched(self, row: dict[str, Any]) -> dict[str, Any]:
         """The cells by the model's names for them, which match in any case if not exactly."""
@@ -80,6 +85,7 @@ class Model:
         )
 
     def prepared(self, wanted: dict[str, Any], row: dict[str, Any], base: Any) -> Any:
+        """The graph's input that `wanted` describes, made from the row."""
         kind, columns = wanted["kind"], wanted["columns"]
         if kind in ("tokens", "words"):
             texts = [read_whole(text_of(row, names), wanted.get("whole")) for names in columns]
@@ -102,7 +108,7 @@ class Model:
         return [self.number(v, name) for name in names for v in np.ravel(row[name]).tolist()]
 
     def number(self, value: Any, name: str) -> float:
-        """A date counts in seconds, and a percentage in points."""
+        """Parse a cell of column `name`. A date counts in seconds, and a percentage in points."""
         text = str(value).strip().lower()
         if text in self.gaps:
             return np.nan
@@ -122,13 +128,14 @@ class Model:
 
 
 def key(value: Any) -> str:
-    """Equal for spellings that differ in spaces, letter case, or a last point."""
+    """A normal form, equal for spellings that differ in spaces, letter case or a last point."""
     text = "" if value is None or value != value else unicodedata.normalize("NFKC", str(value))
     text = re.sub(r"^(-?\d+)\.0+$|(?<=.)\.$", r"\1", " ".join(text.split()))
     return text if len(text) == 1 else text.casefold()
 
 
 def text_of(row: dict[str, Any], names: list[str]) -> str:
+    """The cells of these columns as one normalized text."""
     cells = (row[name] for name in names)
     text = "\n".join(filter(None, (str(c).strip() for c in cells if c is not None and c == c)))
     return unicodedata.normalize("NFC", re.sub("\r\n?", "\n", text).replace("\xa0", " "))
@@ -136,19 +143,21 @@ def text_of(row: dict[str, Any], names: list[str]) -> str:
 
 @cache
 def announce_cut() -> None:
-    """Once, on standard error."""
+    """Warn that a text was truncated: once, on standard error."""
     logging.getLogger("fewlabel").warning(
         "Some texts are longer than this model reads, so only a part of them counts."
     )
 
 
 def first(parts: Any, most: int | None) -> Any:
+    """Truncate a sequence to its first `most` items."""
     if most is not None and len(parts) > most:
         announce_cut()
     return parts[:most]
 
 
 def both_ends(parts: Any, most: int, between: Any) -> Any:
+    """Truncate a sequence to `most` items, by putting `between` in place of its middle."""
     if len(parts) <= most:
         return parts
     announce_cut()
@@ -171,6 +180,7 @@ def read_whole(text: str, how: dict[str, Any] | None) -> str:
 
 
 def tokens(texts: list[str], wanted: dict[str, Any], folder: Path) -> list[int]:
+    """The token numbers of a text or a pair, after the model's prompt."""
     texts = [wanted["prefix"] + texts[0], *texts[1:]]
     texts = [text.lower() for text in texts] if wanted["lower"] else texts
     encoding = tokenizer(folder / wanted["tokenizer"]).encode(*texts)
@@ -191,10 +201,12 @@ def chunks(ids: list[int], size: int, before: int, after: int) -> list[list[int]
 
 
 def grams(text: str, least: int) -> list[str]:
+    """The character n-grams of three lengths, from `least` up."""
     return [text[at : at + n] for n in range(least, least + 3) for at in range(len(text) - n + 1)]
 
 
 def pixels(source: Any, side: int, base: Any) -> np.ndarray:
+    """Upright RGB bytes on white, from a path, a file's bytes, an array or a Pillow image."""
     from PIL import Image, ImageOps
 
     if isinstance(source, dict):
@@ -213,12 +225,14 @@ def pixels(source: Any, side: int, base: Any) -> np.ndarray:
 
 @cache
 def tokenizer(path: Path) -> Any:
+    """Load a tokenizer, once."""
     from tokenizers import Tokenizer
 
     return Tokenizer.from_file(str(path))
 
 
 def rows_of(path: Path, takes_pictures: bool) -> list[Any]:
+    """Read a file's rows. A picture is one row."""
     suffix = path.suffix.lower()
     if suffix == ".parquet":
         import pyarrow.parquet
@@ -227,7 +241,7 @@ def rows_of(path: Path, takes_pictures: bool) -> list[Any]:
     if suffix not in (".csv", ".tsv", ".jsonl"):
         if takes_pictures and not path.is_dir():
             return [path.name]
-        also = ", or pictures" * takes_pictures
+        also = ", or pictures" if takes_pictures else ""
         raise ValueError(f"give a .csv, .tsv, .jsonl or .parquet file{also}")
     with path.open(encoding="utf-8-sig", newline="") as file:
         if suffix == ".jsonl":

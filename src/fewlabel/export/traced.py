@@ -17,7 +17,9 @@ from fewlabel.export.values import Value
 from fewlabel.nn.networks.inference import features_and_scores
 
 
-class _Calling(nn.Module):
+class _Wrapper(nn.Module):
+    """A function of some modules as one module, on copies of them on the CPU."""
+
     def __init__(self, modules: list[nn.Module], call: Callable[..., Any]) -> None:
         super().__init__()
         self.parts, self.call = nn.ModuleList(copy.deepcopy(modules)).cpu(), call
@@ -27,16 +29,18 @@ class _Calling(nn.Module):
 
 
 def of_networks(networks: list[nn.Module], row: Value, example: np.ndarray) -> list[Value]:
-    return _inlined(_Calling(networks, features_and_scores), row, example)
+    """The features and the class scores of trained networks. `example` is a row to trace."""
+    return _inlined(_Wrapper(networks, features_and_scores), row, example)
 
 
 def of_tower(tower: nn.Module, row: Value, example: np.ndarray) -> Value:
-    return _inlined(_Calling([tower], lambda parts, pixels: parts[0](pixels)), row, example)[0]
+    """The embedding that a pretrained vision model gives a picture."""
+    return _inlined(_Wrapper([tower], lambda parts, pixels: parts[0](pixels)), row, example)[0]
 
 
 def of_sentence_model(engine: TorchText, chunks: Value, example: np.ndarray) -> Value:
     """A vector for each of a text's chunks."""
-    module = _Calling([engine.model], lambda parts, tokens: engine.embed(parts[0], tokens))
+    module = _Wrapper([engine.model], lambda parts, tokens: engine.embed(parts[0], tokens))
     return _inlined(module, chunks, example)[0]
 
 

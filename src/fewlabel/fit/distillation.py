@@ -8,6 +8,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
+from fewlabel.core.errors import FewLabelError
 from fewlabel.core.threads import workers
 from fewlabel.data import Inputs
 from fewlabel.encoders import FeatureBlock, FeatureStore, Preprocessor, fit_preprocessors
@@ -166,7 +167,11 @@ def _from_reference_rows(teacher: StackedModel, seed: int) -> tuple[Student, flo
     if linear := as_student(teacher):
         return linear, 1.0
     novelty, stacker = teacher.novelty, teacher.stacker
-    assert isinstance(novelty, NeighborNovelty)
+    if not isinstance(novelty, NeighborNovelty):
+        raise FewLabelError(
+            "This model has no student yet, and needs the rows of its fit to teach one. Use "
+            "`fewlabel export` or `fewlabel evaluate --robustness` on its run folder."
+        )
     kept = [i for i, each in enumerate(teacher.preprocessors) if each is novelty.view]
     teacher = replace(
         teacher,

@@ -1,9 +1,11 @@
 """Novelty: how unlike the fit's rows or classes a row is, and what that leaves of confidence."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
+from fewlabel.core.arrays import Array, namespace
 from fewlabel.core.stored import stored
 from fewlabel.encoders import Preprocessor
 from fewlabel.model.outliers import OutlierDetector
@@ -32,22 +34,31 @@ class Novelty:
 
     def applied(
         self,
-        vectors: np.ndarray,
-        open_set: np.ndarray | None,
-        probabilities: np.ndarray,
+        vectors: Array,
+        open_set: Array | None,
+        probabilities: Array,
         decision_weights: np.ndarray,
-    ) -> tuple[np.ndarray, np.ndarray]:
+    ) -> tuple[Array, Array]:
         """The rows' final probabilities and their novelty, given any `open_set` scores."""
-        novelty = outlier = self.outliers.scores(vectors)
+        xp = namespace(vectors)
+        novelty = outlier = xp.float64(self.outliers.scores(vectors))
         if open_set is not None:
-            novelty = np.maximum(open_set, outlier * (outlier > 1))
+            novelty = xp.maximum(open_set, xp.where(outlier > 1, outlier, 0.0))
         if self.lowers_confidence:
-            ceiling = np.interp(np.where(novelty > 1, novelty, outlier), *CEILING)
-            guess = 1 / probabilities.shape[1]
-            lead = (probabilities.max(axis=1) - guess) / (1 - guess)
-            trust = ceiling / np.maximum(lead, ceiling)
+            ceiling = _ceiling(xp.where(novelty > 1, novelty, outlier))
+            guess = 1 / len(decision_weights)
+            lead = (xp.amax(probabilities, 1) - guess) / (1 - guess)
+            trust = ceiling / xp.maximum(lead, ceiling)
             probabilities = discounted(probabilities, trust[:, None], decision_weights)
         return probabilities, novelty
+
+
+def _ceiling(scores: Array) -> Array:
+    """`np.interp(scores, *CEILING)`, as a sum of ramps, which any kind of array can compute."""
+    ceiling = CEILING[1][0]
+    for (start, high), (end, low) in pairwise(zip(*CEILING, strict=True)):
+        ceiling = ceiling + (scores.clip(start, end) - start) * ((low - high) / (end - start))
+    return ceiling
 
 
 @stored("neighbor-novelty")
@@ -77,9 +88,9 @@ class NeighborNovelty:
         return probabilities, novelty
 
 
-def discounted(
-    probabilities: np.ndarray, trust: np.ndarray | float, decision_weights: np.ndarray
-) -> np.ndarray:
+def discounted(probabilities: Array, trust: Array | float, decision_weights: np.ndarray) -> Array:
     """Mixed with probabilities that favor no class, so that the prediction stays the same."""
     neutral = 1 / decision_weights / (1 / decision_weights).sum()
-    return trust * probabilities + (1 - trust) * neutral
+    return trust * probabilities + (1 - trust) * namespace(probabilities).constant(
+        neutral, probabilities
+    )

@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fewlabel.core.arrays import Array, namespace
 from fewlabel.core.stored import stored
-from fewlabel.model.scorers.neighbors import kmeans, nearest
+from fewlabel.model.scorers.neighbors import kmeans
 
 _ROWS_A_CENTER, _FEWEST_ROWS_A_CENTER, _MOST_CENTERS = 10, 5, 400
 _FOLDS, _ENOUGH_DISTANCES, _MOST_ROWS = 5, 300, 6000
@@ -43,7 +44,11 @@ class OutlierDetector:
             limit = max(limit, high + 1.5 * (high - low))
         return replace(detector, usual=float(usual), limit=float(max(limit, 1.05 * usual, 1e-3)))
 
-    def scores(self, vectors: np.ndarray) -> np.ndarray:
+    def scores(self, vectors: Array) -> Array:
         """0 for a row as typical as the median one, and above 1 for an outlier."""
-        distances = nearest(self.centers, vectors, 1)[0][:, 0]
-        return np.maximum(distances - self.usual, 0) / (self.limit - self.usual)
+        xp = namespace(vectors)
+        centers = xp.constant(self.centers, vectors)
+        nearest = ((centers * centers).sum(1) / 2 - vectors @ centers.T).argmin(1)
+        steps = vectors - centers[nearest]  # The products above round small distances away.
+        distances = (steps * steps).sum(1) ** 0.5
+        return (distances - self.usual).clip(0, None) / (self.limit - self.usual)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
 
+from fewlabel.core.arrays import Array, namespace
 from fewlabel.core.stored import stored
 from fewlabel.encoders import FeatureBlock, Preprocessor
 from fewlabel.model.novelty import Novelty, discounted
@@ -16,6 +16,8 @@ from fewlabel.model.predictions import Predictions
 @dataclass(frozen=True, eq=False)
 class Student:
     """A multilayer perceptron on scaled features. It holds no training row.
+
+    All but `predict` also runs on tensors and on the values of an ONNX graph: see `core.arrays`.
 
     Attributes
     ----------
@@ -34,21 +36,31 @@ class Student:
     unseen: float
     novelty: Novelty
 
-    def outputs(self, vectors: np.ndarray) -> np.ndarray:
+    def outputs(self, vectors: Array) -> Array:
         """The last layer's values for scaled features."""
-        values = vectors.astype(np.float32)
-        for weights, bias in zip(self.weights[:-1], self.biases[:-1], strict=True):
-            values = np.maximum(values @ weights + bias, 0)
-        return (values @ self.weights[-1] + self.biases[-1]).astype(np.float64)
+        xp = namespace(vectors)
+        x = xp.float32(vectors)
+        for layer, (weights, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+            if layer > 0:
+                x = x.clip(0, None)
+            x = x @ xp.constant(weights, x) + xp.constant(bias, x)
+        return xp.float64(x)
+
+    def scores(self, blocks: Sequence[FeatureBlock]) -> tuple[Array, Array | None]:
+        """The probabilities before novelty lowers them, and any open-set scores."""
+        outputs = self.outputs(self.preprocessor.vectors(blocks))
+        xp, classes = namespace(outputs), len(self.decision_weights)
+        has_open_set = len(self.biases[-1]) > classes
+        open_set = xp.exp(outputs[:, classes].clip(None, 50)) if has_open_set else None
+        probabilities = xp.softmax(outputs[:, :classes])
+        return discounted(probabilities, 1 - self.unseen, self.decision_weights), open_set
+
+    def forward(self, blocks: Sequence[FeatureBlock]) -> tuple[Array, Array]:
+        """The final probabilities, of shape (rows, classes), and each row's novelty."""
+        probabilities, open_set = self.scores(blocks)
+        vectors = namespace(probabilities).float32(self.novelty.view.vectors(blocks))
+        return self.novelty.applied(vectors, open_set, probabilities, self.decision_weights)
 
     def predict(self, blocks: Sequence[FeatureBlock]) -> Predictions:
         """The probabilities and the novelty of encoded rows."""
-        classes = len(self.decision_weights)
-        logits, rest = np.hsplit(self.outputs(self.preprocessor.vectors(blocks)), [classes])
-        open_set = np.exp(np.minimum(rest[:, 0], 50)) if rest.size else None
-        probabilities = discounted(softmax(logits, axis=1), 1 - self.unseen, self.decision_weights)
-        vectors = self.novelty.view.vectors(blocks).astype(np.float32)
-        return Predictions(
-            *self.novelty.applied(vectors, open_set, probabilities, self.decision_weights),
-            self.decision_weights,
-        )
+        return Predictions(*self.forward(blocks), self.decision_weights)

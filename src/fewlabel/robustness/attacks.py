@@ -15,23 +15,26 @@ from fewlabel.model.model import Model
 from fewlabel.nn.training.devices import isolated_rng
 from fewlabel.nn.training.perturbations import fgsm, pgd
 from fewlabel.report.facts import Facts
-from fewlabel.robustness.exposure import Exposure, exposure
+from fewlabel.robustness.targets import AttackTarget, attack_target
 
 STEPS = 10
 _PIXEL_RADII, _OTHER_RADII = (1 / 255, 2 / 255, 4 / 255, 8 / 255, 0.1), (0.02, 0.05, 0.1, 0.2, 0.5)
-_MASKED_BY = 0.05
+_MASKED_BY = 0.05  # If PGD leaves this much more accuracy than FGSM, gradients are masked.
 
 
-def attack_facts(models: Sequence[Model], inputs: Inputs, truth: np.ndarray, at_once: int) -> Facts:
-    exposures = [exposure(model, inputs) for model in models]
-    space = exposures[0].space
+def attack_facts(
+    models: Sequence[Model], inputs: Inputs, truth: np.ndarray, batch_size: int
+) -> Facts:
+    """Each model's accuracy at each radius, for the report. `truth` holds class indices."""
+    targets = [attack_target(model, inputs) for model in models]
+    space = targets[0].space
     radii = [0.0, *(_PIXEL_RADII if space == "pixels" else _OTHER_RADII)]
     found: Facts = {"fgsm": [], "pgd": []}
     with progress.bar("Attacking", len(models) * len(radii)) as advance:
-        for exposed in exposures:
+        for target in targets:
             by_radius = []
             for radius in radii:
-                by_radius.append(accuracies(exposed, truth, radius, at_once))
+                by_radius.append(accuracies(target, truth, radius, batch_size))
                 advance(1)
             for kind, values in zip(found, zip(*by_radius, strict=True), strict=True):
                 found[kind].append(list(values))
@@ -41,39 +44,36 @@ def attack_facts(models: Sequence[Model], inputs: Inputs, truth: np.ndarray, at_
         "steps": STEPS,
         "radii": radii,
         "is_masked": bool(np.subtract(found["pgd"], found["fgsm"]).max() > _MASKED_BY),
-        "example": _example(exposures[0], truth[:at_once]) if space == "pixels" else None,
+        "example": _example(targets[0], truth[:batch_size]) if space == "pixels" else None,
     }
 
 
 def accuracies(
-    exposed: Exposure, truth: np.ndarray, radius: float, at_once: int = 200
+    target: AttackTarget, truth: np.ndarray, radius: float, batch_size: int = 200
 ) -> tuple[float, float]:
-    """Under FGSM and under PGD. A row of a class that the model lacks counts as wrong."""
+    """Accuracy under FGSM and under PGD. A row of a class that the model lacks counts as wrong."""
     right, known = np.zeros(2), np.flatnonzero(truth >= 0)
     with isolated_rng():
         torch.manual_seed(0)
-        for start in range(0, len(known), at_once):
-            view, classify = exposed.batch(some := known[start : start + at_once])
+        for start in range(0, len(known), batch_size):
+            view, encode = target.batch(some := known[start : start + batch_size])
             labels = torch.from_numpy(truth[some]).to(view.values.device)
-            given = classify, view, labels, torch.tensor(radius), exposed.bounds
+            given = target.classifier(encode), view, labels, torch.tensor(radius), target.bounds
             changes = [fgsm(*given), pgd(*given, STEPS)] if radius else [torch.tensor(0.0)]
-            with torch.no_grad():
-                right += [
-                    int((classify(view + each).argmax(1) == labels).sum()) for each in changes
-                ]
+            right += [int((target.predict(encode, view + c) == labels).sum()) for c in changes]
     return float(right[0] / len(truth)), float(right[1] / len(truth))
 
 
-def _example(exposed: Exposure, truth: np.ndarray) -> Facts | None:
+def _example(target: AttackTarget, truth: np.ndarray) -> Facts | None:
     """A picture whose class changes at the smallest radius at which any does."""
-    view, classify = exposed.batch(np.arange(min(8, len(truth))))
+    view, encode = target.batch(np.arange(min(8, len(truth))))
     with isolated_rng():
         torch.manual_seed(0)
-        before = classify(view).argmax(1)
+        classify, before = target.classifier(encode), target.predict(encode, view)
         is_right = before.cpu().numpy() == truth[: len(before)]
         for radius in _PIXEL_RADII:
-            change = pgd(classify, view, before, torch.tensor(radius), exposed.bounds, STEPS)
-            after = classify(view + change).argmax(1)
+            change = pgd(classify, view, before, torch.tensor(radius), target.bounds, STEPS)
+            after = target.predict(encode, view + change)
             for row in np.flatnonzero((after != before).cpu().numpy() & is_right)[:1]:
                 return {
                     "radius": radius,

@@ -71,7 +71,7 @@ def fit(
     method: Annotated[
         str, Option(metavar="NAME", help="See `fewlabel methods`, or MODULE:CLASS for your own.")
     ] = "auto",
-    encoder: Encoders = None,
+    encoders: Encoders = None,
     network: Network = None,
     changes: Annotated[
         list[str] | None,
@@ -122,37 +122,14 @@ def fit(
     encoding: Encoding = None,
 ) -> None:
     """Fit a model, label every row, and report whether the unlabeled rows helped."""
+    given = {name: value for name, value in locals().items() if name not in ("out", "resume")}
     started = time.monotonic()  # before the imports, which count against a time limit
     from fewlabel.report.report import HTML_FILE
     from fewlabel.workflow.folder import predictions_file
     from fewlabel.workflow.on_files import fit_run
     from fewlabel.workflow.options import FitOptions
 
-    given = FitOptions(
-        data=data,
-        label=label,
-        inputs=inputs,
-        unlabeled=unlabeled,
-        test=test,
-        method=method,
-        encoders=encoder,
-        network=network,
-        changes=changes,
-        effort=effort,
-        time_limit=time_limit,
-        seed=seed,
-        add_labels=add_labels,
-        unlabeled_value=unlabeled_value,
-        group=group,
-        classes=classes,
-        shares=shares,
-        task=task,
-        metric=metric,
-        positive=positive,
-        encoding=encoding,
-        roles=roles,
-    )
-    run = fit_run(given, out, resume, started)
+    run = fit_run(FitOptions(**given), out, resume, started)
     if not processes.is_helper():
         files = f"Predictions: {predictions_file(run, out)}\nReport: {out / HTML_FILE}"
         typer.echo(f"\n{run.report}\n{files}")

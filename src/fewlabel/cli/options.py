@@ -57,6 +57,7 @@ Encoding = Annotated[
 Encoders = Annotated[
     list[str] | None,
     Option(
+        "--encoder",
         metavar="NAME",
         help="A Hugging Face model or its folder, tfidf, pixels or embeddings; repeatable.",
     ),

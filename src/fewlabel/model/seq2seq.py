@@ -95,7 +95,7 @@ class Seq2SeqModel:
     @property
     def baseline_model(self) -> "Seq2SeqModel | None":
         """The baseline, as a model of its own."""
-        return self.baseline and replace(self, writer=self.baseline, baseline=None)
+        return replace(self, writer=self.baseline, baseline=None) if self.baseline else None
 
     def predict(self, inputs: Inputs) -> Outputs:
         """Write a text for each source that is not empty."""

@@ -30,11 +30,7 @@ class AuditState:
 
     @classmethod
     def begun(
-        cls,
-        rows: np.ndarray,
-        own: np.ndarray,
-        baseline: np.ndarray | None = None,
-        seed: int | None = None,
+        cls, rows: np.ndarray, own: np.ndarray, baseline: np.ndarray | None, seed: int | None
     ) -> "AuditState":
         """Shuffle `rows`, for which the model predicts `own` and the baseline `baseline`."""
         table = np.c_[rows, own, own if baseline is None else baseline]

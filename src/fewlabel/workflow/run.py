@@ -175,13 +175,13 @@ class Run:
         """
         if self.audit_state is None:
             rows = self._untrained()
-            guesses = [
+            own, *others = [
                 self.predictions.indices[rows]
                 if model is self.model or len(rows) == 0
                 else model.predict(self.dataset.inputs.take(rows)).indices
                 for model in self._contenders()
             ]
-            self.audit_state = AuditState.begun(rows, *guesses, seed=seed)
+            self.audit_state = AuditState.begun(rows, own, others[0] if others else None, seed)
         return self.audit_state.draw(size)
 
     def add_answers(self, answers: Answers) -> None:

@@ -48,6 +48,7 @@ nav:
   - Explanation:
       - explanation/verdict.md
       - explanation/auto.md
+      - explanation/student.md
       - explanation/shift.md
       - explanation/open-set.md
       - explanation/active-learning.md

@@ -21,7 +21,10 @@ EXAMPLES = [
 ]
 COMMANDS = typer.main.get_command(app).commands
 OPTION = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
-DOCUMENTED_PACKAGES = ["api", "core", "data", "encoders/pretrained", "nn", "studies"]
+DOCUMENTED_PACKAGES = [
+    *("api", "cli", "core", "data", "encoders/pretrained", "export", "nn", "report", "server"),
+    *("studies", "workflow"),
+]
 # Programs that followed the manual of version 0.1.0 import these.
 RELEASED_IMPORTS = {
     "fewlabel": "FewLabelClassifier FewLabelError FewLabelGenerator load study",

@@ -49,7 +49,14 @@ class ColumnScaler:
         center, spread = (
             size * average(kept / size, axis=0) for average in (np.nanmean, np.nanstd)
         )
-        spread[columns >= values.shape[1] - indicators] = 1.0
+        is_indicator = columns >= values.shape[1] - indicators
+        spread[is_indicator] = 1.0
+        # Where a few rows make most of the variance, exact moments would give their values away.
+        squares = np.nan_to_num((kept / spread - center / spread) ** 2)
+        largest = np.sort(squares, axis=0)[1 - FEW_ROWS :].sum(axis=0)
+        coarse = (largest > squares.sum(axis=0) / 2) & ~is_indicator
+        spread[coarse] = 2 ** (np.floor(2 * np.log2(spread[coarse])) / 2)
+        center[coarse] = (np.round(center / spread * 4) / 4 * spread)[coarse]
         scaler = cls(columns, center, spread)
         return replace(scaler, length=typical_length(scaler.scale(values)))
 
@@ -86,6 +93,8 @@ class CountScaler:
         rarity = 1 + np.log((1 + counts.shape[0]) / (1 + uses[most_used]))
         weighted = _tfidf(counts, columns, rarity).astype(np.float32)
         rank = min(_MOST_TOPICS, *weighted.shape)
+        if min_rows > 1:  # As many directions as rows would span each row exactly.
+            rank = min(rank, max(1, counts.shape[0] // 2))
         topics = randomized_svd(weighted, rank, n_iter=2, random_state=seed)[2].T
         return cls(columns, rarity, topics, unit_rows(weighted @ topics).mean(axis=0))
 

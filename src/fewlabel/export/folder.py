@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,9 @@ from fewlabel.data.dataset import FileBytes
 from fewlabel.data.io.images import open_image
 from fewlabel.data.values.cells import GAP_SPELLINGS, cell_text
 from fewlabel.data.values.percentages import doubtful_up_to
+from fewlabel.encoders import Encoder
+from fewlabel.encoders.scaling import FEW_ROWS
+from fewlabel.encoders.table import TableEncoder
 from fewlabel.export import predict
 from fewlabel.export.features import FeatureGraph
 from fewlabel.fit.distillation import distilled
@@ -52,6 +56,8 @@ def export_model(model: Model, out: Path, inputs: Inputs | None = None) -> float
             f"{out} exists and is not a fewlabel export, so it is left alone. Name a new folder."
         )
     served, student_agreement = distilled(model, inputs, seed=0)
+    if model.keeps_rows and inputs is not None:
+        served = replace(served, encoders=[_anonymized(each, inputs) for each in served.encoders])
     features = FeatureGraph(model.schema)
     graph = _graph(served, features)
     needed = {"numpy", "onnxruntime>=1.26"}
@@ -71,6 +77,21 @@ def student_note(student_agreement: float) -> str:
         "This model may hold its training rows, so its student was exported, which holds none. "
         f"The two agree on {student_agreement:.1%} of the rows that the student learned from."
     )
+
+
+def _anonymized(encoder: Encoder, inputs: Inputs) -> Encoder:
+    """Without the names of rare categories, which a table encoder of format 1 lists."""
+    if not isinstance(encoder, TableEncoder) or inputs.table is None:
+        return encoder
+    categories = {}
+    for column, names in encoder.categories.items():
+        counts = inputs.table[column].value_counts()
+        # A stand-in keeps the other features in place. No cell starts with a space, so none is it.
+        categories[column] = [
+            name if counts.get(name, 0) >= FEW_ROWS else f" {position}"
+            for position, name in enumerate(names)
+        ]
+    return replace(encoder, categories=categories)
 
 
 def _graph(model: Model, features: FeatureGraph) -> ModelProto:

@@ -6,9 +6,10 @@ import numpy as np
 
 from fewlabel.core.arrays import Array, namespace
 from fewlabel.core.stored import stored
+from fewlabel.encoders.scaling import FEW_ROWS
 from fewlabel.model.scorers.neighbors import kmeans
 
-_ROWS_A_CENTER, _FEWEST_ROWS_A_CENTER, _MOST_CENTERS = 10, 5, 400
+_ROWS_A_CENTER, _MOST_CENTERS = 10, 400
 _FOLDS, _ENOUGH_DISTANCES, _MOST_ROWS = 5, 300, 6000
 
 
@@ -29,16 +30,20 @@ class OutlierDetector:
 
     @classmethod
     def fit(cls, vectors: np.ndarray, seed: int) -> "OutlierDetector":
+        """Cluster the rows, and set the limit so that about 1 in 100 new ones lies beyond it."""
         vectors = np.random.default_rng(seed).permutation(vectors)[:_MOST_ROWS].astype(np.float32)
         # The limit comes from rows that the centers have not seen, as new rows will be.
         folds, distances = np.arange(len(vectors)) % _FOLDS, np.empty(0)
         for fold in range(min(_FOLDS, len(vectors))):
             rest = vectors[folds != fold] if len(vectors) > 1 else vectors
             count = int(np.clip(len(rest) // _ROWS_A_CENTER, 1, _MOST_CENTERS))
-            detector = cls(kmeans(rest, count, _FEWEST_ROWS_A_CENTER))
+            detector = cls(kmeans(rest, count, FEW_ROWS))
             distances = np.r_[distances, detector.scores(vectors[folds == fold])]
             if len(distances) >= _ENOUGH_DISTANCES:
                 break
+        if len(vectors) < _FOLDS * FEW_ROWS:
+            # The features sum to about zero, so the mean of all but a few rows points to those few.
+            detector = cls(vectors.mean(axis=0, keepdims=True))
         low, usual, high, limit = np.quantile(distances, [0.25, 0.5, 0.75, 0.99])
         if len(distances) < _ENOUGH_DISTANCES:  # too few for such a quantile, so Tukey's fence
             limit = max(limit, high + 1.5 * (high - low))

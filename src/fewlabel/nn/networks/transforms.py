@@ -28,6 +28,7 @@ from fewlabel.encoders.pretrained.long_texts import (
     well_formed,
 )
 from fewlabel.encoders.pretrained.recipe import Recipe
+from fewlabel.encoders.scaling import FEW_ROWS
 
 END, SEPARATOR, UNKNOWN = range(3)
 
@@ -91,7 +92,7 @@ class VectorTransform:
         """Fit the scaling on a sample of the rows."""
         sample = np.arange(len(inputs))[:: 1 + len(inputs) // _MOST_SCALED]
         blocks = encode(encoders, inputs.take(sample))
-        view = fit_preprocessors(blocks, seed)[0]
+        view = fit_preprocessors(blocks, seed, FEW_ROWS)[0]
         return cls(encoders, view, view.vectors([b.take(slice(1)) for b in blocks]).shape[1])
 
     @property
@@ -156,10 +157,14 @@ class WordTransform:
     def fit(
         cls, inputs: Inputs, length: int | None, vocabulary: int, whole: WholeText | None = None
     ) -> "WordTransform":
-        """Collect the `vocabulary` commonest words. With no `length`, a generous one is used."""
+        """Collect the `vocabulary` commonest words. With no `length`, a generous one is used.
+
+        Words that only a few rows have are left out, since they may name a person.
+        """
         rows = _words(inputs, length or _MOST_TOKENS, whole)
         counts = Counter(word for row in rows for part in row for word in part)
-        common = [word for word, _ in counts.most_common(vocabulary)]
+        rows_with = Counter(word for row in rows for word in set().union(*row))
+        common = [w for w, _ in counts.most_common() if rows_with[w] >= FEW_ROWS][:vocabulary]
         usual = length or max(_USUAL_WORDS, int(np.median([sum(map(len, row)) for row in rows])))
         words = ["<end>", "<separator>", "<unknown>", *common]
         return cls(words, length or _MOST_TOKENS, whole, usual)

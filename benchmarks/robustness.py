@@ -13,7 +13,7 @@ from fewlabel import FewLabelClassifier
 from fewlabel.data import inputs_from_python
 from fewlabel.methods import VAT, Adversarial, NoisyStudent, Supervised
 from fewlabel.robustness.attacks import STEPS, accuracies
-from fewlabel.robustness.measuring import Contest
+from fewlabel.robustness.measuring import RobustnessTest
 from fewlabel.robustness.targets import attack_target
 
 RADIUS = 0.1
@@ -43,7 +43,9 @@ def measure(data: Path, name: str, seed: int) -> dict:
         found[title] = np.mean(theirs.predict(attack.generate(pictures, truth)).argmax(1) == truth)
 
     if name == "noisy-student":  # Its baseline is its teacher.
-        facts = Contest([model, model.baseline], [name, "teacher"], None).on_test(inputs, truth)
+        facts = RobustnessTest([model, model.baseline], [name, "teacher"], None).on_test(
+            inputs, truth
+        )
         for key, index in (("corruptions", "mCE"), ("flips", "mFR")):
             found[key], found[f"teacher's {key}"] = facts[key]["mean"]
             found[index] = facts[key]["relative"][0] / 100

@@ -1,6 +1,8 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -8,12 +10,12 @@ import pandas as pd
 import pytest
 import torch
 from PIL import Image
-from samples import blobs, hide, orders, stripes, tickets
+from samples import blobs, hide, orders, stored_cases, stripes, tickets
 
-from fewlabel import FewLabelClassifier, FewLabelError
+from fewlabel import FewLabelClassifier, FewLabelError, load
 from fewlabel.data import inputs_from_python
 from fewlabel.export import columns, predict
-from fewlabel.export.folder import agreement
+from fewlabel.export.folder import agreement, export_model
 from fewlabel.export.pictures import resized
 from fewlabel.export.values import Builder, hstack
 from fewlabel.methods import VAT, Auto, Prompt, Snapshots, Supervised
@@ -85,6 +87,7 @@ CASES = {
     "dinov2": (pictures, lambda text, image: {"encoder": image()}),
     "resnet": (pictures, lambda text, image: {"encoder": image("resnet")}),
     "table": (table, lambda text, image: {"shares": {0: 0.3}}),
+    "decision weights": (table, lambda text, image: {"metric": "f1"}),
     "embeddings": (vectors, lambda text, image: {}),
     "mlp": (table, lambda text, image: {"method": Snapshots(**BRIEF, cycles=2)}),
     "convnet": (pictures, lambda text, image: {"method": VAT(**BRIEF)}),
@@ -115,7 +118,8 @@ def test_an_export_computes_what_the_model_does(case, tmp_path, tiny_text, tiny_
     given = new.to_dict("records") if isinstance(new, pd.DataFrame) else new
     rows = list(map(exported.predict, given))
     found = pd.DataFrame(rows)
-    np.testing.assert_allclose(found["confidence"], model.predict_proba(new).max(axis=1), atol=2e-3)
+    own = model.model_.predict(inputs_from_python(new, model.model_.schema))
+    np.testing.assert_allclose(found["confidence"], own.confidence, atol=2e-3)
     assert [row["prediction"] for row in rows] == model.predict(new).tolist()
     assert found["novel"].tolist() == [None if np.isnan(n) else n > 1 for n in model.novelty(new)]
 
@@ -166,6 +170,37 @@ def test_the_script_finds_pictures_and_names_bad_input(tmp_path):
     assert "row 2: there is no column" in done.stderr
     with pytest.raises(ValueError, match="give a"):
         predict.rows_of(tmp_path / "notes.txt", takes_pictures=False)
+
+
+def test_a_method_that_keeps_rows_exports_its_student(tmp_path):
+    rows, labels, _ = vectors()
+    model = FewLabelClassifier("label-spreading").fit(rows, labels)
+    with pytest.warns(UserWarning, match=r"student was exported.* agree on (9\d|100)\.\d%"):
+        model.export(tmp_path)
+    inputs = inputs_from_python(rows, model.model_.schema)
+    assert agreement(model.model_, tmp_path, inputs)[0] > 180
+
+
+@pytest.mark.parametrize("name", ["table", "text", "image"])
+@pytest.mark.parametrize("has_rows", [False, True])
+def test_a_model_of_format_1_exports_as_a_student(name, has_rows, tmp_path):
+    model = load(Path(__file__).parents[1] / "stored" / "format-1" / name).model_
+    inputs = inputs_from_python(stored_cases()[name][0], model.schema)
+    assert export_model(model, tmp_path, inputs if has_rows else None) > 0.9
+    same, tried = agreement(model, tmp_path, inputs)
+    assert same > 0.85 * tried
+
+
+def test_the_rare_categories_that_format_1_lists_are_not_exported(tmp_path):
+    model = load(Path(__file__).parents[1] / "stored" / "format-1" / "table").model_
+    frame = stored_cases()["table"][0].replace("store", "Zvonimira")
+    first, *others = model.encoders
+    named = replace(first, categories=first.categories | {"channel": ["zvonimira", "web"]})
+    model = replace(model, encoders=[named, *others])
+    rare = frame.assign(channel=["Zvonimira"] + ["web"] * (len(frame) - 1))
+    for rows, is_exported in ((frame, True), (rare, False)):
+        export_model(model, tmp_path, inputs_from_python(rows, model.schema))
+        assert (b"zvonimira" in (tmp_path / "model.onnx").read_bytes()) == is_exported
 
 
 def test_only_an_export_is_overwritten(tmp_path):

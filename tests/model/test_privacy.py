@@ -137,8 +137,7 @@ def assert_no_row(folder, student, blocks, most_alike=0.999):
         if isinstance(scaler, CountScaler):
             raw = unit_rows(raw[:, scaler.columns].toarray() * scaler.rarity)
             # No row can be rebuilt from the directions that it is projected on.
-            if scaler.topics.shape[1] < np.linalg.matrix_rank(raw) or len(raw) < 100:
-                assert np.linalg.norm(raw @ scaler.topics, axis=1).max() < 0.9999
+            assert np.linalg.norm(raw @ scaler.topics, axis=1).max() < 0.9999
         stored = [np.atleast_2d(a) for a in arrays if a.ndim < 3 and a.shape[-1:] == raw.shape[1:]]
         for row in (row for array in stored for row in array):
             assert not np.isclose(raw, row, rtol=1e-3, atol=1e-4).all(axis=1).any()
@@ -208,7 +207,7 @@ def test_an_lstm_knows_no_rare_word(fit):
     model, inputs, _ = fit(frame, "--method supervised --network lstm-4-4 --set steps=3")
     words = model.encoders[0].blueprint.feed.words[3:]
     rows = [set(re.findall(r"\w+", note.lower())) for note in frame["note"]]
-    assert "refund" in words
+    assert "password" in words
     assert min(sum(word in row for row in rows) for word in words) >= FEW_ROWS
     for folder in ("export", "run/model"):
         assert_no_planted_value(folder, inputs)

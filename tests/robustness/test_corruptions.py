@@ -55,7 +55,7 @@ def test_flips_count_between_frames_but_noise_against_the_first():
 
 def test_an_index_is_the_mean_ratio_and_100_for_the_reference():
     rates = {"fog": [0.1, 0.2], "snow": [0.4, 0.4], "frost": [0.1, 0.0]}
-    assert corruptions.indexed(rates, {name: r[1] for name, r in rates.items()}) == [75, 100]
+    assert corruptions.relative_index(rates, {name: r[1] for name, r in rates.items()}) == [75, 100]
 
 
 @pytest.mark.parametrize("change", [typos.with_typos, typos.with_words_dropped])

@@ -1,6 +1,7 @@
 """The scikit-learn estimator."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -171,11 +172,16 @@ class FewLabelClassifier(ClassifierMixin, TaskEstimator):
         return self._predict(X).novelty
 
     def export(self, folder: str | os.PathLike) -> None:
-        """Write the model as ONNX, with a script that runs it without fewlabel or torch."""
-        check_is_fitted(self)
-        from fewlabel.export.folder import export_model
+        """Write the model as ONNX, with a script that runs it without fewlabel or torch.
 
-        export_model(self.model_, Path(folder))
+        A model that holds training rows is exported as its student, with a warning that says how
+        often the two agree.
+        """
+        check_is_fitted(self)
+        from fewlabel.export.folder import export_model, student_note
+
+        if (share := export_model(self.model_, Path(folder))) is not None:
+            warnings.warn(student_note(share), stacklevel=2)
 
     def to_art(self) -> Any:
         """The model as a PyTorchClassifier of the Adversarial Robustness Toolbox."""

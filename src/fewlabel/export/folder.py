@@ -32,6 +32,7 @@ _FIRST_LINE = "# What this export from fewlabel needs. Add pyarrow to read Parqu
 _LIBRARIES = {"tokens": "tokenizers>=0.22.1,<1", "pixels": "pillow"}
 _KIND = "export"
 _OWNED = (GRAPH, SCRIPT, REQUIREMENTS, "tokenizer-*.json")
+_CHECKED_ROWS = 200
 _MOST_BYTES = 2**31 - 2**20  # of an ONNX file
 
 
@@ -127,7 +128,8 @@ def _graph(model: Model, features: FeatureGraph) -> ModelProto:
 
 
 def agreement(model: Model, out: Path, inputs: Inputs) -> tuple[int, int]:
-    """Count the rows to which the export gives the model's class, and all readable rows."""
+    """Try the export on a sample of rows. Count those that get the model's class, and all tried."""
+    inputs = inputs.take(np.random.default_rng(0).permutation(len(inputs))[:_CHECKED_ROWS])
     exported, own = predict.Model(out), model.predict(inputs)
     rows, same = np.flatnonzero(own.readable).tolist(), 0
     with progress.bar("Checking the export", len(rows)) as advance:

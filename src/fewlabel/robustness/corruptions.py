@@ -85,29 +85,38 @@ PERTURBATIONS: dict[str, Callable[[Tensor, float], Tensor]] = {
 
 
 def corrupted(x: Tensor, name: str) -> Iterator[list[np.ndarray]]:
-    """The pictures at each severity."""
+    """Yield the batch of pictures under this corruption, at each severity."""
     for number, amount in enumerate(SEVERITIES[name][max(x.shape[2:]) > LARGEST_SMALL]):
         amounts = amount if isinstance(amount, tuple) else (amount,)
         yield _seeded(number, getattr(change, name), x, *amounts)
 
 
 def frames(x: Tensor, name: str) -> Iterator[list[np.ndarray]]:
-    """Noise is drawn afresh for each frame. All else keeps its chances, and so changes smoothly."""
+    """Yield the frames of a gradual perturbation.
+
+    Noise is drawn afresh for each frame. Other kinds keep one seed, and so change smoothly.
+    """
     for number, along in enumerate(np.linspace(0, 1, FRAMES).tolist()):
         yield _seeded(number * is_noise(name), PERTURBATIONS[name], x, along)
 
 
 def is_noise(name: str) -> bool:
+    """Whether a perturbation's frames are independent draws, and no sequence."""
     return "noise" in name
 
 
 def flip_rate(classes: np.ndarray, name: str) -> float:
-    """`classes` has a row for each frame. Noisy frames are compared with the first."""
+    """How often the class changes between frames. Noisy frames are compared with the first.
+
+    `classes` has a row for each frame.
+    """
     return float((classes[1:] != (classes[:1] if is_noise(name) else classes[:-1])).mean())
 
 
-def indexed(rates: Mapping[str, Sequence[float]], reference: Mapping[str, float]) -> list[float]:
-    """mCE or mFR for each model: its mean ratio to the reference, where that ever errs."""
+def relative_index(
+    rates: Mapping[str, Sequence[float]], reference: Mapping[str, float]
+) -> list[float]:
+    """mCE or mFR for each model: its mean ratio to the reference's nonzero rates, times 100."""
     ratios = [np.divide(rates[name], usual) for name, usual in reference.items() if usual > 0]
     return (100 * np.mean(ratios, axis=0)).tolist() if ratios else []
 

@@ -25,12 +25,21 @@ _IMAGENET_CLASSES = 1000
 
 
 @dataclass(frozen=True)
-class Contest:
-    models: Sequence[Model]  # the method's own, then any baseline
+class RobustnessTest:
+    """Measures models under attacks, corruptions and typos, as facts for the report.
+
+    Attributes
+    ----------
+    models, names : the method's own model, then any baseline.
+    most_rows : how many test rows to take. None chooses by how slow the model is.
+    """
+
+    models: Sequence[Model]
     names: list[str]
     most_rows: int | None
 
     def on_test(self, inputs: Inputs, truth: np.ndarray) -> Facts:
+        """Attack and corrupt a sample of the test rows. `truth` holds their class indices."""
         is_slow = any(map(_is_slow, self.models[0].encoders))
         rows = _sample(len(truth), self.most_rows or (_ROWS_IF_SLOW if is_slow else _USUAL_ROWS))
         rows = rows[self.models[0].predict(inputs.take(rows)).readable]
@@ -43,7 +52,7 @@ class Contest:
         return facts
 
     def on_published(self, folder: Path) -> Facts:
-        """Empty if this is no folder of corrupted pictures or of sequences."""
+        """Score a folder like ImageNet-C or -P. For any other folder, the result is empty."""
         schema, classes = self.models[0].schema, self.models[0].classes
         if not (folder.is_dir() and schema.kind == "image"):
             return {}
@@ -72,12 +81,12 @@ class Contest:
             if rates
         }
         if len(classes) == _IMAGENET_CLASSES and set(errors) >= set(corruptions.ALEXNET_ERRORS):
-            relative = corruptions.indexed(errors, corruptions.ALEXNET_ERRORS)
+            relative = corruptions.relative_index(errors, corruptions.ALEXNET_ERRORS)
             facts["corruptions"] |= {"reference": "AlexNet", "relative": relative}
         return facts
 
     def _classes(self, inputs: Inputs) -> np.ndarray:
-        """A row for each model."""
+        """The predicted class indices, of shape (models, rows)."""
         with progress.hidden():
             return np.array([model.predict(inputs).indices for model in self.models])
 
@@ -110,7 +119,7 @@ class Contest:
 
     def _summary(self, rates: dict[str, list[float]], rows: int, source: str) -> Facts:
         last = {name: each[-1] for name, each in rates.items()}
-        relative = corruptions.indexed(rates, last) if len(self.models) > 1 else []
+        relative = corruptions.relative_index(rates, last) if len(self.models) > 1 else []
         return {
             "rows": rows,
             "source": source,

@@ -18,7 +18,7 @@ _LABELS = "labels.npy"
 
 
 def corruptions_in(folder: Path) -> dict[str, Path]:
-    """CORRUPTION/SEVERITY/CLASS/picture, or CORRUPTION.npy beside labels.npy."""
+    """Find corruptions by name: CORRUPTION/SEVERITY/CLASS/, or CORRUPTION.npy and labels.npy."""
     if (folder / _LABELS).is_file():
         return {path.stem: path for path in sorted(folder.glob("*.npy")) if _array(path).ndim == 4}
     found = (path for path in sorted(folder.glob("*/")) if not path.name.startswith("."))
@@ -26,7 +26,7 @@ def corruptions_in(folder: Path) -> dict[str, Path]:
 
 
 def severities(path: Path, classes: np.ndarray) -> Iterator[Source]:
-    """An array's labels are positions among the sorted classes."""
+    """Yield a corruption's five test sets. An array's labels index the sorted classes."""
     if path.is_dir():
         yield from (read_source(path / severity) for severity in _SEVERITIES)
         return
@@ -41,6 +41,7 @@ def severities(path: Path, classes: np.ndarray) -> Iterator[Source]:
 
 
 def check_classes(truth: np.ndarray, path: Path) -> None:
+    """Refuse a test set that has none of the model's classes, and announce unknown ones."""
     if not (truth >= 0).any():
         raise FewLabelError(
             f"No folder of pictures in {path} is named for a class of the model. Rename them."
@@ -50,19 +51,20 @@ def check_classes(truth: np.ndarray, path: Path) -> None:
 
 
 def perturbations_in(folder: Path) -> dict[str, Path]:
-    """PERTURBATION/CLASS/video.mp4, or PERTURBATION.npy with frames on its second axis."""
+    """Find perturbations by name: PERTURBATION/CLASS/video.mp4, or PERTURBATION.npy."""
     arrays = {path.stem: path for path in sorted(folder.glob("*.npy")) if _array(path).ndim == 5}
     return arrays or {p.name: p for p in sorted(folder.glob("*/")) if _holds_videos(p)}
 
 
 def sequences(path: Path, most: int | None) -> Iterator[list[np.ndarray]]:
+    """Yield the frames of up to `most` videos. An array has its frames on the second axis."""
     every = sorted(path.rglob("*.mp4")) if path.is_dir() else _array(path)
     for number in np.sort(np.random.default_rng(0).permutation(len(every))[:most]):
         yield _video(every[number]) if path.is_dir() else list(every[number])
 
 
 def _holds_videos(folder: Path) -> bool:
-    """In folders of classes. A stray video among pictures does not count."""
+    """Whether its class folders hold mostly videos, and not just a stray one among pictures."""
     suffixes = Counter(path.suffix for path in folder.glob("*/**/*.*"))
     return suffixes[".mp4"] > suffixes.total() / 2
 

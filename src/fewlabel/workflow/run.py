@@ -25,8 +25,6 @@ from fewlabel.workflow.options import FitOptions
 from fewlabel.workflow.record import RowRecord
 from fewlabel.workflow.tasks import TASKS, Task
 
-_EXPORT_CHECK_ROWS = 200
-
 
 @dataclass(eq=False)
 class Run:
@@ -254,12 +252,10 @@ class Run:
     def export(self, folder: Path) -> str:
         """Write the model as ONNX. Return a sentence on how well that agrees with the model."""
         try:
-            rows = np.random.default_rng(0).permutation(len(self.record.labels))
-            rows = rows[np.argsort(self.record.labels[rows] != UNLABELED, kind="stable")]
-            check = self.dataset.inputs.take(rows[:_EXPORT_CHECK_ROWS])
+            inputs = self.dataset.inputs
         except FewLabelError:  # The data is gone.
-            check = None
-        return self.task.export(self.model, folder, check)
+            inputs = None
+        return self.task.export(self.model, folder, inputs)
 
     def _contenders(self) -> list[Any]:
         """The model that learned from the unlabeled rows, then any that did not."""

@@ -81,7 +81,9 @@ def test_the_word_table_is_standardized_by_frequency_without_padding():
 
 
 def test_texts_end_with_their_end_token_after_any_cut():
-    feed = WordTransform.fit(inputs_of(["b a b", "Wait, b!"]), length=3, vocabulary=10)
+    feed = WordTransform.fit(
+        inputs_of(["b a b", "Wait, b!"] * 5 + ["rare"]), length=3, vocabulary=10
+    )
     assert feed.words[3:] == ["b", "a", "wait", "!"]
     assert feed.read(inputs_of(["A new b b b", ""])).rows.tolist() == [
         [4, UNKNOWN, 3, END],

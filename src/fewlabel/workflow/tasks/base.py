@@ -106,8 +106,8 @@ class Task(ABC, Generic[D, M]):
         """Make `model` the run's, and rewrite its predictions and what its report says of them."""
         raise self._refusal("audit")
 
-    def export(self, model: M, out: Path, check: Inputs | None) -> str:
-        """Write the model to a folder. Return a sentence on how it does on the `check` rows."""
+    def export(self, model: M, out: Path, inputs: Inputs | None) -> str:
+        """Write the model to a folder. Return a sentence on how it does on the fit's `inputs`."""
         raise FewLabelError(f"This run {self.does}, and only classifiers can be exported.")
 
     def robustness(self, models: list[M], names: list[str], most_rows: int | None) -> Any:

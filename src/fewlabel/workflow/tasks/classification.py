@@ -205,16 +205,17 @@ class Classification(Task[Dataset, Model]):
         facts |= {"uses_baseline": run.replaced is not None, "notes": notes}
         run.report = Report(report.facts | facts)
 
-    def export(self, model: Model, out: Path, check: Inputs | None) -> str:
-        from fewlabel.export.folder import agreement, export_model
+    def export(self, model: Model, out: Path, inputs: Inputs | None) -> str:
+        from fewlabel.export.folder import agreement, export_model, student_note
 
-        export_model(model, out)
-        if check is None:
-            return "It was not tried, since the rows of the fit are not at hand."
-        same, read = agreement(model, out, check)
-        return f"It agrees with `predict` on {same:,} of {counted(read, 'row')} of the fit."
+        share = export_model(model, out, inputs)
+        note = "" if share is None else student_note(share) + " "
+        if inputs is None:
+            return f"{note}It was not tried, since the rows of the fit are not at hand."
+        same, read = agreement(model, out, inputs)
+        return f"{note}It agrees with `predict` on {same:,} of {counted(read, 'row')} of the fit."
 
     def robustness(self, models: list[Model], names: list[str], most_rows: int | None) -> Any:
-        from fewlabel.robustness.measuring import Contest  # imports torch
+        from fewlabel.robustness.measuring import RobustnessTest  # imports torch
 
-        return Contest(models, names, most_rows)
+        return RobustnessTest(models, names, most_rows)

@@ -193,12 +193,12 @@ def test_a_model_of_format_1_exports_as_a_student(name, has_rows, tmp_path):
 
 def test_the_rare_categories_that_format_1_lists_are_not_exported(tmp_path):
     model = load(Path(__file__).parents[1] / "stored" / "format-1" / "table").model_
-    frame = stored_cases()["table"][0].replace("store", "Zvonimira")
+    frame = stored_cases()["table"][0]
     first, *others = model.encoders
     named = replace(first, categories=first.categories | {"channel": ["zvonimira", "web"]})
     model = replace(model, encoders=[named, *others])
-    rare = frame.assign(channel=["Zvonimira"] + ["web"] * (len(frame) - 1))
-    for rows, is_exported in ((frame, True), (rare, False)):
+    for count, is_exported in ((5, True), (4, False)):
+        rows = frame.assign(channel=["Zvonimira"] * count + ["web"] * (len(frame) - count))
         export_model(model, tmp_path, inputs_from_python(rows, model.schema))
         assert (b"zvonimira" in (tmp_path / "model.onnx").read_bytes()) == is_exported
 

@@ -49,6 +49,8 @@ def _inlined(module: nn.Module, row: Value, example: np.ndarray) -> list[Value]:
     require("export", "Exporting a torch network", "onnxscript")
     free = {axis: torch.export.Dim.DYNAMIC for axis, size in enumerate(example.shape) if size > 1}
     shapes = (free,) if example.dtype.kind == "i" else None
+    # torch swaps in an LSTM of any length for an export, but misses that if it has cached another.
+    torch.ops.aten.lstm.input._dispatch_cache.clear()
     try:
         with quietly(), torch.no_grad():
             program = torch.onnx.export(

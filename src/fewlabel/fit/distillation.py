@@ -12,7 +12,7 @@ from fewlabel.core.errors import FewLabelError
 from fewlabel.core.threads import workers
 from fewlabel.data import Inputs
 from fewlabel.encoders import FeatureBlock, FeatureStore, Preprocessor, fit_preprocessors
-from fewlabel.encoders.scaling import FEW_ROWS, ColumnScaler, CountScaler
+from fewlabel.encoders.scaling import CLIP, FEW_ROWS, ColumnScaler, CountScaler
 from fewlabel.fit.mlp import train_mlp
 from fewlabel.fit.training_rows import MOST_POOL_ROWS
 from fewlabel.model.feature_cache import FeatureCache
@@ -48,8 +48,9 @@ def distill(
     if rows < _FEWEST_ROWS:
         count = min(_FEWEST_ROWS - rows, 20 * rows)
         sets.append(ScaledFeatures(_mixtures(blocks, count, seed)))
-    view = next((p for p in preprocessors if not any(blocks[i].is_time for i in p.blocks)), None)
-    view = view or preprocessors[0]
+    # The teacher's blocks for novelty leave out dates and fine-tuned features.
+    view = teacher.novelty.view
+    view = replace(view, scalers=[preprocessors[0].scalers[index] for index in view.blocks])
     outliers = OutlierDetector.fit(view.vectors(blocks), seed)
     novelty = Novelty(view, outliers, teacher.novelty.lowers_confidence)
     vectors = np.vstack([preprocessors[0].vectors(each.blocks) for each in sets])
@@ -167,15 +168,20 @@ def _from_reference_rows(teacher: StackedModel, seed: int) -> tuple[Student, flo
     if linear := as_student(teacher):
         return linear, 1.0
     novelty, stacker = teacher.novelty, teacher.stacker
-    if not isinstance(novelty, NeighborNovelty):
+    if isinstance(novelty, NeighborNovelty) and (table := _unscaled_table(teacher, novelty)):
+        return distill(teacher, ScaledFeatures([table]), np.arange(0), seed)
+    # If the fit left out foreign rows, its members scale the same features a little differently.
+    alike = [each for each in teacher.preprocessors if _layout(each) == _layout(novelty.view)]
+    if not (alike and isinstance(novelty, NeighborNovelty)):
         raise FewLabelError(
             "This model has no student yet, and needs the rows of its fit to teach one. Use "
             "`fewlabel export` or `fewlabel evaluate --robustness` on its run folder."
         )
-    kept = [i for i, each in enumerate(teacher.preprocessors) if each is novelty.view]
+    view = novelty.view if novelty.view in alike else alike[-1]
+    kept = [i for i, each in enumerate(teacher.preprocessors) if each is view]
     teacher = replace(
         teacher,
-        preprocessors=[novelty.view] * len(kept),
+        preprocessors=[view] * len(kept),
         scorers=[teacher.scorers[index] for index in kept],
         stacker=replace(stacker, slopes=stacker.slopes[kept], weights=stacker.weights[kept]),
     )
@@ -183,9 +189,30 @@ def _from_reference_rows(teacher: StackedModel, seed: int) -> tuple[Student, flo
     vectors = [novelty.reference, _mixtures(reference, 4 * _FEWEST_ROWS, seed)[0].values]
     sets = [ScaledFeatures([]) for _ in vectors]
     for features, each in zip(sets, vectors, strict=True):
-        features[novelty.view] = FeatureCache(each.astype(np.float32))
-    arguments = novelty.view, np.vstack(vectors), _without_rows(novelty), seed, math.inf
+        features[view] = features[novelty.view] = FeatureCache(each.astype(np.float32))
+    arguments = view, np.vstack(vectors), _without_rows(novelty), seed, math.inf
     return _learn(teacher, sets, np.arange(0), *arguments)
+
+
+def _unscaled_table(teacher: StackedModel, novelty: NeighborNovelty) -> FeatureBlock | None:
+    """The reference rows before scaling, if they are of a plain table. All members can read it."""
+    scaler = novelty.view.scalers[0]
+    is_one_block = all(each.blocks == [0] for each in (novelty.view, *teacher.preprocessors))
+    if not (is_one_block and isinstance(scaler, ColumnScaler) and len(scaler.columns)):
+        return None
+    clipped = novelty.reference.astype(np.float64) * scaler.length
+    scores = clipped / np.sqrt(np.maximum(1 - (clipped / CLIP) ** 2, 1e-6))
+    values = np.zeros((len(scores), scaler.columns[-1] + 1))
+    values[:, scaler.columns] = scores * scaler.spread + scaler.center
+    indicators = values.shape[1] - 1 - scaler.columns[scaler.spread != 1].max(initial=-1)
+    values[:, values.shape[1] - indicators :] = values[:, values.shape[1] - indicators :].round(3)
+    return FeatureBlock("", "columns", values, indicators)
+
+
+def _layout(preprocessor: Preprocessor) -> list[tuple[int, int]]:
+    """Each block that it reads, with the number of features that it makes of it."""
+    pairs = zip(preprocessor.blocks, preprocessor.scalers, strict=True)
+    return [(index, len(getattr(scaler, "center", ()))) for index, scaler in pairs]
 
 
 def _without_rows(novelty: Novelty | NeighborNovelty) -> Novelty:

@@ -43,18 +43,18 @@ def distill(
     if linear := as_student(teacher):
         return linear, 1.0
     blocks, rows = features.blocks, features.blocks[0].values.shape[0]
-    preprocessors = fit_preprocessors(blocks, seed, FEW_ROWS)
+    preprocessor = fit_preprocessors(blocks, seed, FEW_ROWS)[0]
     sets = [features]
     if rows < _FEWEST_ROWS:
         count = min(_FEWEST_ROWS - rows, 20 * rows)
         sets.append(ScaledFeatures(_mixtures(blocks, count, seed)))
-    # The teacher's blocks for novelty leave out dates and fine-tuned features.
-    view = teacher.novelty.view
-    view = replace(view, scalers=[preprocessors[0].scalers[index] for index in view.blocks])
+    used = teacher.novelty.view.blocks
+    view = Preprocessor("", used, [preprocessor.scalers[index] for index in used])
+    view = preprocessor if used == preprocessor.blocks else view
     outliers = OutlierDetector.fit(view.vectors(blocks), seed)
     novelty = Novelty(view, outliers, teacher.novelty.lowers_confidence)
-    vectors = np.vstack([preprocessors[0].vectors(each.blocks) for each in sets])
-    return _learn(teacher, sets, labels, preprocessors[0], vectors, novelty, seed, deadline)
+    vectors = np.vstack([preprocessor.vectors(each.blocks) for each in sets])
+    return _learn(teacher, sets, labels, preprocessor, vectors, novelty, seed, deadline)
 
 
 def distilled(model: Model, inputs: Inputs | None, seed: int) -> tuple[Model, float]:

@@ -98,6 +98,5 @@ class StackedModel:
         probabilities = discounted(self.probabilities(features), 1 - self.unseen, weights)
         rows = features[self.novelty.view]
         open_set = self.open_set.scores(rows) if self.open_set else None
-        return Predictions(
-            *self.novelty.applied(rows.vectors, open_set, probabilities, weights), weights
-        )
+        final, novelty = self.novelty.applied(rows.vectors, open_set, probabilities, weights)
+        return Predictions(final, novelty, weights)

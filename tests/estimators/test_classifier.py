@@ -73,10 +73,12 @@ def test_strings_equal_integers(data, fitted):
     assert list(named.transduction_) == ["abc"[n] for n in fitted.transduction_]
 
 
-def test_without_unlabeled_rows_auto_is_labels_only():
+def test_without_unlabeled_rows_auto_is_a_student_of_labels_only():
     vectors, truth = blobs(40, spread=5.0)
     auto, alone = (FewLabelClassifier(m).fit(vectors, truth) for m in ("auto", "labels-only"))
-    np.testing.assert_array_equal(auto.predict_proba(vectors), alone.predict_proba(vectors))
+    new = blobs(2000, spread=5.0)[0]
+    assert np.mean(auto.predict(new) == alone.predict(new)) > 0.93
+    assert auto.report_["accuracy"] == alone.report_["accuracy"]
     assert auto.report_["verdict"]["gain"] is None
 
 

@@ -138,7 +138,7 @@ def test_a_time_limit_cuts_both_twins_alike_and_says_how_to_repeat_it(few, monke
     monkeypatch.setattr(TimeBudget, "left", 50_000.0)
     fitted = FewLabelClassifier("fixmatch", time_limit=1).fit(*few[:2])
     (steps,) = {curve["steps"][-1] for curve in fitted.report_["training"]}
-    assert steps == 22
+    assert steps == 21  # 85% of the time, at 1,000 seconds a step for each twin
     assert f"--set steps={steps}" in fitted.report_["notes"][0]
 
 

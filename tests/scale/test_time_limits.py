@@ -6,7 +6,7 @@ from fewlabel.core import progress
 from fewlabel.fit.time_budget import CostModel, TimeBudget
 from fewlabel.methods import Poisson
 
-PACE = CostModel(rows=1_000_000, encoding=1e-4, comparing=2e-9)
+PACE = CostModel(rows=1_000_000, encoding=1e-4, comparing=2e-9, searches=3)
 
 
 def test_a_long_fit_is_announced_and_keeps_its_pool(capsys):

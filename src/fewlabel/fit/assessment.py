@@ -10,7 +10,7 @@ from fewlabel.evaluation.coverage import covering_the_rest, domain_scores, uncov
 from fewlabel.evaluation.label_issues import LabelIssue, contradicted
 from fewlabel.evaluation.label_shift import LabelShift, class_weights, is_quota
 from fewlabel.evaluation.verdict import HeldOut
-from fewlabel.fit.feature_spaces import FeatureSpace
+from fewlabel.fit.feature_spaces import timeless_vectors
 from fewlabel.fit.members import Member
 from fewlabel.fit.splits import FEWEST_CHECKED
 from fewlabel.fit.stacking import Stacking
@@ -28,14 +28,15 @@ def assess(
     baseline: list[Member],
     stacking: Stacking,
     shift: LabelShift,
-    space: FeatureSpace,
     remote: float,
     rows: TrainingRows,
+    frozen: FeatureStore,
     encoded: FeatureStore,
 ) -> tuple[Predictions, Assessment, list[MemberScore]]:
     """The model's predictions for the encoded rows, its assessment, and its members' accuracy.
 
     `remote` is the share of the pool that the open-set detector finds far from all labels.
+    `encoded` may add fine-tuned features to the `frozen` ones, which have seen no label.
     """
     splits, predictions = stacking.splits, _predicted(model, encoded, encoded.held)
     stack = stacking.stack(own, baseline, splits.whole)
@@ -63,7 +64,7 @@ def assess(
         pool = predictions.take(rows.probe)
         assessment, accuracies = _allowing_for_picks(assessment, accuracies, rows, pool)
         if len(rows.probe) > 1:
-            vectors = np.vstack([space.rows.vectors[: len(checked)][checked], space.probe.vectors])
+            vectors = timeless_vectors(frozen, np.r_[rows.labeled[checked], rows.probe], seed=0)
             scores = [domain_scores(vectors, np.r_[predicted, pool.indices], len(predicted))]
             scores += _margin_scores(baseline or own, stacking, checked)
             weights = class_weights(shift.shares, held_out.truth)

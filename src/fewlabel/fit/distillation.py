@@ -23,9 +23,10 @@ from fewlabel.model.scorers.base import LinearScorer
 from fewlabel.model.stacked import ScaledFeatures, StackedModel
 from fewlabel.model.student import Student
 
-_COLUMN_NOISE, _EMBEDDING_NOISE = 0.08, 0.8  # in standard deviations
-_FEWEST_ROWS = 1500  # With fewer, mixtures of rows are added.
+_COLUMN_NOISE, _EMBEDDING_NOISE = 0.08, 0.6  # in standard deviations
+_ENOUGH_ROWS = 6000  # With fewer, mixtures of rows are added, or the student would memorize.
 _FEWEST_STEPS, _USUAL_STEPS, _MOST_STEPS = 200, 3000, 8000
+_SHARPENING = 2
 _OPEN_SET_RANGE = (-4, 2)  # of log scores; only those near 0 matter
 
 
@@ -45,8 +46,8 @@ def distill(
     blocks, rows = features.blocks, features.blocks[0].values.shape[0]
     preprocessor = fit_preprocessors(blocks, seed, FEW_ROWS)[0]
     sets = [features]
-    if rows < _FEWEST_ROWS:
-        count = min(_FEWEST_ROWS - rows, 20 * rows)
+    if rows < _ENOUGH_ROWS:
+        count = min(_ENOUGH_ROWS - rows, 3 * rows + 500)
         sets.append(ScaledFeatures(_mixtures(blocks, count, seed)))
     used = teacher.novelty.view.blocks
     view = Preprocessor("", used, [preprocessor.scalers[index] for index in used])
@@ -116,9 +117,12 @@ def _learn(
     is_table = any(isinstance(scaler, ColumnScaler) for scaler in preprocessor.scalers)
     noise = vectors[:rows].std(axis=0) * (_COLUMN_NOISE if is_table else _EMBEDDING_NOISE)
     steps = np.clip(max(min(rows, _USUAL_STEPS), len(labels)), _FEWEST_STEPS, _MOST_STEPS)
-    width = 256 if max(rows, 20 * classes) > 400 else 64
+    is_simple = classes < 5 and (vectors.shape[1] <= 32 or rows < 400) and len(labels) < 1000
+    width = 64 if is_simple else 256
+    # Sharper targets spend the student on the decision boundary. Calibration undoes that.
+    sharp = targets**_SHARPENING / (targets**_SHARPENING).sum(axis=1, keepdims=True)
     with workers():  # One thread is as quick at this size, and gives the same digits anywhere.
-        layers = train_mlp(vectors, targets, open_set, noise, width, int(steps), deadline, seed)
+        layers = train_mlp(vectors, sharp, open_set, noise, width, int(steps), deadline, seed)
     student = Student(preprocessor, *layers, weights, teacher.unseen, novelty)
 
     # Noise makes the student less sure than its teacher, and shrinks small classes.
@@ -155,7 +159,7 @@ def _mixtures(blocks: Sequence[FeatureBlock], count: int, seed: int) -> list[Fea
     """Points between random pairs of rows, which show the student where the boundaries run."""
     rng = np.random.default_rng(seed)
     first, second = rng.integers(blocks[0].values.shape[0], size=(2, count))
-    share = rng.uniform(0, 0.5, (count, 1))
+    share = rng.uniform(0, 0.35, (count, 1))
     mixed = (b.values[first] * (1 - share) + b.values[second] * share for b in blocks)
     return [
         replace(block.take(first), values=each if isinstance(each, np.ndarray) else each.tocsr())
@@ -186,7 +190,7 @@ def _from_reference_rows(teacher: StackedModel, seed: int) -> tuple[Student, flo
         stacker=replace(stacker, slopes=stacker.slopes[kept], weights=stacker.weights[kept]),
     )
     reference = [FeatureBlock("", "columns", novelty.reference)]
-    vectors = [novelty.reference, _mixtures(reference, 4 * _FEWEST_ROWS, seed)[0].values]
+    vectors = [novelty.reference, _mixtures(reference, _ENOUGH_ROWS, seed)[0].values]
     sets = [ScaledFeatures([]) for _ in vectors]
     for features, each in zip(sets, vectors, strict=True):
         features[view] = features[novelty.view] = FeatureCache(each.astype(np.float32))

@@ -7,9 +7,10 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from fewlabel.data import Dataset
-from fewlabel.encoders import FeatureStore, fit_preprocessors
+from fewlabel.encoders import FeatureStore
 from fewlabel.evaluation.folds import tie_together
 from fewlabel.fit.context import FitContext
+from fewlabel.fit.feature_spaces import timeless_vectors
 from fewlabel.fit.training_rows import TrainingRows
 from fewlabel.model.scorers.neighbors import nearest, nearest_among
 
@@ -50,9 +51,7 @@ def near_duplicate_groups(
     """
     if len(labeled) < 2:
         return np.arange(len(labeled))
-    blocks = encoded.take(np.r_[labeled, unlabeled])
-    blocks = [block for block in blocks if not block.is_time] or blocks
-    vectors = fit_preprocessors(blocks, seed)[0].vectors(blocks).astype(np.float32)
+    vectors = timeless_vectors(encoded, np.r_[labeled, unlabeled], seed)
     own, others = vectors[: len(labeled)], vectors[len(labeled) :]
     distances, neighbors = nearest_among(own, _NEIGHBORS)
     usual = _WITHOUT_POOL * distances[:, -1]

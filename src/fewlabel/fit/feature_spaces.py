@@ -94,3 +94,10 @@ def feature_spaces(
 def timeless(spaces: list[FeatureSpace]) -> list[FeatureSpace]:
     """Those without dates, the widest first. A graph along time would only link rows by age."""
     return [space for space in spaces if not space.has_time] or spaces
+
+
+def timeless_vectors(encoded: FeatureStore, rows: np.ndarray, seed: int) -> np.ndarray:
+    """The rows' features without dates, all scaled alike, to compare the rows with each other."""
+    blocks = encoded.take(rows)
+    blocks = [block for block in blocks if not block.is_time] or blocks
+    return fit_preprocessors(blocks, seed)[0].vectors(blocks).astype(np.float32)

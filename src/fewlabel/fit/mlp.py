@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import softmax
 
 _BATCH_ROWS, _WEIGHT_DECAY, _WARMUP = 128, 0.02, 0.05
-_LEARNING_RATE = 4e-3
+_LEARNING_RATE = 8e-3
 
 
 def train_mlp(

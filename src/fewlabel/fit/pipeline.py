@@ -50,23 +50,23 @@ def fit_classifier(dataset: Dataset, context: FitContext) -> FitResult:
 
 
 def fit_on_features(
-    given: Dataset, rows: TrainingRows, encoded: FeatureStore, context: FitContext
+    given: Dataset, rows: TrainingRows, frozen: FeatureStore, context: FitContext
 ) -> FitResult:
     """Members, stacker, label shift and open set, student, assessment."""
     objective, seed = context.config.objective(given), context.config.seed
-    dataset, rows = given, without_near_duplicates(given, rows, encoded, context)
+    dataset, rows = given, without_near_duplicates(given, rows, frozen, context)
     if objective.one_vs_rest:
-        dataset, rows = with_pseudo_negatives(dataset, rows, encoded, seed)
+        dataset, rows = with_pseudo_negatives(dataset, rows, frozen, seed)
     labels = dataset.labels[rows.labeled]
     folds = assign_folds(labels, rows.units, seed)
     splits = NestedSplits(labels, folds, rows.fair, len(dataset.classes))
     stacking = Stacking(splits, objective, dataset.shares)
 
-    own, baseline = fit_members(dataset, encoded, rows, splits, context)
+    own, baseline = fit_members(dataset, frozen, rows, splits, context)
     space = timeless([m.space for m in own if m.method.uses_pool or not baseline])[0]
     context.notes.extend(note_on_names(dataset.classes, space.problem(splits, splits.whole)[1]))
     own, baseline, encoded = with_fine_tuned(
-        own, baseline, dataset, encoded, rows, stacking, context
+        own, baseline, dataset, frozen, rows, stacking, context
     )
 
     stack = stacking.stack(own, baseline, splits.whole)
@@ -84,7 +84,7 @@ def fit_on_features(
     model = rebuild(*flatten(model))  # so that it gives the same digits before saving as after
 
     predictions, assessment, scores = assess(
-        model, own, baseline, stacking, shift, space, remote, rows, encoded
+        model, own, baseline, stacking, shift, remote, rows, frozen, encoded
     )
     issues = label_issues(own, stacking, rows)
     return FitResult(

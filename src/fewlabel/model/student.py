@@ -39,12 +39,12 @@ class Student:
     def outputs(self, vectors: Array) -> Array:
         """The last layer's values for scaled features."""
         xp = namespace(vectors)
-        x = xp.float32(vectors)
+        x = xp.float64(vectors)  # In float32, a row's digits would depend on its place in a batch.
         for layer, (weights, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
             if layer > 0:
                 x = x.clip(0, None)
             x = x @ xp.constant(weights, x) + xp.constant(bias, x)
-        return xp.float64(x)
+        return x
 
     def scores(self, blocks: Sequence[FeatureBlock]) -> tuple[Array, Array | None]:
         """The probabilities before novelty lowers them, and any open-set scores."""

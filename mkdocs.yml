@@ -32,6 +32,7 @@ nav:
       - tutorials/tables.md
   - How-to guides:
       - how-to/choose-a-method.md
+      - how-to/accept-rows.md
       - how-to/labeling.md
       - how-to/rare-classes.md
       - how-to/biased-labels.md
@@ -47,6 +48,7 @@ nav:
       - how-to/troubleshooting.md
   - Explanation:
       - explanation/verdict.md
+      - explanation/threshold.md
       - explanation/auto.md
       - explanation/student.md
       - explanation/shift.md

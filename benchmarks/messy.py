@@ -5,6 +5,7 @@ class, `--effort fast` and the default encoders. A rerun skips those in the resu
 """
 
 import argparse
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +18,8 @@ from sklearn.metrics import roc_auc_score
 
 from fewlabel import FewLabelClassifier
 from fewlabel.data import inputs_from_python
-from fewlabel.workflow.audit_state import AuditState
+from fewlabel.evaluation.audit import allocation, assess_gain, assess_scores
+from fewlabel.evaluation.strata import Rows
 
 TOPICS_AND_IMAGES = ("ag_news", "dbpedia14", "banking77", "cifar10", "fashion_mnist")
 MESSES = {
@@ -61,21 +63,25 @@ def measure(args: argparse.Namespace, mess: str, name: str, seed: int) -> dict:
         result["AUROC"] = roc_auc_score(classes < 0, predictions.novelty)
         result["foreign flagged"] = np.mean(predictions.novelty[classes < 0] > 1)
     if mess == "clean":
-        guesses = predictions.indices, model.baseline.predict(pool).indices
-        result["audits"] = [audit(*guesses, classes, AUDITS * seed + n) for n in range(AUDITS)]
+        own, baseline = predictions.indices, model.baseline.predict(pool).indices
+        rows = Rows(own, baseline, predictions.confidence, classes, (own == baseline).astype(int))
+        result["audits"] = [audit(rows, model, AUDITS * seed + n) for n in range(AUDITS)]
     elif not args.tuning:
         result["peers"] = peer_accuracies_beside(model, X, y, test, truth)
     return result
 
 
-def audit(own: np.ndarray, baseline: np.ndarray, truth: np.ndarray, seed: int) -> dict:
-    ledger = AuditState.begun(np.arange(len(truth)), own, baseline, seed)
-    ledger.record({row: truth[row] for row in ledger.draw(AUDIT_SIZE).tolist()})
-    found, accuracy = ledger.assessment(), np.mean(own == truth)
-    gap, sign = (
-        accuracy - np.mean(baseline == truth),
-        {"helped": 1, "hurt": -1}.get(found.outcome, 0),
-    )
+def audit(pool: Rows, model, seed: int) -> dict:
+    """One audit of the verdict, on its own: without the fit's estimate."""
+    rng = np.random.default_rng(seed)
+    strata = [rng.permutation(np.flatnonzero(pool.stratum == each)) for each in (0, 1)]
+    sizes = allocation(AUDIT_SIZE, [len(rows) for rows in strata])
+    drawn = np.concatenate([rows[:size] for rows, size in zip(strata, sizes, strict=True)])
+    evidence = pool, pool[drawn], len(model.classes), model.objective
+    found = replace(assess_scores(*evidence), gain=assess_gain(*evidence, look=1))
+    accuracy = np.mean(pool.own == pool.truth)
+    gap = accuracy - np.mean(pool.baseline == pool.truth)
+    sign = {"helped": 1, "hurt": -1}.get(found.outcome, 0)
     return {
         "gap": abs(100 * gap),
         "decided": bool(sign * gap > 0),

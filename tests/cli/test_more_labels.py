@@ -101,7 +101,7 @@ def test_deleted_and_blank_rows_are_skips_and_no_class_is_an_error(fewlabel):
     assert "4 drawn rows got no label" in printed
     assert "'weather'" in printed
     assert report()["verdict"]["checked"] == 16
-    assert report()["accuracy"]["estimate"] == pytest.approx(14 / 16, abs=0.06)
+    assert 14 / 16 < report()["accuracy"]["estimate"] < 0.97  # Cross-validation found no error.
 
 
 def test_on_hurt_the_baseline_becomes_the_model(fewlabel, misled):
@@ -112,7 +112,7 @@ def test_on_hurt_the_baseline_becomes_the_model(fewlabel, misled):
     fill("a.csv", misled)
     assert "labels-only is now this run's model" in fewlabel("audit run --answers a.csv")
     assert report()["verdict"]["outcome"] == "hurt"
-    assert report()["accuracy"]["estimate"] == 1
+    assert report()["accuracy"]["estimate"] > 0.9
     after, blank = read("run/predictions.csv")["prediction"], read("m.csv")["label"] == ""
     assert (after == misled).mean() > 0.98  # They are those of the baseline's student.
     assert list(load("run").predict(pd.read_csv("m.csv"))[blank]) == list(after[blank])
@@ -121,11 +121,13 @@ def test_on_hurt_the_baseline_becomes_the_model(fewlabel, misled):
     assert Path("run/notes.txt").read_text() == "mine"
     assert not list(Path("run").glob("predictions-edited*"))
 
+    shutil.copytree("run", "copy")
     read("m.csv").assign(label=misled)[blank].to_csv("t.csv", index=False)
-    fewlabel("evaluate run t.csv")
-    accuracy = (after == misled)[blank].mean()
-    assert report()["accuracy"]["estimate"] == pytest.approx(accuracy)
-    assert report()["verdict"]["gain"] == pytest.approx((before == misled)[blank].mean() - accuracy)
+    fewlabel("evaluate copy t.csv")
+    tested = json.loads(Path("copy/report.json").read_text())
+    accuracy, fitted = ((each == misled)[blank].mean() for each in (after, before))
+    assert tested["accuracy"]["estimate"] == pytest.approx(accuracy, abs=0.01)
+    assert tested["verdict"]["gain"] == pytest.approx(fitted - accuracy, abs=0.02)
 
     fill("a.csv", before)  # The answers were wrong, and are corrected.
     assert "helped" in fewlabel("audit run --answers a.csv")

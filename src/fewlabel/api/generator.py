@@ -12,7 +12,7 @@ from fewlabel.data.pairs import pairs_from_python
 from fewlabel.fit.config import FitConfig
 from fewlabel.fit.context import FitContext
 from fewlabel.methods import Method
-from fewlabel.workflow.tasks import TASKS
+from fewlabel.workflow.tasks.generation import Generation
 
 
 class FewLabelGenerator(TaskEstimator):
@@ -86,7 +86,5 @@ class FewLabelGenerator(TaskEstimator):
         check_is_fitted(self)
         pairs = pairs_from_python(X, y)
         inputs = inputs_from_python(X, self.model_.schema).take(pairs.labeled)
-        found = TASKS["generate"].assess(
-            self.model_, None, inputs, pairs.targets[pairs.labeled], []
-        )
+        found = Generation().assess(self.model_, None, inputs, pairs.targets[pairs.labeled], [])
         return float(found.scores[0].own.estimate or 0)

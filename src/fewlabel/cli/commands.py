@@ -18,6 +18,7 @@ from fewlabel.cli.options import (
     InputColumns,
     LabelColumn,
     Network,
+    Precision,
     Roles,
     RunPath,
     Size,
@@ -167,20 +168,30 @@ def evaluate(
     rows: Annotated[
         int | None, Option(metavar="N", min=1, help="For --robustness: how many test rows.")
     ] = None,
+    precision: Precision = None,
     encoding: Encoding = None,
 ) -> None:
     """Measure the model and its baseline on a labeled file, and rewrite the report."""
     from fewlabel.report.report import HTML_FILE
     from fewlabel.workflow.on_files import evaluate_run
 
-    report = evaluate_run(run, test, unlabeled_value, robustness, rows, encoding)
+    report = evaluate_run(run, test, unlabeled_value, robustness, rows, encoding, precision)
     typer.echo(f"{report}\nReport: {run / HTML_FILE}")
 
 
 @command()
 def audit(
     run: RunPath,
-    size: Size = 50,
+    size: Annotated[
+        int | None,
+        Option(
+            metavar="N",
+            min=1,
+            max=5000,
+            help="How many rows. Default: 50, or for --precision 0.95, 200.",
+        ),
+    ] = None,
+    precision: Precision = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Write rows to label here.")] = None,
     answers: Annotated[
         Path | None, Option(metavar="FILE", help="That file, filled in. Rewrites the verdict.")
@@ -192,7 +203,7 @@ def audit(
         str | None, Option(metavar="NAME", help="Of --answers, if it was not saved as UTF-8.")
     ] = None,
 ) -> None:
-    """Settle the verdict with labels for a few random rows."""
+    """Label a few random rows, to settle the verdict or to find which rows to accept."""
     from fewlabel.core.wording import counted
     from fewlabel.data.labels.added import NONE_OF_THESE
     from fewlabel.report.report import HTML_FILE
@@ -201,8 +212,9 @@ def audit(
     if answers and not out:
         typer.echo(f"{answer_audit(run, answers, encoding)}\nReport: {run / HTML_FILE}")
     elif out and not answers:
+        drawn = write_audit(run, size, out, seed, precision)
         typer.echo(
-            f"Wrote {counted(write_audit(run, size, out, seed), 'row')} to {out}. Label each with "
+            f"Wrote {counted(drawn, 'row')} to {out}. Label each with "
             f"its class or with '{NONE_OF_THESE}', then run:\n"
             + shlex.join(["fewlabel", "audit", str(run), "--answers", str(out)])
         )

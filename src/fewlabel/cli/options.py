@@ -26,6 +26,10 @@ class StrictCommand(TyperCommand):
 
 
 RunPath = Annotated[Path, Argument(metavar="RUN", help="The folder that `fit` wrote.")]
+Precision = Annotated[
+    float | None,
+    Option(metavar="P", help="Find the confidence from which rows are this precise, such as 0.95."),
+]
 Size = Annotated[int, Option(metavar="N", min=1, max=5000, help="How many rows.")]
 UnlabeledValue = Annotated[
     str | None,

@@ -51,6 +51,7 @@ class Assessment:
     notes: list[str] = field(default_factory=list)  # what limits the figures, as sentences
     is_final: bool = False  # No row is left on which a further audit could compare the models.
     uncovered: float = 0.0  # the share of the pool that the labeled rows do not stand for
+    tested: int = 0  # Of an audit's `checked` rows, those that came from test files.
     metric: str = "accuracy"  # or "f1"
     f1: Estimate = Estimate()  # of the positive class if there is one, else the mean over classes
     baseline_f1: Estimate = Estimate()

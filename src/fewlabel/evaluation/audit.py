@@ -1,112 +1,135 @@
-"""The verdict from labels for random rows, most of them among those where two models disagree.
+"""One assessment from all the evidence on a model: audits, test files and cross-validation.
 
-The gain is the share of rows on which they disagree, times the lead among those. Rows on which
-they agree add only to the accuracy.
+Two models differ only where they disagree, so an audit of the verdict draws most of its rows there.
 """
 
-from dataclasses import dataclass
+import math
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from fewlabel.core.wording import counted
-from fewlabel.data import UNLABELED
+from fewlabel.evaluation import strata
 from fewlabel.evaluation.assessment import Assessment, Estimate
-from fewlabel.evaluation.intervals import paired, widened, wilson
+from fewlabel.evaluation.objective import Objective
+from fewlabel.evaluation.strata import Rows
 
-_AGREEING_SHARE = 0.2
-_NEGLIGIBLE = 0.02  # of the pool, for a part that has no answer
+_AGREEING_SHARE = 0.2  # of an audit, for each stratum in which the models agree
 # The chances of error of all looks sum to 5%, so auditing until the verdict is clear is fair.
 _ERROR, _FIRST_ERROR = 0.05, 0.035
+SCORES = ("accuracy", "baseline_accuracy", "f1", "baseline_f1")
 
 
-@dataclass(frozen=True)
-class Stratum:
-    """The rows drawn from one part of the pool. `truth` is UNLABELED for one that was skipped."""
+def allocation(size: int, left: list[int]) -> list[int]:
+    """How many of `size` rows to draw from each stratum, given how many are `left` there.
 
-    size: int  # of the whole part
-    own: np.ndarray
-    baseline: np.ndarray
-    truth: np.ndarray
-
-    @property
-    def skipped(self) -> int:
-        return int((self.truth == UNLABELED).sum())
-
-    def accuracy(self, predicted: np.ndarray, z: float) -> tuple[float, float, float]:
-        """The estimate and its interval, in which skipped rows are all wrong or all right."""
-        drawn, right = len(self.truth), int((predicted == self.truth).sum())
-        if drawn == self.skipped:
-            return 0.5, 0.0, 1.0
-        low, high = (wilson(count / drawn, drawn, z) for count in (right, right + self.skipped))
-        return right / (drawn - self.skipped), low[0], high[1]
-
-    def lead(self, z: float) -> tuple[float, float, float]:
-        drawn, skipped = len(self.truth), self.skipped
-        if drawn == skipped:
-            return 0.0, -1.0, 1.0
-        wins, losses = (int((each == self.truth).sum()) for each in (self.own, self.baseline))
-        low = paired(wins / drawn, (losses + skipped) / drawn, drawn, z)[0]
-        high = paired((wins + skipped) / drawn, losses / drawn, drawn, z)[1]
-        lead = (wins - losses) / (drawn - skipped)
-        return lead, min(low, lead), max(high, lead)
-
-
-def allocation(size: int, disagreeing: int, agreeing: int) -> tuple[int, int]:
-    """How many of `size` rows to draw from each, given how many are left there."""
-    first = min(disagreeing, size - min(agreeing, round(_AGREEING_SHARE * size)))
-    return first, min(agreeing, size - first)
+    The first stratum is where the models disagree. What one lacks, the others make up.
+    """
+    drawn = [0, *(min(rows, round(_AGREEING_SHARE * size)) for rows in left[1:])]
+    for index, rows in enumerate(left):
+        drawn[index] = min(rows, drawn[index] + size - sum(drawn))
+    return drawn
 
 
 def error_of_look(look: int) -> float:
-    return _FIRST_ERROR if look == 1 else (_ERROR - _FIRST_ERROR) / (look * (look - 1))
+    """The chance of error of the gain's interval after this many audits."""
+    return _FIRST_ERROR if look <= 1 else (_ERROR - _FIRST_ERROR) / (look * (look - 1))
 
 
-def assess_audit(
-    differ: Stratum, agree: Stratum, looks: tuple[int, int], has_baseline: bool
-) -> Assessment:
-    """`looks` counts the answered audits that had rows of `differ`, and all of them."""
-    z_of_gain, z = (float(ndtri(1 - error_of_look(max(1, look)) / 2)) for look in looks)
-    rows = differ.size + agree.size
-    share = differ.size / rows
-    least, most = wilson(share, rows, z_of_gain) if has_baseline else (0.0, 0.0)
-
-    def accuracy(predicted: np.ndarray) -> Estimate:
-        parts = np.array([differ.accuracy(predicted, z), agree.accuracy(agree.own, z)])
-        weights = np.array([share, 1 - share])
-        estimate = float(weights @ parts[:, 0])
-        margins = weights[:, None] * np.abs(parts[:, 1:] - parts[:, :1])
-        # Skipped rows may lean the same way in both parts, so their margins add up.
-        below, above = margins.sum(axis=0) if skipped else np.hypot(*margins)
-        doubt = (most - share) * abs(parts[0, 0] - parts[1, 0])
-        low, high = widened((estimate - below, estimate + above), estimate, doubt, doubt)
-        unchecked = weights @ [len(part.truth) == part.skipped for part in (differ, agree)]
-        return Estimate(
-            estimate if unchecked < _NEGLIGIBLE else None, (max(0.0, low), min(1.0, high))
-        )
-
-    skipped, baseline_accuracy, gain = differ.skipped + agree.skipped, Estimate(), Estimate()
-    if has_baseline:
-        lead, low, high = differ.lead(z_of_gain)
-        ends = _times(low, lead, share, least, most), -_times(-high, -lead, share, least, most)
-        baseline_accuracy, gain = accuracy(differ.baseline), Estimate(share * lead, ends)
+def assess_scores(pool: Rows, checked: Rows, classes: int, objective: Objective) -> Assessment:
+    """The accuracy and F1 of both models on the `pool`, from its `checked` rows."""
+    accuracy, baseline_accuracy, _ = strata.accuracy(pool, checked)
+    f1, baseline_f1, _ = strata.f1(pool, checked, classes, objective.positive, _ERROR)
     notes = []
-    if skipped:
+    if skipped := int(checked.skipped.sum()):
         notes.append(
             f"{counted(skipped, 'drawn row')} got no label. The intervals allow for the worst and "
             "the best that those could be, so labeling them narrows both."
         )
-    checked = len(differ.truth) + len(agree.truth) - skipped
-    figures = accuracy(differ.own), baseline_accuracy, gain
     return Assessment(
-        "audit", checked, *figures, notes=notes, is_final=len(differ.truth) == differ.size
+        "audit",
+        len(checked) - skipped,
+        accuracy,
+        baseline_accuracy,
+        notes=notes,
+        metric=objective.metric or "accuracy",
+        f1=f1,
+        baseline_f1=baseline_f1,
     )
 
 
-def _times(low: float, lead: float, share: float, least: float, most: float) -> float:
-    """The lower end for lead times share. It has the sign of `low`, whatever the share is."""
-    doubt = (share - least if lead > 0 else most - share) * abs(lead)
-    if share == 0:
-        return low * most
-    joint = share * lead - float(np.hypot(share * (lead - low), doubt))
-    return max(joint, low * (least if low > 0 else most))
+def assess_gain(
+    pool: Rows, checked: Rows, classes: int, objective: Objective, look: int
+) -> Estimate:
+    """The gain in the objective's metric. `look` counts the audits that were answered."""
+    if objective.metric == "f1":
+        return strata.f1(pool, checked, classes, objective.positive, error_of_look(look))[2]
+    return strata.accuracy(pool, checked, error_of_look(look))[2]
+
+
+def is_settled(pool: Rows, checked: Rows, classes: int, objective: Objective, look: int) -> bool:
+    """Whether the verdict is the same, however the rows without an answer are answered."""
+    gains = (
+        assess_gain(pool, checked.answered_with(favored), classes, objective, look)
+        for favored in (checked.own, checked.baseline)
+    )
+    return len({Assessment("audit", gain=gain).outcome for gain in gains}) == 1
+
+
+def with_test(found: Assessment, test: Assessment) -> Assessment:
+    """Keep each score of the `test` rows alone that is more precise than that of all rows.
+
+    That happens where many rows of an audit were skipped.
+    """
+    scores = {key: min(getattr(found, key), getattr(test, key), key=_width) for key in SCORES}
+    return replace(found, **scores, tested=test.checked)
+
+
+def with_earlier(found: Assessment, earlier: Assessment) -> Assessment:
+    """Average the scores with those of cross-validation, unless the checked rows refute that."""
+    if _contradicts(found.accuracy, earlier.accuracy):
+        note = (
+            f"The checked rows contradict the fit's own estimate of {earlier.accuracy.estimate:.0%}"
+            ", so it is set aside. The labeled rows may not be typical of the others."
+        )
+        return replace(found, notes=[*found.notes, note])
+    scores: dict[str, Any] = {
+        key: _averaged(getattr(found, key), getattr(earlier, key)) for key in SCORES
+    }
+    notes = found.notes
+    if scores["accuracy"] != found.accuracy:
+        notes = [*notes, "The accuracy and F1 also count the fit's own estimate, by its precision."]
+    return replace(found, **scores, notes=notes)
+
+
+def _averaged(checked: Estimate, earlier: Estimate) -> Estimate:
+    """The inverse-variance mean of two independent estimates, and never wider than either."""
+    if earlier.estimate is None or _contradicts(checked, earlier):
+        return checked
+    if checked.estimate is None:
+        return earlier
+    intervals = np.array([checked.interval, earlier.interval])
+    # On the arcsine scale, a width tells the number of rows, even for a share near 0 or 1.
+    weights = 1 / (np.diff(np.arcsin(np.sqrt(intervals.clip(0, 1))))[:, 0] ** 2 + 1e-12)
+    weights /= weights.sum()
+    estimates = np.array([checked.estimate, earlier.estimate])
+    margins = intervals - estimates[:, None]
+    mean, (below, above) = float(weights @ estimates), np.hypot(*(weights[:, None] * margins))
+    scale = min(1.0, min(_width(checked), _width(earlier)) / max(below + above, 1e-12))
+    return Estimate(mean, (float(mean - scale * below), float(mean + scale * above)))
+
+
+def _contradicts(one: Estimate, other: Estimate) -> bool:
+    """Whether two independent estimates differ by more than their margins explain."""
+    if one.estimate is None or other.estimate is None or not (one.interval and other.interval):
+        return False
+    if one.estimate > other.estimate:
+        return _contradicts(other, one)
+    margin = math.hypot(one.interval[1] - one.estimate, other.estimate - other.interval[0])
+    return other.estimate - one.estimate > margin
+
+
+def _width(figure: Estimate) -> float:
+    known = figure.estimate is not None and figure.interval
+    return known[1] - known[0] if known else math.inf

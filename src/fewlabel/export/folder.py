@@ -26,6 +26,7 @@ from fewlabel.export.features import FeatureGraph
 from fewlabel.fit.distillation import distilled
 from fewlabel.model.model import Model
 from fewlabel.model.student import Student
+from fewlabel.model.threshold import DECIMALS
 
 GRAPH, SCRIPT, REQUIREMENTS = "model.onnx", "predict.py", "requirements.txt"
 _FIRST_LINE = "# What this export from fewlabel needs. Add pyarrow to read Parquet files.\n"
@@ -59,6 +60,11 @@ def export_model(model: Model, out: Path, inputs: Inputs | None = None) -> float
     served, student_agreement = distilled(model, inputs, seed=0)
     if model.keeps_rows and inputs is not None:
         served = replace(served, encoders=[_anonymized(each, inputs) for each in served.encoders])
+    if model.threshold and not served.threshold:
+        progress.notice(
+            "The export has no `accepted`: the threshold was set for the model, not for its "
+            "student. Fit with --method distillation --set teacher=RUN, and audit that run."
+        )
     features = FeatureGraph(model.schema)
     graph = _graph(served, features)
     needed = {"numpy", "onnxruntime>=1.26"}
@@ -108,6 +114,12 @@ def _graph(model: Model, features: FeatureGraph) -> ModelProto:
         "novel": (novelty > 1, [1]),
         "probabilities": (probabilities, [1, len(model.class_values)]),
     }
+    if threshold := model.threshold:
+        # Half a step below the threshold, a confidence is rounded up to it.
+        accepted = outputs["confidence"][0] > threshold.confidence - 0.5 * 10.0**-DECIMALS
+        if threshold.positive is not None:
+            accepted = accepted.op("And", index.eq(threshold.positive))
+        outputs["accepted"] = accepted, [1]
     if sum(part.ByteSize() for part in features.graph.proto.initializer) > _MOST_BYTES:
         raise FewLabelError(
             "The model is too large for an ONNX file, which holds 2 GB. Fit a smaller copy with "

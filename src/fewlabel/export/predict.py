@@ -45,24 +45,30 @@ class Model:
         )
         # By column, the size up to which a number without a % sign could be a fraction.
         self.percentages = json.loads(about["percentages"])
+        self.flags = [out.name for out in self.session.get_outputs() if out.type == "tensor(bool)"]
         self.takes_pictures = any(each["kind"] == "pixels" for each in self.inputs)
 
     def predict(self, row: Any, base: Any = ".") -> dict[str, Any]:
-        """The row's `prediction`, `confidence` and `novel`. Picture paths start from `base`."""
+        """The row's `prediction`, `confidence`, `novel` and, with a threshold, `accepted`.
+
+        Picture paths start from `base`.
+        """
         if not isinstance(row, dict):
             row = dict(zip(self.columns, row if len(self.columns) > 1 else [row], strict=True))
         row = self.matched(row)
         if self.is_empty(row):
-            return {"prediction": None, "confidence": None, "novel": None}
+            blank = {"prediction": None, "confidence": None, "novel": None}
+            return blank | ({"accepted": False} if "accepted" in self.flags else {})
         given = {}
         for each in self.inputs:
             value = self.prepared(each, row, base)
             given[each["name"]] = np.array(value if "chunks" in each else [value])
-        index, confidence, novel = self.session.run(["class_index", "confidence", "novel"], given)
+        names = ["class_index", "confidence", *self.flags]
+        index, confidence, *flags = self.session.run(names, given)
         return {
             "prediction": self.classes[index[0]],
             "confidence": round(float(confidence[0]), 4),
-            "novel": bool(novel[0]),
+            **{name: bool(flag[0]) for name, flag in zip(self.flags, flags, strict=True)},
         }
 
     def matched(self, row: dict[str, Any]) -> dict[str, Any]:

@@ -76,7 +76,8 @@ def distilled(model: Model, inputs: Inputs | None, seed: int) -> tuple[Model, fl
         student, agreement = distill(teacher, features, np.arange(0), seed)
     else:
         student, agreement = _from_reference_rows(teacher, seed)
-    return replace(model, predictor=student), agreement
+    # A threshold holds only for the very model whose rows were checked.
+    return replace(model, predictor=student, threshold=None), agreement
 
 
 def as_student(teacher: StackedModel) -> Student | None:

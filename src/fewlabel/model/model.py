@@ -17,6 +17,7 @@ from fewlabel.model.objective import Objective
 from fewlabel.model.predictions import Predictions
 from fewlabel.model.stacked import StackedModel
 from fewlabel.model.student import Student
+from fewlabel.model.threshold import Threshold, rounded
 
 _ROWS_AT_ONCE, _ROWS_A_THREAD = 8192, 1024
 
@@ -35,6 +36,7 @@ class Model:
     baseline: "Model | None" = None  # what the same labels give without the unlabeled rows
     replaced: "Model | None" = None  # the model whose baseline this was, until it lost an audit
     objective: Objective = field(default_factory=Objective)
+    threshold: Threshold | None = None  # from which confidence on rows are accepted unchecked
 
     task: ClassVar[str] = "classify"
 
@@ -107,9 +109,12 @@ class Model:
         unread = ~predictions.readable
         columns = {
             "prediction": names.take(pa.array(predictions.indices, mask=unread)),
-            "confidence": pa.array(predictions.confidence.round(4), mask=unread),
+            "confidence": pa.array(rounded(predictions.confidence), mask=unread),
             "novel": pa.array(predictions.novelty > 1, mask=unread),
         }
+        if self.threshold:
+            accepted = self.threshold.accepts(predictions.indices, predictions.confidence)
+            columns["accepted"] = pa.array(accepted)
         if scores:
             for name, values in zip(self.class_values, predictions.probabilities.T, strict=True):
                 columns[f"score_{cell_text(name)}"] = pa.array(values.round(4), mask=unread)

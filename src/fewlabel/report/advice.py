@@ -49,7 +49,8 @@ _LABEL_EACH_CLASS = Step(
 def next_steps(facts: Facts, verdict: Verdict) -> list[Step]:
     """Two or three steps for the reader of this report."""
     rows = facts["input"]
-    test = None if facts["verdict"]["basis"] == "test" else _test(verdict)
+    is_tested = facts["verdict"]["basis"] == "test" or facts["verdict"].get("tested")
+    test = None if is_tested else _test(verdict)
     can_audit = facts.get("acceptance") and not facts["verdict"]["is_final"]
     check = _audit(facts) if test and can_audit else test
     if generates(facts):
@@ -117,7 +118,7 @@ def _test(verdict: Verdict) -> Step:
 
 def _audit(facts: Facts) -> Step:
     has_estimate = facts["accuracy"]["estimate"] is not None
-    can_settle = facts["baseline"] and has_estimate and facts["verdict"]["metric"] == "accuracy"
+    can_settle = facts["baseline"] and has_estimate
     goal = "settle the verdict" if can_settle else "measure the accuracy"
     more = "more " if facts["verdict"]["basis"] == "audit" else ""
     return Step(

@@ -99,6 +99,8 @@ def prediction_facts(
         "novel": novel_facts(dataset, predictions, novelty, vectors, seed),
         "classes": class_facts(dataset, predictions, shares),
         "acceptance": acceptance_facts(predictions),
+        "threshold": None,
+        "precision_check": None,
         "examples": example_facts(dataset.inputs, predictions),
         "map": map_facts(vectors, predictions, seed),
     }

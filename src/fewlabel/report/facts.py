@@ -46,6 +46,7 @@ def verdict_facts(assessment: Assessment, baseline: str | None) -> Facts:
             "interval": gain["interval"],
             "basis": assessment.basis,
             "checked": int(assessment.checked),
+            "tested": int(assessment.tested),
             "uncovered": float(assessment.uncovered),
             "is_final": assessment.is_final,
             "notes": [without_paths(note) for note in assessment.notes],

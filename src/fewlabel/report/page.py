@@ -14,6 +14,7 @@ from fewlabel.report.checks import MOST_SHOWN
 from fewlabel.report.classes import class_figures
 from fewlabel.report.facts import MAX_CLASSES_SHOWN, Facts, generates
 from fewlabel.report.scatter import scatter_of
+from fewlabel.report.threshold import accepted_rows, missing_threshold
 from fewlabel.report.verdict import evidence, verdict_of
 
 # Spaces and joiners do not count as printable, but Persian, Hindi and emoji need them.
@@ -31,6 +32,8 @@ def render(facts: Facts) -> str:
             "class_figures": class_figures(facts),
             "class_evidence": evidence(facts, "class_evidence"),
             "scatter": scatter_of(facts),
+            "accepted_rows": accepted_rows(facts),
+            "missing_threshold": missing_threshold(facts),
         }
     return (
         templates()

@@ -69,3 +69,12 @@ def acceptance_facts(predictions: Predictions) -> list[Facts]:
             {"confidence": level, "rows": len(accepted), "expected_errors": round(float(errors), 2)}
         )
     return levels
+
+
+def corrected_acceptance(levels: list[Facts], rates: np.ndarray) -> list[Facts]:
+    """The same `levels`, if the rows that each one adds to the one before err at these `rates`."""
+    errors = np.cumsum(np.diff([0, *(level["rows"] for level in levels)]) * rates)
+    return [
+        level | {"expected_errors": round(float(each), 2)}
+        for level, each in zip(levels, errors, strict=True)
+    ]

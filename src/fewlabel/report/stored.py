@@ -69,6 +69,12 @@ _CLASSIFICATION = {
     "conflicts": [_SHOWN | {"rows": [int], "given": [_CLASS]}],
     "novel": {"rows": int, "groups": [{"rows": int, "examples": _EXAMPLES}]},
     "acceptance": [{"confidence": _NUMBER, "rows": int, "expected_errors": _NUMBER}],
+    "threshold": (dict.fromkeys(["precision", "confidence", "coverage"], _NUMBER), _NONE),
+    "precision_check": (
+        dict.fromkeys(["checked", "wrong", "skipped"], int)
+        | {"precision": _NUMBER, "positive": _TEXT, "passed": bool, "rows_needed": (int, _NONE)},
+        _NONE,
+    ),
     "examples": [{"class": _CLASS, "surest": _EXAMPLES, "least_sure": _EXAMPLES}],
     "map": (
         {"layout": str, "x": [_NUMBER], "y": [_NUMBER], "predicted": [_CLASS], "labeled": [bool]},
@@ -95,6 +101,7 @@ def from_format_1(facts: Facts) -> Facts:
     added = by_class_facts(None, len(facts["classes"]), facts["uses_baseline"])
     added["class_evidence"] |= {key: verdict[key] for key in _BASIS}
     added |= {"metric": "accuracy", "positive": None, "f1": unknown(), "baseline_f1": unknown()}
+    added |= {"threshold": None, "precision_check": None}
     return added | facts | {"input": facts["input"] | {"suggested": 0, "one_class": False}}
 
 

@@ -7,6 +7,7 @@ from fewlabel.core.wording import counted
 from fewlabel.report.advice import next_steps
 from fewlabel.report.classes import beats_majority, quoted
 from fewlabel.report.facts import Facts, generates
+from fewlabel.report.threshold import accepted_rows, missing_threshold
 from fewlabel.report.verdict import Figure, Verdict, verdict_of
 from fewlabel.report.wording import one_line, percent, points, score, span
 
@@ -27,6 +28,8 @@ def summary(facts: Facts) -> str:
         ("Majority baseline", "" if generates(facts) else _majority(facts, verdict)),
         *((each["name"], _score(each)) for each in facts.get("scores", [])[1:]),
         ("Based on", verdict.evidence),
+        ("Accepted", accepted_rows(facts)),
+        ("No threshold", missing_threshold(facts)),
         *_robustness(facts.get("robustness", {})),
         ("Model", f"{facts['baseline' if verdict.uses_baseline else 'method']}; {what}, {sizes}"),
         ("To check", "" if generates(facts) else _to_check(facts)),

@@ -155,4 +155,7 @@ def evidence(facts: Facts, key: str) -> str:
     source, noun = _BASES[basis]
     if facts["training"] and basis == "cross-validation":
         source, noun = "a check on", "held-out labeled row"
+    if tested := facts[key].get("tested"):
+        audited = counted(facts[key]["checked"] - tested, noun)
+        return f"{source} {audited} and a test on {counted(tested, 'held-out row')}"
     return f"{source} {counted(facts[key]['checked'], noun)}"

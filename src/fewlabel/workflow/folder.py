@@ -47,7 +47,7 @@ from fewlabel.workflow.record import RowRecord
 from fewlabel.workflow.run import Run
 
 CHECKPOINTS = "fit-checkpoints"  # there only until a fit ends
-_FORMAT, _AUDIT_FORMAT = 2, 1
+_FORMAT = 2
 _KIND = "run"
 _OPTIONS, _ROWS, _AUDIT = "fit.json", "rows.safetensors", "audit.json"
 _BASELINE, _REPLACED = "baseline", "replaced"
@@ -113,15 +113,15 @@ class RunFolder:
 
     def save(self, run: Run) -> None:
         """Replace the folder's run with this one."""
-        with self.replacing(audit_too=run.audit_state is not None) as draft:
+        with self.replacing() as draft:
             write_run(run, draft)
 
     @contextmanager
-    def replacing(self, audit_too: bool = False) -> Iterator[Path]:
+    def replacing(self) -> Iterator[Path]:
         """Yield an empty folder for `write_run`. An earlier run stays whole until this one is."""
         self.check_replaceable()
         weights = (f"{MODEL_FOLDER}/{name}" for name in disposable_files(self.path / MODEL_FOLDER))
-        disposable = [f"{CHECKPOINTS}/*", _ROWS, *weights, *([_AUDIT] if audit_too else [])]
+        disposable = [f"{CHECKPOINTS}/*", _ROWS, *weights]
         known = _format_1_checksums(self.path)
         with (
             ExitStack() as until_swapped,
@@ -129,6 +129,8 @@ class RunFolder:
         ):
             yield draft
             self.check_replaceable()
+            if (draft / _AUDIT).exists():  # Otherwise the earlier one stays, for a refit may match.
+                disposable.append(_AUDIT)
             if self.labels.path.exists():  # A page may be adding to it right now.
                 until_swapped.enter_context(self.labels.lock())
 
@@ -184,11 +186,15 @@ class RunFolder:
             return None
         try:
             content = json.loads(path.read_bytes())
-            fit, _ = content.pop("fit"), content.pop("format")
-            state = AuditState(**content)
-        except (ValueError, KeyError, TypeError, AttributeError):
+            fit, version = content.pop("fit"), content.pop("format")
+            state = AuditState.from_plain(content, version)
+        except (ValueError, LookupError, TypeError, AttributeError):
             raise FewLabelError(f"{path} is damaged or no audit's. Move it away.") from None
         return state if fit == _fit_id(self.path) else None
+
+    def fit_id(self) -> str | None:
+        """Return what tells the folder's fit from any other, or None if it has none."""
+        return _fit_id(self.path) if (self.path / _ROWS).exists() else None
 
     def _has_changed(self, name: str) -> bool:
         status = (self.path / name).stat() if (self.path / name).exists() else None
@@ -283,7 +289,7 @@ def _write_options(options: FitOptions, folder: Path) -> None:
 
 
 def _write_audit(state: AuditState, folder: Path) -> None:
-    content = {"format": _AUDIT_FORMAT, "fit": _fit_id(folder)} | asdict(state)
+    content = {"format": _FORMAT, "fit": _fit_id(folder)} | asdict(state)
     with new_file(folder / _AUDIT) as draft:
         draft.write_text(json.dumps(content) + "\n", "utf-8")
 

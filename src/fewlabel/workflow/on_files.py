@@ -38,13 +38,21 @@ def fit_run(
 
     if processes.is_helper():
         return fit()
+    report = state = None
     # Entered first, so that a folder that cannot be written is known before the work is done.
     with folder.replacing() as draft:
         write_run(run := fit(), draft)
-    # A refit that gave the very same model keeps that model's audit.
-    if run.report["verdict"]["basis"] != "test" and folder.read_audit():
+        fit_id = folder.fit_id()
+        with suppress(FewLabelError):  # A new fit is the cure for a damaged run.
+            state = folder.read_audit()
+            report = Report.read(out)
+    if run.audit_state is None:  # Otherwise the stored audit has given way to the test rows.
+        state = folder.read_audit()
+    elif fit_id != folder.fit_id():
+        state = None
+    if state or (report and report.facts.get("threshold")):
         with folder.editing() as run:
-            run.apply_audit()
+            run.succeed(report or run.report, state)
     return run
 
 
@@ -75,12 +83,14 @@ def write_suggestions(path: Path, size: int, out: Path, seed: int) -> int:
     return len(rows)
 
 
-def write_audit(path: Path, size: int, out: Path, seed: int | None) -> int:
+def write_audit(
+    path: Path, size: int | None, out: Path, seed: int | None, precision: float | None = None
+) -> int:
     """Write the rows of `Run.audit` to `out`, and return their number."""
     check_writable(out)
     with RunFolder(path).editing() as run:
         check_questions_file(out, run.source, run.dataset.inputs, run.options.files())
-        if len(rows := run.audit(size, seed)) == 0:
+        if len(rows := run.audit(size, seed, precision=precision)) == 0:
             raise FewLabelError(f"{path} has no unlabeled row left to audit. Use `evaluate`.")
     progress.notice(*write_questions(run.source, run.dataset.inputs, rows, out))
     return len(rows)
@@ -100,6 +110,7 @@ def evaluate_run(
     robustness: bool = False,
     most_rows: int | None = None,
     encoding: str | None = None,
+    precision: float | None = None,
 ) -> Report:
     """Give a test file to `Run.evaluate`, and return the new report.
 
@@ -112,7 +123,7 @@ def evaluate_run(
             run.add_robustness(figures, contest.names)
         else:
             source = read_test_source(test, run.model.schema.label, encoding)
-            run.evaluate(source, unlabeled_value, contest)
+            run.evaluate(source, unlabeled_value, contest, precision=precision)
     return run.report
 
 

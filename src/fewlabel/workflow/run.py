@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -53,7 +53,7 @@ class Run:
         Gives the rows as the user gave them. It is called only once they are needed, so an opened
         run can evaluate and predict without its data.
     audit_state : AuditState or None
-        The rows that audits drew, and the answers so far.
+        The rows on which the model was checked, by audits and test files.
     new_labels : dict of str to Answers
         The batches of labels that wait for `refit`, by name.
     """
@@ -68,6 +68,7 @@ class Run:
     load_source: Callable[[], Source]
     audit_state: AuditState | None = None
     new_labels: dict[str, Answers] = field(default_factory=dict)
+    _classes: dict[Any, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def fit(
@@ -149,9 +150,9 @@ class Run:
 
         None of them has a label or an audit's answer, or is a copy of a row that has.
         """
-        fingerprints, free = self.record.fingerprints, self._untrained()
+        fingerprints, free = self.record.fingerprints, self.untrained()
         taken = [row for batch in self.new_labels.values() for row in batch.labels]
-        taken += map(int, self.audit_state.answers if self.audit_state else ())
+        taken += self.audit_state.answers if self.audit_state else ()
         free = free[~np.isin(fingerprints[free], fingerprints[taken + self.record.foreign])]
         if len(candidates := distinct_sample(free, fingerprints, seed)) == 0:
             return candidates
@@ -164,26 +165,48 @@ class Run:
     def refit(self) -> None:
         """Fit again with all labels added so far. The new model starts without an audit."""
         answers = [*self.task.added_labels(self), *self.new_labels.values()]
-        vars(self).update(vars(Run.fit(self.options, self.source, answers)))
+        refitted = Run.fit(self.options, self.source, answers)
+        refitted.succeed(self.report, self.audit_state if self._predicts_like(refitted) else None)
+        vars(self).update(vars(refitted))
 
-    def audit(self, size: int, seed: int | None = None) -> np.ndarray:
-        """Draw up to `size` random rows to check the model on, and return them.
+    def succeed(self, report: Report, state: AuditState | None) -> None:
+        """Take the place of an earlier fit, whose `report` this is.
 
-        Until they are answered, the same rows are drawn again. `seed` sets a model's first draw.
+        `state` holds its checked rows if it gave the very same model. Otherwise they are no
+        evidence on this one, and the report says that their threshold is withdrawn.
         """
-        if self.audit_state is None:
-            rows = self._untrained()
-            own, *others = [
-                self.predictions.indices[rows]
-                if model is self.model or len(rows) == 0
-                else model.predict(self.dataset.inputs.take(rows)).indices
-                for model in self._contenders()
-            ]
-            self.audit_state = AuditState.begun(rows, own, others[0] if others else None, seed)
-        return self.audit_state.draw(size)
+        if state:
+            if own := self.audit_state:
+                state.tests, state.test_notes = state.tests | own.tests, own.test_notes
+            self.audit_state = state
+            self.task.evidence(self).apply()
+        elif threshold := report.facts.get("threshold"):
+            note = (
+                f"The threshold for {100 * threshold['precision']:g}% precision is withdrawn, "
+                "since the model has changed. Set a new one with an audit or a test file."
+            )
+            self.report = Report(self.report.facts | {"notes": [*self.report["notes"], note]})
+
+    def audit(
+        self, size: int | None = None, seed: int | None = None, *, precision: float | None = None
+    ) -> np.ndarray:
+        """Draw random rows to check the model on, and return them.
+
+        Until they are answered, the same rows are drawn again.
+
+        Parameters
+        ----------
+        size : int, optional
+            The most rows to draw. By default 50, or what suits the `precision`.
+        seed : int, optional
+            Sets a model's first draw.
+        precision : float, optional
+            Draw for a threshold at which accepted rows are this precise, not for the verdict.
+        """
+        return self.task.evidence(self).draw(size, precision, seed)
 
     def add_answers(self, answers: Answers) -> None:
-        """Rewrite the verdict from the labels of rows that `audit` drew."""
+        """Rewrite the report, and set any threshold, from the labels of rows that `audit` drew."""
         rows = np.array(list(answers.labels), dtype=int)
         if trained := int((self.record.labels[rows] != UNLABELED).sum()):
             raise FewLabelError(
@@ -199,25 +222,24 @@ class Run:
         truth, notes = self.task.audit_truth(self, answers)
         progress.notice(*answers.notes)
         self.audit_state.record(truth)
-        self.apply_audit(notes)
+        self.task.evidence(self).apply(notes)
 
-    def apply_audit(self, notes: Sequence[str] = ()) -> None:
-        """Put the verdict of the audit so far in the report, and switch to a model that won."""
-        if self.audit_state is None or not self.audit_state.looks:
-            return
-        assessment = self.audit_state.assessment()
-        if assessment.outcome == "helped" and self.replaced:
-            winner, self.replaced = self.replaced, None
-            self.task.switch_model(self, winner)
-        elif assessment.outcome == "hurt" and not self.replaced:
-            self.replaced = self.model
-            self.task.switch_model(self, self.baseline)
-        self.report = self.report.reassessed(replace(assessment, notes=[*assessment.notes, *notes]))
+    def is_audit_settled(self, answers: Answers) -> bool:
+        """Whether no label for the rest of an audit could change its verdict or its threshold.
+
+        `answers` are the labels so far, at least one. They are not added.
+        """
+        return self.task.evidence(self).is_settled(self.task.audit_truth(self, answers)[0])
 
     def evaluate(
-        self, source: Source, unlabeled_value: str | None = None, robustness: Any = None
+        self,
+        source: Source,
+        unlabeled_value: str | None = None,
+        robustness: Any = None,
+        *,
+        precision: float | None = None,
     ) -> None:
-        """Rewrite the report with the figures of a test set.
+        """Add a test set to the evidence on the model, and rewrite the report.
 
         Parameters
         ----------
@@ -227,8 +249,11 @@ class Run:
             A label that means no label.
         robustness : optional
             From `Run.robustness`, to measure the models under attacks and corruptions too.
+        precision : float, optional
+            Also set a threshold at which accepted rows are this precise.
         """
-        self._score(test := _TestSet.read(self.task, source, self.model, unlabeled_value))
+        test = _TestSet.read(self.task, source, self.model, unlabeled_value)
+        self._score(test, precision)
         # Only the figures of published benchmarks hold for another test set.
         earlier = self.report.facts.pop("robustness", {})
         names = earlier.pop("models", None)
@@ -263,18 +288,27 @@ class Run:
             return [self.replaced, self.model]
         return [self.model, self.baseline] if self.baseline else [self.model]
 
-    def _untrained(self) -> np.ndarray:
-        """The readable rows whose label the model has never seen, not even on a copy."""
+    def untrained(self) -> np.ndarray:
+        """Return the readable rows whose label the model has never seen, not even on a copy."""
         is_readable = self.predictions.readable
         return np.flatnonzero(is_readable & ~self.record.was_labeled(self.record.fingerprints))
 
-    def _score(self, test: "_TestSet") -> None:
-        notes, rival = (
-            test.notes + self.record.overlap_notes(test.inputs),
-            self.replaced or self.baseline,
+    def classes_by(self, model: Any) -> np.ndarray:
+        """Return the class that one of the run's models predicts for every row."""
+        if model is self.model:
+            return self.predictions.indices
+        if model not in self._classes:
+            self._classes[model] = model.predict(self.dataset.inputs).indices
+        return self._classes[model]
+
+    def _predicts_like(self, other: "Run") -> bool:
+        return np.array_equal(self.record.labels, other.record.labels) and np.array_equal(
+            self.predictions.probabilities, other.predictions.probabilities, equal_nan=True
         )
-        assessment = self.task.assess(self.model, rival, test.inputs, test.truth, notes)
-        self.report = self.report.reassessed(assessment.reversed() if self.replaced else assessment)
+
+    def _score(self, test: "_TestSet", precision: float | None = None) -> None:
+        notes = test.notes + self.record.overlap_notes(test.inputs)
+        self.task.evaluate(self, test.inputs, test.truth, notes, precision)
 
 
 @dataclass(frozen=True)

@@ -122,10 +122,10 @@ def own_outputs(sheet: Sheet) -> set[str]:
     found = {name: m[2] for name in sheet.columns if (m := pattern.fullmatch(spelling_key(name)))}
     if set(found.values()) != set(_OUTPUTS):
         return set()
-    # Scores directly follow the other outputs. A column such as score_credit elsewhere is an input.
+    # The rest directly follow those. A column such as score_credit elsewhere is an input.
     own, previous = set(found), None
     for name in sheet.columns:
-        if previous in own and re.match(rf"({OWN_PREFIX})?score_", name.strip()):
+        if previous in own and re.match(rf"({OWN_PREFIX})?(score_|accepted(_\d+)?$)", name.strip()):
             own.add(name)
         previous = name
     return own

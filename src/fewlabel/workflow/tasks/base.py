@@ -18,6 +18,7 @@ from fewlabel.workflow.options import FitOptions
 from fewlabel.workflow.record import RowRecord
 
 if TYPE_CHECKING:
+    from fewlabel.workflow.evidence import Evidence
     from fewlabel.workflow.run import Run
 
 D = TypeVar("D")  # the task's rows with their targets: has `inputs` and `notes`
@@ -54,10 +55,10 @@ class Task(ABC, Generic[D, M]):
         """Fit a model and its baseline, and predict every row."""
 
     @abstractmethod
-    def assess(
-        self, model: M, rival: M | None, inputs: Inputs, truth: Any, notes: list[str]
-    ) -> Any:
-        """Score both models on test rows, in the form that `Report.reassessed` takes."""
+    def evaluate(
+        self, run: "Run", inputs: Inputs, truth: Any, notes: list[str], precision: float | None
+    ) -> None:
+        """Score the run's models on test rows, and rewrite its report. See `Run.evaluate`."""
 
     @abstractmethod
     def columns(self, model: M, predictions: Any, scores: bool = False) -> Added:
@@ -97,6 +98,10 @@ class Task(ABC, Generic[D, M]):
     def suggest(self, run: "Run", candidates: np.ndarray, size: int, seed: int) -> np.ndarray:
         """Return the `size` rows among `candidates` whose labels would teach the most."""
         raise self._refusal("suggest")
+
+    def evidence(self, run: "Run") -> "Evidence":
+        """Return what draws the run's audits, and reports on all its checked rows."""
+        raise self._refusal("audit")
 
     def audit_truth(self, run: "Run", answers: Answers) -> tuple[dict[int, int], list[str]]:
         """Parse an audit's answers into the true target of each row, and notes on them."""

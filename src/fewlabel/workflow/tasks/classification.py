@@ -28,8 +28,6 @@ from fewlabel.data.labels.stated_shares import with_shares
 from fewlabel.data.values.cells import cell_text, spelling_key
 from fewlabel.encoders import FeatureStore
 from fewlabel.evaluation.acquisition import next_rows
-from fewlabel.evaluation.assessment import Assessment
-from fewlabel.evaluation.verdict import assess_on_test
 from fewlabel.fit.context import FitContext, FitResult
 from fewlabel.fit.distillation import distilled
 from fewlabel.fit.pipeline import fit_classifier
@@ -37,6 +35,7 @@ from fewlabel.model.model import Model
 from fewlabel.model.predictions import Predictions
 from fewlabel.report import Report, build_report
 from fewlabel.report.build import prediction_facts
+from fewlabel.workflow.evidence import Evidence
 from fewlabel.workflow.options import FitOptions
 from fewlabel.workflow.record import RowRecord
 from fewlabel.workflow.tasks.base import Task
@@ -81,9 +80,15 @@ class Classification(Task[Dataset, Model]):
         )
         return fit_classifier(dataset, context)
 
-    def assess(
-        self, model: Model, rival: Model | None, inputs: Inputs, truth: np.ndarray, notes: list[str]
-    ) -> Assessment:
+    def evaluate(
+        self,
+        run: "Run",
+        inputs: Inputs,
+        truth: np.ndarray,
+        notes: list[str],
+        precision: float | None,
+    ) -> None:
+        model, rival = run.model, run.replaced or run.baseline
         predictions = model.predict(inputs)
         if not (read := predictions.readable).any():
             raise FewLabelError("No test picture could be read. Check that the files exist.")
@@ -94,15 +99,13 @@ class Classification(Task[Dataset, Model]):
             notes.append(
                 f"Counted as wrong: {counted(unknown, 'test row')} of a class that had no label."
             )
-        return assess_on_test(
-            truth,
-            predictions.indices[read],
-            rival.predict(inputs).indices[read] if rival else None,
-            len(model.classes),
-            notes,
-            model.objective,
-            predictions.probabilities[read],
-        )
+        other = rival.predict(inputs) if rival else predictions
+        evidence, marks = Evidence(run), row_fingerprints(inputs)[read]
+        found = predictions.take(read), other.take(read)
+        evidence.apply(evidence.add_test(marks, truth, *found, notes, precision))
+
+    def evidence(self, run: "Run") -> Evidence:
+        return Evidence(run)
 
     def columns(self, model: Model, predictions: Predictions, scores: bool = False) -> Added:
         return model.columns(predictions, scores)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,6 +19,9 @@ from fewlabel.report.generation import build_generation_report
 from fewlabel.workflow.options import FitOptions
 from fewlabel.workflow.record import RowRecord
 from fewlabel.workflow.tasks.base import Task
+
+if TYPE_CHECKING:
+    from fewlabel.workflow.run import Run
 
 
 class Generation(Task[Pairs, Seq2SeqModel]):
@@ -46,6 +50,20 @@ class Generation(Task[Pairs, Seq2SeqModel]):
 
         return fit_generator(dataset, context)
 
+    def evaluate(
+        self,
+        run: "Run",
+        inputs: Inputs,
+        truth: np.ndarray,
+        notes: list[str],
+        precision: float | None,
+    ) -> None:
+        if precision is not None:
+            raise self._refusal("--precision")
+        run.report = run.report.reassessed(
+            self.assess(run.model, run.baseline, inputs, truth, notes)
+        )
+
     def assess(
         self,
         model: Seq2SeqModel,
@@ -54,6 +72,7 @@ class Generation(Task[Pairs, Seq2SeqModel]):
         truth: np.ndarray,
         notes: list[str],
     ) -> TextMetrics:
+        """Score both models on rows whose target texts are `truth`."""
         from fewlabel.fit.generation import assess_generator  # imports torch
 
         return assess_generator(

@@ -72,7 +72,7 @@ def measure(args: argparse.Namespace, name: str, scheme: str, seed: int) -> dict
 
 
 def peer_accuracies_beside(model, X, y, test, truth) -> dict[str, list[float]]:
-    view = model.blend.views[-1]  # the very vectors that the graph methods of auto got
+    view = model.baseline.predictor.novelty.view  # the very vectors that auto's graphs got
     pool, test = (
         view.vectors(encode(model.encoders, inputs)).astype(np.float32)
         for inputs in (inputs_from_python(X, model.schema), test)

@@ -110,7 +110,7 @@ def test_on_hurt_the_baseline_becomes_the_model(fewlabel, misled):
     Path("run/notes.txt").write_text("mine")
     fewlabel("audit run --size 20 --out a.csv")
     fill("a.csv", misled)
-    assert "labels-only is now this run's model" in fewlabel("audit run --answers a.csv")
+    assert "now come from labels-only" in fewlabel("audit run --answers a.csv")
     assert report()["verdict"]["outcome"] == "hurt"
     assert report()["accuracy"]["estimate"] > 0.9
     after, blank = read("run/predictions.csv")["prediction"], read("m.csv")["label"] == ""
@@ -288,7 +288,7 @@ def test_the_same_fit_keeps_its_audit_even_from_the_runs_own_rows(fewlabel, misl
     fewlabel("audit run --answers a.csv")
     swapped = list(read("run/predictions.csv")["prediction"])
     assert (swapped == misled).mean() > 0.98
-    assert "is now this run's model" in fewlabel("fit elsewhere.csv --method poisson --out run")
+    assert "predictions now come from" in fewlabel("fit elsewhere.csv --method poisson --out run")
     assert list(read("run/predictions.csv")["prediction"]) == swapped
 
 

@@ -1,9 +1,13 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from fewlabel.data.dataset import UNLABELED, Column, Dataset, Inputs, Schema
 from fewlabel.evaluation.assessment import Assessment, Estimate, MemberScore
+from fewlabel.fit.context import FitResult
 from fewlabel.model.objective import Objective
+from fewlabel.model.predictions import Predictions
 from fewlabel.report import build_report
 
 
@@ -68,14 +72,33 @@ def make_report():
             "notes": [],
             "seed": 0,
             "objective": Objective(),
+            "curves": [],
             "doubts": [],
             "conflicts": [],
             "novelty": np.zeros(rows),
         }
-        arguments |= changes
-        arguments["predicted"] = arguments["probabilities"].argmax(axis=1)
-        return build_report(
-            **{"curves": []} | arguments | {"vectors": arguments["vectors"].__getitem__}
+        given = SimpleNamespace(**arguments | changes)
+        model = SimpleNamespace(
+            objective=given.objective,
+            baseline=given.baseline,
+            encoders=[SimpleNamespace(label=name) for name in given.encoders],
+            vectors=lambda encoded, rows: given.vectors[rows],
         )
+        novelty = np.where(np.isnan(given.probabilities[:, 0]), np.nan, given.novelty)
+        result = FitResult(
+            model,
+            Predictions(given.probabilities, novelty, np.ones(count)),
+            given.baseline,
+            SimpleNamespace(shares=given.shares),
+            given.assessment,
+            given.notes,
+            given.candidates,
+            given.doubts,
+            given.conflicts,
+            given.curves,
+            encoded=object(),
+        )
+        config = SimpleNamespace(method=SimpleNamespace(name=given.method), seed=given.seed)
+        return build_report(result, given.dataset, config, given.name)
 
     return make

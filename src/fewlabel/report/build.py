@@ -1,13 +1,16 @@
 """Gathers the facts of one fit."""
 
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from fewlabel.data.dataset import Dataset
-from fewlabel.evaluation.assessment import Assessment, MemberScore
-from fewlabel.evaluation.label_issues import LabelIssue
-from fewlabel.model.objective import Objective
+from fewlabel.encoders import FeatureStore
+from fewlabel.evaluation.assessment import MemberScore
+from fewlabel.fit.config import FitConfig
+from fewlabel.fit.context import FitResult
+from fewlabel.model.model import Model
+from fewlabel.model.predictions import Predictions as ModelPredictions
 from fewlabel.report.checks import doubt_facts, novel_facts
 from fewlabel.report.examples import example_facts
 from fewlabel.report.facts import (
@@ -26,39 +29,18 @@ from fewlabel.report.report import Report
 
 
 def build_report(
-    *,
-    name: str | None,
-    method: str,
-    baseline: str | None,
-    encoders: list[str],
-    dataset: Dataset,
-    probabilities: np.ndarray,
-    predicted: np.ndarray,
-    novelty: np.ndarray,
-    vectors: Callable[[np.ndarray], np.ndarray],
-    shares: np.ndarray,
-    assessment: Assessment,
-    candidates: list[MemberScore],
-    doubts: list[LabelIssue],
-    conflicts: list[np.ndarray],
-    curves: list[Facts],
-    notes: list[str],
-    seed: int,
-    objective: Objective,
+    result: FitResult, dataset: Dataset, config: FitConfig, name: str | None = None
 ) -> Report:
-    """Make the report of a fit.
-
-    `probabilities` holds the model's calibrated prediction for every row, or NaN for a row that
-    could not be read. `vectors` gives the features of the rows that it is asked for. `shares` are
-    the estimated class shares of the pool. `baseline` is None when no unlabeled rows were used.
-    """
-    predictions = Predictions.of(probabilities, predicted, dataset.labels)
+    """Make the report of a classifier's fit. `name` is that of the data."""
+    assert result.shift is not None
+    model, found, assessment = result.model, result.predictions, result.assessment
+    objective, baseline = model.objective, result.baseline_name if model.baseline else None
     assessed, positive = verdict_facts(assessment, baseline), objective.positive
     return Report(
         {
             "format": FORMAT,
             "name": short_name(name) if name else None,
-            "method": method,
+            "method": config.method.name,
             "baseline": baseline,
             "uses_baseline": False,
             "metric": objective.metric or "accuracy",
@@ -70,33 +52,38 @@ def build_report(
                 # Copies that outlast a later assessment, to stay comparable with the candidates.
                 "accuracy": dict(assessed["accuracy"]),
                 "baseline_accuracy": dict(assessed["baseline_accuracy"]),
-                "candidates": [_candidate_facts(candidate) for candidate in candidates],
+                "candidates": [_candidate_facts(candidate) for candidate in result.candidates],
             },
-            "training": curves,
-            "input": _input_facts(dataset, predictions) | {"one_class": objective.one_vs_rest},
-            "encoders": [short_name(encoder) for encoder in encoders],
-            "seed": int(seed),
-            "notes": [without_paths(note) for note in notes],
+            "training": result.curves,
+            "input": _input_facts(dataset, found) | {"one_class": objective.one_vs_rest},
+            "encoders": [short_name(encoder.label) for encoder in model.encoders],
+            "seed": int(config.seed),
+            "notes": [without_paths(note) for note in found.notes(dataset.inputs) + result.notes],
             "shares_stated": dataset.shares is not None,
-            **doubt_facts(dataset, doubts, conflicts),
-            **prediction_facts(dataset, probabilities, predicted, novelty, vectors, shares, seed),
+            **doubt_facts(dataset, result.doubts, result.conflicts),
+            **prediction_facts(
+                model, found, dataset, result.shift.shares, config.seed, result.encoded
+            ),
         }
     )
 
 
 def prediction_facts(
+    model: Model,
+    found: ModelPredictions,
     dataset: Dataset,
-    probabilities: np.ndarray,
-    predicted: np.ndarray,
-    novelty: np.ndarray,
-    vectors: Callable[[np.ndarray], np.ndarray],
     shares: np.ndarray,
     seed: int,
+    encoded: FeatureStore | None = None,
 ) -> Facts:
-    """Every fact that changes when a run's model is swapped for another."""
-    predictions = Predictions.of(probabilities, predicted, dataset.labels)
+    """Every fact that changes when a run's model is swapped for another.
+
+    `shares` are the estimated class shares of the pool, and `encoded` any features at hand.
+    """
+    predictions = Predictions.of(found.probabilities, found.indices, dataset.labels)
+    vectors = partial(model.vectors, encoded or FeatureStore(model.encoders, dataset.inputs))
     return {
-        "novel": novel_facts(dataset, predictions, novelty, vectors, seed),
+        "novel": novel_facts(dataset, predictions, found.novelty, vectors, seed),
         "classes": class_facts(dataset, predictions, shares),
         "acceptance": acceptance_facts(predictions),
         "threshold": None,
@@ -115,7 +102,7 @@ def _candidate_facts(candidate: MemberScore) -> Facts:
     }
 
 
-def _input_facts(dataset: Dataset, predictions: Predictions) -> Facts:
+def _input_facts(dataset: Dataset, found: ModelPredictions) -> Facts:
     schema, rows, labeled = dataset.inputs.schema, len(dataset.labels), len(dataset.labeled)
     return {
         "kind": schema.kind,
@@ -123,7 +110,7 @@ def _input_facts(dataset: Dataset, predictions: Predictions) -> Facts:
         "labeled": labeled,
         "suggested": len(dataset.picked),
         "unlabeled": rows - labeled,
-        "unreadable": rows - len(predictions.labeled) - len(predictions.pool),
+        "unreadable": rows - int(found.readable.sum()),
         "columns": [{"name": str(column.name), "role": column.role} for column in schema.columns],
         "notes": [without_paths(note) for note in dataset.notes],
     }

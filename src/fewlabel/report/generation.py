@@ -4,8 +4,9 @@ import numpy as np
 
 from fewlabel.core.wording import shortened
 from fewlabel.data.pairs import Pairs
-from fewlabel.evaluation.text_metrics import TextMetrics
-from fewlabel.report.facts import FORMAT, Facts, overlap_facts
+from fewlabel.fit.config import FitConfig
+from fewlabel.fit.context import FitResult
+from fewlabel.report.facts import FORMAT, overlap_facts
 from fewlabel.report.privacy import short_name, without_paths
 from fewlabel.report.report import Report
 
@@ -13,30 +14,22 @@ _EXAMPLES, _EXAMPLE_LENGTH = 6, 400
 
 
 def build_generation_report(
-    *,
-    name: str | None,
-    method: str,
-    baseline: str | None,
-    network: str,
-    pairs: Pairs,
-    outputs: np.ndarray,
-    overlap: TextMetrics,
-    curves: list[Facts],
-    notes: list[str],
-    seed: int,
+    result: FitResult, pairs: Pairs, config: FitConfig, name: str | None = None
 ) -> Report:
-    """Make the report of a text-to-text fit. `outputs` has a text for every row of `pairs`."""
+    """Make the report of a text-to-text fit. `name` is that of the data."""
+    model, outputs = result.model, result.predictions
+    baseline = result.baseline_name if model.baseline else None
     sources, blank = pairs.inputs.joined_texts(), np.flatnonzero(pairs.targets == "")
-    shown = np.sort(np.random.default_rng(seed).permutation(blank)[:_EXAMPLES])
+    shown = np.sort(np.random.default_rng(config.seed).permutation(blank)[:_EXAMPLES])
     return Report(
         {
             "format": FORMAT,
             "task": "generate",
             "name": short_name(name) if name else None,
-            "method": method,
+            "method": config.method.name if baseline else result.baseline_name,
             "baseline": baseline,
-            **overlap_facts(overlap, baseline),
-            "training": curves,
+            **overlap_facts(result.assessment, baseline),
+            "training": result.curves,
             "input": {
                 "kind": "text",
                 "rows": len(sources),
@@ -46,13 +39,13 @@ def build_generation_report(
                 "columns": [{"name": name, "role": "text"} for name in pairs.inputs.texts],
                 "notes": [without_paths(note) for note in pairs.notes],
             },
-            "encoders": [short_name(network)],
-            "seed": int(seed),
-            "notes": [without_paths(note) for note in notes],
+            "encoders": [short_name(model.writer.feed.model.label)],
+            "seed": int(config.seed),
+            "notes": [without_paths(note) for note in outputs.notes(pairs.inputs) + result.notes],
             "examples": [
                 {
                     "source": shortened(sources[row], _EXAMPLE_LENGTH),
-                    "output": shortened(outputs[row], _EXAMPLE_LENGTH),
+                    "output": shortened(outputs.texts[row], _EXAMPLE_LENGTH),
                 }
                 for row in shown
             ],

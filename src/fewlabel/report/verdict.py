@@ -50,8 +50,8 @@ def verdict_of(facts: Facts) -> Verdict:
     figures = _accuracy(facts), None if generates(facts) else _f1(facts), _gain(facts)
     if uses_baseline := facts.get("uses_baseline", False):
         meaning = (
-            f"An audit found {facts['method']} less accurate than {facts['baseline']}, so "
-            f"{facts['baseline']} is now this run's model. The predictions are its own."
+            f"An audit found {facts['method']} less accurate than {facts['baseline']}, so this "
+            f"run's model and predictions now come from {facts['baseline']}."
         )
     return Verdict(case, headline, meaning, *figures, evidence(facts, "verdict"), uses_baseline)
 

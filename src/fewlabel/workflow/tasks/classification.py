@@ -1,7 +1,6 @@
 """The task of giving each row one class."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -116,30 +115,7 @@ class Classification(Task[Dataset, Model]):
     def report(
         self, result: FitResult, dataset: Dataset, context: FitContext, name: str | None
     ) -> Report:
-        model, predictions = result.model, result.predictions
-        assert result.shift is not None
-        return build_report(
-            name=name,
-            method=context.config.method.name,
-            baseline=result.baseline_name if model.baseline else None,
-            encoders=[encoder.label for encoder in model.encoders],
-            dataset=dataset,
-            probabilities=predictions.probabilities,
-            predicted=predictions.indices,
-            novelty=predictions.novelty,
-            vectors=partial(
-                model.vectors, result.encoded or FeatureStore(model.encoders, dataset.inputs)
-            ),
-            shares=result.shift.shares,
-            assessment=result.assessment,
-            candidates=result.candidates,
-            conflicts=result.conflicts,
-            doubts=result.doubts,
-            curves=result.curves,
-            notes=predictions.notes(dataset.inputs) + result.notes,
-            seed=context.config.seed,
-            objective=model.objective,
-        )
+        return build_report(result, dataset, context.config, name)
 
     def record(self, dataset: Dataset, model: Model) -> RowRecord:
         fingerprints = row_fingerprints(dataset.inputs)
@@ -196,15 +172,8 @@ class Classification(Task[Dataset, Model]):
             model, agreement = distilled(model, inputs, report["seed"])
             notes.append(f"{_IS_A_STUDENT} They agree on {agreement:.1%} of the rows.")
         run.model, run.predictions = model, model.predict(inputs)
-        facts = prediction_facts(
-            run.dataset,
-            run.predictions.probabilities,
-            run.predictions.indices,
-            run.predictions.novelty,
-            partial(model.vectors, FeatureStore(model.encoders, inputs)),
-            np.array([each["share"] for each in report["classes"]], dtype=float),
-            report["seed"],
-        )
+        shares = np.array([each["share"] for each in report["classes"]], dtype=float)
+        facts = prediction_facts(model, run.predictions, run.dataset, shares, report["seed"])
         facts |= {"uses_baseline": run.replaced is not None, "notes": notes}
         run.report = Report(report.facts | facts)
 

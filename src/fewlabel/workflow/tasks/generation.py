@@ -90,19 +90,7 @@ class Generation(Task[Pairs, Seq2SeqModel]):
     def report(
         self, result: FitResult, dataset: Pairs, context: FitContext, name: str | None
     ) -> Report:
-        has_baseline = result.model.baseline is not None
-        return build_generation_report(
-            name=name,
-            method=context.config.method.name if has_baseline else result.baseline_name,
-            baseline=result.baseline_name if has_baseline else None,
-            network=result.model.writer.feed.model.label,
-            pairs=dataset,
-            outputs=result.predictions.texts,
-            overlap=result.assessment,
-            curves=result.curves,
-            notes=result.predictions.notes(dataset.inputs) + result.notes,
-            seed=context.config.seed,
-        )
+        return build_generation_report(result, dataset, context.config, name)
 
     def record(self, dataset: Pairs, model: Seq2SeqModel) -> RowRecord:
         fingerprints = row_fingerprints(dataset.inputs)

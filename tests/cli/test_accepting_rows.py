@@ -51,9 +51,9 @@ def test_an_audit_sets_a_threshold_that_every_output_applies(fewlabel, positive)
     fewlabel(f"{FIT} {positive}")
     assert report()["threshold"] is None
     assert "accepted" not in pd.read_csv("run/predictions.csv")
-    assert "At least 95% of such rows are right" in audit(fewlabel, "--precision 0.95")
+    assert "At least 95% of them are right" in audit(fewlabel, "--precision 0.95")
     assert len(pd.read_csv("a.csv")) == 200
-    assert "At least 95% of such rows" in Path("run/report.html").read_text()
+    assert "At least 95% of them" in Path("run/report.html").read_text()
 
     threshold, own = report()["threshold"], pd.read_csv("run/predictions.csv")[60:]
     is_wanted = own["prediction"].isin(["yes"] if positive else ["yes", "no"])
@@ -118,7 +118,7 @@ def test_skipped_rows_count_as_wrong_until_they_are_labeled(fewlabel):
     fewlabel(FIT)
     printed = audit(fewlabel, "--precision 0.95", DATA["label"].where(DATA.index % 4 > 0))
     assert report()["threshold"] is None
-    assert "Label those" in printed
+    assert "Label the skipped rows" in printed
     rows = pd.read_csv("a.csv")
     rows.assign(label=DATA["label"][rows["row"]].to_numpy()).to_csv("a.csv", index=False)
     fewlabel("audit run --answers a.csv")

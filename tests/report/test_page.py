@@ -24,15 +24,17 @@ class Parsed(HTMLParser):
 def test_the_page_has_every_section_in_order(make_report):
     text = Parsed(make_report().html()).text
     titles = [
+        "The model gets about 80% of the rows right",
+        "Rows to accept without checking",
+        "Next: ",
         "The unlabeled rows helped",
-        "What to do next",
         "Precision, recall and F1 by class",
-        "Methods compared",
-        "Map of the rows",
-        "Rows in each class",
         "What gets confused",
-        "How many rows can be accepted unchecked",
+        "Errors at each confidence",
+        "Rows in each class",
+        "Map of the rows",
         "Examples of each class",
+        "Methods compared",
         "What was understood of the input",
     ]
     assert sorted(titles, key=text.index) == titles
@@ -87,7 +89,8 @@ def test_a_thousand_classes_stay_bounded(make_report):
 
 def test_without_unlabeled_rows_their_sections_are_left_out(make_report):
     text = Parsed(make_report(labeled=60, baseline=None).html()).text
-    assert "accepted unchecked" not in text
+    assert "Errors at each confidence" not in text
+    assert "Rows to accept" not in text
     assert "Examples of each class" not in text
 
 

@@ -32,13 +32,16 @@ def rare_report(make_report):
 def test_a_model_that_misses_the_rare_class_is_not_recommended(rare_report):
     report = rare_report(finding(8), finding(0))
     assert report["accuracy"]["estimate"] == 0.968
-    assert "Use the predictions" not in str(report) + report.html()
+    assert str(report).startswith('The model finds about 20% of the "fraud" rows')
+    assert "Next: Label more rows" in str(report)
     assert 'F1 for "fraud": 33.3%' in " ".join(str(report).split())
     assert '96.0% accuracy by always guessing "ok"' in str(report)
 
 
 def test_a_model_that_finds_it_is(rare_report):
-    assert "Next: Use the predictions" in str(rare_report(finding(38, 2), finding(10)))
+    report = rare_report(finding(38, 2), finding(10), rows=300)
+    assert "to find which rows to accept" in str(report)
+    assert "says little of &#34;fraud&#34;" in report.html()
 
 
 def test_a_model_no_better_than_the_majority_is_not(rare_report):
@@ -69,18 +72,18 @@ def test_an_audit_of_accuracy_does_not_hide_a_poor_f1(rare_report):
     audit = Assessment("audit", 50, Estimate(0.98, (0.9, 1.0)), gain=Estimate(0.02, (0.01, 0.03)))
     report = rare_report(finding(8), finding(0)).reassessed(audit)
     assert "33.3%" in str(report)
-    assert "Use the predictions" not in report.html()
+    assert "Next: Label more rows" in report.html()
 
 
 def test_one_class_of_labels_calls_for_an_audit(rare_report):
     changes = {"assessment": Assessment("none"), "objective": Objective("f1", 1, one_vs_rest=True)}
-    assert str(rare_report(TRUTH, None, **changes)).endswith("fewlabel audit RUN --out FILE")
+    assert "run.audit()" in str(rare_report(TRUTH, None, **changes))
 
 
 def test_suggested_labels_alone_call_for_an_audit(make_report):
     assert "audit" not in str(make_report(assessment=Assessment("none")))
     report = make_report(assessment=Assessment("none"), picked=range(6))
-    assert str(report).endswith("fewlabel audit RUN --out FILE")
+    assert "run.audit()" in str(report)
 
 
 @pytest.mark.parametrize("uncovered", [0.3, 0.9])
@@ -90,7 +93,6 @@ def test_partial_coverage_says_where_to_label(make_report, make_assessment, unco
     report = make_report(assessment=covering_the_rest(assessment, uncovered), novelty=novelty)
     assert report["verdict"]["uncovered"] == uncovered
     assert report["f1"]["interval"] == (pytest.approx([0.49, 0.93]) if uncovered < 0.5 else None)
-    advice = str(report).splitlines()[-1]
+    advice = str(report).split("Next: ")[1]
     assert f"such as row {report['novel']['groups'][0]['examples'][0]['row']}" in advice
-    assert advice.endswith("fewlabel suggest RUN --out FILE")
-    assert "Use the predictions" not in report.html()
+    assert "run.suggest(50)" in advice

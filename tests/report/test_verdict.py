@@ -7,22 +7,21 @@ from fewlabel.report.wording import percent
 @pytest.mark.parametrize(
     ("gain", "outcome", "headline", "first_step"),
     [
-        ((0.02, 0.1), "helped", "The unlabeled rows helped", "fewlabel predict"),
-        ((-0.1, -0.02), "hurt", "The unlabeled rows hurt", "--method labels-only"),
-        ((-0.05, 0.1), "inconclusive", "It is not yet clear", "fewlabel audit RUN"),
-        ((-0.004, 0.006), "inconclusive", "little or no difference", "fewlabel predict"),
+        ((0.02, 0.1), "helped", "The unlabeled rows helped", "run.audit(precision=0.95)"),
+        ((-0.1, -0.02), "hurt", "The unlabeled rows hurt", "Repeat the fit with method="),
+        ((-0.05, 0.1), "inconclusive", "It is not yet clear", "run.audit(precision=0.95)"),
+        ((-0.004, 0.006), "inconclusive", "little or no difference", "run.audit(precision=0.95)"),
     ],
 )
 def test_page_and_terminal_give_the_same_verdict(
     make_report, make_assessment, gain, outcome, headline, first_step
 ):
-    report = make_report(assessment=make_assessment(gain=gain))
+    report = make_report(rows=300, assessment=make_assessment(gain=gain))
     assert report["verdict"]["outcome"] == outcome
     for form in str(report), report.html():
-        assert headline in form
-        assert first_step in form
+        assert form.index("gets about 80% of") < form.index(first_step) < form.index(headline)
         assert "95% interval 70.0% to 85.0%" in form
-    assert len(str(report).splitlines()) <= 6
+    assert len(str(report).splitlines()) <= 11
 
 
 @pytest.mark.parametrize(
@@ -35,7 +34,7 @@ def test_without_a_baseline_there_is_no_gain(make_report, make_assessment, chang
         verdict = report["verdict"]
         assert verdict["outcome"] == "inconclusive"
         assert (verdict["gain"], verdict["interval"]) == (None, None)
-        assert str(report).startswith("No unlabeled rows were used.")
+        assert "No unlabeled rows were used." in str(report)
         assert reason in report.html()
 
 
@@ -49,18 +48,10 @@ def test_without_a_basis_the_report_says_why_it_cannot_estimate(make_report):
         assert "Label more rows of each class" in form
 
 
-def test_advice_names_the_weak_class_only(make_report):
-    assert "weakest on &#34;billing&#34;." in make_report().html()
-
-
 def test_a_weak_model_is_improved_before_it_is_used(make_report, make_assessment):
-    report = make_report(assessment=make_assessment(accuracy=0.5))
+    report = make_report(assessment=make_assessment(accuracy=0.69))
     assert "Next: Label more rows" in str(report)
-    assert "Review the predictions before use" in report.html()
-
-
-def test_a_settled_test_is_not_asked_for_again(make_report, make_assessment):
-    assert "fewlabel evaluate" not in make_report(assessment=make_assessment(basis="test")).html()
+    assert "weakest on &#34;billing&#34;." in report.html()
 
 
 def test_rounding_never_claims_all_or_none():

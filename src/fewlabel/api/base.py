@@ -14,6 +14,7 @@ from fewlabel.data import inputs_from_python
 from fewlabel.fit.config import FitConfig
 from fewlabel.fit.context import FitContext
 from fewlabel.model.saving import save_model
+from fewlabel.report.places import InEstimator
 from fewlabel.workflow.tasks import TASKS
 
 
@@ -36,7 +37,8 @@ class TaskEstimator(BaseEstimator):
     def _fit(self, task: str, dataset: Any, context: FitContext) -> Any:
         """Return the predictions for all rows, in which the labeled ones keep their targets."""
         with self._progress():
-            result, self.report_ = TASKS[task].fit_and_report(dataset, context)
+            result, report = TASKS[task].fit_and_report(dataset, context)
+        self.report_ = report.at(InEstimator())
         if result.checkpoints:
             result.checkpoints.discard()
         _warn(result.predictions.notes(dataset.inputs))

@@ -126,14 +126,13 @@ def fit(
     given = {name: value for name, value in locals().items() if name not in ("out", "resume")}
     started = time.monotonic()  # before the imports, which count against a time limit
     from fewlabel.report.report import HTML_FILE
-    from fewlabel.workflow.folder import predictions_file
+    from fewlabel.workflow.folder import RunFolder
     from fewlabel.workflow.on_files import fit_run
     from fewlabel.workflow.options import FitOptions
 
     run = fit_run(FitOptions(**given), out, resume, started)
     if not processes.is_helper():
-        files = f"Predictions: {predictions_file(run, out)}\nReport: {out / HTML_FILE}"
-        typer.echo(f"\n{run.report}\n{files}")
+        typer.echo(f"\n{RunFolder(out).report(run)}\nReport: {out / HTML_FILE}")
 
 
 @command()

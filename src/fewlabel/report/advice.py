@@ -1,18 +1,19 @@
-"""What to do next, given the verdict. The most useful step comes first."""
+"""The one step that brings the user closest to rows that they can trust."""
 
 from dataclasses import dataclass
 
 from fewlabel.core.wording import counted
+from fewlabel.evaluation.threshold import usual_rows
 from fewlabel.report.classes import beats_majority, class_figures, quoted, rare_classes
-from fewlabel.report.facts import Facts, generates
+from fewlabel.report.facts import Facts, column, generates
+from fewlabel.report.places import Place
 from fewlabel.report.verdict import Verdict
 from fewlabel.report.wording import joined, one_line, whole_percent
 
-TRUSTED_CONFIDENCE = 0.9
+PRECISION = 0.95  # of the threshold that is advised
 WEAK_ACCURACY, WEAK_F1 = 0.7, 0.6
 WEAK_RECALL_GAP = 0.1  # below the accuracy
 _MOST_NAMED = 3
-_PREDICT, _SUGGEST = "fewlabel predict RUN DATA --out FILE", "fewlabel suggest RUN --out FILE"
 
 
 @dataclass(frozen=True)
@@ -24,61 +25,97 @@ class Step:
     command: str = ""
 
 
-_READ_OUTPUTS = Step(
-    "Read some outputs before use",
-    "A model can write fluently and be wrong. For new rows:",
-    _PREDICT,
-)
-_TRY_POOL = Step(
-    "Try the unlabeled rows",
-    "The default method learns from them too, and reports whether that helped.",
-    "fewlabel fit DATA --out RUN --method auto",
-)
-_TEST_MORE = Step(
-    "Test on more rows to settle the verdict",
-    "Four times as many test rows make the intervals about half as wide.",
-    "fewlabel evaluate RUN TEST",
-)
-_LABEL_EACH_CLASS = Step(
-    "Label more rows of each class and fit again",
-    "Accuracy is estimated by holding labeled rows out of training, so each class needs several. "
-    "Aim for five or more.",
-)
-
-
-def next_steps(facts: Facts, verdict: Verdict) -> list[Step]:
-    """Two or three steps for the reader of this report."""
-    rows = facts["input"]
-    is_tested = facts["verdict"]["basis"] == "test" or facts["verdict"].get("tested")
-    test = None if is_tested else _test(verdict)
-    can_audit = facts.get("acceptance") and not facts["verdict"]["is_final"]
-    check = _audit(facts) if test and can_audit else test
+def next_step(facts: Facts, verdict: Verdict, place: Place) -> Step:
+    """Mend a poor model, measure an unknown one, set a threshold for a good one, then use it."""
+    check = facts.get("precision_check")
+    if check and not check["passed"]:
+        return _after_failed_check(facts, check, place)
+    if facts.get("threshold"):
+        return _use_accepted(facts, place)
+    if facts["verdict"]["uncovered"] > 0:
+        return _cover_pool(facts, place)
+    if verdict.case == "hurt" and not verdict.uses_baseline:
+        return _drop_pool(facts, place)
     if generates(facts):
-        steps = [_drop_pool(facts) if verdict.case == "hurt" else test, _READ_OUTPUTS]
-    elif facts["verdict"]["uncovered"] > 0:
-        steps = [_cover_pool(facts), check, _predict(facts)]
-    elif verdict.uses_baseline:
-        steps = [_predict(facts), _improve(facts)]
-    elif verdict.case == "hurt":
-        steps = [_drop_pool(facts), test, _improve(facts)]
-    elif facts["accuracy"]["estimate"] is None:
-        # More labels of the same kind would give no estimate either.
-        needs_random_rows = facts["training"] or rows["one_class"] or rows["suggested"]
-        steps = [None if needs_random_rows else _LABEL_EACH_CLASS, check, _predict(facts)]
-    elif verdict.case == "open":
-        steps = [check or _TEST_MORE, _improve(facts), _predict(facts)]
-        if _class_weakness(facts):  # A failing class matters more than which model is better.
-            steps[:2] = steps[1::-1]
-    elif verdict.case == "unused" and rows["unlabeled"] and facts["method"] != "auto":
-        steps = [_TRY_POOL, test or _improve(facts), _predict(facts)]
-    elif _weakness(facts):
-        steps = [_improve(facts), test, _predict(facts)]
-    else:
-        steps = [_predict(facts), test, _improve(facts)]
-    return [step for step in steps if step]
+        reason = "A model can write fluently and be wrong. The command is for new rows."
+        return Step("Read some outputs before use", reason, place.predict())
+    if facts["accuracy"]["estimate"] is None:
+        return _measure(facts, place)
+    if weakness := _weakness(facts):
+        return _improve(facts, place, weakness)
+    return _set_threshold(facts, place)
 
 
-def _cover_pool(facts: Facts) -> Step:
+def _after_failed_check(facts: Facts, check: Facts, place: Place) -> Step:
+    if (needed := check["rows_needed"]) is None:
+        reason = "More checking is unlikely to give a threshold, unless for a lower precision."
+        return _improve(facts, place, reason)
+    if needed == 0:
+        return Step("Label the skipped rows, and pass the answers again", "They may be right.")
+    return Step(
+        f"Label {counted(needed, 'more random row')} to get a threshold",
+        f"At the rate of errors so far, that many are enough. {place.after_audit}",
+        place.audit(needed, check["precision"]),
+    )
+
+
+def _use_accepted(facts: Facts, place: Place) -> Step:
+    action = "Use the accepted rows, and review the others"
+    reason = (
+        f"Take the rows whose {column(facts, 'accepted')} is true. The command marks new rows by "
+        "the same threshold."
+    )
+    return Step(action, reason, place.predict())
+
+
+def _set_threshold(facts: Facts, place: Place) -> Step:
+    assessed, size = facts["verdict"], usual_rows(PRECISION)
+    goal = f"the confidence from which at least {PRECISION:.0%} of the predictions are right"
+    is_for_class = facts["metric"] == "f1" and facts["positive"] is not None
+    caveat = ""
+    if (rare := rare_classes(facts)) and not is_for_class:
+        caveat = f" That counts all classes together, so it says little of {quoted(rare[0])}."
+    tested = assessed["checked"] if assessed["basis"] == "test" else assessed.get("tested", 0)
+    if place.has_test and tested >= size and not is_for_class:
+        return Step(
+            "Find which rows to accept, from your test rows",
+            f"If they are a random sample, they show {goal}.{caveat}",
+            place.evaluate(PRECISION),
+        )
+    wanted = [c for c in facts["classes"] if not is_for_class or c["name"] == facts["positive"]]
+    if (rows := sum(each["predicted"] for each in wanted)) > size:
+        return Step(
+            f"Label {size} random rows to find which rows to accept",
+            f"They show {goal}.{caveat} {place.after_audit}",
+            place.audit(precision=PRECISION),
+        )
+    if rows == 0:
+        return Step("Use the model on new rows", "Each gets a class.", place.predict())
+    which = f" predicted as {quoted(facts['positive'])}" if is_for_class else ""
+    return Step(
+        f"Review the {counted(rows, 'unlabeled row')}{which}, least sure first",
+        f"Setting a threshold would take {size} labels. The command is for new rows.",
+        place.predict(),
+    )
+
+
+def _measure(facts: Facts, place: Place) -> Step:
+    rows = facts["input"]
+    # Otherwise more labels of the same kind would give no estimate either.
+    if not (facts["training"] or rows["one_class"] or rows["suggested"]):
+        return Step(
+            "Label more rows of each class and fit again",
+            "Accuracy is estimated by holding labeled rows out of training, so each class needs "
+            "several. Aim for five or more.",
+        )
+    if facts["acceptance"]:
+        reason = f"Until then, treat the predictions as a first draft. {place.after_audit}"
+        return Step("Label 50 random rows to measure the accuracy", reason, place.audit())
+    reason = "A few hundred random rows that were kept out of training measure the accuracy."
+    return Step("Check the model on labeled test rows", reason, place.evaluate())
+
+
+def _cover_pool(facts: Facts, place: Place) -> Step:
     groups = [group["examples"] for group in facts["novel"]["groups"]]
     # The most typical row of each group goes before the second of any.
     examples = [rows[at] for at in range(_MOST_NAMED) for rows in groups if at < len(rows)]
@@ -89,56 +126,28 @@ def _cover_pool(facts: Facts) -> Step:
         action += ", such as " + joined([f"row {each['row']}" for each in examples])
         if text := examples[0]["text"]:
             reason += f', like "{one_line(text, 100)}"'
-    reason += ". Fill in this file, and pass it to fit with --add-labels."
-    return Step(action, reason, _SUGGEST)
+    return Step(action, f"{reason}. {place.after_suggest}", place.suggest())
 
 
-def _drop_pool(facts: Facts) -> Step:
-    reason = (
-        "The labeled rows alone gave the better model. Check too whether the unlabeled rows come "
-        "from another source"
-    )
-    command = f"fewlabel fit DATA --out RUN --method {facts['baseline']}"
-    if generates(facts):
-        command += " --task generate"
-    else:
-        reason += ", or hold classes that have no labels"
-    return Step("Fit again without the unlabeled rows", f"{reason}.", command)
-
-
-def _test(verdict: Verdict) -> Step:
-    settles = " and can settle the verdict" if verdict.case in ("open", "unknown") else ""
+def _drop_pool(facts: Facts, place: Place) -> Step:
+    causes = "come from another source"
+    if not generates(facts):
+        causes += ", or hold classes that have no labels"
     return Step(
-        "Check the model on a labeled test file",
-        "A few hundred rows, picked at random and kept out of training, measure the accuracy "
-        f"directly{settles}.",
-        "fewlabel evaluate RUN TEST",
+        f"Repeat the fit with {place.method(facts['baseline'])}",
+        "The labeled rows alone gave the better model. Check too whether the unlabeled rows "
+        f"{causes}.",
     )
 
 
-def _audit(facts: Facts) -> Step:
-    has_estimate = facts["accuracy"]["estimate"] is not None
-    can_settle = facts["baseline"] and has_estimate
-    goal = "settle the verdict" if can_settle else "measure the accuracy"
-    more = "more " if facts["verdict"]["basis"] == "audit" else ""
-    return Step(
-        f"Label 50 {more}random rows to {goal}",
-        "Fill in this file and pass it back with --answers, or run fewlabel label for a page.",
-        "fewlabel audit RUN --out FILE",
-    )
-
-
-def _improve(facts: Facts) -> Step:
+def _improve(facts: Facts, place: Place, why: str) -> Step:
+    why += _weakest(facts)
     if not facts["acceptance"]:
-        return Step(
-            "Add rows and fit again",
-            "More labeled rows usually raise accuracy, and unlabeled ones may." + _weakest(facts),
-        )
+        return Step("Add rows and fit again", f"{why} More labeled rows usually raise accuracy.")
     return Step(
         "Label more rows and fit again",
-        "This picks those that teach the model most. Fill them in, and pass the file to fit with "
-        "--add-labels." + _weakest(facts),
-        _SUGGEST,
+        f"{why} This picks the rows that teach the model most. {place.after_suggest}",
+        place.suggest(),
     )
 
 
@@ -149,42 +158,16 @@ def _weakest(facts: Facts) -> str:
     return f" So far the model looks weakest on {joined(names)}." if names else ""
 
 
-def _predict(facts: Facts) -> Step:
-    if facts["accuracy"]["estimate"] is None:
-        reason = "Nothing yet says how often they are right, or whether the confidence holds."
-        return Step("Treat the predictions as a first draft", f"{reason} For new rows:", _PREDICT)
-    reason = "New rows get a prediction and a confidence with:"
-    for level in facts["acceptance"]:
-        if level["confidence"] == TRUSTED_CONFIDENCE and level["rows"]:
-            reason = (
-                f"{level['rows']:,} of {counted(facts['input']['unlabeled'], 'unlabeled row')} "
-                f"got a confidence of {whole_percent(TRUSTED_CONFIDENCE)} or more. "
-                "Check the least sure first. For new rows:"
-            )
-    if weakness := _weakness(facts):
-        return Step("Review the predictions before use", f"{weakness} {reason}", _PREDICT)
-    return Step("Use the predictions", reason, _PREDICT)
-
-
 def _weakness(facts: Facts) -> str:
-    """A sentence on why the predictions cannot be used as they are, or an empty string."""
-    if facts["verdict"]["uncovered"] > 0:
-        return "They are unchecked for the rows that are unlike the labeled ones."
-    if weakness := _class_weakness(facts):
-        return weakness
-    if (accuracy := facts["accuracy"]["estimate"]) < WEAK_ACCURACY:
-        return f"About {whole_percent(1 - accuracy)} of them are wrong."
-    measured = {each["name"] for each in class_figures(facts) if each["f1"]["estimate"] is not None}
-    if unmeasured := [quoted(name) for name in rare_classes(facts) if name not in measured]:
-        return f"Nothing yet says how well the model finds {joined(unmeasured[:_MOST_NAMED])}."
-    return ""
-
-
-def _class_weakness(facts: Facts) -> str:
-    """The same for faults that a high accuracy can hide."""
+    """A sentence on why the model needs more labels before it is used, or an empty string."""
     for each in class_figures(facts):
         if (f1 := each["f1"]["estimate"]) is not None and f1 < WEAK_F1:
             return f"The F1 of {quoted(each['name'])} is only {whole_percent(f1)}."
     if not beats_majority(facts):
-        return "They are no more accurate than always guessing the commonest class."
+        return "The model is no more accurate than always guessing the commonest class."
+    if (accuracy := facts["accuracy"]["estimate"]) < WEAK_ACCURACY:
+        return f"About {whole_percent(1 - accuracy)} of the predictions are wrong."
+    measured = {each["name"] for each in class_figures(facts) if each["f1"]["estimate"] is not None}
+    if unmeasured := [quoted(name) for name in rare_classes(facts) if name not in measured]:
+        return f"Nothing yet says how well the model finds {joined(unmeasured[:_MOST_NAMED])}."
     return ""

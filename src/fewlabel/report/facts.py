@@ -112,6 +112,11 @@ def generates(facts: Facts) -> bool:
     return facts.get("task") == "generate"
 
 
+def column(facts: Facts, name: str) -> str:
+    """What an output column is called in the predictions, where the input may have had its name."""
+    return str(facts.get("columns", {}).get(name, name))
+
+
 def _confusions(matrix: np.ndarray | None) -> Facts | None:
     """Only the commonest mistakes are listed, as a full matrix grows with classes squared."""
     if matrix is None:

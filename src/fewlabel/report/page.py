@@ -1,7 +1,7 @@
 """Renders the facts as one self-contained HTML page."""
 
 import re
-from functools import cache
+from functools import cache, partial
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -9,19 +9,20 @@ from markupsafe import Markup
 from fewlabel.core.progress import printable
 from fewlabel.core.wording import counted
 from fewlabel.report import charts, curves, wording
-from fewlabel.report.advice import next_steps
+from fewlabel.report.advice import next_step
 from fewlabel.report.checks import MOST_SHOWN
 from fewlabel.report.classes import class_figures
-from fewlabel.report.facts import MAX_CLASSES_SHOWN, Facts, generates
+from fewlabel.report.facts import MAX_CLASSES_SHOWN, Facts, column, generates
+from fewlabel.report.places import Place
 from fewlabel.report.scatter import scatter_of
-from fewlabel.report.threshold import accepted_rows, missing_threshold
+from fewlabel.report.threshold import acceptance_of
 from fewlabel.report.verdict import evidence, verdict_of
 
 # Spaces and joiners do not count as printable, but Persian, Hindi and emoji need them.
 _NOT_SPACING = re.compile(r"[^\s\u200c\u200d]+")
 
 
-def render(facts: Facts) -> str:
+def render(facts: Facts, place: Place) -> str:
     """The page's HTML."""
     verdict, of_classes = verdict_of(facts), {}
     if not generates(facts):
@@ -32,8 +33,6 @@ def render(facts: Facts) -> str:
             "class_figures": class_figures(facts),
             "class_evidence": evidence(facts, "class_evidence"),
             "scatter": scatter_of(facts),
-            "accepted_rows": accepted_rows(facts),
-            "missing_threshold": missing_threshold(facts),
         }
     return (
         templates()
@@ -41,7 +40,10 @@ def render(facts: Facts) -> str:
         .render(
             facts=facts,
             verdict=verdict,
-            steps=next_steps(facts, verdict),
+            step=next_step(facts, verdict, place),
+            accepted=acceptance_of(facts),
+            place=place,
+            column=partial(column, facts),
             generates=generates(facts),
             **of_classes,
         )

@@ -18,6 +18,7 @@ from fewlabel.report.facts import (
     overlap_facts,
     verdict_facts,
 )
+from fewlabel.report.places import Place
 from fewlabel.report.stored import from_format_1, is_whole
 from fewlabel.report.terminal import summary
 
@@ -28,8 +29,12 @@ JSON_FILE = "report.json"
 class Report:
     """What a fit found. Prints short, shows as a page in a notebook, and indexes like its JSON."""
 
-    def __init__(self, facts: Facts) -> None:
-        self.facts = facts
+    def __init__(self, facts: Facts, place: Place | None = None) -> None:
+        self.facts, self.place = facts, place or Place()
+
+    def at(self, place: Place) -> "Report":
+        """The same report, with advice for a fit that lives in `place`, which is never stored."""
+        return Report(self.facts, place)
 
     def __getitem__(self, key: str) -> Any:
         return self.facts[key]
@@ -38,7 +43,7 @@ class Report:
         return key in self.facts
 
     def __repr__(self) -> str:
-        return summary(self.facts)
+        return summary(self.facts, self.place)
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's styles and the notebook's apart.
@@ -51,7 +56,7 @@ class Report:
         """The whole report as one page that needs no other file."""
         from fewlabel.report.page import render  # Jinja is slow to import
 
-        return render(self.facts)
+        return render(self.facts, self.place.on_page())
 
     def write(self, folder: Path | str) -> None:
         """Write report.html and report.json into `folder`."""

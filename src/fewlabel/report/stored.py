@@ -107,6 +107,8 @@ def from_format_1(facts: Facts) -> Facts:
 
 def is_whole(facts: Facts) -> bool:
     """Whether the facts that the page and the summary need are there, with the right types."""
+    if not isinstance(facts.get("columns", {}), dict):
+        return False
     if generates(facts):
         return _fits(facts, _ANY_TASK, 0) and _fits(facts, _GENERATION, 0)
     classes = len(facts["classes"])

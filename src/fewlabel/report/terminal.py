@@ -4,45 +4,71 @@ from collections.abc import Iterator
 
 from fewlabel.core.progress import printable
 from fewlabel.core.wording import counted
-from fewlabel.report.advice import next_steps
+from fewlabel.report.advice import next_step
 from fewlabel.report.classes import beats_majority, quoted
-from fewlabel.report.facts import Facts, generates
-from fewlabel.report.threshold import accepted_rows, missing_threshold
+from fewlabel.report.facts import Facts, column, generates
+from fewlabel.report.places import Place
+from fewlabel.report.threshold import acceptance_of
 from fewlabel.report.verdict import Figure, Verdict, verdict_of
 from fewlabel.report.wording import one_line, percent, points, score, span
 
 
-def summary(facts: Facts) -> str:
-    """The verdict, the headline figures, the notes and the first step to take."""
+def summary(facts: Facts, place: Place) -> str:
+    """How good the model is, which rows to accept and what to do next. Then the verdict."""
     verdict, rows = verdict_of(facts), facts["input"]
-    step = next_steps(facts, verdict)[0]
-    figures = [verdict.accuracy, verdict.f1, verdict.gain if facts["baseline"] else None]
+    step = next_step(facts, verdict, place)
     what = (
         facts["encoders"][0]
         if generates(facts)
         else counted(len(facts["classes"]), "class", "classes")
     )
     sizes = f"{rows['labeled']:,} labeled and {counted(rows['unlabeled'], 'unlabeled row')}"
-    entries = [
+    predictions = place.predictions
+    if place.has_columns:
+        predictions += f", column {column(facts, 'prediction')}"
+    figures = [verdict.accuracy, verdict.f1]
+    first = [
         *((figure.title, _with_interval(figure)) for figure in figures if figure),
         ("Majority baseline", "" if generates(facts) else _majority(facts, verdict)),
         *((each["name"], _score(each)) for each in facts.get("scores", [])[1:]),
         ("Based on", verdict.evidence),
-        ("Accepted", accepted_rows(facts)),
-        ("No threshold", missing_threshold(facts)),
         *_robustness(facts.get("robustness", {})),
-        ("Model", f"{facts['baseline' if verdict.uses_baseline else 'method']}; {what}, {sizes}"),
+        ("Predictions", predictions),
+        *_accepted(facts),
         ("To check", "" if generates(facts) else _to_check(facts)),
     ]
-    entries = [(f"{title}:", text) for title, text in entries if text]
-    width = max(22, *(len(title) for title, _ in entries))
+    second = [
+        (verdict.gain.title, _with_interval(verdict.gain) if facts["baseline"] else ""),
+        ("Model", f"{facts['baseline' if verdict.uses_baseline else 'method']}; {what}, {sizes}"),
+    ]
     lines = [
+        f"{verdict.quality}.",
+        *_table(first, facts["verdict"]["notes"]),
+        f"Next: {step.action}.",
+        *(f"  {line}" for line in step.command.splitlines()),
+        "",
         f"{verdict.headline}." + (f" {verdict.meaning}" if verdict.uses_baseline else ""),
-        *(f"  {title:<{width}} {text}" for title, text in entries),
-        *(f"  Note: {one_line(note, 400)}" for note in facts["verdict"]["notes"] + facts["notes"]),
-        f"Next: {step.action}" + (f": {step.command}" if step.command else "."),
+        *_table(second, facts["notes"]),
     ]
     return printable("\n".join(lines))
+
+
+def _table(entries: list[tuple[str, str]], notes: list[str]) -> list[str]:
+    """The entries that have a text, aligned, and then the notes. An empty title continues one."""
+    entries = [(title and f"{title}:", text) for title, text in entries if text]
+    width = max(22, *(len(title) for title, _ in entries))
+    lines = [f"  {title:<{width}} {text}" for title, text in entries]
+    return lines + [f"  Note: {one_line(note, 400)}" for note in notes]
+
+
+def _accepted(facts: Facts) -> list[tuple[str, str]]:
+    if not (accepted := acceptance_of(facts)):
+        return []
+    if not facts["threshold"]:
+        return [("Accepted", f"{accepted.value}. {accepted.meaning}")]
+    among = "" if accepted.coverage is None else " of the unlabeled rows"
+    where = f"{accepted.value}{among}, column {column(facts, 'accepted')}"
+    return [("Accepted", where), ("", accepted.meaning)]
 
 
 def _majority(facts: Facts, verdict: Verdict) -> str:

@@ -1,4 +1,6 @@
-"""The threshold for accepting rows, or why there is none, in plain words."""
+"""Which rows to accept without checking them, in plain words."""
+
+from dataclasses import dataclass
 
 from fewlabel.core.wording import counted
 from fewlabel.report.classes import quoted
@@ -6,34 +8,40 @@ from fewlabel.report.facts import Facts
 from fewlabel.report.wording import percent
 
 
-def accepted_rows(facts: Facts) -> str:
-    """Which rows the threshold accepts and what it promises, or an empty string."""
-    if not (threshold := facts.get("threshold")):
-        return ""
+@dataclass(frozen=True)
+class Acceptance:
+    """How many rows the threshold accepts, and what it promises. Or else, why there is none."""
+
+    value: str
+    meaning: str
+    coverage: float | None = None
+
+
+def acceptance_of(facts: Facts) -> Acceptance | None:
+    """None for a run without classes, or with neither a threshold nor unlabeled rows."""
+    threshold, failed = facts.get("threshold"), _failed_check(facts)
+    if not threshold:
+        reason = failed or "No threshold says yet which predictions are safe."
+        return Acceptance("none yet", reason) if failed or facts.get("acceptance") else None
     positive = (facts["precision_check"] or {}).get("positive")
-    which = "those" if positive is None else f"those predicted as {quoted(positive)}"
-    return (
-        f"{percent(threshold['coverage'])} of the unlabeled rows: {which} with a confidence of "
-        f"{threshold['confidence']:g} or more. At least {100 * threshold['precision']:g}% of such "
-        "rows are right, with 95% confidence"
+    which = "" if positive is None else f"the prediction {quoted(positive)} and "
+    meaning = (
+        f"At least {100 * threshold['precision']:g}% of them are right, with 95% confidence. "
+        f"They have {which}a confidence of {threshold['confidence']:g} or more. {failed}"
     )
+    if not facts["acceptance"]:
+        return Acceptance("the surest new rows", meaning.strip())
+    return Acceptance(percent(threshold["coverage"]), meaning.strip(), threshold["coverage"])
 
 
-def missing_threshold(facts: Facts) -> str:
-    """Why the precision last asked for has no threshold and what would help, or an empty string."""
+def _failed_check(facts: Facts) -> str:
+    """Why the precision last asked for has no threshold, or an empty string."""
     if not (check := facts.get("precision_check")) or check["passed"]:
         return ""
     found = (
-        f"for {100 * check['precision']:g}% precision: the model was wrong on {check['wrong']:,} "
-        f"of {counted(check['checked'], 'checked row')}. "
+        f"No threshold for {100 * check['precision']:g}% precision: the model was wrong on "
+        f"{check['wrong']:,} of {counted(check['checked'], 'checked row')}."
     )
     if check["skipped"]:
-        found += f"{counted(check['skipped'], 'skipped row')} had to count as wrong too. "
-    if (needed := check["rows_needed"]) is None:
-        return found + "More checking is unlikely to help: improve the model, or ask for less"
-    if needed == 0:
-        return found + "Label those, and pass the answers again"
-    return found + (
-        f"At that rate, {needed:,} more labels would give one: "
-        f"fewlabel audit RUN --precision {check['precision']:g} --size {needed} --out FILE"
-    )
+        found += f" {counted(check['skipped'], 'skipped row')} had to count as wrong too."
+    return found

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fewlabel.core.wording import counted
 from fewlabel.report.classes import class_figures, quoted, rare_classes
 from fewlabel.report.facts import Facts, generates
-from fewlabel.report.wording import percent, points, score, span
+from fewlabel.report.wording import percent, points, score, span, whole_percent
 
 # A gain whose whole interval lies within this of zero is too small to be worth settling.
 NEGLIGIBLE_GAIN = 0.01
@@ -33,8 +33,9 @@ class Figure:
 class Verdict:
     """What the top of the page and the terminal summary say."""
 
+    quality: str  # how good the model is
     case: str  # helped, hurt, open, negligible, unknown or unused
-    headline: str
+    headline: str  # whether the unlabeled rows helped
     meaning: str
     accuracy: Figure
     f1: Figure | None  # if it is the metric, or a class is too rare for accuracy to reflect it
@@ -47,13 +48,31 @@ def verdict_of(facts: Facts) -> Verdict:
     """Put a report's verdict and headline figures into words."""
     case = _case(facts)
     headline, meaning = _words(case, facts)
-    figures = _accuracy(facts), None if generates(facts) else _f1(facts), _gain(facts)
+    accuracy, f1 = _accuracy(facts), None if generates(facts) else _f1(facts)
     if uses_baseline := facts.get("uses_baseline", False):
         meaning = (
             f"An audit found {facts['method']} less accurate than {facts['baseline']}, so this "
             f"run's model and predictions now come from {facts['baseline']}."
         )
-    return Verdict(case, headline, meaning, *figures, evidence(facts, "verdict"), uses_baseline)
+    quality, basis = _quality(facts, accuracy), evidence(facts, "verdict")
+    gain = _gain(facts)
+    return Verdict(quality, case, headline, meaning, accuracy, f1, gain, basis, uses_baseline)
+
+
+def _quality(facts: Facts, accuracy: Figure) -> str:
+    if not generates(facts) and (watched := _watched_class(facts)):
+        recall, precision = (watched[key]["estimate"] for key in ("recall", "precision"))
+        finds = (
+            f"The model finds about {whole_percent(recall)} of the {quoted(watched['name'])} rows"
+        )
+        if precision is None or not recall:
+            return finds
+        return f"{finds}, and about {whole_percent(precision)} of its finds are right"
+    if not accuracy.numbers:
+        return "It is not yet known how good the model is"
+    if generates(facts):
+        return f"The model's outputs score {accuracy.value} of 100"
+    return f"The model gets about {whole_percent(accuracy.numbers['estimate'])} of the rows right"
 
 
 def _case(facts: Facts) -> str:
@@ -118,11 +137,16 @@ def _accuracy(facts: Facts) -> Figure:
 def _f1(facts: Facts) -> Figure | None:
     if facts["metric"] == "f1" and facts["f1"]["estimate"] is not None:
         return _figure(_f1_name(facts), facts["f1"], facts["verdict"])
-    watched = [facts["positive"]] if facts["metric"] == "f1" else rare_classes(facts)
-    for each in class_figures(facts):
-        if each["name"] in watched and each["f1"]["estimate"] is not None:
-            return _figure(f"F1 for {quoted(each['name'])}", each["f1"], facts["class_evidence"])
+    if each := _watched_class(facts):
+        return _figure(f"F1 for {quoted(each['name'])}", each["f1"], facts["class_evidence"])
     return None
+
+
+def _watched_class(facts: Facts) -> Facts | None:
+    """The figures of the class to find, or of the weakest one that accuracy would not reflect."""
+    names = [facts["positive"]] if facts["metric"] == "f1" else rare_classes(facts)
+    measured = (each for each in class_figures(facts) if each["f1"]["estimate"] is not None)
+    return next((each for each in measured if each["name"] in names), None)
 
 
 def _f1_name(facts: Facts) -> str:

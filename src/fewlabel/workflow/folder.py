@@ -39,6 +39,7 @@ from fewlabel.model.saving import (
     write_model,
 )
 from fewlabel.report import Report
+from fewlabel.report.places import InFolder
 from fewlabel.report.report import HTML_FILE, JSON_FILE
 from fewlabel.workflow.audit_state import AuditState
 from fewlabel.workflow.label_store import LabelStore
@@ -99,14 +100,13 @@ class RunFolder:
         """Yield the run, and then save what has changed. Other writers wait until then."""
         with exclusive(self.path):
             run = self.open()
-            model, report, audit = run.model, run.report, repr(run.audit_state)
+            model, audit = run.model, repr(run.audit_state)
             self._run = None  # After an error, it may be ahead of the disk.
             yield run
             if run.model is not model:
                 self.save(run)
                 return
-            if run.report is not report:
-                run.report.write(self.path)
+            self.report(run).write(self.path)  # Even if only the folder's name has changed.
             if run.audit_state and repr(run.audit_state) != audit:
                 _write_audit(run.audit_state, self.path)
             self._run = run
@@ -114,7 +114,18 @@ class RunFolder:
     def save(self, run: Run) -> None:
         """Replace the folder's run with this one."""
         with self.replacing() as draft:
-            write_run(run, draft)
+            write_run(run, draft, self)
+
+    def report(self, run: Run, test: Path | None = None, draft: Path | None = None) -> Report:
+        """Return the run's report, with advice in terms of this folder.
+
+        `test` is a test file that was just scored, and `draft` where the files are for now.
+        """
+        if test is None and run.options.test:
+            test = run.options.path(run.options.test)
+        found = (name for name in _PREDICTIONS if ((draft or self.path) / name).exists())
+        file = next(found, _PREDICTIONS[0])
+        return run.report.at(InFolder(self.path, file, test if test and test.exists() else None))
 
     @contextmanager
     def replacing(self) -> Iterator[Path]:
@@ -250,8 +261,8 @@ class RunFolder:
         return replace(source, sheets=(replace(sheet, frame=frame, base=base),))
 
 
-def write_run(run: Run, draft: Path) -> None:
-    """Write all files of a run into the empty folder that `RunFolder.replacing` gave."""
+def write_run(run: Run, draft: Path, folder: RunFolder) -> None:
+    """Write all files of a run into the empty `draft` that `folder.replacing` gave."""
     own = save_model(run.model, run.settings, draft / MODEL_FOLDER)
     baseline = write_model(run.baseline, run.settings, draft / _BASELINE) if run.baseline else ""
     if run.replaced:
@@ -267,15 +278,10 @@ def write_run(run: Run, draft: Path) -> None:
     _write_options(run.options, draft)
     if run.audit_state:
         _write_audit(run.audit_state, draft)
-    predictions = predictions_file(run, draft)
-    progress.notice(*write_rows(run.source, run.columns(), predictions).notes)
-    run.report.facts[_CHECKSUM] = checksum(predictions)
-    run.report.write(draft)
-
-
-def predictions_file(run: Run, folder: Path) -> Path:
-    """Return the path of the run's predictions in `folder`."""
-    return folder / f"predictions{run.source.suffix}"
+    written = write_rows(run.source, run.columns(), draft / f"predictions{run.source.suffix}")
+    progress.notice(*written.notes)
+    run.report.facts |= {_CHECKSUM: checksum(written.path), "columns": written.columns}
+    folder.report(run, draft=draft).write(draft)
 
 
 def _write_options(options: FitOptions, folder: Path) -> None:

@@ -41,7 +41,7 @@ def fit_run(
     report = state = None
     # Entered first, so that a folder that cannot be written is known before the work is done.
     with folder.replacing() as draft:
-        write_run(run := fit(), draft)
+        write_run(run := fit(), draft, folder)
         fit_id = folder.fit_id()
         with suppress(FewLabelError):  # A new fit is the cure for a damaged run.
             state = folder.read_audit()
@@ -100,7 +100,7 @@ def answer_audit(path: Path, answers: Path, encoding: str | None = None) -> Repo
     """Give a filled-in audit file to `Run.add_answers`, and return the new report."""
     with RunFolder(path).editing() as run:
         run.add_answers(read_answers(answers, run.source, run.dataset.inputs, encoding=encoding))
-    return run.report
+    return RunFolder(path).report(run)
 
 
 def evaluate_run(
@@ -124,7 +124,7 @@ def evaluate_run(
         else:
             source = read_test_source(test, run.model.schema.label, encoding)
             run.evaluate(source, unlabeled_value, contest, precision=precision)
-    return run.report
+    return RunFolder(path).report(run, test)
 
 
 def export_run(path: Path, out: Path) -> str:

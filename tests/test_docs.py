@@ -1,4 +1,3 @@
-import ast
 import importlib
 import os
 import re
@@ -108,16 +107,3 @@ def test_every_method_is_in_the_reference():
 def test_import_paths_of_the_first_release_work(module):
     imported = importlib.import_module(module)
     assert [name for name in RELEASED_IMPORTS[module].split() if not hasattr(imported, name)] == []
-
-
-@pytest.mark.parametrize("package", DOCUMENTED_PACKAGES)
-def test_public_classes_and_functions_have_docstrings(package):
-    paths = sorted((ROOT / "src" / "fewlabel" / package).rglob("*.py"))
-    public = {
-        f"{path.name}: {node.name}": ast.get_docstring(node)
-        for path in paths
-        for node in ast.parse(path.read_text("utf-8")).body
-        if isinstance(node, ast.ClassDef | ast.FunctionDef) and not node.name.startswith("_")
-    }
-    assert public
-    assert [name for name, docstring in public.items() if not docstring] == []

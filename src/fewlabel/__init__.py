@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from fewlabel.core.errors import FewLabelError
+from fewlabel.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from fewlabel.api.classifier import FewLabelClassifier
@@ -10,7 +11,6 @@ if TYPE_CHECKING:
     from fewlabel.api.loading import load
     from fewlabel.studies.running import study
 
-__version__ = "0.1.0"
 __all__ = ["FewLabelClassifier", "FewLabelError", "FewLabelGenerator", "load", "study"]
 
 

@@ -136,3 +136,10 @@ def test_a_class_that_nothing_can_teach_is_refused():
     vectors, truth = blobs()
     with pytest.raises(FewLabelError, match="Only texts"):
         FewLabelClassifier(classes=[0, 1, 2, 3]).fit(vectors, hide(truth, 3))
+
+
+def test_a_handful_of_texts_is_enough_though_every_term_is_rare():
+    texts = ["please refund my invoice", "I forgot my password", "wrong charge on the invoice"]
+    classes = {"billing": "invoice refund charge", "login": "password account"}
+    model = FewLabelClassifier(encoder="tfidf", classes=classes).fit(texts)
+    assert list(model.predict([*texts, "reset password"])) == ["billing", "login"] * 2

@@ -168,3 +168,11 @@ def test_suggestions_are_torn_varied_and_reach_novel_rows():
     assert len(set(picked)) == 10
     assert set(region[picked]) == {0, 1, 2, 9}
     assert sorted(region[first_rows(vectors, 10, 0)]) == list(range(10))
+
+
+def test_a_low_budget_goes_to_clusters_without_a_label():
+    region = np.arange(600) % 6
+    vectors = 9 * np.eye(6)[region] + np.random.default_rng(0).normal(size=(600, 6)) / 3
+    torn_at_0 = np.where(region[:, None] == 0, 0.5, [0.99, 0.01])
+    picked = next_rows(vectors, torn_at_0, np.zeros(600), np.ones(2), 4, 0, labeled=vectors[:2])
+    assert sorted(region[picked]) == [2, 3, 4, 5]

@@ -138,7 +138,8 @@ def assert_no_row(folder, student, blocks, most_alike=0.999):
             raw = unit_rows(raw[:, scaler.columns].toarray() * scaler.rarity)
             # In a larger pool, the directions span any text of these words, and so tell nothing.
             if len(raw) < len(WORDS):
-                assert np.linalg.norm(raw @ scaler.topics, axis=1).max() < 0.9999
+                basis = np.linalg.qr(scaler.topics)[0]
+                assert np.linalg.norm(raw @ basis, axis=1).max() < 0.9999
         stored = [np.atleast_2d(a) for a in arrays if a.ndim < 3 and a.shape[-1:] == raw.shape[1:]]
         for row in (row for array in stored for row in array):
             assert not np.isclose(raw, row, rtol=1e-3, atol=1e-4).all(axis=1).any()

@@ -11,8 +11,9 @@ from fewlabel.encoders.array import ArrayEncoder
 from fewlabel.encoders.block import Encoder
 from fewlabel.encoders.dates import DateEncoder
 from fewlabel.encoders.image import ImageEncoder, Pixels
+from fewlabel.encoders.scaling import SMALL_CORPUS, SMALL_TERMS
 from fewlabel.encoders.table import TableEncoder
-from fewlabel.encoders.text import TextEncoder, Tfidf
+from fewlabel.encoders.text import HASHED_TERMS, TextEncoder, Tfidf
 
 BUILT_IN = {"tfidf": "texts", "pixels": "images", "embeddings": "arrays"}
 
@@ -42,8 +43,9 @@ def choose_encoders(inputs: Inputs, labeled: np.ndarray, names: Sequence[str]) -
     if parts["texts"]:
         whole = pretrained.WholeText.fit(inputs, labeled)
         texts = [text for column in inputs.texts.values() for text in column]
+        terms = SMALL_TERMS if len(inputs) < SMALL_CORPUS else HASHED_TERMS
         for name in named["texts"] or [pretrained.default_text_model(texts, whole)]:
-            model = Tfidf(whole) if name == "tfidf" else pretrained.text_model(name, whole)
+            model = Tfidf(whole, terms) if name == "tfidf" else pretrained.text_model(name, whole)
             encoders.append(TextEncoder(model))
     if parts["arrays"]:
         given = named["arrays"]

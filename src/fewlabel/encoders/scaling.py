@@ -12,6 +12,7 @@ from fewlabel.encoders.block import FeatureBlock
 
 CLIP = 3.0  # standard deviations
 FEW_ROWS = 5  # A saved model holds no value that fewer rows have.
+SMALL_CORPUS, SMALL_TERMS = 100, 2048  # With fewer texts, terms are hashed into so many columns.
 _MOST_TERMS = 30_000
 _MOST_TOPICS = 256
 
@@ -19,6 +20,8 @@ _MOST_TOPICS = 256
 @stored("embedding-scaler")
 @dataclass(frozen=True, eq=False)
 class EmbeddingScaler:
+    """Centers embeddings, and scales each to length 1."""
+
     center: np.ndarray
 
     def scale(self, values: Array) -> Array:
@@ -85,6 +88,11 @@ class CountScaler:
     def fit(cls, counts: sparse.csr_array, seed: int, min_rows: int = 1) -> "CountScaler":
         from sklearn.utils.extmath import randomized_svd
 
+        if min_rows > 1 and counts.shape[0] < SMALL_CORPUS and counts.shape[1] <= 4 * SMALL_TERMS:
+            # Nearly every term is rare, so all are kept, under a projection that names none.
+            shape = counts.shape[1], _MOST_TOPICS
+            topics = np.random.default_rng(seed).standard_normal(shape, np.float32)
+            return cls(np.arange(shape[0]), np.ones(shape[0]), topics, np.zeros(shape[1]))
         # Column 0 is added so that there is one even if all rows are empty.
         used, uses = np.unique(np.append(counts.indices, 0), return_counts=True)
         used, uses = (each[(uses >= min_rows) | (used == 0)] for each in (used, uses))

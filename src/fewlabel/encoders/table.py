@@ -23,6 +23,11 @@ BIT = (2 / len(FACTORS)) ** 0.5
 @stored("table-encoder")
 @dataclass(frozen=True)
 class TableEncoder:
+    """Numbers as they are, and categories one-hot or by their spelling.
+
+    scikit-learn's and skrub's encoders would tie a saved model to their versions and to pickle.
+    """
+
     categories: dict[str, list[str]]  # by column, those that get a feature of their own
     open_ended: list[str]  # columns of more categories, which are also compared by spelling
     has_dates: bool = True  # as in format 1; now a DateEncoder has them

@@ -23,6 +23,7 @@ class Tfidf:
     """Counts of words and their parts. Scaling adds the inverse document frequencies."""
 
     whole: WholeText | None = None  # None in format 1, which reads only the start of a text
+    terms: int = HASHED_TERMS  # the number of hash buckets
 
     label = "tfidf"
 
@@ -33,7 +34,7 @@ class Tfidf:
         counter = HashingVectorizer(
             analyzer="char_wb",
             ngram_range=(3, 5),
-            n_features=HASHED_TERMS,
+            n_features=self.terms,
             alternate_sign=False,
             norm=None,
             dtype=np.float32,

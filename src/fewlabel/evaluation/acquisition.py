@@ -1,15 +1,18 @@
-"""Which unlabeled rows are most worth a label."""
+"""Active learning: which unlabeled rows are most worth a label."""
 
 import warnings
 
 import numpy as np
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 from fewlabel.methods.geometry.space import Space
 
 _NEIGHBORS, _MOST_REACH = 15, 60  # The latter is how many rows one label settles.
 _MOST_NOVEL_SHARE = 0.3
 _DIMENSIONS = 64
+# With so few labels, typical rows teach more than uncertain ones (Hacohen et al., 2022).
+_LOW_BUDGET = 40
 
 
 def first_rows(vectors: np.ndarray, size: int, seed: int) -> np.ndarray:
@@ -24,11 +27,17 @@ def next_rows(
     counts: np.ndarray,
     size: int,
     seed: int,
+    labeled: np.ndarray | None = None,
 ) -> np.ndarray:
     """Typical rows of the regions where the model is torn, and of those that fit no class.
 
-    `counts` are the labels that each class has.
+    `counts` are the labels that each class has. Given the `labeled` rows' vectors, a low budget
+    goes to the typical rows of clusters that have no label yet.
     """
+    if labeled is not None and len(labeled) + size <= _LOW_BUDGET and size < len(vectors):
+        clusters = clusters_of(np.vstack([vectors, labeled]), len(labeled) + size, seed)
+        picked = [rows[0] for rows in clusters if rows.max() < len(vectors)][:size]
+        return np.r_[np.array(picked, int), np.setdiff1d(np.arange(len(vectors)), picked)][:size]
     novel = np.flatnonzero(novelty > 1)
     strangers = _central(
         vectors, novel, round(size * min(_MOST_NOVEL_SHARE, len(novel) / len(vectors))), seed
@@ -70,7 +79,8 @@ def clusters_of(vectors: np.ndarray, count: int, seed: int) -> list[np.ndarray]:
     from sklearn.decomposition import PCA
 
     points = vectors.astype(np.float32)
-    with warnings.catch_warnings(action="ignore"):  # of fewer distinct rows than clusters
+    # It warns of too few distinct rows. On macOS, its OpenMP threads can clash with torch's.
+    with warnings.catch_warnings(action="ignore"), threadpool_limits(1, "openmp"):
         if min(points.shape) > _DIMENSIONS:
             points = PCA(_DIMENSIONS, random_state=seed).fit_transform(points)
         fitted = KMeans(count, n_init=1, max_iter=30, random_state=seed).fit(points)

@@ -11,7 +11,7 @@ from fewlabel.evaluation.assessment import Assessment, Estimate
 _SIGNIFICANCE = 1e-3
 _SMALLEST_SHARE = 0.05  # Any pool has corners that no label has reached.
 _MOST_FOR_AN_ESTIMATE = 0.6
-_FEWEST_ROWS = 6
+_FEWEST_LABELED, _FEWEST_UNLABELED = 6, 20
 
 
 def uncovered_share(labeled: np.ndarray, weights: np.ndarray, pool: np.ndarray) -> float:
@@ -20,7 +20,7 @@ def uncovered_share(labeled: np.ndarray, weights: np.ndarray, pool: np.ndarray) 
     Any score will do that was made without the row's own label. `weights` sum to 1, and make the
     `labeled` rows stand for the pool's mix of classes.
     """
-    if min(len(labeled), len(pool)) < _FEWEST_ROWS:
+    if len(labeled) < _FEWEST_LABELED or len(pool) < _FEWEST_UNLABELED:
         return 0.0
     size = 1 / (weights @ weights + 1 / len(pool))
     # Beyond the k-th highest of a random sample lies a share that follows a beta distribution.

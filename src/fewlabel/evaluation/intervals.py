@@ -6,6 +6,7 @@ Z = 1.959964
 
 
 def wilson(share: float, size: float, z: float = Z) -> tuple[float, float]:
+    """Wilson's score interval for a share of `size` independent rows."""
     pull = z**2 / size
     center = (share + pull / 2) / (1 + pull)
     margin = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)

@@ -12,6 +12,8 @@ _MOST_ODDS = 5.0
 
 @dataclass(frozen=True)
 class LabelIssue:
+    """A row whose given label its out-of-fold prediction contradicts."""
+
     row: int
     given: int
     predicted: int

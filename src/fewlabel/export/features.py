@@ -22,7 +22,7 @@ from fewlabel.encoders.pretrained.recipe import Recipe
 from fewlabel.encoders.pretrained.text import text_engine
 from fewlabel.encoders.pretrained.text_engines import OnnxText
 from fewlabel.encoders.table import TableEncoder
-from fewlabel.encoders.text import FORMAT_1_CHARACTERS, HASHED_TERMS, TextEncoder, Tfidf
+from fewlabel.encoders.text import FORMAT_1_CHARACTERS, TextEncoder, Tfidf
 from fewlabel.export.columns import date_block, hashed, label_encoded, table_block
 from fewlabel.export.pictures import resized
 from fewlabel.export.values import (
@@ -158,8 +158,8 @@ class FeatureGraph:
     def _text_vector(self, model: Any, columns: list[str]) -> Value:
         if isinstance(model, Tfidf):
             details = _reading(model.whole) or {"most": FORMAT_1_CHARACTERS}
-            terms = hashed(self.add_input("grams", columns, **details)) % HASHED_TERMS
-            ones = terms.constant(1, np.float32).op("Expand", [1, HASHED_TERMS])
+            terms = hashed(self.add_input("grams", columns, **details)) % model.terms
+            ones = terms.constant(1, np.float32).op("Expand", [1, model.terms])
             each = terms.astype(np.float32) * 0 + 1
             return ones.op("ScatterElements", terms, each, axis=1, reduction="add").op("Log")
         engine, base = text_engine(model)[0], getattr(model, "base", model)

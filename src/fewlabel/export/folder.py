@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, helper
 
-from fewlabel import __version__
 from fewlabel.core import progress
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.outputs import folder_kind, is_vacant, output_folder
+from fewlabel.core.version import __version__
 from fewlabel.data import Inputs
 from fewlabel.data.dataset import FileBytes
 from fewlabel.data.io.images import open_image

@@ -38,6 +38,8 @@ class Unknown(Method):
 
 @dataclass(frozen=True)
 class FitConfig:
+    """What the user asked a fit to do. Make one with `checked`."""
+
     method: Method
     encoders: list[str]
     effort: str
@@ -156,6 +158,7 @@ class FitConfig:
 
 
 def trains_a_network(method: Method) -> bool:
+    """Whether the method needs the training loop, and so torch."""
     return not isinstance(method, FeatureMethod | BlendMethod)
 
 

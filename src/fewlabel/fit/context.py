@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
-from fewlabel import __version__
 from fewlabel.core import processes
 from fewlabel.core.errors import FewLabelError
+from fewlabel.core.version import __version__
 from fewlabel.encoders import FeatureStore
 from fewlabel.evaluation.assessment import MemberScore
 from fewlabel.evaluation.label_issues import LabelIssue

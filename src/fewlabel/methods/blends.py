@@ -38,6 +38,8 @@ ON_TUNED_FEATURES = ("linear", "svm", "cluster", "metric-spreading")
 
 @dataclass
 class BlendMethod(Method):
+    """A method that stacks several feature methods."""
+
     offered: ClassVar[dict[str, FeatureMethod]]
 
     candidates: str = setting("all", "names of the candidates to fit, joined by commas")

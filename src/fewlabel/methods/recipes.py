@@ -81,6 +81,7 @@ RECIPES: dict[str, dict[str, dict[str, Any]]] = {
 
 
 def recipe_settings(method: str, recipe: str) -> dict[str, Any]:
+    """The settings that a published set-up gives to a method."""
     recipes = RECIPES.get(method, {})
     if recipe not in recipes:
         known = f"Choose from {', '.join(recipes)}." if recipes else "It has none."

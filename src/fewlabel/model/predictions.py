@@ -68,6 +68,7 @@ class Predictions:
 
 
 def on_unread(names: list[str]) -> list[str]:
+    """Notes on the rows that got no prediction, from their descriptions."""
     notes, pictures = [], [name for name in names if name != EMPTY_ROW]
     if pictures:
         count = counted(len(pictures), "picture")

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from fewlabel import __version__
 from fewlabel.core import progress
 from fewlabel.core.atomic import recover
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.outputs import folder_kind, is_vacant, output_folder
 from fewlabel.core.stored import flatten, rebuild
+from fewlabel.core.version import __version__
 from fewlabel.encoders.pretrained.reference import ModelReference
 from fewlabel.model import migrations, seq2seq  # noqa: F401  These declare what a model may hold.
 from fewlabel.model.scorers import forest  # noqa: F401

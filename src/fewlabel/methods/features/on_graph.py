@@ -14,6 +14,8 @@ from fewlabel.model.scorers.neighbors import NeighborVote, nearest
 
 @dataclass
 class GraphMethod(FeatureMethod, SampledPool):
+    """A method that propagates labels over the k-nearest-neighbor graph."""
+
     uses_pool = True
 
     neighbors: int = setting(15, "edges from each row", low=1, high=1000, tuned=3)

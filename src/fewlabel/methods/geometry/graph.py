@@ -14,6 +14,8 @@ _MOST_STEPS = 1000
 
 @dataclass(frozen=True, eq=False)
 class Graph:
+    """A weighted k-nearest-neighbor graph."""
+
     weights: sparse.csr_array  # symmetric, with a zero diagonal
 
     @classmethod

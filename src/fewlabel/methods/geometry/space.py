@@ -37,6 +37,8 @@ def _shared(build: Callable[Concatenate["Space", P], T]) -> Callable[Concatenate
 
 
 class Space:
+    """Scaled rows, with their principal components and graphs, each built on first use."""
+
     def __init__(self, vectors: np.ndarray, seed: int) -> None:
         self.rows = FeatureCache(vectors.astype(np.float32))
         self.seed = seed

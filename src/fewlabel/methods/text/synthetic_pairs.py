@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from fewlabel import __version__
 from fewlabel.core import progress
 from fewlabel.core.errors import FewLabelError
+from fewlabel.core.version import __version__
 from fewlabel.data import Inputs, row_fingerprints
 from fewlabel.data.io.side_files import RELATIONS
 from fewlabel.encoders.pretrained import text_model

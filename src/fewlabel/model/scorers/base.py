@@ -16,12 +16,16 @@ from fewlabel.model.scorers.neighbors import NeighborVote
 
 
 class Scorer(Protocol):
+    """A fitted method: scores of shape (rows, classes), higher for likelier."""
+
     def scores(self, rows: FeatureCache) -> np.ndarray: ...
 
 
 @stored("linear-scorer")
 @dataclass(frozen=True, eq=False)
 class LinearScorer:
+    """An affine function of the rows, or of what `source` maps them to."""
+
     source: Map | None
     weights: np.ndarray
     bias: np.ndarray
@@ -33,6 +37,8 @@ class LinearScorer:
 @stored("kernel-scorer")
 @dataclass(frozen=True, eq=False)
 class KernelScorer:
+    """A weighted sum of a row's similarities to landmarks."""
+
     kernel: GaussianKernel
     weights: np.ndarray
 
@@ -79,6 +85,8 @@ class SoftmaxScorer:
 @stored("sum-scorer")
 @dataclass(frozen=True, eq=False)
 class SumScorer:
+    """A weighted sum of other scorers."""
+
     parts: list[Scorer]
     weights: list[float]
 

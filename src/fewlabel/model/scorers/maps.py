@@ -12,6 +12,8 @@ from fewlabel.model.feature_cache import FeatureCache, Map
 @stored("projection")
 @dataclass(frozen=True, eq=False)
 class Projection:
+    """A centered linear map of the rows, or of what `source` maps them to."""
+
     source: Map | None
     center: np.ndarray
     matrix: np.ndarray

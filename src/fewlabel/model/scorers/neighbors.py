@@ -128,6 +128,7 @@ def _measured(points: np.ndarray, queries: np.ndarray, indices: np.ndarray) -> F
 
 
 def weight_matrix(weights: np.ndarray, indices: np.ndarray, points: int) -> sparse.csr_array:
+    """A sparse matrix with each row's `weights` in the columns at its `indices`."""
     starts = np.arange(len(indices) + 1) * indices.shape[1]
     return sparse.csr_array(
         (weights.ravel(), indices.ravel(), starts), shape=(len(indices), points), copy=True

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from fewlabel import __version__
+from fewlabel.core.version import __version__
 from fewlabel.data import Inputs
 from fewlabel.encoders.pretrained.cache import Weights, cached_weights
 from fewlabel.encoders.pretrained.weights import digest_of

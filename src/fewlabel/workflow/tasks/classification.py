@@ -139,10 +139,12 @@ class Classification(Task[Dataset, Model]):
 
     def suggest(self, run: "Run", candidates: np.ndarray, size: int, seed: int) -> np.ndarray:
         model, dataset, found = run.model, run.dataset, run.predictions.take(candidates)
-        vectors = model.vectors(FeatureStore(model.encoders, dataset.inputs), candidates)
+        rows = np.r_[candidates, dataset.labeled[run.predictions.readable[dataset.labeled]]]
+        vectors = model.vectors(FeatureStore(model.encoders, dataset.inputs), rows)
+        vectors, labeled = np.split(vectors, [len(candidates)])
         counts = np.bincount(dataset.labels[dataset.labeled], minlength=len(model.classes))
         return candidates[
-            next_rows(vectors, found.probabilities, found.novelty, counts, size, seed)
+            next_rows(vectors, found.probabilities, found.novelty, counts, size, seed, labeled)
         ]
 
     def audit_truth(self, run: "Run", answers: Answers) -> tuple[dict[int, int], list[str]]:

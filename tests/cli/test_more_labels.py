@@ -277,8 +277,8 @@ def test_an_answer_that_may_mean_no_label_is_asked_about(fewlabel):
     read("q.csv")[["row"]].assign(label="none").to_csv("q.csv")
     assert "--unlabeled-value" in fewlabel(f"{FIT} --add-labels q.csv", fails=True)
     assert "in 4 classes" in fewlabel(f"{FIT} --add-labels q.csv --unlabeled-value=")
-    assert "--add-labels q.csv --add-labels r.csv" in fewlabel("suggest run --out r.csv")
-    assert "this one does not" in fewlabel(FIT)
+    assert "with:\n--add-labels r.csv" in fewlabel("suggest run --out r.csv")
+    assert "in 4 classes" in fewlabel(f"{FIT} --unlabeled-value=")
 
 
 def test_the_same_fit_keeps_its_audit_even_from_the_runs_own_rows(fewlabel, misled):

@@ -92,8 +92,14 @@ def fit(
     ] = False,
     add_labels: Annotated[
         list[str] | None,
-        Option(metavar="FILE", help="A file from suggest or audit, filled in; repeatable."),
+        Option(
+            metavar="FILE",
+            help="A file from suggest or audit, filled in, which RUN then keeps; repeatable.",
+        ),
     ] = None,
+    forget_labels: Annotated[
+        bool, Option("--forget-labels", help="Drop the labels that earlier fits of RUN added.")
+    ] = False,
     shares: Annotated[
         list[str] | None,
         Option(metavar="CLASS=SHARE", help="A class's known share of the rows; repeatable."),
@@ -123,14 +129,15 @@ def fit(
     encoding: Encoding = None,
 ) -> None:
     """Fit a model, label every row, and report whether the unlabeled rows helped."""
-    given = {name: value for name, value in locals().items() if name not in ("out", "resume")}
+    given = dict(locals())
+    del given["out"], given["resume"], given["forget_labels"]
     started = time.monotonic()  # before the imports, which count against a time limit
     from fewlabel.report.report import HTML_FILE
     from fewlabel.workflow.folder import RunFolder
     from fewlabel.workflow.on_files import fit_run
     from fewlabel.workflow.options import FitOptions
 
-    run = fit_run(FitOptions(**given), out, resume, started)
+    run = fit_run(FitOptions(**given), out, resume, started, forget_labels)
     if not processes.is_helper():
         typer.echo(f"\n{RunFolder(out).report(run)}\nReport: {out / HTML_FILE}")
 
@@ -227,7 +234,14 @@ def suggest(
         Path, Argument(metavar="RUN|DATA", help="A run, or rows that have no labels yet.")
     ],
     out: Annotated[Path, Option(metavar="FILE", help="Write rows to label here.")],
+    data: Annotated[
+        Path | None, Argument(metavar="[DATA]", help="After RUN: other rows to pick from.")
+    ] = None,
     size: Size = 50,
+    of_class: Annotated[
+        str | None,
+        Option("--class", metavar="NAME", help="Pick the rows likeliest to be of this class."),
+    ] = None,
     seed: Annotated[
         int, Option(metavar="N", min=0, max=2**32 - 1, help="The same seed picks the same rows.")
     ] = 0,
@@ -245,14 +259,17 @@ def suggest(
     encoding: Annotated[str | None, Option(metavar="NAME", help="For DATA, as in fit.")] = None,
 ) -> None:
     """Pick the rows whose labels would improve the model most."""
+    from fewlabel.core import progress
     from fewlabel.core.wording import counted
-    from fewlabel.model.saving import MODEL_FOLDER, is_model
-    from fewlabel.workflow.first_rows import write_first_rows
+    from fewlabel.model.saving import is_model
     from fewlabel.workflow.folder import RunFolder
-    from fewlabel.workflow.on_files import write_suggestions
+    from fewlabel.workflow.on_files import open_with_page_labels, write_suggestions
     from fewlabel.workflow.options import FitOptions
+    from fewlabel.workflow.run import Run
 
-    if not (is_model(source / MODEL_FOLDER) or is_model(source)):
+    if not (RunFolder(source).is_run() or is_model(source)):
+        if data or of_class:
+            raise FewLabelError(f"{source} is no run, which --class and a second path need.")
         given = FitOptions(
             data=str(source),
             label=label,
@@ -263,15 +280,18 @@ def suggest(
             encoding=encoding,
             roles=roles,
         )
-        count, earlier = write_first_rows(given, size, out), None
-    elif inputs or roles or encoder or unlabeled_value or encoding or label != "label":
+        run = Run.start(given)
+        progress.notice(*run.dataset.notes)
+        if len(run.own_labels()):
+            progress.notice("Some rows have labels. To pick by what they teach, give a fitted run.")
+    elif any((inputs, roles, encoder, unlabeled_value, encoding and not data, label != "label")):
         raise FewLabelError("A run reads its rows as its fit did. Leave out the options for DATA.")
     else:
-        count = write_suggestions(source, size, out, seed)
-        earlier = RunFolder(source).read_options().add_labels
+        run = open_with_page_labels(source)
+    count = write_suggestions(run, size, out, seed, of_class, data, encoding)
     typer.echo(
         f"Wrote {counted(count, 'row')} to {out}. Fill in their labels, then run fit with:\n"
-        + " ".join(f"--add-labels {shlex.quote(path)}" for path in [*(earlier or []), str(out)])
+        f"--add-labels {shlex.quote(str(out))}"
     )
 
 

@@ -18,6 +18,7 @@ from fewlabel.core import progress
 from fewlabel.core.atomic import exclusive, new_file, recover
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.outputs import checksum, folder_kind, is_vacant, output_folder
+from fewlabel.core.wording import listed
 from fewlabel.data import (
     Schema,
     Source,
@@ -27,6 +28,7 @@ from fewlabel.data import (
     write_rows,
 )
 from fewlabel.data.io.writing import OWN_PREFIX
+from fewlabel.data.labels.questions import with_whole_paths
 from fewlabel.model.saving import (
     MANIFEST,
     MODEL_FILES,
@@ -42,6 +44,8 @@ from fewlabel.report import Report
 from fewlabel.report.places import InFolder
 from fewlabel.report.report import HTML_FILE, JSON_FILE
 from fewlabel.workflow.audit_state import AuditState
+from fewlabel.workflow.batch_files import BATCH_FOLDER, read_batches, write_batches
+from fewlabel.workflow.batches import Batch, LabeledRows
 from fewlabel.workflow.label_store import LabelStore
 from fewlabel.workflow.options import FitOptions
 from fewlabel.workflow.record import RowRecord
@@ -51,12 +55,14 @@ CHECKPOINTS = "fit-checkpoints"  # there only until a fit ends
 _FORMAT = 2
 _KIND = "run"
 _OPTIONS, _ROWS, _AUDIT = "fit.json", "rows.safetensors", "audit.json"
+_DATA = "data.parquet"  # the rows, if they came from a DataFrame
 _BASELINE, _REPLACED = "baseline", "replaced"
 _PREDICTIONS = ("predictions.csv", "predictions.parquet")
 _RESULTS = (_OPTIONS, _ROWS, *_PREDICTIONS, HTML_FILE, JSON_FILE)
 _MODELS = [
     f"{m}/{name}" for m in (MODEL_FOLDER, _BASELINE, _REPLACED) for name in ("", *MODEL_FILES)
 ]
+_BATCHES = (f"{BATCH_FOLDER}/", f"{BATCH_FOLDER}/*")
 _CHECKSUM = "predictions_sha256"
 
 
@@ -82,11 +88,12 @@ class RunFolder:
     def open(self) -> Run:
         """Return the run as it is on disk now. A later call reads only what has changed."""
         try:
-            if self._has_changed(f"{MODEL_FOLDER}/{MANIFEST}") or self._run is None:
+            changes = [self._has_changed(name) for name in (_OPTIONS, f"{MODEL_FOLDER}/{MANIFEST}")]
+            if any(changes) or self._run is None:
                 self._written.pop(_AUDIT, None)
                 self._has_changed(JSON_FILE)
                 self._run = self._read()
-            if self._has_changed(JSON_FILE):
+            if self._has_changed(JSON_FILE) and self._run.model:
                 self._run.report = Report.read(self.path)
             if self._has_changed(_AUDIT):
                 self._run.audit_state = self.read_audit()
@@ -101,12 +108,14 @@ class RunFolder:
         with exclusive(self.path):
             run = self.open()
             model, audit = run.model, repr(run.audit_state)
+            batches = self._own_batches(run)
             self._run = None  # After an error, it may be ahead of the disk.
             yield run
-            if run.model is not model:
+            if run.model is not model or self._own_batches(run) != batches:
                 self.save(run)
                 return
-            self.report(run).write(self.path)  # Even if only the folder's name has changed.
+            if run.model:
+                self.report(run).write(self.path)  # Even if only the folder's name changed.
             if run.audit_state and repr(run.audit_state) != audit:
                 _write_audit(run.audit_state, self.path)
             self._run = run
@@ -114,7 +123,20 @@ class RunFolder:
     def save(self, run: Run) -> None:
         """Replace the folder's run with this one."""
         with self.replacing() as draft:
-            write_run(run, draft, self)
+            self.write(run, draft)
+
+    def write(self, run: Run, draft: Path) -> None:
+        """Write all files of a run into the empty folder that `replacing` gave."""
+        _write_options(run, draft)
+        write_batches(self._own_batches(run), draft)
+        if run.options.holds_data:
+            write_rows(with_whole_paths(run.source, run.dataset.inputs), {}, draft / _DATA)
+        if run.model:
+            _write_fit(run, draft, self)
+
+    def is_run(self) -> bool:
+        """Return whether the folder holds a run, with or without a model."""
+        return folder_kind(self.path) == _KIND or is_model(self.path / MODEL_FOLDER)
 
     def report(self, run: Run, test: Path | None = None, draft: Path | None = None) -> Report:
         """Return the run's report, with advice in terms of this folder.
@@ -129,14 +151,14 @@ class RunFolder:
 
     @contextmanager
     def replacing(self) -> Iterator[Path]:
-        """Yield an empty folder for `write_run`. An earlier run stays whole until this one is."""
+        """Yield an empty folder for `write`. An earlier run stays whole until this one is."""
         self.check_replaceable()
         weights = (f"{MODEL_FOLDER}/{name}" for name in disposable_files(self.path / MODEL_FOLDER))
         disposable = [f"{CHECKPOINTS}/*", _ROWS, *weights]
-        known = _format_1_checksums(self.path)
+        owned, known = [*_RESULTS, *_MODELS, *_BATCHES], _format_1_checksums(self.path)
         with (
             ExitStack() as until_swapped,
-            output_folder(self.path, _KIND, [*_RESULTS, *_MODELS], disposable, known) as draft,
+            output_folder(self.path, _KIND, owned, disposable, known) as draft,
         ):
             yield draft
             self.check_replaceable()
@@ -176,6 +198,8 @@ class RunFolder:
                 given["unlabeled"] = [pool] if pool else None
             given.setdefault("all_splits", content["format"] == 1)
             options = FitOptions(**given, is_stored=True)
+            if options.holds_data:
+                options = replace(options, data=str(self.path.resolve() / _DATA), unlabeled=None)
             # Format 1 does not say where it is, so the current folder stands in.
             moved = self.path.resolve() / content.get("folder_from_run", Path.cwd())
             starts = Path(options.folder).resolve(), moved.resolve()
@@ -183,6 +207,20 @@ class RunFolder:
         except (ValueError, KeyError, TypeError):
             raise FewLabelError(f"{path} is damaged. Fit again.") from None
         return replace(options, folder="." if start == Path.cwd() else str(start))
+
+    def read_batches(self) -> list[Batch]:
+        """Return the labels that were added to the folder's run, except those from the page."""
+        try:
+            named_files = self.read_options().add_labels
+        except (FewLabelError, OSError):
+            named_files = None
+        if not named_files:
+            return read_batches(self.path)
+        try:
+            return self.open().batches
+        except FewLabelError:
+            progress.notice(f"The last fit had the labels of {listed(named_files)}. Name them too.")
+            return []
 
     def input_files(self) -> list[Path]:
         """Return the files that the run was fitted on; none for a model without a run."""
@@ -213,7 +251,13 @@ class RunFolder:
         earlier, self._written[name] = self._written.get(name, ()), now
         return now != earlier
 
+    def _own_batches(self, run: Run) -> list[Batch]:
+        """The page's labels have their own file, in which they can be taken back."""
+        return [batch for batch in run.batches if batch.key != str(self.labels.path)]
+
     def _read(self) -> Run:
+        if is_unfitted(self.path):
+            return Run.start(self.read_options(), batches=read_batches(self.path))
         model, settings = load_model(self.path)
         options, report = self.read_options(), Report.read(self.path)
         # Format 1 holds both models, and the labeled rows' fingerprints, in model/.
@@ -225,8 +269,22 @@ class RunFolder:
             if report.facts.get("uses_baseline"):
                 replaced, _ = load_model(self.path / _REPLACED)
         record = self._read_record(model.labeled_fingerprints)
-        find = partial(self._find_source, options, model.schema, record)
-        return Run(options, settings, alone(model), baseline, replaced, report, record, find)
+        batches = read_batches(self.path)
+        find = partial(self._find_source, options, model.schema, record, batches)
+        run = Run(options, settings, alone(model), baseline, replaced, report, record, find)
+        run.batches = batches
+        if options.add_labels:
+            with suppress(FewLabelError):  # Without its data, it can still predict and evaluate.
+                self._recover_batches(run)
+        return run
+
+    def _recover_batches(self, run: Run) -> None:
+        """Format 1 only names the files of added labels, but its record has what they said."""
+        on_page = self.labels.read(run).labels
+        for answers in run.task.added_labels(run):
+            labels = {row: text for row, text in answers.labels.items() if row not in on_page}
+            run.add_labels(replace(answers, labels=labels, yields=True))
+        run.options = replace(run.options, add_labels=None)
 
     def _read_record(self, labeled: np.ndarray) -> RowRecord:
         if not (path := self.path / _ROWS).exists() and len(labeled):  # generation in format 1
@@ -238,10 +296,20 @@ class RunFolder:
         except (safetensors.SafetensorError, KeyError, FileNotFoundError):
             raise FewLabelError(f"{path} is damaged or missing. Fit again.") from None
 
-    def _find_source(self, options: FitOptions, schema: Schema, record: RowRecord) -> Source:
+    def _find_source(
+        self, options: FitOptions, schema: Schema, record: RowRecord, batches: list[Batch]
+    ) -> Source:
         """The data itself or, if that is gone or has changed, its copy in the predictions."""
         data = options.path(options.data)
-        for read in (options.read_source, partial(self._read_copy, data)):
+
+        def with_new_rows() -> Source:
+            from_elsewhere = [batch for batch in batches if batch.new_rows]
+            return LabeledRows(options.read_source(), options.label, from_elsewhere).source
+
+        readers = [options.read_source, partial(self._read_copy, data)]
+        if any(batch.new_rows for batch in batches):
+            readers.insert(0, with_new_rows)
+        for read in readers:
             with suppress(FewLabelError):
                 found = row_fingerprints(inputs_from_source(source := read(), schema))
                 if np.array_equal(found, record.fingerprints):
@@ -261,8 +329,14 @@ class RunFolder:
         return replace(source, sheets=(replace(sheet, frame=frame, base=base),))
 
 
-def write_run(run: Run, draft: Path, folder: RunFolder) -> None:
-    """Write all files of a run into the empty `draft` that `folder.replacing` gave."""
+def is_unfitted(folder: Path) -> bool:
+    """Return whether the folder holds a run that has no model yet."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return not json.loads((folder / _OPTIONS).read_bytes())["has_model"]
+    return False
+
+
+def _write_fit(run: Run, draft: Path, folder: RunFolder) -> None:
     own = save_model(run.model, run.settings, draft / MODEL_FOLDER)
     baseline = write_model(run.baseline, run.settings, draft / _BASELINE) if run.baseline else ""
     if run.replaced:
@@ -275,7 +349,6 @@ def write_run(run: Run, draft: Path, folder: RunFolder) -> None:
         "model": np.frombuffer(bytes.fromhex(own + baseline), np.uint8),  # for `_fit_id`
     }
     (draft / _ROWS).write_bytes(safetensors.numpy.save(record))
-    _write_options(run.options, draft)
     if run.audit_state:
         _write_audit(run.audit_state, draft)
     written = write_rows(run.source, run.columns(), draft / f"predictions{run.source.suffix}")
@@ -284,11 +357,11 @@ def write_run(run: Run, draft: Path, folder: RunFolder) -> None:
     folder.report(run, draft=draft).write(draft)
 
 
-def _write_options(options: FitOptions, folder: Path) -> None:
-    start = Path(options.folder).resolve()
-    given = asdict(options) | {"folder": str(start)}
+def _write_options(run: Run, folder: Path) -> None:
+    start = Path(run.options.folder).resolve()
+    given = asdict(run.options) | {"folder": str(start)}
     del given["is_stored"]
-    content: dict[str, Any] = {"format": _FORMAT, "options": given}
+    content: dict[str, Any] = {"format": _FORMAT, "options": given, "has_model": bool(run.model)}
     with suppress(ValueError):  # No relative path leads to another drive.
         content["folder_from_run"] = Path(os.path.relpath(start, folder.resolve())).as_posix()
     (folder / _OPTIONS).write_text(json.dumps(content, indent=1) + "\n", "utf-8")

@@ -39,7 +39,7 @@ class LabelStore:
 
     def read(self, run: Run) -> Answers:
         """Return the labels for the rows and the label column of `run`."""
-        if not self.has_labels_for(run.model.schema.label):
+        if not self.has_labels_for(run.schema.label):
             return Answers(str(self.path), {}, yields=True)
         return read_answers(self.path, run.source, run.dataset.inputs, run.record.fingerprints)
 

@@ -6,34 +6,44 @@ from pathlib import Path
 
 from fewlabel.core import processes, progress
 from fewlabel.core.errors import FewLabelError
-from fewlabel.core.wording import listed
-from fewlabel.data import check_writable
+from fewlabel.data import check_writable, inputs_from_source, read_source
 from fewlabel.data.io.source import read_test_source
 from fewlabel.data.labels.answers import read_answers
 from fewlabel.data.labels.questions import check_questions_file, write_questions
 from fewlabel.model.saving import load_model
 from fewlabel.report import Report
-from fewlabel.workflow.folder import CHECKPOINTS, RunFolder, write_run
+from fewlabel.workflow.folder import CHECKPOINTS, RunFolder
 from fewlabel.workflow.options import FitOptions
 from fewlabel.workflow.run import Run
 from fewlabel.workflow.tasks import TASKS
 
 
 def fit_run(
-    options: FitOptions, out: Path, resume: bool = False, started: float | None = None
+    options: FitOptions,
+    out: Path,
+    resume: bool = False,
+    started: float | None = None,
+    forget: bool = False,
 ) -> Run:
-    """Fit a run, with any labels from the page of `out`, and save it there.
+    """Fit a run, with the labels that were added to `out` before, and save it there.
 
-    See `Run.fit` for `resume` and `started`. Of several processes, only the first writes.
+    `forget` drops those labels, except the page's. See `Run.fit` for `resume` and `started`. Of
+    several processes, only the first writes.
     """
     folder, options = RunFolder(out), replace(options, all_splits=False)
     folder.check_replaceable()
-    answers = _answer_files(options, folder)
+    answers, earlier = _answer_files(options, folder), [] if forget else folder.read_batches()
 
     def fit() -> Run:
         checkpoints = out / CHECKPOINTS
         return Run.fit(
-            options, None, answers, started=started, checkpoints=checkpoints, resume=resume
+            options,
+            None,
+            answers,
+            earlier=earlier,
+            started=started,
+            checkpoints=checkpoints,
+            resume=resume,
         )
 
     if processes.is_helper():
@@ -41,7 +51,7 @@ def fit_run(
     report = state = None
     # Entered first, so that a folder that cannot be written is known before the work is done.
     with folder.replacing() as draft:
-        write_run(run := fit(), draft, folder)
+        folder.write(run := fit(), draft)
         fit_id = folder.fit_id()
         with suppress(FewLabelError):  # A new fit is the cure for a damaged run.
             state = folder.read_audit()
@@ -56,31 +66,54 @@ def fit_run(
     return run
 
 
+def start_run(options: FitOptions, out: Path) -> Run:
+    """Save a run without a model in `out`, unless there is a run already. Return the run there."""
+    if not (folder := RunFolder(out)).is_run():
+        folder.check_replaceable()
+        folder.save(run := Run.start(options))
+        progress.notice(*run.dataset.notes)
+    return folder.open()
+
+
 def _answer_files(options: FitOptions, folder: RunFolder) -> list[Path]:
     files = [options.path(name) for name in options.add_labels or []]
     given = {path.resolve() for path in files}
-    with suppress(FewLabelError, OSError):
-        last = folder.read_options()
-        if dropped := [n for n in last.add_labels or [] if last.path(n).resolve() not in given]:
-            progress.notice(
-                f"The last fit had the labels of {listed(dropped)}, and this one does not."
-            )
     if folder.labels.has_labels_for(options.label) and folder.labels.path not in given:
         files.append(folder.path / folder.labels.path.name)
     return files
 
 
-def write_suggestions(path: Path, size: int, out: Path, seed: int) -> int:
-    """Write the rows of `Run.suggest` to `out`, and return their number."""
+def write_suggestions(
+    run: Run,
+    size: int,
+    out: Path,
+    seed: int,
+    of_class: str | None = None,
+    data: Path | None = None,
+    encoding: str | None = None,
+) -> int:
+    """Write the rows of `Run.suggest` to `out`, and return their number.
+
+    They are picked from the file or folder `data`, or else from the run's own rows.
+    """
     check_writable(out)
-    folder = RunFolder(path)
-    run = folder.open()
-    check_questions_file(out, run.source, run.dataset.inputs, run.options.files())
-    run.add_labels(folder.labels.read(run))
-    if len(rows := run.suggest(size, seed)) == 0:
-        raise FewLabelError(f"Every row of {path} has a label already.")
-    progress.notice(*write_questions(run.source, run.dataset.inputs, rows, out))
+    check_questions_file(out, run.schema.label, [*run.options.files(), *([data] if data else [])])
+    source, inputs = run.source, run.dataset.inputs
+    if data:
+        inputs = inputs_from_source(source := read_source(data, encoding), run.schema)
+        progress.notice(*source.notes)
+    if len(rows := run.suggest(size, seed, of_class, inputs if data else None)) == 0:
+        raise FewLabelError(f"Every row of {source.name} has a label already.")
+    progress.notice(*write_questions(source, inputs, rows, out, are_new=bool(data)))
     return len(rows)
+
+
+def open_with_page_labels(path: Path) -> Run:
+    """Open a run, with the labels from its labeling page among those that were added."""
+    run = (folder := RunFolder(path)).open()
+    if folder.labels.has_labels_for(run.schema.label):
+        run.add_labels(folder.labels.read(run))
+    return run
 
 
 def write_audit(
@@ -89,7 +122,7 @@ def write_audit(
     """Write the rows of `Run.audit` to `out`, and return their number."""
     check_writable(out)
     with RunFolder(path).editing() as run:
-        check_questions_file(out, run.source, run.dataset.inputs, run.options.files())
+        check_questions_file(out, run.schema.label, run.options.files())
         if len(rows := run.audit(size, seed, precision=precision)) == 0:
             raise FewLabelError(f"{path} has no unlabeled row left to audit. Use `evaluate`.")
     progress.notice(*write_questions(run.source, run.dataset.inputs, rows, out))
@@ -122,7 +155,7 @@ def evaluate_run(
         if contest and (figures := contest.on_published(test)):
             run.add_robustness(figures, contest.names)
         else:
-            source = read_test_source(test, run.model.schema.label, encoding)
+            source = read_test_source(test, run.schema.label, encoding)
             run.evaluate(source, unlabeled_value, contest, precision=precision)
     return RunFolder(path).report(run, test)
 

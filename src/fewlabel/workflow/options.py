@@ -6,7 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from fewlabel.data import Source, read_classes, read_source
+from fewlabel.data import Inputs, Source, read_classes, read_source
+from fewlabel.data.from_files import understood_inputs
 from fewlabel.data.io.source import read_held_out, read_test_source
 from fewlabel.data.labels.stated_shares import shares_from_text
 from fewlabel.encoders.choice import BUILT_IN
@@ -27,6 +28,8 @@ class FitOptions:
         Where relative paths start.
     all_splits : bool
         Whether a folder's test split was read as training rows too, as it was in format 1.
+    holds_data : bool
+        Whether the rows came from a DataFrame, so that the run folder has to hold them.
     is_stored : bool
         Whether the options come from a run folder. If so, they may not name code to import.
     """
@@ -46,7 +49,7 @@ class FitOptions:
     add_labels: list[str] | None = None
     unlabeled_value: str | None = None
     group: str | None = None
-    classes: str | None = None
+    classes: str | dict[str, str] | None = None  # a file, or each class with its description
     shares: list[str] | None = None
     task: str = "classify"
     encoding: str | None = None
@@ -55,6 +58,7 @@ class FitOptions:
     positive: str | None = None
     folder: str = "."
     all_splits: bool = False
+    holds_data: bool = False
     is_stored: bool = False
 
     @cached_property
@@ -69,9 +73,12 @@ class FitOptions:
         config = FitConfig.checked(
             method, network, encoders, self.effort, self.time_limit, self.seed, self.task
         )
+        classes = self.classes or None
+        if isinstance(classes, str):
+            classes = read_classes(self.path(classes), self.encoding)
         return replace(
             config,
-            classes=read_classes(self.path(self.classes), self.encoding) if self.classes else None,
+            classes=classes,
             shares=shares_from_text(self.shares or []),
             metric=self.metric,
             positive=self.positive,
@@ -82,6 +89,10 @@ class FitOptions:
         names = ("label", "group", "unlabeled_value", "roles")
         inputs = self.inputs or source.default_inputs
         return {name: getattr(self, name) for name in names} | {"inputs": inputs}
+
+    def understand(self, source: Source) -> tuple[Inputs, list[str]]:
+        """Read the inputs of `source` as a fit would. Return them, and notes on ignored columns."""
+        return understood_inputs(source, **self.columns(source))
 
     def path(self, name: str) -> Path:
         """Return the path of a file that an option names."""
@@ -96,7 +107,7 @@ class FitOptions:
             *(self.unlabeled or []),
             *(self.add_labels or []),
         ]
-        return [self.path(name) for name in names if name]
+        return [self.path(name) for name in names if name and isinstance(name, str)]
 
     def read_source(self) -> Source:
         """Read the data, followed by any further unlabeled rows."""
@@ -112,9 +123,9 @@ class FitOptions:
         """Read the rows of ``--test``, or else the held-out split of a folder that has one."""
         if self.test:
             return read_test_source(self.path(self.test), label, self.encoding)
-        return (
-            None if self.all_splits else read_held_out(self.path(self.data), label, self.encoding)
-        )
+        if self.all_splits or self.holds_data:
+            return None
+        return read_held_out(self.path(self.data), label, self.encoding)
 
     def _located(self, value: Any) -> Any:
         """Start a value from `folder` if it names a file or a model there, and nothing built in."""

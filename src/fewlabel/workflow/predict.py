@@ -19,7 +19,7 @@ from fewlabel.data.io.writing import Added
 from fewlabel.data.schema.selection import own_outputs
 from fewlabel.model.predictions import on_unread
 from fewlabel.model.saving import load_model
-from fewlabel.workflow.folder import RunFolder
+from fewlabel.workflow.folder import RunFolder, is_unfitted
 from fewlabel.workflow.tasks import TASKS
 
 
@@ -33,7 +33,7 @@ def predict_file(
     """
     check_writable(out)
     check_output(out, [data, *RunFolder(run).input_files()], lambda: _has_predictions(out))
-    model, _ = load_model(run)
+    model = RunFolder(run).open().fitted_model if is_unfitted(run) else load_model(run)[0]
     pieces = read_in_pieces(data, encoding)
     first = next(pieces)
     done, unread = 0, []

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,15 +12,27 @@ import numpy as np
 from fewlabel.core import processes, progress
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.wording import counted
-from fewlabel.data import UNLABELED, Inputs, Source, inputs_from_source
+from fewlabel.data import (
+    UNLABELED,
+    Dataset,
+    Inputs,
+    Schema,
+    Source,
+    inputs_from_source,
+    row_fingerprints,
+)
+from fewlabel.data.io.source import read_utf8_source
 from fewlabel.data.io.writing import Added
+from fewlabel.data.labels.added import merged_labels
 from fewlabel.data.labels.answers import Answers
+from fewlabel.data.labels.parsing import labels_as_spelled
 from fewlabel.fit.context import FitContext
 from fewlabel.fit.time_budget import TimeBudget
 from fewlabel.model.saving import alone
 from fewlabel.report import Report
 from fewlabel.workflow.audit_state import AuditState
-from fewlabel.workflow.first_rows import distinct_sample
+from fewlabel.workflow.batches import Batch, LabeledRows, combined
+from fewlabel.workflow.first_rows import distinct_sample, typical_rows
 from fewlabel.workflow.options import FitOptions
 from fewlabel.workflow.record import RowRecord
 from fewlabel.workflow.tasks import TASKS, Task
@@ -30,8 +42,8 @@ from fewlabel.workflow.tasks import TASKS, Task
 class Run:
     """A fitted model with its rows, labels, report and audit, in memory.
 
-    Make one with `Run.fit`. `RunFolder` saves and opens it. Rows are named by their position in
-    `source`.
+    Make one with `Run.fit`, or with `Run.start` while there are no labels to fit on. `RunFolder`
+    saves and opens it. Rows are named by their position in `source`.
 
     Attributes
     ----------
@@ -39,8 +51,8 @@ class Run:
         What the fit was asked to do.
     settings : dict
         The checked settings in plain form, which are saved with the model.
-    model : the task's model
-        What predicts.
+    model : the task's model or None
+        What predicts. A run from `Run.start` has none, and no report, until `refit`.
     baseline : the task's model or None
         What the same labels give without the unlabeled rows.
     replaced : the task's model or None
@@ -54,8 +66,8 @@ class Run:
         run can evaluate and predict without its data.
     audit_state : AuditState or None
         The rows on which the model was checked, by audits and test files.
-    new_labels : dict of str to Answers
-        The batches of labels that wait for `refit`, by name.
+    batches : list of Batch
+        All labels that were added, whether they were fitted on or still wait for `refit`.
     """
 
     options: FitOptions
@@ -63,12 +75,26 @@ class Run:
     model: Any
     baseline: Any
     replaced: Any
-    report: Report
+    report: Any
     record: RowRecord
     load_source: Callable[[], Source]
     audit_state: AuditState | None = None
-    new_labels: dict[str, Answers] = field(default_factory=dict)
+    batches: list[Batch] = field(default_factory=list)
     _classes: dict[Any, np.ndarray] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def start(
+        cls, options: FitOptions, source: Source | None = None, batches: Sequence[Batch] = ()
+    ) -> "Run":
+        """Read the rows and fit nothing. Such a run can `suggest`, `add_labels` and `refit`."""
+        settings = options.config.plain()
+        rows = options.read_source() if source is None else source
+        inputs, notes = options.understand(rows)
+        record = RowRecord(row_fingerprints(inputs), np.full(len(inputs), UNLABELED))
+        run = cls(options, settings, None, None, None, None, record, lambda: rows)
+        run.dataset = Dataset(inputs, record.labels, np.empty(0, object), notes=notes + rows.notes)
+        run.batches = list(batches)
+        return run
 
     @classmethod
     def fit(
@@ -77,6 +103,7 @@ class Run:
         source: Source | None = None,
         answers: Sequence[Answers | Path] = (),
         *,
+        earlier: Sequence[Batch] = (),
         started: float | None = None,
         checkpoints: Path | None = None,
         resume: bool = False,
@@ -90,6 +117,8 @@ class Run:
             The rows. By default, those that `options` names are read.
         answers : sequence of Answers or paths
             Labels to add to those of `source`, oldest first.
+        earlier : sequence of Batch
+            The labels that were added before. `answers` correct them.
         started : float, optional
             The `time.monotonic` at which a time limit began to run. By default, now.
         checkpoints : Path, optional
@@ -100,7 +129,13 @@ class Run:
         config, task = options.config, TASKS[options.task]
         budget, reading = TimeBudget(config.time_limit, started), time.monotonic()
         rows = options.read_source() if source is None else source
-        dataset, test = task.read(rows, options, answers), None
+        inputs = options.understand(rows)[0] if answers else None
+        given = (read_utf8_source(each) if isinstance(each, Path) else each for each in answers)
+        batches = combined(earlier, [Batch.of(each, rows, inputs) for each in given if inputs])
+        labeled = LabeledRows(rows, options.label, batches, inputs)
+        progress.notice(*labeled.notes)
+        rows, options = labeled.source, replace(options, add_labels=None)
+        dataset, test = task.read(rows, options, labeled.answers), None
         if test_source := options.read_test(dataset.schema.label):
             test = _TestSet.read(task, test_source, dataset, options.unlabeled_value)
         budget.reserve(time.monotonic() - reading)  # Writing takes about as long.
@@ -110,7 +145,8 @@ class Run:
         models = alone(result.model), result.model.baseline_model, None
         record = task.record(dataset, result.model)
         run = cls(options, config.plain(), *models, report, record, lambda: rows)
-        run.dataset, run.predictions = dataset, result.predictions
+        run.source, run.dataset, run.predictions = rows, dataset, result.predictions
+        run.batches = [batch.remembered() for batch in batches]
         if test and not processes.is_helper():
             run._score(test)
         return run
@@ -118,7 +154,22 @@ class Run:
     @property
     def task(self) -> Task:
         """What the model predicts."""
-        return TASKS[self.model.task]
+        return TASKS[self.fitted_model.task]
+
+    @property
+    def fitted_model(self) -> Any:
+        """The model, or else an error that says how to get one."""
+        if self.model is None:
+            raise FewLabelError(
+                "This run has no model yet. Label the rows that `suggest` picks, add them as "
+                "labels, and fit again: `fit --add-labels`, or `add_labels` and `refit` in Python."
+            )
+        return self.model
+
+    @property
+    def schema(self) -> Schema:
+        """How rows are read."""
+        return (self.model or self.dataset).schema
 
     @cached_property
     def source(self) -> Source:
@@ -134,7 +185,13 @@ class Run:
     @cached_property
     def predictions(self) -> Any:
         """What the model says of every row."""
-        return self.model.predict(self.dataset.inputs)
+        return self.fitted_model.predict(self.dataset.inputs)
+
+    def own_labels(self) -> np.ndarray:
+        """Return the rows that have a label in the data itself."""
+        label, blank = self.options.label, self.options.unlabeled_value
+        labels = labels_as_spelled(self.source.sheets[0], label, blank)
+        return np.flatnonzero(labels.indices != UNLABELED)
 
     def columns(self) -> Added:
         """Return the output columns for the run's own rows. A labeled row keeps its label."""
@@ -142,31 +199,51 @@ class Run:
 
     def predict(self, source: Source, scores: bool = False) -> Added:
         """Return the output columns for new rows. `scores` adds each class's probability."""
-        predictions = self.model.predict(inputs_from_source(source, self.model.schema))
+        predictions = self.fitted_model.predict(inputs_from_source(source, self.schema))
         return self.task.columns(self.model, predictions, scores)
 
-    def suggest(self, size: int, seed: int = 0) -> np.ndarray:
+    def suggest(
+        self, size: int, seed: int = 0, of_class: str | None = None, among: Inputs | None = None
+    ) -> np.ndarray:
         """Return up to `size` rows whose labels would improve the model most (active learning).
 
         None of them has a label or an audit's answer, or is a copy of a row that has.
+
+        Parameters
+        ----------
+        size, seed : int
+        of_class : str, optional
+            Pick the rows that are likeliest to be of this class instead.
+        among : Inputs, optional
+            Other rows to pick from than the run's own. The result then are positions in these.
         """
-        fingerprints, free = self.record.fingerprints, self.untrained()
-        taken = [row for batch in self.new_labels.values() for row in batch.labels]
-        taken += self.audit_state.answers if self.audit_state else ()
-        free = free[~np.isin(fingerprints[free], fingerprints[taken + self.record.foreign])]
+        inputs = among or self.dataset.inputs
+        fingerprints = row_fingerprints(among) if among else self.record.fingerprints
+        free = np.flatnonzero(~np.isin(fingerprints, self._answered()))
         if len(candidates := distinct_sample(free, fingerprints, seed)) == 0:
             return candidates
-        return self.task.suggest(self, candidates, size, seed)
+        if self.model is None and of_class is None:
+            return typical_rows(inputs, candidates, self.options.config.encoders, size, seed)
+        return self.task.suggest(self, inputs, candidates, size, seed, of_class)
 
-    def add_labels(self, answers: Answers) -> None:
-        """Keep a batch of labels for `refit`, in place of any earlier batch of the same name."""
-        self.new_labels[answers.name] = answers
+    def add_labels(self, given: Answers | Source) -> None:
+        """Keep answers or filled-in rows for `refit`. They correct labels added earlier."""
+        inputs, options = self.dataset.inputs, self.options
+        batch = Batch.of(given, self.source, inputs)
+        if not batch.answers.yields:  # Refuse now what would stop every refit.
+            found = LabeledRows(self.source, options.label, [batch], inputs)
+            classes = [*map(str, self.dataset.classes), *(options.config.classes or ())]
+            merged_labels(
+                found.source, options.label, found.answers, options.unlabeled_value, classes
+            )
+        self.batches = combined(self.batches, [batch])
 
     def refit(self) -> None:
         """Fit again with all labels added so far. The new model starts without an audit."""
-        answers = [*self.task.added_labels(self), *self.new_labels.values()]
-        refitted = Run.fit(self.options, self.source, answers)
-        refitted.succeed(self.report, self.audit_state if self._predicts_like(refitted) else None)
+        refitted = Run.fit(self.options, self.source, earlier=self.batches)
+        if self.model:
+            state = self.audit_state if self._predicts_like(refitted) else None
+            refitted.succeed(self.report, state)
         vars(self).update(vars(refitted))
 
     def succeed(self, report: Report, state: AuditState | None) -> None:
@@ -300,6 +377,21 @@ class Run:
         if model not in self._classes:
             self._classes[model] = model.predict(self.dataset.inputs).indices
         return self._classes[model]
+
+    def _answered(self) -> np.ndarray:
+        """The fingerprints of all rows that a person has labeled, in any way."""
+        record = self.record
+        rows = np.flatnonzero(record.labels != UNLABELED).tolist() + record.foreign
+        rows += self.audit_state.answers if self.audit_state else ()
+        if self.model is None:
+            rows += self.own_labels().tolist()
+        added = [
+            fingerprint
+            for batch in self.batches
+            if batch.schema == self.schema
+            for fingerprint in batch.labeled()
+        ]
+        return np.r_[record.fingerprints[rows], np.array(added, np.uint64)]
 
     def _predicts_like(self, other: "Run") -> bool:
         return np.array_equal(self.record.labels, other.record.labels) and np.array_equal(

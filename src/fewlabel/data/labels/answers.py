@@ -20,6 +20,7 @@ from fewlabel.data.schema.identifiers import has_id_name
 from fewlabel.data.values.cells import as_text, cells_at, python_values, spelling_key
 
 ROW = "row"
+NEW_ROW = f"{OWN_PREFIX}new_row"  # in its place, for rows from another file than the run's data
 # The labeling page keeps a row's fingerprint in place of its inputs, and the label's column.
 FINGERPRINT, COLUMN = "fingerprint", "column"
 
@@ -47,19 +48,34 @@ def read_answers(
     `encoding` is never that of the data.
     """
     sheet = (read_source(path, encoding) if encoding else read_utf8_source(path)).sheets[0]
-    cure = "Give a file that audit or suggest wrote, with its labels filled in."
-    position = sheet.find(OWN_PREFIX + ROW) or sheet.require(ROW, cure)
+    return answers_in(sheet, source, inputs, fingerprints)
+
+
+def label_texts(sheet: Sheet, label: str) -> list[str]:
+    """Return what was typed into the column of labels, with "" for a blank."""
+    name = sheet.find(label) or sheet.find("label") or sheet.require(label, _CURE)
+    return as_text(sheet.frame[name]).str.strip().tolist()
+
+
+def answers_in(
+    sheet: Sheet, source: Source, inputs: Inputs, fingerprints: np.ndarray | None = None
+) -> Answers:
+    """Do the work of `read_answers`, on rows that were read already."""
+    if sheet.find(NEW_ROW):
+        raise FewLabelError(
+            f"{sheet.name} holds rows of another file than the run's. They can only be added "
+            "as labels."
+        )
+    position = sheet.find(OWN_PREFIX + ROW) or sheet.require(ROW, _CURE)
     if set(sheet.columns) == {ROW, FINGERPRINT, COLUMN, "label"}:
         present = row_fingerprints(inputs) if fingerprints is None else fingerprints
         return _by_fingerprint(sheet, inputs.schema.label, present)
-    label = sheet.find(inputs.schema.label) or sheet.find("label")
-    given = as_text(sheet.frame[label or sheet.require(inputs.schema.label, cure)]).str.strip()
-    rows = _positions(sheet, position)
+    given, rows = label_texts(sheet, inputs.schema.label), _positions(sheet, position)
     problem = f"is past the data's {counted(len(inputs), 'row')}. {_ELSEWHERE}"
     sheet.refuse(rows >= len(inputs), position, problem)
     notes = list(sheet.notes)
     if sum(not name.startswith("Unnamed: ") for name in sheet.columns) == 2:
-        notes.append(f"{path} has no input columns, so its row numbers were taken on trust.")
+        notes.append(f"{sheet.name} has no input columns, so its row numbers were taken on trust.")
     else:
         _check_same(sheet, rows, source, inputs)
     labels: dict[int, str] = {}
@@ -68,9 +84,10 @@ def read_answers(
             problem = f"is there twice, as {quoted(labels[row])} and {quoted(text)}. Keep one."
             raise sheet.cell_error(line, position, problem)
         labels[row] = labels.get(row) or text
-    return Answers(str(path), labels, notes)
+    return Answers(sheet.name, labels, notes)
 
 
+_CURE = "Give the rows that audit or suggest gave you, with their labels filled in."
 _ELSEWHERE = (
     "These answers belong to another file, or the rows have changed since. Give the data that "
     "they were drawn from, and change nothing in them but the labels."

@@ -41,7 +41,7 @@ class Task(ABC, Generic[D, M]):
     does: str
 
     @abstractmethod
-    def read(self, source: Source, options: FitOptions, answers: Sequence[Answers | Path]) -> D:
+    def read(self, source: Source, options: FitOptions, answers: Sequence[Answers]) -> D:
         """Parse the inputs and targets of `source`, with the labels of `answers` added."""
 
     @abstractmethod
@@ -95,8 +95,16 @@ class Task(ABC, Generic[D, M]):
         """Return the labels that the run was fitted with and that its source lacks."""
         raise self._refusal("a refit")
 
-    def suggest(self, run: "Run", candidates: np.ndarray, size: int, seed: int) -> np.ndarray:
-        """Return the `size` rows among `candidates` whose labels would teach the most."""
+    def suggest(
+        self,
+        run: "Run",
+        inputs: Inputs,
+        candidates: np.ndarray,
+        size: int,
+        seed: int,
+        of_class: str | None,
+    ) -> np.ndarray:
+        """Return `size` rows of `inputs`, among `candidates`, as `Run.suggest` describes."""
         raise self._refusal("suggest")
 
     def evidence(self, run: "Run") -> "Evidence":

@@ -8,7 +8,7 @@ import numpy as np
 
 from fewlabel.core import processes
 from fewlabel.core.errors import FewLabelError
-from fewlabel.core.wording import counted, listed
+from fewlabel.core.wording import counted, listed, quoted
 from fewlabel.data import (
     UNKNOWN_CLASS,
     UNLABELED,
@@ -22,11 +22,12 @@ from fewlabel.data import (
 from fewlabel.data.io.writing import Added
 from fewlabel.data.labels.added import NONE_OF_THESE, meaning_of
 from fewlabel.data.labels.answers import Answers
-from fewlabel.data.labels.parsing import MARKERS, labels_as_spelled
+from fewlabel.data.labels.parsing import MARKERS, class_finder
 from fewlabel.data.labels.stated_shares import with_shares
 from fewlabel.data.values.cells import cell_text, spelling_key
 from fewlabel.encoders import FeatureStore
 from fewlabel.evaluation.acquisition import next_rows
+from fewlabel.evaluation.hunting import likeliest_rows
 from fewlabel.fit.context import FitContext, FitResult
 from fewlabel.fit.distillation import distilled
 from fewlabel.fit.pipeline import fit_classifier
@@ -50,9 +51,7 @@ class Classification(Task[Dataset, Model]):
 
     does = "gives each row one class"
 
-    def read(
-        self, source: Source, options: FitOptions, answers: Sequence[Answers | Path]
-    ) -> Dataset:
+    def read(self, source: Source, options: FitOptions, answers: Sequence[Answers]) -> Dataset:
         config, columns = options.config, options.columns(source)
         dataset = dataset_from_source(
             source, **columns, classes=config.classes, answers=answers, positive=config.positive
@@ -127,9 +126,8 @@ class Classification(Task[Dataset, Model]):
         )
 
     def added_labels(self, run: "Run") -> list[Answers]:
-        dataset, options = run.dataset, run.options
-        own = labels_as_spelled(run.source.sheets[0], options.label, options.unlabeled_value)
-        added = np.setdiff1d(dataset.labeled, np.flatnonzero(own.indices != UNLABELED))
+        dataset = run.dataset
+        added = np.setdiff1d(dataset.labeled, run.own_labels())
         first = {row: cell_text(dataset.classes[dataset.labels[row]]) for row in added.tolist()}
         picked = {row: first.pop(row) for row in dataset.picked}
         picked |= dict.fromkeys(dataset.foreign, NONE_OF_THESE)
@@ -137,11 +135,34 @@ class Classification(Task[Dataset, Model]):
         rounds = {"the first round": first, "earlier rounds": picked}
         return [Answers(name, labels) for name, labels in rounds.items() if labels]
 
-    def suggest(self, run: "Run", candidates: np.ndarray, size: int, seed: int) -> np.ndarray:
-        model, dataset, found = run.model, run.dataset, run.predictions.take(candidates)
-        rows = np.r_[candidates, dataset.labeled[run.predictions.readable[dataset.labeled]]]
-        vectors = model.vectors(FeatureStore(model.encoders, dataset.inputs), rows)
-        vectors, labeled = np.split(vectors, [len(candidates)])
+    def suggest(
+        self,
+        run: "Run",
+        inputs: Inputs,
+        candidates: np.ndarray,
+        size: int,
+        seed: int,
+        of_class: str | None,
+    ) -> np.ndarray:
+        model, dataset = run.model, run.dataset
+        wanted = None if of_class is None else class_finder(model.classes)(of_class)
+        if wanted is not None and wanted < 0:
+            raise FewLabelError(
+                f"The model has no class {quoted(of_class)}. Name one of {listed(model.classes)}."
+            )
+        if inputs is dataset.inputs:
+            found = run.predictions.take(candidates)
+        else:
+            found = model.predict(inputs.take(candidates))
+        candidates, found = candidates[found.readable], found.take(np.flatnonzero(found.readable))
+        if len(candidates) == 0:
+            return candidates
+        vectors = model.vectors(FeatureStore(model.encoders, inputs), candidates)
+        if wanted is not None:
+            return candidates[likeliest_rows(vectors, found.probabilities[:, wanted], size)]
+        known = dataset.labeled[run.predictions.readable[dataset.labeled]]
+        store = FeatureStore(model.encoders, dataset.inputs)
+        labeled = model.vectors(store, known) if len(known) else vectors[:0]
         counts = np.bincount(dataset.labels[dataset.labeled], minlength=len(model.classes))
         return candidates[
             next_rows(vectors, found.probabilities, found.novelty, counts, size, seed, labeled)

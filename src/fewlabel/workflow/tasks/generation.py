@@ -1,7 +1,6 @@
 """The task of writing a text for each row."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -29,7 +28,7 @@ class Generation(Task[Pairs, Seq2SeqModel]):
 
     does = "writes texts"
 
-    def read(self, source: Source, options: FitOptions, answers: Sequence[Answers | Path]) -> Pairs:
+    def read(self, source: Source, options: FitOptions, answers: Sequence[Answers]) -> Pairs:
         if any((answers, options.classes, options.shares, options.metric, options.positive)):
             raise FewLabelError(
                 "Generation has no classes. Leave out --classes, --shares, --add-labels, --metric "

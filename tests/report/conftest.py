@@ -73,6 +73,7 @@ def make_report():
             "seed": 0,
             "objective": Objective(),
             "curves": [],
+            "positive": None,
             "doubts": [],
             "conflicts": [],
             "novelty": np.zeros(rows),
@@ -98,7 +99,9 @@ def make_report():
             given.curves,
             encoded=object(),
         )
-        config = SimpleNamespace(method=SimpleNamespace(name=given.method), seed=given.seed)
+        config = SimpleNamespace(
+            method=SimpleNamespace(name=given.method), seed=given.seed, positive=given.positive
+        )
         return build_report(result, given.dataset, config, given.name)
 
     return make

@@ -39,9 +39,10 @@ def test_a_model_that_misses_the_rare_class_is_not_recommended(rare_report):
 
 
 def test_a_model_that_finds_it_is(rare_report):
-    report = rare_report(finding(38, 2), finding(10), rows=300)
-    assert "to find which rows to accept" in str(report)
-    assert "says little of &#34;fraud&#34;" in report.html()
+    found = finding(38, 2), finding(10)
+    assert "Next: Repeat the fit with positive='fraud'" in str(rare_report(*found))
+    assert "run.audit(precision=0.95)" in str(rare_report(*found, rows=500, positive="fraud"))
+    assert '28 unlabeled rows predicted as "fraud"' in str(rare_report(*found, positive="fraud"))
 
 
 def test_a_model_no_better_than_the_majority_is_not(rare_report):

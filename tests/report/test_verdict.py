@@ -1,6 +1,6 @@
 import pytest
 
-from fewlabel.evaluation.assessment import Assessment
+from fewlabel.evaluation.assessment import Assessment, Estimate
 from fewlabel.report.wording import percent
 
 
@@ -52,6 +52,11 @@ def test_a_weak_model_is_improved_before_it_is_used(make_report, make_assessment
     report = make_report(assessment=make_assessment(accuracy=0.69))
     assert "Next: Label more rows" in str(report)
     assert "weakest on &#34;billing&#34;." in report.html()
+
+
+def test_a_wide_interval_is_not_passed_off_as_one_figure(make_report):
+    report = make_report(assessment=Assessment("cross-validation", 6, Estimate(0.8, (0.4, 0.96))))
+    assert str(report).startswith("The model gets somewhere from 40% to 96% of the rows right.")
 
 
 def test_rounding_never_claims_all_or_none():

@@ -62,31 +62,37 @@ def _after_failed_check(facts: Facts, check: Facts, place: Place) -> Step:
 def _use_accepted(facts: Facts, place: Place) -> Step:
     action = "Use the accepted rows, and review the others"
     reason = (
-        f"Take the rows whose {column(facts, 'accepted')} is true. The command marks new rows by "
-        "the same threshold."
+        f"Keep the rows that have true in the column {quoted(column(facts, 'accepted'))}. This "
+        "command marks new rows by the same threshold."
     )
     return Step(action, reason, place.predict())
 
 
 def _set_threshold(facts: Facts, place: Place) -> Step:
     assessed, size = facts["verdict"], usual_rows(PRECISION)
-    goal = f"the confidence from which at least {PRECISION:.0%} of the predictions are right"
-    is_for_class = facts["metric"] == "f1" and facts["positive"] is not None
+    goal = f"the threshold above which at least {PRECISION:.0%} of the predictions are right"
+    is_for_class, rare = facts.get("positive_stated", False), rare_classes(facts)
     caveat = ""
-    if (rare := rare_classes(facts)) and not is_for_class:
-        caveat = f" That counts all classes together, so it says little of {quoted(rare[0])}."
+    if rare and not is_for_class:
+        caveat = f" It counts all classes together, so it says little of {quoted(rare[0])}."
+        if len(facts["classes"]) == 2:
+            return Step(
+                f"Repeat the fit with {place.argument('positive', rare[0])}",
+                f"An audit can then find which predictions of {quoted(rare[0])} to accept. Over "
+                "both classes, a high precision would say little of the rare one.",
+            )
     tested = assessed["checked"] if assessed["basis"] == "test" else assessed.get("tested", 0)
     if place.has_test and tested >= size and not is_for_class:
         return Step(
             "Find which rows to accept, from your test rows",
-            f"If they are a random sample, they show {goal}.{caveat}",
+            f"If they are a random sample, they set {goal}.{caveat}",
             place.evaluate(PRECISION),
         )
     wanted = [c for c in facts["classes"] if not is_for_class or c["name"] == facts["positive"]]
     if (rows := sum(each["predicted"] for each in wanted)) > size:
         return Step(
             f"Label {size} random rows to find which rows to accept",
-            f"They show {goal}.{caveat} {place.after_audit}",
+            f"Your labels set {goal}.{caveat} {place.after_audit}",
             place.audit(precision=PRECISION),
         )
     if rows == 0:
@@ -134,7 +140,7 @@ def _drop_pool(facts: Facts, place: Place) -> Step:
     if not generates(facts):
         causes += ", or hold classes that have no labels"
     return Step(
-        f"Repeat the fit with {place.method(facts['baseline'])}",
+        f"Repeat the fit with {place.argument('method', facts['baseline'])}",
         "The labeled rows alone gave the better model. Check too whether the unlabeled rows "
         f"{causes}.",
     )

@@ -45,6 +45,7 @@ def build_report(
             "uses_baseline": False,
             "metric": objective.metric or "accuracy",
             "positive": None if positive is None else str(dataset.classes[positive]),
+            "positive_stated": config.positive is not None,
             **assessed,
             **f1_facts(assessment, baseline),
             **by_class_facts(assessment, len(dataset.classes), of_baseline=False),

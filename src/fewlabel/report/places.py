@@ -41,9 +41,9 @@ class Place:
     def predict(self) -> str:
         return "run.predict(new_rows)"
 
-    def method(self, name: str) -> str:
-        """The argument of a fit that picks this method."""
-        return f"method={name!r}"
+    def argument(self, name: str, value: str) -> str:
+        """How a fit is given this option."""
+        return f"{name}={value!r}"
 
 
 class InEstimator(Place):
@@ -87,8 +87,8 @@ class InFolder(Place):
     start: Path = Path()
     where: str = ""
 
-    after_audit = "Fill in the file's blank labels, and pass it back with --answers."
-    after_suggest = "Fill in the file's blank labels, and pass it to fit with --add-labels."
+    after_audit = "Fill in the file that this command writes. It says how to pass that back."
+    after_suggest = "Fill in the file that this command writes. It says how to fit with that."
 
     @property
     def predictions(self) -> str:
@@ -117,8 +117,8 @@ class InFolder(Place):
     def predict(self) -> str:
         return self._command("predict", Path("your-new-rows.csv"), out=self._free("predicted"))
 
-    def method(self, name: str) -> str:
-        return shlex.join(["--method", name])
+    def argument(self, name: str, value: str) -> str:
+        return shlex.join([f"--{name}", value])
 
     def _command(self, name: str, *files: Path, **options: object) -> str:
         words = ["fewlabel", name, *map(_word, (self.path, *files))]

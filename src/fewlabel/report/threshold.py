@@ -21,13 +21,13 @@ def acceptance_of(facts: Facts) -> Acceptance | None:
     """None for a run without classes, or with neither a threshold nor unlabeled rows."""
     threshold, failed = facts.get("threshold"), _failed_check(facts)
     if not threshold:
-        reason = failed or "No threshold says yet which predictions are safe."
+        reason = failed or "It takes some checked rows to find which are safe."
         return Acceptance("none yet", reason) if failed or facts.get("acceptance") else None
     positive = (facts["precision_check"] or {}).get("positive")
     which = "" if positive is None else f"the prediction {quoted(positive)} and "
     meaning = (
-        f"At least {100 * threshold['precision']:g}% of them are right, with 95% confidence. "
-        f"They have {which}a confidence of {threshold['confidence']:g} or more. {failed}"
+        f"At least {100 * threshold['precision']:g}% of them are right, at a 95% confidence level. "
+        f"Each has {which}a confidence of {threshold['confidence']:g} or more. {failed}"
     )
     if not facts["acceptance"]:
         return Acceptance("the surest new rows", meaning.strip())

@@ -10,6 +10,7 @@ from fewlabel.report.wording import percent, points, score, span, whole_percent
 
 # A gain whose whole interval lies within this of zero is too small to be worth settling.
 NEGLIGIBLE_GAIN = 0.01
+_VAGUE = 0.25  # A wider interval takes the estimate's place in the headline.
 _CLOSE = 0.04  # Within this, the two models are called close.
 
 _BASES = {
@@ -72,6 +73,9 @@ def _quality(facts: Facts, accuracy: Figure) -> str:
         return "It is not yet known how good the model is"
     if generates(facts):
         return f"The model's outputs score {accuracy.value} of 100"
+    low, high = accuracy.numbers["interval"] or (0, 0)
+    if high - low > _VAGUE:
+        return f"The model gets somewhere from {span((low, high), whole_percent)} of the rows right"
     return f"The model gets about {whole_percent(accuracy.numbers['estimate'])} of the rows right"
 
 

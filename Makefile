@@ -25,6 +25,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 demo: install
 	$(BIN)/python examples/digits.py demo
 	$(BIN)/fewlabel fit demo/digits --encoder pixels --test demo/test --out demo/run
+	$(BIN)/fewlabel evaluate demo/run demo/test --precision 0.95
 
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile

@@ -37,7 +37,7 @@ def test_fit_writes_the_run_folder(fewlabel):
     assert names == {"model", "baseline", "predictions.csv", "report.html", "report.json", *RECORDS}
 
     rows = as_text("run/predictions.csv")
-    assert list(rows) == ["id", "text", "label", "prediction", "confidence", "novel"]
+    assert list(rows) == ["id", "text", "label", "prediction", "confidence", "novel", "given"]
     pd.testing.assert_frame_equal(rows.iloc[:, :3], as_text("tickets.csv"))
     assert list(rows["prediction"]) == list(tickets(90)[1])
     assert rows["confidence"].astype(float).between(1 / 3, 1).all()

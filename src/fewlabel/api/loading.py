@@ -30,7 +30,12 @@ def load(folder: str | os.PathLike, network: Any = None) -> FewLabelClassifier |
     """
     model, settings = load_model(Path(folder), network)
     with explained(Path(folder)):
-        config = FitConfig.from_plain(settings)
+        return as_estimator(model, settings, network)
+
+
+def as_estimator(model: Any, settings: dict[str, Any], network: Any = None) -> Any:
+    """Return the fitted estimator for a model and the plain settings of its fit."""
+    config = FitConfig.from_plain(settings)
     method, classes = config.method, config.classes
     is_default = method == type(method)() and not isinstance(method, Unknown)
     parameters = vars(replace(config, network=config.network or network)) | {

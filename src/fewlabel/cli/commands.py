@@ -155,12 +155,11 @@ def predict(
     encoding: Encoding = None,
 ) -> None:
     """Add a prediction, a confidence and a novelty flag to new rows."""
-    from fewlabel.core.wording import counted
     from fewlabel.workflow.predict import predict_file
 
-    count = predict_file(run, data, out, encoding, scores)
+    lines = predict_file(run, data, out, encoding, scores)
     if not processes.is_helper():
-        typer.echo(f"Wrote {counted(count, 'prediction')} to {out}")
+        typer.echo("\n".join(lines))
 
 
 @command()
@@ -178,9 +177,18 @@ def evaluate(
     encoding: Encoding = None,
 ) -> None:
     """Measure the model and its baseline on a labeled file, and rewrite the report."""
+    from fewlabel.model.saving import is_model
     from fewlabel.report.report import HTML_FILE
-    from fewlabel.workflow.on_files import evaluate_run
+    from fewlabel.workflow.on_files import evaluate_model, evaluate_run
 
+    if is_model(run):
+        if robustness or precision is not None:
+            raise FewLabelError(
+                f"{run} is a saved model, and --precision and --robustness need a run, whose "
+                "report keeps their results. Name a folder that `fewlabel fit` wrote."
+            )
+        typer.echo(evaluate_model(run, test, unlabeled_value, encoding))
+        return
     report = evaluate_run(run, test, unlabeled_value, robustness, rows, encoding, precision)
     typer.echo(f"{report}\nReport: {run / HTML_FILE}")
 
@@ -282,7 +290,7 @@ def suggest(
         )
         run = Run.start(given)
         progress.notice(*run.dataset.notes)
-        if len(run.own_labels()):
+        if len(given.own_labels(run.source)):
             progress.notice("Some rows have labels. To pick by what they teach, give a fitted run.")
     elif any((inputs, roles, encoder, unlabeled_value, encoding and not data, label != "label")):
         raise FewLabelError("A run reads its rows as its fit did. Leave out the options for DATA.")

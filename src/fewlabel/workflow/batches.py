@@ -69,13 +69,15 @@ class Batch:
         """Return the fingerprints of the rows that were not left blank."""
         return {self.fingerprints[row] for row, text in self.answers.labels.items() if text}
 
-    def with_answers(self, **changes: object) -> "Batch":
-        """Return a copy in which these attributes of `answers` differ."""
-        return replace(self, answers=replace(self.answers, **changes))  # type: ignore[arg-type]
+    def without(self, fingerprints: set[int]) -> "Batch":
+        """Return a copy that says nothing of the rows with these fingerprints."""
+        rows = [row for row in self.answers.labels if self.fingerprints[row] not in fingerprints]
+        answers = replace(self.answers, labels={row: self.answers.labels[row] for row in rows})
+        return replace(self, answers=answers, fingerprints={r: self.fingerprints[r] for r in rows})
 
     def remembered(self) -> "Batch":
         """Return the batch as later fits use it: giving way to a label in the data itself."""
-        return self.with_answers(yields=True, notes=[])
+        return replace(self, answers=replace(self.answers, yields=True, notes=[]))
 
 
 def combined(earlier: Sequence[Batch], later: Sequence[Batch]) -> list[Batch]:
@@ -92,9 +94,8 @@ def combined(earlier: Sequence[Batch], later: Sequence[Batch]) -> list[Batch]:
                 batches.append(unplaced.pop(unplaced.index(again)))
             continue
         corrected = set().union(*(new.labeled() for new in rivals if not new.answers.yields))
-        labels = old.answers.labels.items()
-        if kept := {row: text for row, text in labels if old.fingerprints[row] not in corrected}:
-            batches.append(old.with_answers(labels=kept))
+        if (kept := old.without(corrected)).labeled():
+            batches.append(kept)
     return batches + unplaced
 
 

@@ -121,7 +121,12 @@ class RunFolder:
             self._run = run
 
     def save(self, run: Run) -> None:
-        """Replace the folder's run with this one."""
+        """Replace the folder's run with this one, which takes over labels that it never had."""
+        known = {each for batch in run.batches for each in batch.fingerprints.values()}
+        for batch in read_batches(self.path):
+            if (unknown := batch.without(known)).labeled():
+                run.batches = [*run.batches, unknown]
+                progress.warn(f"{self.path} has labels from {batch.answers.name}. They are kept.")
         with self.replacing() as draft:
             self.write(run, draft)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fewlabel.core import processes, progress
 from fewlabel.core.errors import FewLabelError
+from fewlabel.core.wording import counted
 from fewlabel.data import check_writable, inputs_from_source, read_source
 from fewlabel.data.io.source import read_test_source
 from fewlabel.data.labels.answers import read_answers
@@ -16,6 +17,7 @@ from fewlabel.workflow.folder import CHECKPOINTS, RunFolder
 from fewlabel.workflow.options import FitOptions
 from fewlabel.workflow.run import Run
 from fewlabel.workflow.tasks import TASKS
+from fewlabel.workflow.test_set import TestSet
 
 
 def fit_run(
@@ -158,6 +160,19 @@ def evaluate_run(
             source = read_test_source(test, run.schema.label, encoding)
             run.evaluate(source, unlabeled_value, contest, precision=precision)
     return RunFolder(path).report(run, test)
+
+
+def evaluate_model(
+    path: Path, test: Path, unlabeled_value: str | None = None, encoding: str | None = None
+) -> str:
+    """Score a saved model that has no run, and return its figures. Nothing is written."""
+    model, _ = load_model(path)
+    task, source = TASKS[model.task], read_test_source(test, model.schema.label, encoding)
+    rows = TestSet.read(task, source, model, unlabeled_value)
+    figures, notes = task.figures(model, rows.inputs, rows.truth)
+    lines = [f"  {name}: {text}" for name, text in figures.items()]
+    title = f"On {counted(len(rows.truth), 'test row')}:"
+    return progress.printable("\n".join([title, *lines, *rows.notes, *notes]))
 
 
 def export_run(path: Path, out: Path) -> str:

@@ -6,9 +6,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from fewlabel.data import Inputs, Source, read_classes, read_source
+import numpy as np
+
+from fewlabel.data import UNLABELED, Inputs, Source, read_classes, read_source
 from fewlabel.data.from_files import understood_inputs
-from fewlabel.data.io.source import read_held_out, read_test_source
+from fewlabel.data.io.source import FRAME, read_held_out, read_test_source
+from fewlabel.data.labels.parsing import labels_as_spelled
 from fewlabel.data.labels.stated_shares import shares_from_text
 from fewlabel.encoders.choice import BUILT_IN
 from fewlabel.fit.config import FREE_TEXTS, FitConfig
@@ -94,6 +97,11 @@ class FitOptions:
         """Read the inputs of `source` as a fit would. Return them, and notes on ignored columns."""
         return understood_inputs(source, **self.columns(source))
 
+    def own_labels(self, source: Source) -> np.ndarray:
+        """Return the rows that have a label in the data itself."""
+        labels = labels_as_spelled(source.sheets[0], self.label, self.unlabeled_value)
+        return np.flatnonzero(labels.indices != UNLABELED)
+
     def path(self, name: str) -> Path:
         """Return the path of a file that an option names."""
         return Path(self.folder, name)
@@ -115,6 +123,8 @@ class FitOptions:
             read_source(self.path(name), self.encoding, None if self.all_splits else "train")
             for name in (self.data, *(self.unlabeled or []))
         )
+        if self.holds_data:
+            source = replace(source, format=FRAME)
         for pool in pools:
             source = source.extend(pool)
         return source

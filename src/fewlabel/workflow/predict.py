@@ -2,12 +2,14 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from itertools import chain
 from pathlib import Path
 
 from fewlabel.core import processes, progress
+from fewlabel.core.errors import FewLabelError
 from fewlabel.core.outputs import check_output
+from fewlabel.core.wording import counted
 from fewlabel.data import (
     Source,
     check_writable,
@@ -19,14 +21,16 @@ from fewlabel.data.io.writing import Added
 from fewlabel.data.schema.selection import own_outputs
 from fewlabel.model.predictions import on_unread
 from fewlabel.model.saving import load_model
+from fewlabel.report import Report
 from fewlabel.workflow.folder import RunFolder, is_unfitted
+from fewlabel.workflow.tally import Tally
 from fewlabel.workflow.tasks import TASKS
 
 
 def predict_file(
     run: Path, data: Path, out: Path, encoding: str | None = None, scores: bool = False
-) -> int:
-    """Write the rows of `data` with their predictions to `out`. Return the number predicted.
+) -> list[str]:
+    """Write the rows of `data` with their predictions to `out`. Return lines that sum them up.
 
     This is `Run.predict` a piece at a time, for files of any size. It opens only the model, so
     `run` may also be a saved model.
@@ -36,7 +40,7 @@ def predict_file(
     model = RunFolder(run).open().fitted_model if is_unfitted(run) else load_model(run)[0]
     pieces = read_in_pieces(data, encoding)
     first = next(pieces)
-    done, unread = 0, []
+    done, unread, tally = 0, [], Tally()
 
     def labeled(advance: Callable[..., None] | None) -> Iterator[tuple[Source, Added]]:
         nonlocal done
@@ -48,16 +52,20 @@ def predict_file(
                 predictions = model.predict(inputs)
             unread.extend(predictions.unread(inputs, done))
             done += len(inputs)
-            yield source, TASKS[model.task].columns(model, predictions, scores)
+            tally.add(columns := TASKS[model.task].columns(model, predictions, scores))
+            yield source, columns
 
     bar = progress.bar("Labeling", None) if first.sheets[0].file else nullcontext()
     with processes.together(), bar as advance:
         if processes.is_helper():
             deque(labeled(advance), maxlen=0)
-            return 0
+            return []
         written = write_pieces(labeled(advance), out)
     progress.notice(*first.notes, *on_unread(unread), *written.notes)
-    return done - len(unread)
+    report = None
+    with suppress(FewLabelError):  # A saved model has none.
+        report = Report.read(run)
+    return [f"Wrote {counted(done - len(unread), 'prediction')} to {out}", *tally.lines(report)]
 
 
 def _has_predictions(path: Path) -> bool:

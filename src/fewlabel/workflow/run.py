@@ -25,7 +25,6 @@ from fewlabel.data.io.source import read_utf8_source
 from fewlabel.data.io.writing import Added
 from fewlabel.data.labels.added import merged_labels
 from fewlabel.data.labels.answers import Answers
-from fewlabel.data.labels.parsing import labels_as_spelled
 from fewlabel.fit.context import FitContext
 from fewlabel.fit.time_budget import TimeBudget
 from fewlabel.model.saving import alone
@@ -36,6 +35,7 @@ from fewlabel.workflow.first_rows import distinct_sample, typical_rows
 from fewlabel.workflow.options import FitOptions
 from fewlabel.workflow.record import RowRecord
 from fewlabel.workflow.tasks import TASKS, Task
+from fewlabel.workflow.test_set import TestSet
 
 
 @dataclass(eq=False)
@@ -137,7 +137,7 @@ class Run:
         rows, options = labeled.source, replace(options, add_labels=None)
         dataset, test = task.read(rows, options, labeled.answers), None
         if test_source := options.read_test(dataset.schema.label):
-            test = _TestSet.read(task, test_source, dataset, options.unlabeled_value)
+            test = TestSet.read(task, test_source, dataset, options.unlabeled_value)
         budget.reserve(time.monotonic() - reading)  # Writing takes about as long.
         test_rows = len(test.inputs) if test else 0
         context = FitContext(config, budget, rows, checkpoints, resume, test_rows)
@@ -187,15 +187,12 @@ class Run:
         """What the model says of every row."""
         return self.fitted_model.predict(self.dataset.inputs)
 
-    def own_labels(self) -> np.ndarray:
-        """Return the rows that have a label in the data itself."""
-        label, blank = self.options.label, self.options.unlabeled_value
-        labels = labels_as_spelled(self.source.sheets[0], label, blank)
-        return np.flatnonzero(labels.indices != UNLABELED)
-
     def columns(self) -> Added:
         """Return the output columns for the run's own rows. A labeled row keeps its label."""
-        return self.task.columns(self.model, self.task.with_given(self.predictions, self.dataset))
+        columns = self.task.columns(
+            self.model, self.task.with_given(self.predictions, self.dataset)
+        )
+        return {**columns, **self.task.own_columns(self.dataset)}
 
     def predict(self, source: Source, scores: bool = False) -> Added:
         """Return the output columns for new rows. `scores` adds each class's probability."""
@@ -329,7 +326,7 @@ class Run:
         precision : float, optional
             Also set a threshold at which accepted rows are this precise.
         """
-        test = _TestSet.read(self.task, source, self.model, unlabeled_value)
+        test = TestSet.read(self.task, source, self.model, unlabeled_value)
         self._score(test, precision)
         # Only the figures of published benchmarks hold for another test set.
         earlier = self.report.facts.pop("robustness", {})
@@ -384,7 +381,7 @@ class Run:
         rows = np.flatnonzero(record.labels != UNLABELED).tolist() + record.foreign
         rows += self.audit_state.answers if self.audit_state else ()
         if self.model is None:
-            rows += self.own_labels().tolist()
+            rows += self.options.own_labels(self.source).tolist()
         added = [
             fingerprint
             for batch in self.batches
@@ -398,24 +395,6 @@ class Run:
             self.predictions.probabilities, other.predictions.probabilities, equal_nan=True
         )
 
-    def _score(self, test: "_TestSet", precision: float | None = None) -> None:
+    def _score(self, test: TestSet, precision: float | None = None) -> None:
         notes = test.notes + self.record.overlap_notes(test.inputs)
         self.task.evaluate(self, test.inputs, test.truth, notes, precision)
-
-
-@dataclass(frozen=True)
-class _TestSet:
-    inputs: Inputs
-    truth: np.ndarray
-    notes: list[str]
-
-    @classmethod
-    def read(cls, task: Task, source: Source, like: Any, unlabeled_value: str | None) -> "_TestSet":
-        labeled, truth = task.read_test(source, like, unlabeled_value)
-        progress.notice(*source.notes)
-        inputs = inputs_from_source(source, like.schema).take(labeled)
-        if inputs.empty.all():
-            raise FewLabelError("Every labeled test text is empty. Check the column of texts.")
-        blank = len(source) - len(labeled)
-        notes = [f"Left out {counted(blank, 'test row')} with no label."] if blank else []
-        return cls(inputs, truth, notes)

@@ -17,6 +17,8 @@ from fewlabel.data.io.pieces import joined, one_at_a_time
 from fewlabel.data.io.sheet import Sheet
 from fewlabel.data.values.cells import as_text, object_cells, python_values, spelling_key
 
+FRAME = "DataFrame"  # the format of rows that came from Python
+
 
 @dataclass(frozen=True, eq=False)
 class Source:

@@ -54,8 +54,7 @@ def write_pieces(pieces: Iterator[tuple[Source, Added]], path: str | Path) -> Wr
     path = Path(path)
     check_writable(path)
     source, added = first = next(pieces)
-    taken = {spelling_key(name) for name in source.frame.columns}
-    names = {name: _free_name(name, taken) for name in added}
+    names = free_names(source, added)
     notes = [
         f"The input already has a column {name!r}, so fewlabel's is named {final!r}."
         for name, final in names.items()
@@ -89,6 +88,12 @@ def _sheets(source: Source, added: Added, names: dict[str, str]) -> Iterator[She
     row_bytes = frame.memory_usage().sum() // len(frame)
     for span in spans(len(frame), min(PIECE_ROWS, 1 + PIECE_BYTES // max(1, row_bytes))):
         yield replace(sheet, frame=frame.iloc[span].reset_index(drop=True))
+
+
+def free_names(source: Source, added: Added) -> dict[str, str]:
+    """Return a name for each added column that none of the user's columns has."""
+    taken = {spelling_key(name) for name in source.frame.columns}
+    return {name: _free_name(name, taken) for name in added}
 
 
 def _free_name(name: str, taken: set[str]) -> str:

@@ -124,8 +124,9 @@ def own_outputs(sheet: Sheet) -> set[str]:
         return set()
     # The rest directly follow those. A column such as score_credit elsewhere is an input.
     own, previous = set(found), None
+    further = rf"({OWN_PREFIX})?(score_|(accepted|given)(_\d+)?$)"
     for name in sheet.columns:
-        if previous in own and re.match(rf"({OWN_PREFIX})?(score_|accepted(_\d+)?$)", name.strip()):
+        if previous in own and re.match(further, name.strip()):
             own.add(name)
         previous = name
     return own

@@ -12,6 +12,7 @@ from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Inputs, Source
 from fewlabel.data.io.writing import Added
 from fewlabel.data.labels.answers import Answers
+from fewlabel.evaluation.assessment import Estimate
 from fewlabel.fit.context import FitContext, FitResult
 from fewlabel.report import Report
 from fewlabel.workflow.options import FitOptions
@@ -78,6 +79,14 @@ class Task(ABC, Generic[D, M]):
     def record(self, dataset: D, model: M) -> RowRecord:
         """Return what a run remembers of its rows."""
 
+    @abstractmethod
+    def figures(self, model: M, inputs: Inputs, truth: Any) -> tuple[dict[str, str], list[str]]:
+        """Score a model that has no run on test rows. Return each figure in words, and notes."""
+
+    def own_columns(self, dataset: D) -> Added:
+        """Return the further columns that a run's predictions for its own rows have."""
+        return {}
+
     def fit_and_report(
         self, dataset: Any, context: FitContext, name: str | None = None
     ) -> tuple[FitResult, Report]:
@@ -129,3 +138,11 @@ class Task(ABC, Generic[D, M]):
 
     def _refusal(self, what: str) -> FewLabelError:
         return FewLabelError(f"This run {self.does}, and {what} is for classifiers.")
+
+
+def with_interval(figure: Estimate, scale: float, unit: str = "") -> str:
+    """Spell a figure and its 95% interval, for `Task.figures`."""
+    if figure.estimate is None:
+        return "unknown"
+    value, *ends = (f"{scale * x:.1f}{unit}" for x in (figure.estimate, *(figure.interval or ())))
+    return f"{value} (95% interval: {' to '.join(ends)})" if ends else value

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pyarrow as pa
 
 from fewlabel.core import processes
 from fewlabel.core.errors import FewLabelError
@@ -28,6 +29,7 @@ from fewlabel.data.values.cells import cell_text, spelling_key
 from fewlabel.encoders import FeatureStore
 from fewlabel.evaluation.acquisition import next_rows
 from fewlabel.evaluation.hunting import likeliest_rows
+from fewlabel.evaluation.verdict import assess_on_test
 from fewlabel.fit.context import FitContext, FitResult
 from fewlabel.fit.distillation import distilled
 from fewlabel.fit.pipeline import fit_classifier
@@ -38,7 +40,7 @@ from fewlabel.report.build import prediction_facts
 from fewlabel.workflow.evidence import Evidence
 from fewlabel.workflow.options import FitOptions
 from fewlabel.workflow.record import RowRecord
-from fewlabel.workflow.tasks.base import Task
+from fewlabel.workflow.tasks.base import Task, with_interval
 
 if TYPE_CHECKING:
     from fewlabel.workflow.run import Run
@@ -87,20 +89,27 @@ class Classification(Task[Dataset, Model]):
         precision: float | None,
     ) -> None:
         model, rival = run.model, run.replaced or run.baseline
-        predictions = model.predict(inputs)
-        if not (read := predictions.readable).any():
-            raise FewLabelError("No test picture could be read. Check that the files exist.")
-        notes, truth = notes + predictions.notes(inputs), truth[read]
-        if model.objective.rest is not None:
-            truth[truth == UNKNOWN_CLASS] = model.objective.rest
-        if unknown := int((truth == UNKNOWN_CLASS).sum()):
-            notes.append(
-                f"Counted as wrong: {counted(unknown, 'test row')} of a class that had no label."
-            )
-        other = rival.predict(inputs) if rival else predictions
+        predictions, read, truth, remarks = _on_test(model, inputs, truth)
+        other = rival.predict(inputs).take(read) if rival else predictions
         evidence, marks = Evidence(run), row_fingerprints(inputs)[read]
-        found = predictions.take(read), other.take(read)
-        evidence.apply(evidence.add_test(marks, truth, *found, notes, precision))
+        evidence.apply(
+            evidence.add_test(marks, truth, predictions, other, notes + remarks, precision)
+        )
+
+    def figures(
+        self, model: Model, inputs: Inputs, truth: np.ndarray
+    ) -> tuple[dict[str, str], list[str]]:
+        predictions, _, truth, notes = _on_test(model, inputs, truth)
+        own, classes = predictions.indices, len(model.classes)
+        found = assess_on_test(truth, own, None, classes, [], model.objective)
+        estimates = {"Accuracy": found.accuracy, "F1": found.f1}
+        if model.threshold and (sure := model.threshold.accepts(own, predictions.confidence)).any():
+            accepted = assess_on_test(truth[sure], own[sure], None, classes, [])
+            estimates[f"Right among {counted(int(sure.sum()), 'accepted row')}"] = accepted.accuracy
+        return {name: with_interval(each, 100, "%") for name, each in estimates.items()}, notes
+
+    def own_columns(self, dataset: Dataset) -> Added:
+        return {"given": pa.array(dataset.labels != UNLABELED)}
 
     def evidence(self, run: "Run") -> Evidence:
         return Evidence(run)
@@ -127,7 +136,7 @@ class Classification(Task[Dataset, Model]):
 
     def added_labels(self, run: "Run") -> list[Answers]:
         dataset = run.dataset
-        added = np.setdiff1d(dataset.labeled, run.own_labels())
+        added = np.setdiff1d(dataset.labeled, run.options.own_labels(run.source))
         first = {row: cell_text(dataset.classes[dataset.labels[row]]) for row in added.tolist()}
         picked = {row: first.pop(row) for row in dataset.picked}
         picked |= dict.fromkeys(dataset.foreign, NONE_OF_THESE)
@@ -214,3 +223,20 @@ class Classification(Task[Dataset, Model]):
         from fewlabel.robustness.measuring import RobustnessTest  # imports torch
 
         return RobustnessTest(models, names, most_rows)
+
+
+def _on_test(
+    model: Model, inputs: Inputs, truth: np.ndarray
+) -> tuple[Predictions, np.ndarray, np.ndarray, list[str]]:
+    """The predictions for the readable test rows, a mask of those, their classes, and notes."""
+    predictions = model.predict(inputs)
+    if not (read := predictions.readable).any():
+        raise FewLabelError("No test picture could be read. Check that the files exist.")
+    notes, truth = predictions.notes(inputs), truth[read]
+    if model.objective.rest is not None:
+        truth[truth == UNKNOWN_CLASS] = model.objective.rest
+    if unknown := int((truth == UNKNOWN_CLASS).sum()):
+        notes.append(
+            f"Counted as wrong: {counted(unknown, 'test row')} of a class that had no label."
+        )
+    return predictions.take(read), read, truth, notes

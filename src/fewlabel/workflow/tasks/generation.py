@@ -17,7 +17,7 @@ from fewlabel.report import Report
 from fewlabel.report.generation import build_generation_report
 from fewlabel.workflow.options import FitOptions
 from fewlabel.workflow.record import RowRecord
-from fewlabel.workflow.tasks.base import Task
+from fewlabel.workflow.tasks.base import Task, with_interval
 
 if TYPE_CHECKING:
     from fewlabel.workflow.run import Run
@@ -62,6 +62,13 @@ class Generation(Task[Pairs, Seq2SeqModel]):
         run.report = run.report.reassessed(
             self.assess(run.model, run.baseline, inputs, truth, notes)
         )
+
+    def figures(
+        self, model: Seq2SeqModel, inputs: Inputs, truth: np.ndarray
+    ) -> tuple[dict[str, str], list[str]]:
+        found = self.assess(model, None, inputs, truth, [])
+        figures = {each.name: with_interval(each.own, 100) for each in found.scores}
+        return figures, found.assessment.notes
 
     def assess(
         self,

@@ -1,0 +1,77 @@
+"""Turns DataFrames into the rows that a run takes, and its outputs back into DataFrames."""
+
+import io
+import os
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fewlabel.core.errors import FewLabelError
+from fewlabel.data import Source, read_source
+from fewlabel.data.io.images import open_image
+from fewlabel.data.io.sheet import Sheet, check_names, column_name
+from fewlabel.data.io.source import FRAME
+from fewlabel.data.io.writing import Added, free_names
+from fewlabel.data.schema.roles import is_image
+from fewlabel.data.values.cells import object_cells
+
+
+def is_path(rows: Any) -> bool:
+    """Return whether an argument names a file or folder."""
+    return isinstance(rows, str | os.PathLike)
+
+
+def as_source(rows: Any, name: str, encoding: str | None = None) -> Source:
+    """Read a path, or copy a DataFrame, which messages will call `name`."""
+    if is_path(rows):
+        return read_source(rows, encoding)
+    frame = rows.to_pandas() if hasattr(rows, "to_pandas") else rows  # polars, pyarrow, datasets
+    if not isinstance(frame, pd.DataFrame):
+        raise FewLabelError(
+            f"Give a DataFrame or a path, not a {type(rows).__name__}. For lists and arrays, "
+            "use FewLabelClassifier."
+        )
+    if frame.empty:
+        raise FewLabelError(f"There are no rows in {name}. Give at least one.")
+    names = [column_name(str(each), position) for position, each in enumerate(frame.columns)]
+    check_names(names, name)
+    frame = frame.set_axis(names, axis=1).reset_index(drop=True).copy()
+    for column in frame.columns[frame.dtypes == object]:  # noqa: E721
+        if any(map(is_image, frame[column].dropna()[:1])):
+            frame[column] = object_cells([_storable(cell) for cell in frame[column]])
+    sheet = Sheet(frame, name, range(len(frame)), base=Path.cwd())
+    return Source(Path(f"<{name}>"), FRAME, (sheet,))
+
+
+def _storable(cell: Any) -> Any:
+    """A picture as a path or as PNG bytes, so that a saved run finds the very same rows."""
+    if isinstance(cell, os.PathLike):
+        return os.fspath(cell)
+    if isinstance(cell, bytes | bytearray | dict) or not is_image(cell):
+        return cell
+    if (picture := open_image(cell)) is None:
+        return None
+    picture.save(content := io.BytesIO(), "PNG")
+    return content.getvalue()
+
+
+def index_of(rows: Any, length: int) -> pd.Index:
+    """Return the index of a DataFrame, continued to `length` rows. Other rows count from 0."""
+    if not isinstance(rows, pd.DataFrame):
+        return pd.RangeIndex(length)
+    if length == len(rows):
+        return rows.index
+    start = rows.index.max() + 1 if pd.api.types.is_integer_dtype(rows.index) else len(rows)
+    return rows.index.append(pd.RangeIndex(start, start + length - len(rows)))
+
+
+def with_columns(source: Source, added: Added, index: pd.Index) -> pd.DataFrame:
+    """Return the rows as given, and then the `added` columns under the names they have in files."""
+    names = free_names(source, added)
+    ours = pd.DataFrame({names[name]: _series(values) for name, values in added.items()})
+    return pd.concat([source.frame, ours], axis=1).set_axis(index)
+
+
+def _series(values: Any) -> pd.Series:
+    return values.to_pandas() if hasattr(values, "to_pandas") else pd.Series(values)

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from fewlabel.evaluation.coverage import covering_the_rest
 from fewlabel.evaluation.objective import Objective
 from fewlabel.evaluation.verdict import assess_on_test
 from fewlabel.report import Report
+from fewlabel.report.places import InFolder
 
 TRUTH = (np.arange(1000) < 40).astype(int)
 
@@ -33,7 +35,9 @@ def test_a_model_that_misses_the_rare_class_is_not_recommended(rare_report):
     report = rare_report(finding(8), finding(0))
     assert report["accuracy"]["estimate"] == 0.968
     assert str(report).startswith('The model finds about 20% of the "fraud" rows')
-    assert "Next: Label more rows" in str(report)
+    assert "run.suggest(50, of_class='fraud')" in str(report)
+    in_folder = report.at(InFolder(Path("run"), "predictions.csv"))
+    assert "fewlabel suggest run --class fraud --out" in str(in_folder)
     assert 'F1 for "fraud": 33.3%' in " ".join(str(report).split())
     assert '96.0% accuracy by always guessing "ok"' in str(report)
 

@@ -13,6 +13,7 @@ from fewlabel.report.wording import joined, one_line, whole_percent
 PRECISION = 0.95  # of the threshold that is advised
 WEAK_ACCURACY, WEAK_F1 = 0.7, 0.6
 WEAK_RECALL_GAP = 0.1  # below the accuracy
+FEW_LABELS = 10  # of a rare class, below which more of its rows are hunted for
 _MOST_NAMED = 3
 
 
@@ -150,6 +151,14 @@ def _improve(facts: Facts, place: Place, why: str) -> Step:
     why += _weakest(facts)
     if not facts["acceptance"]:
         return Step("Add rows and fit again", f"{why} More labeled rows usually raise accuracy.")
+    rare = rare_classes(facts)
+    for each in facts["classes"]:
+        if (name := each["name"]) in rare and each["labeled"] < FEW_LABELS:
+            return Step(
+                f"Label more rows of {quoted(name)} and fit again",
+                f"{why} This picks the rows likeliest to be of it. {place.after_suggest}",
+                place.suggest(name),
+            )
     return Step(
         "Label more rows and fit again",
         f"{why} This picks the rows that teach the model most. {place.after_suggest}",

@@ -32,8 +32,8 @@ class Place:
         given = {"size": size, "precision": precision}
         return f"rows = run.audit({', '.join(f'{k}={v}' for k, v in given.items() if v)})"
 
-    def suggest(self) -> str:
-        return "rows = run.suggest(50)"
+    def suggest(self, of_class: str | None = None) -> str:
+        return f"rows = run.suggest(50{f', of_class={of_class!r}' if of_class else ''})"
 
     def evaluate(self, precision: float | None = None) -> str:
         return f"run.evaluate(test_rows{f', precision={precision}' if precision else ''})"
@@ -59,8 +59,8 @@ class InEstimator(Place):
     def audit(self, size: int | None = None, precision: float | None = None) -> str:
         return self._RUN + super().audit(size, precision)
 
-    def suggest(self) -> str:
-        return self._RUN + super().suggest()
+    def suggest(self, of_class: str | None = None) -> str:
+        return self._RUN + super().suggest(of_class)
 
     def evaluate(self, precision: float | None = None) -> str:
         return "model.score(X_test, y_test)"
@@ -108,8 +108,8 @@ class InFolder(Place):
     def audit(self, size: int | None = None, precision: float | None = None) -> str:
         return self._command("audit", precision=precision, size=size, out=self._free("audit"))
 
-    def suggest(self) -> str:
-        return self._command("suggest", out=self._free("suggested"))
+    def suggest(self, of_class: str | None = None) -> str:
+        return self._command("suggest", **{"class": of_class}, out=self._free("suggested"))
 
     def evaluate(self, precision: float | None = None) -> str:
         return self._command("evaluate", self.test or Path("your-test.csv"), precision=precision)
@@ -141,4 +141,4 @@ def _absolute(path: Path) -> Path:
 
 def _word(value: object) -> str:
     """A path that starts with a dash would be read as an option."""
-    return f"./{value}" if str(value).startswith("-") else str(value)
+    return f"./{value}" if isinstance(value, Path) and str(value).startswith("-") else str(value)

@@ -72,7 +72,8 @@ def _quality(facts: Facts, accuracy: Figure) -> str:
     if not accuracy.numbers:
         return "It is not yet known how good the model is"
     if generates(facts):
-        return f"The model's outputs score {accuracy.value} of 100 in {facts['scores'][0]['name']}"
+        measure = accuracy.title.partition(" ")[2]
+        return f"The model's {measure} is about {accuracy.value} of 100"
     low, high = accuracy.numbers["interval"] or (0, 0)
     if high - low > _VAGUE:
         return f"The model gets somewhere from {span((low, high), whole_percent)} of the rows right"

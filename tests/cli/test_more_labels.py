@@ -112,7 +112,8 @@ def test_on_hurt_the_baseline_becomes_the_model(fewlabel, misled):
     fill("a.csv", misled)
     assert "now come from labels-only" in fewlabel("audit run --answers a.csv")
     assert report()["verdict"]["outcome"] == "hurt"
-    assert report()["accuracy"]["estimate"] > 0.9
+    assert report()["accuracy"] == report()["baseline_accuracy"]
+    assert report()["accuracy"]["estimate"] > 0.8
     after, blank = read("run/predictions.csv")["prediction"], read("m.csv")["label"] == ""
     assert (after == misled).mean() > 0.98  # They are those of the baseline's student.
     assert list(load("run").predict(pd.read_csv("m.csv"))[blank]) == list(after[blank])

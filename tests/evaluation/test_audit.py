@@ -74,7 +74,7 @@ def test_with_every_row_checked_the_mean_f1_is_the_plain_one():
     rows = Rows(own, baseline, np.ones(2000), truth, (own == baseline).astype(int))
     found = audit.assess_scores(rows, rows, 5, ACCURACY)
     assert found.f1.estimate == pytest.approx(f1_score(truth, own, average="macro"), abs=0.005)
-    assert found.accuracy.estimate == pytest.approx(np.mean(own == truth))
+    assert found.accuracy.estimate == pytest.approx(np.mean(own == truth), abs=0.001)
 
 
 def test_auditing_until_it_is_clear_seldom_finds_a_gain_that_is_not_there():

@@ -2,7 +2,7 @@
 
 Predictions are known for the whole pool, so only three chances in each stratum are unknown: that
 the model is right, that the baseline alone is, and that neither is. Intervals are quantiles of
-their posterior under Jeffreys's prior.
+their posterior under a flat prior that weighs as much as two rows in each stratum.
 """
 
 from dataclasses import dataclass, fields, replace
@@ -15,6 +15,7 @@ from fewlabel.evaluation.assessment import Estimate
 
 # Enough draws that 75 lie beyond each end of an interval, as far as time allows.
 _DRAWS_OUTSIDE, _FEWEST_DRAWS, _MOST_DRAWS_TIMES_GROUPS = 150, 1000, 300_000
+_PRIOR_ROWS = 2
 _MOST_UNCHECKED = 0.5  # If more of the pool lies in strata without an answer, there is no estimate.
 
 Figures = tuple[Estimate, Estimate, Estimate]  # of the model, of the baseline, and the gain
@@ -129,7 +130,6 @@ def _scores(
     )
     counts = np.zeros((len(groups), 3))
     np.add.at(counts, (of_checked, outcome), 1)
-    confidence = np.bincount(of_pool, pool.confidence, len(groups)) / np.maximum(sizes, 1)
 
     rng = np.random.default_rng(0)
     draws = int(
@@ -146,16 +146,15 @@ def _scores(
     found = np.zeros((3, 1 + draws, classes))  # true rows, by class and by who predicts them
     for stratum in np.unique(groups[:, 0]):
         part = np.flatnonzero(groups[:, 0] == stratum)
-        rows = masses[:, part] * _chances(
-            counts[part], possible[part], confidence[part], draws, rng
-        )
+        confidence = float(pool.confidence[pool.stratum == stratum].mean())
+        rows = masses[:, part] * _chances(counts[part], possible[part], confidence, draws, rng)
         both = rows[0] * ~differs[part]
         found[0] += rows[0] @ by_own[part]
         found[1] += (rows[1] + both) @ by_baseline[part]
         # Rows that both models miss go to the other classes, mostly to those that checked ones had.
         missed = checked.truth[(checked.stratum == stratum) & (outcome == 2) & (checked.truth >= 0)]
         others = np.bincount(missed, minlength=classes) + 0.501 - 0.5 * by_own[part].mean(axis=0)
-        spread = _dirichlet(others, np.zeros(classes), draws, rng)
+        spread = _dirichlet(others, others, draws, rng)
         found[2] += rows[0] @ by_own[part] + rows[1] @ by_baseline[part]
         found[2] += rows[2].sum(axis=1, keepdims=True) * spread
     if scored is None:
@@ -171,19 +170,22 @@ def _scores(
 def _chances(
     counts: np.ndarray,
     possible: np.ndarray,
-    confidence: np.ndarray,
+    confidence: float,
     draws: int,
     rng: np.random.Generator,
 ) -> np.ndarray:
     """The chances of the three outcomes in one stratum's groups: shape (3, 1 + draws, groups).
 
-    Most pairs of many classes have no checked row, so each group leans on its whole stratum.
+    The estimate leans a little on the model's mean `confidence`, so that ten right rows do not
+    make it 100%. The draws, and so the intervals, do not. Most pairs of many classes have no
+    checked row, so each group leans on its whole stratum.
     """
-    groups, total = len(counts), counts.sum(axis=0)
-    shared = _dirichlet(total, 0.5 * possible.max(axis=0), draws, rng)[:, None]
-    if total.sum() == 0:  # The estimate is then the model's own expectation.
-        doubt = possible.max(axis=0)[1:] * (1 - confidence.mean())
-        shared[0] = np.r_[confidence.mean(), doubt / possible.max(axis=0)[1:].sum()]
+    groups, total, outcomes = len(counts), counts.sum(axis=0), possible.max(axis=0)
+    expected = np.r_[confidence, (1 - confidence) * outcomes[1:] / outcomes[1:].sum()]
+    even = outcomes / outcomes.sum()
+    shared = _dirichlet(total + _PRIOR_ROWS * expected, total + _PRIOR_ROWS * even, draws, rng)[
+        :, None
+    ]
     if groups == 1:
         return shared.transpose(2, 0, 1)
     weights = (counts + shared) * possible + 1e-9
@@ -192,10 +194,8 @@ def _chances(
 
 
 def _dirichlet(
-    counts: np.ndarray, prior: np.ndarray, draws: int, rng: np.random.Generator
+    estimate: np.ndarray, posterior: np.ndarray, draws: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """The observed shares, or the prior's if nothing was observed, and then posterior draws."""
-    weights = np.vstack(
-        [counts + 1e-9 * prior, rng.gamma(counts + prior, size=(draws, len(prior)))]
-    )
-    return weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
+    """The shares of the counts in `estimate`, and then draws from the Dirichlet `posterior`."""
+    weights = np.vstack([estimate, rng.gamma(posterior, size=(draws, len(posterior)))])
+    return weights / weights.sum(axis=1, keepdims=True)

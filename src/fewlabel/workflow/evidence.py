@@ -101,7 +101,7 @@ class Evidence:
             state.tests, state.precisions = {}, []
             remarks.append(
                 "The model does so differently on this file that the earlier test rows cannot be "
-                "of the same kind, and are set aside."
+                "of the same kind. They are set aside, and so is any threshold."
             )
         elif others or state.answers:
             remarks.append(f"On the latest test file alone, the accuracy is {right.mean():.1%}.")

@@ -152,6 +152,7 @@ class Thresholds:
     def _check_facts(self, draws: PrecisionDraws) -> dict[str, Any]:
         rows, hopeful = self._rows(draws), self._sample(draws, hopeful=True)
         passed, skipped = self._sample(draws).threshold() is not None, int(rows.skipped.sum())
+        needed = 0 if hopeful.threshold() is not None else hopeful.rows_needed()
         return {
             "precision": draws.precision,
             "positive": None if self.positive is None else self.run.report["positive"],
@@ -159,5 +160,5 @@ class Thresholds:
             "checked": len(rows) - skipped,
             "wrong": int((~hopeful.right).sum()),
             "skipped": skipped,
-            "rows_needed": 0 if hopeful.threshold() is not None else hopeful.rows_needed(),
+            "rows_needed": None if needed is None or needed > MOST_ROWS else needed,
         }

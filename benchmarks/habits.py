@@ -11,6 +11,7 @@ those in the results file. The habits:
   once      Those 25 rows are labeled once each, for comparison.
   sorted    The first 100 rows are labeled, by the order of the text or the first numeric column.
   rare      One class makes up 4% and the others are merged. 250 random rows are labeled.
+  hunt      As rare. Counts that class among 50 rows from `suggest --class`, and 50 random ones.
 """
 
 import argparse
@@ -22,14 +23,15 @@ import pandas as pd
 from results_file import FOLDER, measured
 from sklearn.metrics import f1_score
 
-from fewlabel import FewLabelClassifier
+from fewlabel import FewLabelClassifier, fit
 from fewlabel.data import inputs_from_python
 
 SETS = ("adult", "pendigits", "letter", "ag_news", "sst2")
 LABELS = {"plain": 100, "dated": 100, "leaking": 100, "repeated": 100, "once": 25}
-LABELS |= {"sorted": 100, "rare": 250}
+LABELS |= {"sorted": 100, "rare": 250, "hunt": 250}
 COMPARED_WITH = {"dated": "plain", "leaking": "plain", "repeated": "once"}
 POOL_ROWS, TEST_ROWS, VERSIONS, OTHERS_A_RARE_ROW = 2000, 1000, 4, 24
+HUNTED_ROWS = 50
 
 
 def draw(folder: Path, habit: str, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -49,7 +51,7 @@ def draw(folder: Path, habit: str, seed: int) -> tuple[pd.DataFrame, pd.DataFram
     elif habit == "sorted":
         column = "text" if "text" in pool else pool.select_dtypes("number").columns[0]
         pool = pool.sort_values(column, kind="stable")
-    elif habit == "rare":
+    elif habit in ("rare", "hunt"):
         pool, test = (_with_rare_class(rows, pool["label"].max()) for rows in (pool, test))
     return pool.reset_index(drop=True), test.reset_index(drop=True)
 
@@ -77,6 +79,12 @@ def measure(data: Path, habit: str, name: str, seed: int) -> dict:
     result = {"habit": habit, "set": name, "seed": seed, "refused": y.nunique() < 2}
     if result["refused"]:  # Labels of one class train only if that class is named as positive.
         return result
+    if habit == "hunt":
+        rare = truth[truth != "other"].iloc[0]
+        run = fit(pool.assign(label=y), effort="fast", seed=seed)
+        picked = run.suggest(HUNTED_ROWS, of_class=rare, seed=seed).index
+        by_chance = HUNTED_ROWS * np.mean(truth[y.isna()] == rare)
+        return result | {"found": int(sum(truth[picked] == rare)), "by chance": by_chance}
     fitted = FewLabelClassifier(effort="fast", random_state=seed).fit(pool, y)
     predicted, report = fitted.predict(test), fitted.report_
     result["test accuracy"] = np.mean(predicted == test_truth)
@@ -101,6 +109,13 @@ def measure(data: Path, habit: str, name: str, seed: int) -> dict:
         guesses = baseline.named(baseline.predict(inputs_from_python(pool[blank], baseline.schema)))
         result["wrong sign"] = bool(sign * (accuracy - np.mean(guesses == truth)) <= 0)
     return result
+
+
+def print_hunts(hunts: pd.DataFrame) -> None:
+    table = hunts.groupby("set", sort=False)[["found", "by chance"]].mean()
+    table.loc["mean"] = table.mean()
+    table["times"] = table["found"] / table["by chance"]
+    print(f"Rows of the rare class among {HUNTED_ROWS}\n{table.round(1).to_string()}\n")
 
 
 def print_figures(draws: pd.DataFrame) -> None:
@@ -137,7 +152,11 @@ def main() -> None:
     args = parser.parse_args()
 
     wanted = [(h, name, seed) for seed in args.seeds for name in args.sets for h in args.habits]
-    print_figures(measured(partial(measure, args.data), wanted, args.results, args.jobs))
+    draws = measured(partial(measure, args.data), wanted, args.results, args.jobs)
+    if (is_hunt := draws["habit"] == "hunt").any():
+        print_hunts(draws[is_hunt])
+    if not is_hunt.all():
+        print_figures(draws[~is_hunt])
 
 
 if __name__ == "__main__":

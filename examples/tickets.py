@@ -1,4 +1,4 @@
-"""Write made-up support tickets: three labels a class, and a test file."""
+"""Write made-up support tickets: three labels a class, a test file, and all labels."""
 
 import sys
 from itertools import product
@@ -47,3 +47,4 @@ kept = pool.groupby("label").cumcount() < LABELS_PER_CLASS
 out.mkdir(parents=True, exist_ok=True)
 pool.assign(label=pool["label"].where(kept)).to_csv(out / "tickets.csv", index_label="id")
 test.to_csv(out / "test.csv", index_label="id")
+rows.to_csv(out / "all.csv", index_label="id")

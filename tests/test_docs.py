@@ -13,10 +13,12 @@ from fewlabel.methods.catalog import all_methods
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PYTHON = re.compile(r"```python\n(.*?)```", re.DOTALL)
 EXAMPLES = [
     pytest.param(code, id=page.name)
     for page in PAGES
-    for code in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+    if page.parent.name != "tutorials"  # Theirs need the files that their commands write.
+    for code in PYTHON.findall(page.read_text("utf-8"))
 ]
 COMMANDS = typer.main.get_command(app).commands
 OPTION = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
@@ -66,7 +68,7 @@ def test_links_lead_somewhere(page):
 
 
 @pytest.mark.parametrize("kind", [pytest.param("text", marks=pytest.mark.hub), "images", "tables"])
-def test_a_tutorials_commands_run(kind, tmp_path):
+def test_a_tutorials_commands_and_code_run(kind, tmp_path, monkeypatch):
     page = (ROOT / "docs" / "tutorials" / f"{kind}.md").read_text("utf-8")
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
@@ -76,6 +78,9 @@ def test_a_tutorials_commands_run(kind, tmp_path):
     )
     for named in re.findall(r"`(demo/[\w./]+)`", page):
         assert (tmp_path / named).exists()
+    monkeypatch.chdir(tmp_path)
+    exec("".join(PYTHON.findall(page)), names := {})
+    assert names["run"].predictions["accepted"].mean() > 0.5
 
 
 @pytest.mark.parametrize("name", COMMANDS)

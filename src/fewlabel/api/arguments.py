@@ -28,7 +28,7 @@ def fit_options(given: dict[str, Any]) -> FitOptions:
     holds_data = not all(map(is_path, [data, *pools]))
     if not (given["network"] is None or is_path(given["network"])):
         raise FewLabelError("A run takes a network by name. For a module, use FewLabelClassifier.")
-    texts = {
+    texts: dict[str, Any] = {
         name: None if given[name] is None else cell_text(given[name])
         for name in ("label", "group", "positive", "unlabeled_value")
     }

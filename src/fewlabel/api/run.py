@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import count
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -29,7 +29,7 @@ from fewlabel.workflow.folder import RunFolder
 from fewlabel.workflow.on_files import open_with_page_labels
 from fewlabel.workflow.tally import Tally
 
-Rows = pd.DataFrame | str | os.PathLike
+Rows: TypeAlias = pd.DataFrame | str | os.PathLike
 
 
 class Run:

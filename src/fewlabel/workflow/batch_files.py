@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Schema, read_source, write_rows
@@ -26,8 +27,8 @@ def write_batches(batches: Sequence[Batch], folder: Path) -> None:
             {"row": row, "fingerprint": fingerprint_text(batch.fingerprints[row]), "label": text}
             for row, text in batch.answers.labels.items()
         ]
-        entry = {"name": batch.answers.name, "path": batch.key, "labels": labels}
-        entry |= {"schema": asdict(batch.schema)}  # type: ignore[dict-item]
+        entry: dict[str, Any] = {"name": batch.answers.name, "path": batch.key, "labels": labels}
+        entry["schema"] = asdict(batch.schema)
         if batch.new_rows:
             write_rows(batch.new_rows, {}, _rows_file(folder, number))
             entry["anchors"] = list(map(fingerprint_text, batch.anchors))

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.wording import counted
@@ -59,11 +58,14 @@ class Batch:
             ours = {sheet.find(NEW_ROW), sheet.find(schema.label) or sheet.find("label")}
             sheet = replace(sheet, frame=sheet.frame.drop(columns=list(ours)), notes=[])
             new_inputs = inputs_from_source(given := replace(given, sheets=(sheet,)), schema)
-            new_rows, anchors = with_whole_paths(given, new_inputs), np.unique(present)[:_ANCHORS]
+            new_rows, anchors = (
+                with_whole_paths(given, new_inputs),
+                np.unique(present)[:_ANCHORS].tolist(),
+            )
             present = row_fingerprints(new_inputs)
         fingerprints = {row: int(present[row]) for row in answers.labels}
         key = str(Path(answers.name).resolve())
-        return cls(answers, key, schema, fingerprints, new_rows, list(map(int, anchors)))
+        return cls(answers, key, schema, fingerprints, new_rows, anchors)
 
     def labeled(self) -> set[int]:
         """Return the fingerprints of the rows that were not left blank."""
@@ -160,7 +162,8 @@ class LabeledRows:
                 labels[copies.pop(copies.index(row) if row in copies else 0)] = text
             elif copies is None:
                 missing.append(row)
-        if missing and batch.new_rows and np.isin(np.uint64(batch.anchors), present).any():
+        anchors = np.array(batch.anchors, np.uint64)
+        if missing and batch.new_rows and np.isin(anchors, present).any():
             labels |= {at: given.labels[row] for at, row in enumerate(missing, len(self.source))}
             self.source = self.source.extend(_rows_at(batch.new_rows, missing))
             more = np.array([batch.fingerprints[row] for row in missing], np.uint64)
@@ -185,6 +188,6 @@ class LabeledRows:
 
 def _rows_at(source: Source, rows: list[int]) -> Source:
     sheet = source.sheets[0]
-    frame: pd.DataFrame = sheet.frame.iloc[rows].reset_index(drop=True)
+    frame = sheet.frame.iloc[rows].reset_index(drop=True)
     numbers = [sheet.row_numbers[row] for row in rows]
     return replace(source, sheets=(replace(sheet, frame=frame, row_numbers=numbers),))

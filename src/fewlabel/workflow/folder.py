@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, replace
 from functools import partial
@@ -311,7 +311,7 @@ class RunFolder:
             from_elsewhere = [batch for batch in batches if batch.new_rows]
             return LabeledRows(options.read_source(), options.label, from_elsewhere).source
 
-        readers = [options.read_source, partial(self._read_copy, data)]
+        readers: list[Callable[[], Source]] = [options.read_source, partial(self._read_copy, data)]
         if any(batch.new_rows for batch in batches):
             readers.insert(0, with_new_rows)
         for read in readers:

@@ -101,7 +101,7 @@ class Run:
         cls,
         options: FitOptions,
         source: Source | None = None,
-        answers: Sequence[Answers | Path] = (),
+        answers: Sequence[Answers | Source | Path] = (),
         *,
         earlier: Sequence[Batch] = (),
         started: float | None = None,
@@ -115,7 +115,7 @@ class Run:
         options : FitOptions
         source : Source, optional
             The rows. By default, those that `options` names are read.
-        answers : sequence of Answers or paths
+        answers : sequence of Answers, filled-in rows or their paths
             Labels to add to those of `source`, oldest first.
         earlier : sequence of Batch
             The labels that were added before. `answers` correct them.

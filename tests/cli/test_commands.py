@@ -210,7 +210,7 @@ main()
     fewlabel(f"{TRAIN} --out unbroken")
     for name in ("model/arrays.safetensors", "predictions.csv", "report.json"):
         assert Path("run", name).read_bytes() == Path("unbroken", name).read_bytes()
-    assert len(list(Path("run").iterdir())) == 4 + len(RECORDS)
+    assert len(list(Path("run").iterdir())) == 5 + len(RECORDS)  # with the baseline
 
 
 def test_a_trained_method_gets_its_verdict_from_a_test_file(fewlabel):

@@ -81,3 +81,8 @@ def test_a_single_positive_class_gets_a_second_for_the_rest(source_of, only, res
         assert dataset.classes.tolist() == sorted([only, rest])
         assert dataset.labels.tolist() == [dataset.positive, -1, dataset.positive]
         assert dataset.wordings[1 - dataset.positive] == ""
+
+
+def test_the_summary_says_how_many_classes_have_labels(source_of):
+    source = source_of("text,label\none text,spam\nanother,\na third,spam\n")
+    assert "2 labeled in 1 of 2 classes" in dataset_from_source(source, positive="spam").notes[0]

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+import numpy as np
+
 from fewlabel.core.wording import counted, listed
 from fewlabel.data.dataset import UNLABELED, Inputs
 from fewlabel.data.labels.parsing import Labels
@@ -23,10 +25,14 @@ def summarize(inputs: Inputs, labels: Labels) -> list[str]:
     rows = counted(len(inputs), _ROWS.get(schema.kind, "row"))
     if schema.kind == "array":
         rows += f" of {counted(schema.width, 'number')}"
-    labeled = int((labels.indices != UNLABELED).sum())
+    given = labels.indices[labels.indices != UNLABELED]
+    labeled, classes = len(given), len(labels.classes)
+    if 0 < (with_labels := len(np.unique(given))) < classes:
+        of_classes = f"{with_labels:,} of {classes:,} classes"
+    else:
+        of_classes = f"{classes:,} classes"
     notes = [
-        f"Read {rows}: {labeled:,} labeled in {len(labels.classes):,} classes, "
-        f"{len(inputs) - labeled:,} unlabeled."
+        f"Read {rows}: {labeled:,} labeled in {of_classes}, {len(inputs) - labeled:,} unlabeled."
     ]
     by_role = defaultdict(list)
     for column in schema.columns if schema.named else []:

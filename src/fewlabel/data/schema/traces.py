@@ -26,6 +26,7 @@ _SAMPLE_ROWS, _FEWEST_UNLABELED = 2000, 20
 _WIDEST_ARRAY = 256
 _SIGNIFICANCE = 1e-4  # small, since every column is tested
 _MOST, _NEARLY_ALL = 0.5, 0.85  # shares of the unlabeled rows
+_UNIX_TIMES = (9.4e8, 2.2e9)  # seconds since 1970, of the years 2000 to 2039
 _DIGITS = re.compile(r"\d+")
 
 
@@ -46,11 +47,12 @@ def without_traces(
 
     columns, traces, notes = [], [], []
     for column in inputs.schema.columns:
-        if column.role == "date":
+        is_checked = column.role != "image" and column.name not in keep
+        if is_checked and check.is_trace(_values(sample, column), column):
+            traces.append(column.name)
+        elif column.role == "date":
             column, note = _without_time_traces(column, _values(sample, column), check)
             notes += note
-        elif column.role != "image" and column.name not in keep:
-            traces += [column.name] if check.is_trace(_values(sample, column), column) else []
         columns.append(column)
     kept = [column for column in columns if column.name not in traces]
     if not any(column.role != "date" or column.date_parts for column in kept):
@@ -104,11 +106,14 @@ class _ColumnCheck:
 
     def __init__(self, labels: np.ndarray, numbers: pd.DataFrame) -> None:
         """`numbers` are all numeric columns of the unlabeled rows."""
-        self.numbers = numbers
+        is_time = [_is_unix_time(cells.to_numpy(float)) for _, cells in numbers.items()]
+        self.numbers = numbers.loc[:, ~np.array(is_time, bool)]
         self.labels = np.unique(labels, return_inverse=True)[1]
         self.count = len(labels)
 
     def is_trace(self, values: np.ndarray, column: Column) -> bool:
+        if column.role == "number" and _is_unix_time(values) and self.is_other_period(values):
+            return True
         codes = pd.factorize(values, use_na_sentinel=False)[0]
         is_default = codes == np.bincount(codes[self.count :]).argmax()
         if column.role == "number" and not np.isnan(default := values[is_default][0]):
@@ -119,12 +124,18 @@ class _ColumnCheck:
             return False
         if self.unexplained(is_default) > _MOST:
             return True
-        if column.role == "number":  # such as a running number or a timestamp
+        if column.role == "date":  # Its parts are checked one by one.
+            return False
+        if column.role == "number":  # such as a running number
             is_stretch = self.unexplained(self.outside_labeled_range(values)) > _NEARLY_ALL
             return is_stretch and not (self._predicts_class(values) or self._is_measurement(values))
         # Such as a batch or a week. A labeled row counts if no other has its value.
         others = np.bincount(codes[: self.count], minlength=codes.max() + 1)[codes]
         return self.unexplained(others == (np.arange(len(codes)) < self.count)) > _NEARLY_ALL
+
+    def is_other_period(self, times: np.ndarray) -> bool:
+        """Whether most unlabeled rows lie outside the period of the labeled ones."""
+        return self.unexplained(self.outside_labeled_range(times)) > _MOST
 
     def outside_labeled_range(self, values: np.ndarray) -> np.ndarray:
         """A mask of the values outside the range in which labeled rows are most overrepresented."""
@@ -173,11 +184,7 @@ def _without_time_traces(
     column: Column, dates: np.ndarray, check: _ColumnCheck
 ) -> tuple[Column, list[str]]:
     parts = date_parts(pd.Series(dates))
-    traces = [
-        name
-        for name in column.date_parts
-        if check.unexplained(check.outside_labeled_range(parts[name])) > _MOST
-    ]
+    traces = [name for name in column.date_parts if check.is_other_period(parts[name])]
     if not traces:
         return column, []
     note = (
@@ -226,6 +233,14 @@ def _values(inputs: Inputs, column: Column) -> np.ndarray:
         return np.array(inputs.texts[column.name], dtype=object)
     assert inputs.table is not None
     return inputs.table[column.name].to_numpy()
+
+
+def _is_unix_time(values: np.ndarray) -> bool:
+    """Whether the numbers could all be seconds, or all milliseconds, since 1970."""
+    times, (low, high) = values[np.isfinite(values)], _UNIX_TIMES
+    return len(times) > 0 and any(
+        low * unit <= times.min() and times.max() <= high * unit for unit in (1, 1000)
+    )
 
 
 def _spread(values: np.ndarray) -> float:

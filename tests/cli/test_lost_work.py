@@ -160,6 +160,26 @@ def test_an_export_keeps_an_edited_script_and_extra_files(fewlabel):
     assert Path("onnx/tokenizer-mine.json").read_text() == "{}"
 
 
+def test_an_export_without_checksums_leaves_its_graph_outside_the_new_one(fewlabel):
+    shutil.copytree(STORED_RUN, "run")
+    fewlabel("export run --out onnx")
+    Path("onnx/.fewlabel.json").unlink()
+    Path("onnx/model.onnx").write_bytes(b"training rows")
+    assert "may hold training rows" in fewlabel("export run --out onnx")
+    assert copies() == {"model-earlier.onnx": b"training rows"}
+    assert copies("onnx") == {}
+
+
+def test_saving_over_a_model_of_format_1_leaves_nothing_of_it_inside(fewlabel):
+    shutil.copytree(STORED_RUN / "model", "model")
+    earlier = Path("model/model.json").read_bytes()
+    fewlabel(FIT.replace("linear", "auto") + " --effort fast")
+    with pytest.warns(UserWarning, match="no checksum|may hold training rows"):
+        load("run").save("model")
+    assert copies() == {"model-earlier.json": earlier}
+    assert copies("model") == {}
+
+
 def test_a_study_keeps_an_edited_table(fewlabel):
     study = "study labels test.csv --out study --encoder tfidf --method linear --jobs 1 --labels 6"
     fewlabel(f"{study} --seeds 1")

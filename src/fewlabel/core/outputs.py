@@ -80,12 +80,14 @@ def output_folder(
     owned: Collection[str],
     disposable: Collection[str] = (),
     known: Mapping[str, list[str]] | None = None,
+    private: Collection[str] = (),
 ) -> Iterator[Path]:
     """Yield an empty folder, which replaces `path` once the block ends without an error.
 
     Files that match the `owned` patterns are an earlier version's, and go if they are untouched.
     Those that match the `disposable` patterns go in any case, and all others are carried over.
-    `known` gives checksums for files that have none on record.
+    `known` gives checksums for files that have none on record. Files that match the `private`
+    patterns and have none may hold users' rows, so they are kept beside the folder and not in it.
     """
     path = path.resolve()
     with new_folder(path) as draft:
@@ -100,7 +102,10 @@ def output_folder(
                 continue
             is_outdated = _matches(name, owned) and (written or folder_kind(path) is None)
             if target.exists() or is_outdated:
-                _keep_if_changed(file, draft, written, new.get(name, [None])[0])
+                place = path.parent if _matches(name, private) and not written else draft
+                copy = _keep_if_changed(file, place, written, new.get(name, [None])[0])
+                if copy and place != draft:
+                    progress.warn(f"{copy} may hold training rows. Share it as you would the data.")
             elif not target.is_symlink():
                 _duplicate(file, target)
                 kept[name] = earlier.get(name, [])
@@ -132,12 +137,12 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _keep_if_changed(file: Path, folder: Path, written: list[str], new: str | None) -> None:
-    """Put `file` into `folder` under a new name, unless fewlabel wrote it or `new` equals it."""
+def _keep_if_changed(file: Path, folder: Path, written: list[str], new: str | None) -> Path | None:
+    """Copy `file` into `folder` and return the copy, unless fewlabel wrote it or it is `new`."""
     if not file.is_file() or file.stat().st_size == 0:
-        return
+        return None
     if (found := checksum(file)) == new or found in written:
-        return
+        return None
     name = f"{file.stem}-{'edited' if written else 'earlier'}-{found[:8]}{file.suffix}"
     # An earlier copy may have been edited in turn.
     while any((at / name).exists() for at in (folder, file.parent)):
@@ -145,6 +150,7 @@ def _keep_if_changed(file: Path, folder: Path, written: list[str], new: str | No
     _duplicate(file.resolve(), folder / name)
     state = "was edited" if written else "has no checksum to show whether it was changed"
     progress.warn(f"{file} {state}, so it is kept as {name}.")
+    return folder / name
 
 
 def _carry_over_folder(folder: Path, old: Path, draft: Path, ours: Collection[str]) -> None:

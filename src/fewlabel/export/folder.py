@@ -69,7 +69,7 @@ def export_model(model: Model, out: Path, inputs: Inputs | None = None) -> float
     graph = _graph(served, features)
     needed = {"numpy", "onnxruntime>=1.26"}
     needed |= {_LIBRARIES[each["kind"]] for each in features.inputs if each["kind"] in _LIBRARIES}
-    with output_folder(out, _KIND, _OWNED) as draft:
+    with output_folder(out, _KIND, _OWNED, private=[GRAPH]) as draft:
         (draft / GRAPH).write_bytes(graph.SerializeToString())
         shutil.copyfile(predict.__file__, draft / SCRIPT)
         (draft / REQUIREMENTS).write_text(_FIRST_LINE + "\n".join(sorted(needed)) + "\n", "utf-8")

@@ -74,7 +74,8 @@ def save_model(model: Any, settings: dict[str, Any], folder: Path) -> str:
             "recovered. Share it as you would the data. An export, and a new fit of the method "
             "auto, hold none."
         )
-    with output_folder(folder, _KIND, MODEL_FILES, disposable_files(folder)) as draft:
+    disposable = disposable_files(folder)
+    with output_folder(folder, _KIND, MODEL_FILES, disposable, private=[MANIFEST]) as draft:
         return write_model(model, settings, draft)
 
 

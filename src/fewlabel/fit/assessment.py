@@ -85,7 +85,7 @@ def label_issues(own: list[Member], stacking: Stacking, rows: TrainingRows) -> l
 
 
 def _predicted(model: Model, encoded: FeatureStore, rows: np.ndarray) -> Predictions:
-    """In this process alone, since the others are waiting for the fit."""
+    """Predict `rows` in this process alone, since any others are waiting for the fit."""
     predictions = Predictions.blank(len(encoded.inputs), model.predictor.decision_weights)
     predictions.put(rows, model.predict_blocks(encoded.take(rows)))
     return predictions
@@ -124,7 +124,11 @@ def _margin_scores(
 def _allowing_for_picks(
     assessment: Assessment, accuracies: list[Estimate], rows: TrainingRows, pool: Predictions
 ) -> tuple[Assessment, list[Estimate]]:
-    """Picks avoid the rows around a label, so holding one out leaves a gap that new rows lack."""
+    """Move the estimates toward the mean confidence, by the share of actively picked labels.
+
+    Picks avoid the rows around a label, so holding that label out leaves a gap that new rows do
+    not meet, and cross-validation comes out too low.
+    """
     picked, confidence = 1 - rows.fair.mean(), pool.confidence[pool.novelty <= 1]
     if picked == 0 or len(confidence) == 0:
         return assessment, accuracies

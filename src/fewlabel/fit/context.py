@@ -48,7 +48,7 @@ class FitContext:
         return cls(config, TimeBudget(config.time_limit), X, folder, resume)
 
     def digest(self, *data: np.ndarray | str) -> str:
-        """Of all that decides a fit with these settings on this data."""
+        """A hash of the version, the settings and the data, which identifies a fit."""
         values = self.config.method.get_params().values()
         functions = [getattr(value, "__qualname__", "") for value in values]
         about = (__version__, self.config.plain(), str(self.config.network), functions)

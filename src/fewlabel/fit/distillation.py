@@ -105,7 +105,10 @@ def _learn(
     seed: int,
     deadline: float,
 ) -> tuple[Student, float]:
-    """`vectors` are the student's inputs for all `sets`, of which the first has the real rows."""
+    """Train and calibrate a student on the teacher's probabilities for the `sets` of rows.
+
+    The first set has the real rows, and `vectors` are the student's inputs for all sets.
+    """
     weights, classes = teacher.decision_weights, len(teacher.decision_weights)
     # Weighted, so that the decision boundary is where the student's classes are equally likely.
     targets = np.vstack([teacher.probabilities(each) for each in sets]) * weights
@@ -169,7 +172,10 @@ def _mixtures(blocks: Sequence[FeatureBlock], count: int, seed: int) -> list[Fea
 
 
 def _from_reference_rows(teacher: StackedModel, seed: int) -> tuple[Student, float]:
-    """Only the members that share the reference rows' features can be asked about them."""
+    """Distill a model of format 1 without its data, on the rows that its novelty detector keeps.
+
+    Those rows are stored scaled, so only members that use the same scaling can label them.
+    """
     if linear := as_student(teacher):
         return linear, 1.0
     novelty, stacker = teacher.novelty, teacher.stacker
@@ -215,7 +221,7 @@ def _unscaled_table(teacher: StackedModel, novelty: NeighborNovelty) -> FeatureB
 
 
 def _layout(preprocessor: Preprocessor) -> list[tuple[int, int]]:
-    """Each block that it reads, with the number of features that it makes of it."""
+    """The index of each block that the preprocessor reads, with its number of features."""
     pairs = zip(preprocessor.blocks, preprocessor.scalers, strict=True)
     return [(index, len(getattr(scaler, "center", ()))) for index, scaler in pairs]
 

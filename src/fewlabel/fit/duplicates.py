@@ -17,13 +17,14 @@ from fewlabel.model.scorers.neighbors import nearest, nearest_among
 _NEIGHBORS = 10
 # Near-duplicates are closer than this part of the distance to their usual neighbors.
 _CLOSENESS = 0.4
-_WITHOUT_POOL = 0.15  # Labeled neighbors may be of other classes, and so far away.
+# Without a pool, this part of the distance to labeled neighbors, which lie further, is usual.
+_WITHOUT_POOL = 0.15
 
 
 def without_near_duplicates(
     dataset: Dataset, rows: TrainingRows, encoded: FeatureStore, context: FitContext
 ) -> TrainingRows:
-    """With one labeled row for each class in a group of near-duplicates, which share a fold.
+    """Keep one labeled row for each class in a group of near-duplicates, all in one fold.
 
     Further copies would only count the same evidence again.
     """

@@ -22,7 +22,7 @@ class FeatureSpace(Space):
     Attributes
     ----------
     probe : a sample of the unlabeled rows.
-    directions : those of the classes' names, if they have any.
+    directions : a unit vector for each class's name, or None if the names are not used.
     has_time : whether dates are among the features.
     open_set : whether the pool may hold rows of other classes.
     by_split : spaces that stand in for this one where its encoder has seen held-out labels.
@@ -92,7 +92,7 @@ def feature_spaces(
 
 
 def timeless(spaces: list[FeatureSpace]) -> list[FeatureSpace]:
-    """Those without dates, the widest first. A graph along time would only link rows by age."""
+    """The spaces without dates, if there are any. A graph on dates would link rows by age."""
     return [space for space in spaces if not space.has_time] or spaces
 
 

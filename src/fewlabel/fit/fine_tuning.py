@@ -1,4 +1,4 @@
-"""Adds members on a fine-tuned text encoder. Each split has an encoder that never saw it."""
+"""Adds members on a fine-tuned text encoder. No split's encoder sees its held-out labels."""
 
 import math
 import time

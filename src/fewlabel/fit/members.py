@@ -139,7 +139,7 @@ def cross_fit(
 
 
 def _padded(scorer: Scorer, rows: FeatureCache, known: np.ndarray, classes: int) -> np.ndarray:
-    """A column for every class. One that the scorer has not seen ranks last."""
+    """The scores, with a column for every class. A class that is not `known` ranks last."""
     if not rows:
         return np.empty((0, classes))
     scores = scorer.scores(rows)

@@ -63,7 +63,8 @@ def fit_open_set(
     known, unlabeled = weight * far - logs, detector.remoteness(space.rows)[pool]
     guesses = (by_class[pool] / np.maximum(np.bincount(labels), 1)).argmax(axis=1)
     weights = _weights(labels[held], logs, guesses)
-    # A large class is remote from its few labels too, so both signs of its size must fail.
+    # A large class is remote from its few labels too. So rows count as uncovered only as far as
+    # both estimates of the class shares fail to explain them.
     by_shares = class_weights(shares, labels[held])
     uncovered = min(uncovered_share(known, each, unlabeled) for each in (weights, by_shares))
     limit = _limit(known, weights, unlabeled)
@@ -80,9 +81,10 @@ def fit_open_set(
 
 
 def _weights(labels: np.ndarray, logs: np.ndarray, guesses: np.ndarray) -> np.ndarray:
-    """So that the held-out labels stand for the pool, where large classes get less flow a row.
+    """Importance weights that give the held-out labels the pool's mix of classes.
 
-    Both a class's guessed rows and the thinness of its flow tell its size, and both understate it.
+    A class's size is judged by the rows that are guessed to be of it, and by how little flow
+    each of its rows gets. Either alone understates a large class.
     """
     counts = np.bincount(labels)[labels]
     guessed = np.bincount(guesses, minlength=labels.max() + 1)[labels] + 1

@@ -20,7 +20,7 @@ _NEGATIVES = 300
 def with_pseudo_negatives(
     dataset: Dataset, rows: TrainingRows, encoded: FeatureStore, seed: int
 ) -> tuple[Dataset, TrainingRows]:
-    """With pseudo-labels for the class that has no label, and the estimated shares as stated."""
+    """Pseudo-label some likely negatives, and fix the class shares at their estimate."""
     assert dataset.positive is not None
     negatives, share = _reliable_negatives(encoded, rows.labeled, rows.probe, seed)
     labels = dataset.labels.copy()

@@ -1,4 +1,4 @@
-"""Which labels are held out when."""
+"""The nested cross-validation splits of the labeled rows."""
 
 from dataclasses import dataclass
 
@@ -26,7 +26,7 @@ class NestedSplits:
 
     Attributes
     ----------
-    fair : a mask of the labels that no model picked.
+    fair : a mask of the labels that active learning did not pick.
     whole : the split that trains on all labels.
     splits : the others; none if cross-validation is not possible.
     checked : a mask of the labels that are predicted out of fold.

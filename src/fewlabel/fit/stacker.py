@@ -45,7 +45,11 @@ def fit_stacker(
         return float(own @ sample_weight)
 
     def slope(scores: np.ndarray, offset: np.ndarray | float, usual: float, doubt: float) -> float:
-        """Under a log-normal prior: ten rows that are all right would ask for an infinite one."""
+        """The most probable inverse temperature, under a log-normal prior around `usual`.
+
+        `doubt` is its standard deviation. Without a prior, rows that are all predicted right
+        would ask for an infinite slope.
+        """
         if len(truth) == 0:
             return usual
         scores = (scores - scores.max(axis=1, keepdims=True)).astype(np.float32)

@@ -62,7 +62,7 @@ class Stacking:
         return Stack(own, replace(stacker, tilt=shift.prior), weights)
 
     def label_shift(self, members: Sequence[Member], split: Split) -> LabelShift:
-        """By these members' predictions for the pool. With no member, by the labels alone."""
+        """Estimate class shares from the members' predictions, or without any from the labels."""
         if self.shares is not None:
             return LabelShift(self.shares)
         if (key := (split, *members)) not in self._shifts:
@@ -140,7 +140,7 @@ def _used(members: Sequence[Member], split: Split) -> list[Member]:
 
 
 def _usual_slope(members: Sequence[Member], split: Split) -> float | None:
-    """With class names there may be no label to calibrate on, so the pool sets the prior."""
+    """A prior for the inverse temperature from the pool, for fits with names and few labels."""
     for member in members:
         slope, pool = member.method.natural_slope, member.pool_scores[split]
         if slope and len(pool) and member.space.directions is not None:

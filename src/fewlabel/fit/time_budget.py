@@ -75,9 +75,9 @@ class CostModel:
     def timed(
         cls, encoders: Sequence[Encoder], inputs: Inputs, more: int, budget: TimeBudget
     ) -> "CostModel":
-        """The cache keeps the rows that are timed, so nothing is spent in vain.
+        """Measure the costs on a sample of `inputs`, whose features the cache then keeps.
 
-        So many `more` rows are to be labeled afterward.
+        `more` is the number of further rows, such as test rows, to be labeled afterward.
         """
         if len(inputs) < _FEWEST_ROWS * (1 if budget.left < math.inf else 4):
             return cls(len(inputs) + more)
@@ -98,13 +98,13 @@ class CostModel:
         return cls(len(inputs) + more, (between - start) / _TIMED_ROWS, comparing)
 
     def seconds(self, pool: int) -> float:
-        """To fit on a pool of this size and label all rows, without encoding them."""
+        """The time to fit on a pool of this size and label all rows, apart from encoding."""
         fitting = pool * (_TO_FIT + _GRAPHS * pool)
         labeling = self.rows * _TO_LABEL + (self.rows - pool) * self.searches * pool
         return self.comparing * (fitting + labeling)
 
     def planned(self, pool: int, budget: TimeBudget) -> tuple[int, list[str]]:
-        """Announces the time. Gives as much of the pool as the limit allows, and notes."""
+        """Announce the forecast, and return the pool size that the limit allows, with notes."""
         encoding, wanted = self.rows * self.encoding, pool
         cure = "Raise the limit, or name a quicker --encoder, such as tfidf or pixels."
         notes = budget.announce(

@@ -32,7 +32,7 @@ class TrainingRows:
 
     @classmethod
     def of(cls, dataset: Dataset, most: int, seed: int) -> "TrainingRows":
-        """`most` is the size of the pool."""
+        """Sort the rows of `dataset`, with at most `most` in the pool."""
         labeled, fingerprints = dataset.labeled, row_fingerprints(dataset.inputs)
         keys = [fingerprints[labeled], content_fingerprints(dataset.inputs.take(labeled))]
         if dataset.groups is not None:
@@ -50,7 +50,7 @@ class TrainingRows:
         return cls(labeled, tie_together(*keys), fair, unlabeled, copies, pool, probe)
 
     def without(self, unread: np.ndarray, dataset: Dataset) -> "TrainingRows":
-        """Less these rows, whose texts are empty or whose pictures could not be read."""
+        """Drop the `unread` rows, whose texts are empty or whose pictures could not be read."""
         read = ~np.isin(self.labeled, unread)
         labels = dataset.labels[self.labeled]
         if len(lost := dataset.classes[np.setdiff1d(labels, labels[read])]):

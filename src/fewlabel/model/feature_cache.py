@@ -24,6 +24,7 @@ class FeatureCache:
         return len(self.vectors)
 
     def through(self, map: Map | None) -> Any:
+        """The result of `map` for these rows, computed once. For None, the vectors."""
         if map is None:
             return self.vectors
         if map not in self.mapped:

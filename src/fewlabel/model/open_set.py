@@ -16,6 +16,14 @@ class OpenSetDetector:
     """A row is remote if little flows to it from the labels over the graph, and none is near.
 
     That depends on which rows are labeled, but not on their classes.
+
+    Attributes
+    ----------
+    flow : the log of the label mass that label spreading carries to a row.
+    labeled : the vectors of labeled rows.
+    offset, weight : remoteness is `weight * log(distance + offset) - flow`.
+    limit : the remoteness above which a row fits no labeled class.
+    is_evident : whether the fit found rows beyond the labels' reach in its pool.
     """
 
     flow: LogScorer
@@ -23,7 +31,7 @@ class OpenSetDetector:
     offset: float
     weight: float
     limit: float
-    is_evident: bool  # that the pool holds foreign rows
+    is_evident: bool
 
     def scores(self, rows: FeatureCache) -> np.ndarray:
         """Above 1 for a row that fits no labeled class."""

@@ -1,4 +1,4 @@
-"""What the classes' names add to the labels, as far as the labels bear them out."""
+"""Zero-shot scores from the classes' names, trusted as far as the labels agree with them."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from fewlabel.methods.features.svm import SVM
 from fewlabel.methods.geometry.space import Space
 from fewlabel.model.scorers.base import LinearScorer, Scorer, SumScorer, spread_of
 
-_WORTH = 2.0  # of the names, against a model of one label a class
+_WORTH = 2.0  # the names' weight, where a model of one label a class has 1
 _SEEDS, _MOST_SEEDED_SHARE = 10, 0.05  # rows a class, and their share of all
 _TOLERATED = 0.2  # disagreement, as a share of that by chance, at which both count alike
 _ODD_ONE_OUT = 0.05  # the chance that a name says nothing, among names that are apt
@@ -16,7 +16,7 @@ _CLASS_VARIANCE = 0.15  # of the mean standard score of a class's rows, around w
 
 
 class NamedProblem:
-    """Stands in for a problem whose classes have a direction each, and may have no label.
+    """Like `Problem`, but with a direction for each class's name, so a class needs no label.
 
     A class whose name says nothing has a direction of zero, and must have a label.
     """
@@ -42,7 +42,7 @@ class NamedProblem:
         weights = directions.T * self.apt / spread
         self.names = LinearScorer(None, weights.astype(np.float32), np.zeros(len(directions)))
 
-        # A class without a label is stood for by its name.
+        # For a class without a label, the name's vector serves as a labeled row.
         lacking = np.flatnonzero(self.counts == 0)
         anchored = Space(np.vstack([vectors, directions[lacking]]), space.seed)
         self.alone = Problem(anchored, np.arange(len(anchored)), np.r_[labels, lacking])

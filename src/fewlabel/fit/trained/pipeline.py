@@ -1,4 +1,4 @@
-"""The fit of a trained method, beside its supervised twin."""
+"""The fit of a method that trains a network, and of its supervised baseline."""
 
 from collections.abc import Callable
 from dataclasses import asdict, replace
@@ -41,7 +41,7 @@ _NOVELTY_ROWS = 2000
 def fit_network(
     dataset: Dataset, context: FitContext, fit: Callable[[Dataset, FitContext], FitResult]
 ) -> FitResult:
-    """`fit` fits any method, since any may be a teacher."""
+    """Train the method and its baseline, and assess them. `fit` is called to fit any teacher."""
     method, seed = context.config.method, context.config.seed
     assert isinstance(method, TrainedMethod)
     if len(dataset.lacking):
@@ -63,7 +63,7 @@ def fit_network(
 
     compared = predictions
     if twin is not None:
-        some = labeled if len(held) else held  # Only a verdict needs its guesses.
+        some = labeled if len(held) else held  # Only a verdict needs its predictions.
         unprobed = replace(rows, probe=held)
         baseline, compared, *_ = _modeled(
             twin, dataset, unprobed, trained, held, some, context, False

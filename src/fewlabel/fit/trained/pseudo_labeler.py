@@ -129,5 +129,5 @@ class Teacher:
 
 
 def _spelled(name: Any) -> str:
-    """A file's class "1" is Python's 1 and 1.0."""
+    """A class as text, so that "1" from a file matches 1 and 1.0 from Python."""
     return str(int(name) if isinstance(name, float) and name.is_integer() else name)

@@ -1,4 +1,4 @@
-"""How much reaches each row from the labels, over the neighbor graph."""
+"""Flows: the label mass that label spreading carries to each row over the neighbor graph."""
 
 import numpy as np
 

@@ -23,7 +23,7 @@ _LOCAL_SAMPLE = 1500
 
 
 def _shared(build: Callable[Concatenate["Space", P], T]) -> Callable[Concatenate["Space", P], T]:
-    """Build once for all methods, folds and threads."""
+    """Cache a method of `Space`, so that all methods, folds and threads share one result."""
 
     @functools.wraps(build)
     def get(space: "Space", /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -63,12 +63,15 @@ class Space:
         return projection
 
     def leading_components(self) -> np.ndarray:
-        """As many as neighbors are searched in."""
+        """The rows in the first principal components, in which neighbors are searched."""
         return self.rows.through(self.components(0.0))[:, :_GRAPH_COMPONENTS]
 
     @_shared
     def graph(self, neighbors: int, whitening: float) -> tuple[Graph, NeighborVote]:
-        """Neighbors mostly share a class, so whitening shrinks the ways in which they differ."""
+        """The k-nearest-neighbor graph, and the vote that extends it to new rows.
+
+        Neighbors mostly share a class, so `whitening` shrinks the directions in which they differ.
+        """
         points = self.leading_components()
         matrix = np.eye(points.shape[1])
         if whitening:

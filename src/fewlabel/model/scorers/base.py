@@ -43,7 +43,7 @@ class KernelScorer:
     weights: np.ndarray
 
     def scores(self, rows: FeatureCache) -> np.ndarray:
-        # Not remembered by the rows: each fold has a kernel of its own, and they are large.
+        # Bypasses the `FeatureCache`: each fold has a kernel of its own, and they are large.
         return self.kernel.apply(rows) @ self.weights
 
 
@@ -62,7 +62,7 @@ class VoteScorer:
 @stored("log-scorer")
 @dataclass(frozen=True, eq=False)
 class LogScorer:
-    """Scores from shares. The floor keeps a share of zero from ruling a class out."""
+    """The log of a scorer's probabilities, plus a floor so that a zero rules no class out."""
 
     shares: Scorer
     floor: float
@@ -74,7 +74,7 @@ class LogScorer:
 @stored("softmax-scorer")
 @dataclass(frozen=True, eq=False)
 class SoftmaxScorer:
-    """Shares from scores."""
+    """The softmax of a scorer's scores."""
 
     scorer: Scorer
 

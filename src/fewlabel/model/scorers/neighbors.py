@@ -104,7 +104,7 @@ def _rows_by_cell(cells: np.ndarray, count: int) -> list[np.ndarray]:
 
 
 def _as_targets(points: np.ndarray) -> np.ndarray:
-    """Times `_as_queries`, a row gives half the squared distance, less the query's own part."""
+    """Rows [-p, |p|^2 / 2], whose dot product with a query [q, 1] ranks the points by distance."""
     return np.c_[-points, np.einsum("ij,ij->i", points, points) / 2].astype(np.float32, copy=False)
 
 
@@ -117,7 +117,7 @@ def _lowest(values: np.ndarray, count: int) -> np.ndarray:
 
 
 def _measured(points: np.ndarray, queries: np.ndarray, indices: np.ndarray) -> Found:
-    """From the differences themselves, since products round small distances away."""
+    """Exact distances to the points at `indices`, since dot products round small ones away."""
     distances = np.empty(indices.shape, queries.dtype)
     for start in range(0, len(queries), _QUERIES_AT_ONCE):
         rows = slice(start, start + _QUERIES_AT_ONCE)

@@ -264,6 +264,7 @@ def test_generation_from_fit_to_evaluate(fewlabel, tiny_writer):
     assert "BLEU" in printed
     assert (report()["verdict"]["basis"], report()["verdict"]["checked"]) == ("test", 40)
     assert "&lt;b&gt;" in Path("run/report.html").read_text()
+    assert "BLEU: " in fewlabel("evaluate run/model test.csv")
     fewlabel("predict run test.csv --out new.csv")
     new = as_text("new.csv")
     assert (new["prediction"] == new["Target"]).mean() == report()["accuracy"]["estimate"]

@@ -175,7 +175,7 @@ class Run:
 
     def predict(self, rows: Rows, *, scores: bool = False) -> pd.DataFrame:
         """Return new rows with their predictions. `scores` adds each class's probability."""
-        source, tally = as_source(rows, "the new rows"), Tally()
+        source, tally = as_source(rows, "the new rows"), Tally(self._run.task)
         with self._progress():
             tally.add(columns := self._run.predict(source, scores))
             progress.notice(*tally.lines(self._run.report))

@@ -40,7 +40,7 @@ def predict_file(
     model = RunFolder(run).open().fitted_model if is_unfitted(run) else load_model(run)[0]
     pieces = read_in_pieces(data, encoding)
     first = next(pieces)
-    done, unread, tally = 0, [], Tally()
+    done, unread, tally = 0, [], Tally(TASKS[model.task])
 
     def labeled(advance: Callable[..., None] | None) -> Iterator[tuple[Source, Added]]:
         nonlocal done

@@ -9,6 +9,7 @@ from fewlabel.core.wording import shortened
 from fewlabel.data.io.writing import Added
 from fewlabel.data.values.cells import cell_text, spelling_key
 from fewlabel.report import Report
+from fewlabel.workflow.tasks import Task
 
 _MOST_CLASSES, _LONGEST_NAME = 12, 40
 
@@ -16,13 +17,14 @@ _MOST_CLASSES, _LONGEST_NAME = 12, 40
 class Tally:
     """Counts the predicted classes and the flags of a classifier, a piece of a file at a time."""
 
-    def __init__(self) -> None:
+    def __init__(self, task: Task) -> None:
+        self.task = task
         self.classes: Counter[str] = Counter()
         self.flags: Counter[str] = Counter()
 
     def add(self, columns: Added) -> None:
         """Count these output columns."""
-        if "novel" not in columns:  # Generated texts have no classes.
+        if not self.task.has_classes:
             return
         for each in pc.value_counts(columns["prediction"].drop_null()).to_pylist():
             self.classes[cell_text(each["values"])] += each["counts"]

@@ -37,9 +37,12 @@ class Task(ABC, Generic[D, M]):
     ----------
     does : str
         What the task's models do, to end the sentence "This run ...".
+    has_classes : bool
+        Whether each prediction is one of a few classes, which can then be counted.
     """
 
     does: str
+    has_classes = False
 
     @abstractmethod
     def read(self, source: Source, options: FitOptions, answers: Sequence[Answers]) -> D:

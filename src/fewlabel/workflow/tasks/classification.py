@@ -52,6 +52,7 @@ class Classification(Task[Dataset, Model]):
     """Single-label classification. See `Task` for the methods."""
 
     does = "gives each row one class"
+    has_classes = True
 
     def read(self, source: Source, options: FitOptions, answers: Sequence[Answers]) -> Dataset:
         config, columns = options.config, options.columns(source)

@@ -33,6 +33,7 @@ nav:
   - How-to guides:
       - how-to/choose-a-method.md
       - how-to/accept-rows.md
+      - how-to/browser.md
       - how-to/labeling.md
       - how-to/rare-classes.md
       - how-to/biased-labels.md

@@ -9,7 +9,7 @@ from samples import blobs, hide
 
 from fewlabel import FewLabelError, load
 from fewlabel.report import Report
-from fewlabel.server.labeling.session import LabelingSession
+from fewlabel.server.labeling import jobs
 
 FIT = "fit rows.csv --out run --method"
 SOURCE = """
@@ -59,7 +59,7 @@ def test_only_the_fit_imports_the_method(fewlabel):
     assert "mine" in str(Report.read(Path("run")))
     assert load("run").method.get_params()["extra"] == 3
     with pytest.raises(FewLabelError, match="your own code"):
-        LabelingSession(Path("run"), 5).refit()
+        jobs.refit(Path("run").resolve(), 5, quick=True)
     assert not Path("imported").exists()
 
 

@@ -12,8 +12,10 @@ from samples import stripes, tickets
 from fewlabel import load
 from fewlabel.data import read_source
 from fewlabel.data.labels.answers import Answers
+from fewlabel.server.labeling import jobs
 from fewlabel.server.labeling.session import LabelingSession
 from fewlabel.workflow.folder import RunFolder
+from fewlabel.workflow.label_store import GivenLabels
 from fewlabel.workflow.options import FitOptions
 from fewlabel.workflow.run import Run
 
@@ -73,9 +75,9 @@ def test_a_project_that_moved_refits_from_any_folder(fewlabel, monkeypatch, tiny
     Path("project").rename("moved")
 
     session = LabelingSession(Path("moved/run"), 2)
-    row = session.rows("improve")[0]
-    session.label(row["row"], row["mark"], "0")
-    session.refit()
+    row = next(iter(jobs.pick(session.folder.path, 2).picks))
+    GivenLabels(session.folder.labels, "label", session.views.fingerprints).put(row, "0", None)
+    jobs.refit(session.folder.path, 2, quick=False)
     assert json.loads(Path("moved/run/report.json").read_text())["input"]["labeled"] == 9
 
 

@@ -13,7 +13,7 @@ from samples import stored_cases
 
 from fewlabel import FewLabelClassifier, FewLabelGenerator
 from fewlabel.model.saving import FORMAT
-from fewlabel.workflow.label_store import LabelStore
+from fewlabel.workflow.label_store import GivenLabels, LabelStore
 from fewlabel.workflow.on_files import fit_run, write_audit
 from fewlabel.workflow.options import FitOptions
 
@@ -44,7 +44,7 @@ def write_run(run):
     table.assign(label=[str(n) if n >= 0 else "" for n in labels]).to_csv("rows.csv", index=False)
     fitted = fit_run(FitOptions("rows.csv", method="poisson"), run)
     write_audit(run, 2, Path("audit.csv"), seed=0)
-    LabelStore(run).put(8, int(fitted.record.fingerprints[8]), "label", "0")
+    GivenLabels(LabelStore(run), "label", fitted.record.fingerprints).put(8, "0", None)
     content = json.loads((run / "fit.json").read_text())
     content["options"]["folder"] = content["folder_from_run"] = "."  # in place of local paths
     (run / "fit.json").write_text(json.dumps(content, indent=1) + "\n")

@@ -305,15 +305,37 @@ def suggest(
 
 @command("label")
 def label_in_browser(
-    run: RunPath,
-    size: Size = 50,
+    source: Annotated[
+        Path, Argument(metavar="RUN|DATA", help="A run, or with --out the rows to begin one on.")
+    ],
+    out: Annotated[
+        Path | None, Option(metavar="RUN", help="For DATA: the folder of labels and model.")
+    ] = None,
+    classes: Annotated[
+        str | None, Option(metavar="FILE", help="The classes, with any descriptions.")
+    ] = None,
+    label: LabelColumn = "label",
+    inputs: InputColumns = None,
+    roles: Roles = None,
+    unlabeled: UnlabeledRows = None,
+    encoders: Encoders = None,
+    unlabeled_value: UnlabeledValue = None,
+    group: Group = None,
+    encoding: Encoding = None,
+    size: Annotated[
+        int, Option(metavar="N", min=1, max=5000, help="The rows in an audit of the verdict.")
+    ] = 50,
     port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 picks a free one.")] = 0,
     browser: Annotated[bool, Option(help="Open the page.")] = True,
 ) -> None:
-    """Audit or add labels by keyboard, on a page that only this machine can reach."""
+    """Label rows in the browser while the model refits, then audit it and accept rows."""
+    given = {name: value for name, value in locals().items() if value not in (None, "label")}
+    for name in ("source", "out", "size", "port", "browser"):
+        given.pop(name, None)
     from fewlabel.server.labeling.server import serve
+    from fewlabel.server.labeling.start import session_on
 
-    serve(run, size, port, browser, typer.echo)
+    serve(session_on(source, out, given, size), port, browser, typer.echo)
 
 
 command()(study)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from pathlib import Path
@@ -20,6 +21,7 @@ from fewlabel.model.objective import METRICS, Objective
 TASKS = {"classify": "FewLabelClassifier", "generate": "FewLabelGenerator"}
 EFFORTS = ("fast", "full")
 _SEEDS = 2**32
+_QUICK_POOL = 2000
 FREE_TEXTS = ("prefix", "template")  # never paths, even if a file has that name
 
 
@@ -63,6 +65,13 @@ class FitConfig:
     def objective(self, dataset: Dataset) -> Objective:
         counts = np.bincount(dataset.labels[dataset.labeled], minlength=len(dataset.classes))
         return Objective.of(self.metric, dataset.positive, counts)
+
+    def quickened(self) -> "FitConfig":
+        """Return the settings for a fit of seconds: frozen features, and a small pool."""
+        method, settings = copy(self.method), self.method.get_params()
+        if "pool_rows" in settings and not self.trains_a_network:
+            method.set_params(pool_rows=min(settings["pool_rows"] or _QUICK_POOL, _QUICK_POOL))
+        return replace(self, method=method, effort="fast")
 
     @property
     def trains_a_network(self) -> bool:

@@ -169,8 +169,7 @@ class RunFolder:
             self.check_replaceable()
             if (draft / _AUDIT).exists():  # Otherwise the earlier one stays, for a refit may match.
                 disposable.append(_AUDIT)
-            if self.labels.path.exists():  # A page may be adding to it right now.
-                until_swapped.enter_context(self.labels.lock())
+            until_swapped.enter_context(self.labels.lock())  # A page may be adding one right now.
 
     def check_replaceable(self) -> None:
         """Refuse a folder that is no run. A damaged run passes, since a new fit is its cure."""

@@ -26,10 +26,11 @@ def fit_run(
     resume: bool = False,
     started: float | None = None,
     forget: bool = False,
+    quick: bool = False,
 ) -> Run:
     """Fit a run, with the labels that were added to `out` before, and save it there.
 
-    `forget` drops those labels, except the page's. See `Run.fit` for `resume` and `started`. Of
+    `forget` drops those labels, except the page's. See `Run.fit` for the other options. Of
     several processes, only the first writes.
     """
     folder, options = RunFolder(out), replace(options, all_splits=False)
@@ -46,6 +47,7 @@ def fit_run(
             started=started,
             checkpoints=checkpoints,
             resume=resume,
+            quick=quick,
         )
 
     if processes.is_helper():

@@ -37,6 +37,8 @@ from fewlabel.workflow.record import RowRecord
 from fewlabel.workflow.tasks import TASKS, Task
 from fewlabel.workflow.test_set import TestSet
 
+QUICK_NOTE = "This was a quick fit. A full one may be more accurate."
+
 
 @dataclass(eq=False)
 class Run:
@@ -107,6 +109,7 @@ class Run:
         started: float | None = None,
         checkpoints: Path | None = None,
         resume: bool = False,
+        quick: bool = False,
     ) -> "Run":
         """Fit a model, predict every row, and score any test rows.
 
@@ -125,8 +128,11 @@ class Run:
             A folder in which a trained method keeps its progress.
         resume : bool
             Go on from those checkpoints.
+        quick : bool
+            Fit with `FitConfig.quickened`. The run keeps its `options` for later fits.
         """
-        config, task = options.config, TASKS[options.task]
+        config = options.config.quickened() if quick else options.config
+        task = TASKS[options.task]
         budget, reading = TimeBudget(config.time_limit, started), time.monotonic()
         rows = options.read_source() if source is None else source
         inputs = options.understand(rows)[0] if answers else None
@@ -141,6 +147,8 @@ class Run:
         budget.reserve(time.monotonic() - reading)  # Writing takes about as long.
         test_rows = len(test.inputs) if test else 0
         context = FitContext(config, budget, rows, checkpoints, resume, test_rows)
+        if quick:
+            context.notes.append(QUICK_NOTE)
         result, report = task.fit_and_report(dataset, context, rows.name)
         models = alone(result.model), result.model.baseline_model, None
         record = task.record(dataset, result.model)

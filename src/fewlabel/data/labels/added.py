@@ -110,4 +110,6 @@ def merged_labels(
     if new and classes:
         notes.append(f"New among the added labels: {listed(new.values())}. Check the spelling.")
     frame = object_cells(values).to_frame(label)
-    return Merged(replace(first, frame=frame), added[first_labels:], foreign, notes)
+    marked = {row for answers in all_answers for row in answers.picked}
+    picked = [row for at, row in enumerate(added) if at >= first_labels or row in marked]
+    return Merged(replace(first, frame=frame), picked, foreign, notes)

@@ -22,7 +22,7 @@ from fewlabel.data.values.cells import as_text, cells_at, python_values, spellin
 ROW = "row"
 NEW_ROW = f"{OWN_PREFIX}new_row"  # in its place, for rows from another file than the run's data
 # The labeling page keeps a row's fingerprint in place of its inputs, and the label's column.
-FINGERPRINT, COLUMN = "fingerprint", "column"
+FINGERPRINT, COLUMN, PICKED = "fingerprint", "column", "picked"
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class Answers:
     labels: dict[int, str]  # by row, as typed; "" for one that was skipped
     notes: list[str] = field(default_factory=list)
     yields: bool = False  # A row's existing label wins. Otherwise a conflict is an error.
+    picked: frozenset[int] = frozenset()  # rows that a model chose, even among the first labels
 
 
 def read_answers(
@@ -67,7 +68,7 @@ def answers_in(
             "as labels."
         )
     position = sheet.find(OWN_PREFIX + ROW) or sheet.require(ROW, _CURE)
-    if set(sheet.columns) == {ROW, FINGERPRINT, COLUMN, "label"}:
+    if set(sheet.columns) - {PICKED} == {ROW, FINGERPRINT, COLUMN, "label"}:
         present = row_fingerprints(inputs) if fingerprints is None else fingerprints
         return _by_fingerprint(sheet, inputs.schema.label, present)
     given, rows = label_texts(sheet, inputs.schema.label), _positions(sheet, position)
@@ -105,21 +106,30 @@ def _by_fingerprint(sheet: Sheet, column: str, present: np.ndarray) -> Answers:
     """Such a label follows its row when the data is sorted or grows."""
     rows, given = _positions(sheet, ROW), as_text(sheet.frame["label"]).tolist()
     columns = as_text(sheet.frame[COLUMN]).tolist()
-    labels, lost = {}, 0
+    is_picked = as_text(sheet.cells_or_blanks(PICKED)).str.lower().tolist()
+    labels, picked, lost = {}, set(), 0
     for line, mark in enumerate(as_text(sheet.frame[FINGERPRINT])):
         if spelling_key(columns[line]) != spelling_key(column):
             continue
         if not re.fullmatch("x[0-9a-f]{16}", mark):
             raise sheet.cell_error(line, FINGERPRINT, "is no fingerprint. Leave it as it was.")
-        row, fingerprint = int(rows[line]), np.uint64(int(mark[1:], 16))
-        if fingerprint in present[row : row + 1]:
-            labels[row] = given[line]
-        elif len(moved := np.flatnonzero(present == fingerprint)):
-            labels[int(moved[0])] = given[line]
-        else:
+        if (row := row_with(mark, int(rows[line]), present)) is None:
             lost += 1
+            continue
+        labels[row] = given[line]
+        if is_picked[line] == "true":
+            picked.add(row)
     note = f"{sheet.name} keeps {counted(lost, 'label')} unused, since no row has those inputs."
-    return Answers(sheet.name, labels, [note] if lost else [], yields=True)
+    return Answers(sheet.name, labels, [note] if lost else [], True, frozenset(picked))
+
+
+def row_with(mark: str, row: int, present: np.ndarray) -> int | None:
+    """Return where the row with this `fingerprint_text` is now: at `row`, elsewhere, or None."""
+    fingerprint = np.uint64(int(mark[1:], 16))
+    if fingerprint in present[row : row + 1]:
+        return row
+    moved = np.flatnonzero(present == fingerprint)
+    return int(moved[0]) if len(moved) else None
 
 
 def fingerprint_text(fingerprint: int) -> str:

@@ -1,11 +1,13 @@
-"""Serves the labeling page to this machine's browser, and to no other page in it."""
+"""Serves the labeling page to whoever has its token, on this machine alone."""
 
-import asyncio
+import secrets
 import socket
+import tempfile
 import webbrowser
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
+from string import Template
 from typing import Any
 
 import uvicorn
@@ -14,32 +16,34 @@ from starlette.concurrency import run_in_threadpool
 from starlette.middleware import Middleware
 from starlette.middleware.base import BaseHTTPMiddleware
 from starlette.requests import Request
-from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from fewlabel.core.errors import FewLabelError
+from fewlabel.report.report import HTML_FILE
 from fewlabel.server.labeling.session import LabelingSession
 
 _LOOPBACK = "127.0.0.1"
+_STATIC = Path(__file__).with_name("static")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; form-action 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
+_REPORT_POLICY = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+_NO_TOKEN = "Open the address that `fewlabel label` printed last, with its token."
 Endpoint = Callable[[Request], Awaitable[Response]]
 
 
-def serve(run: Path, size: int, port: int, browser: bool, say: Callable[[str], None]) -> None:
+def serve(session: LabelingSession, port: int, browser: bool, say: Callable[[str], None]) -> None:
     """Serve the labeling page until Ctrl-C.
 
     Parameters
     ----------
-    run : Path
-        The run folder.
-    size : int
-        The number of rows in a batch.
+    session : LabelingSession
     port : int
         0 picks a free one.
     browser : bool
@@ -47,67 +51,101 @@ def serve(run: Path, size: int, port: int, browser: bool, say: Callable[[str], N
     say : callable
         Shows the page's address to the user.
     """
-    session = LabelingSession(run, size)
     try:
         listener = socket.create_server((_LOOPBACK, port))
     except OSError as error:
         raise FewLabelError(f"Cannot use port {port} ({error}). Name another --port.") from None
-    port = listener.getsockname()[1]
-    url = f"http://{_LOOPBACK}:{port}/"
+    # Inherited by each connection. Otherwise a reply's body waits 40 ms behind its header.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    port, token = listener.getsockname()[1], secrets.token_hex(24)
+    url = f"http://{_LOOPBACK}:{port}/?token={token}"
     say(f"Labeling at {url} until Ctrl-C. Labels go to {session.folder.labels.path}")
-    if browser:
-        webbrowser.open(url)
-    config = uvicorn.Config(application(session, port), log_level="warning")
-    with suppress(KeyboardInterrupt):
+    with closing(session), tempfile.TemporaryDirectory() as private, suppress(KeyboardInterrupt):
+        session.start()
+        if browser:  # through a file, since every account can read a browser's command line
+            opener = Path(private, "open.html")
+            opener.write_text(f'<meta http-equiv="refresh" content="0;url={url}">', "utf-8")
+            webbrowser.open(opener.as_uri())
+        config = uvicorn.Config(application(session, port, token), log_level="warning")
         uvicorn.Server(config).run([listener])
 
 
-def application(session: LabelingSession, port: int) -> Starlette:
-    """Return the page and its API, which answer only requests to this machine's `port`."""
-    hosts, turn = {f"{name}:{port}" for name in (_LOOPBACK, "localhost")}, asyncio.Lock()
+def application(session: LabelingSession, port: int, token: str) -> Starlette:
+    """Return the page and its API, which answer only requests to `port` that have the `token`.
+
+    It is in every address and in no cookie, which a browser would send to other ports too.
+    """
+    hosts = {f"{name}:{port}" for name in (_LOOPBACK, "localhost")}
+    index = Template((_STATIC / "index.html").read_text("utf-8")).substitute(token=token)
 
     async def guard(request: Request, proceed: Endpoint) -> Response:
-        """Another host name could be a site's own, which its DNS has pointed at this machine."""
-        host = request.headers.get("host")
+        # Another host name could be a site's own, which its DNS has pointed at this machine.
+        host, given = request.headers.get("host"), request.query_params.get("token", "")
         is_own = host in hosts and request.headers.get("origin") in (None, f"http://{host}")
-        if not is_own:
-            return PlainTextResponse("Only the labeling page itself may ask.", 403)
+        if not (is_own and secrets.compare_digest(given.encode(), token.encode())):
+            if request.method == "POST":
+                return JSONResponse({"error": f"That was not saved. {_NO_TOKEN}"}, 403)
+            return PlainTextResponse(_NO_TOKEN, 403)
         response = await proceed(request)
-        response.headers.update(_HEADERS)
+        for name, value in _HEADERS.items():
+            response.headers.setdefault(name, value)
         return response
 
-    def action(act: Callable[[Any], Any]) -> Endpoint:
+    def action(act: Callable[..., Any]) -> Endpoint:
+        def answer(body: Any) -> dict[str, Any]:
+            with session.lock:
+                return {"result": act(**body), "state": session.state()}
+
         async def endpoint(request: Request) -> Response:
             # No form and no other site's script can send this type without asking first.
             if request.headers.get("content-type", "").split(";")[0] != "application/json":
                 return JSONResponse({"error": "Send JSON."}, 415)
             try:
-                body = await request.json()
-                async with turn:
-                    result = await run_in_threadpool(act, body)
-                    status = await run_in_threadpool(session.status)
+                return JSONResponse(await run_in_threadpool(answer, await request.json()))
             except (FewLabelError, OSError) as error:
                 return JSONResponse({"error": str(error)}, 409)
             except (ValueError, KeyError, TypeError, AttributeError):
                 return JSONResponse({"error": "The request is not one that the page makes."}, 400)
-            return JSONResponse({"result": result, "status": status})
 
         return endpoint
 
     def picture(request: Request) -> Response:
-        content = session.picture(request.path_params["row"])
-        return Response(content, 200 if content else 404, media_type="image/png")
+        views, row = session.views, request.path_params["row"]
+        found = views.mark(row) == request.path_params["mark"] and views.picture(row)
+        return Response(found[0], media_type=found[1]) if found else Response(status_code=404)
 
-    actions: dict[str, Callable[[Any], Any]] = {
-        "status": lambda _: None,
-        "rows": lambda body: session.rows(body["mode"]),
-        "label": lambda body: session.label(body["row"], body["mark"], body["label"]),
-        "judge": lambda _: session.judge(),
-        "refit": lambda _: session.refit(),
+    def run_file(pattern: str, media_type: str, headers: dict[str, str]) -> Response:
+        with session.folder.labels.lock():  # A refit may be swapping the folder.
+            if (path := next(session.folder.path.glob(pattern), None)) is None:
+                return PlainTextResponse("There is no model yet.", 404)
+            content = path.read_bytes()
+        headers = {name: value.format(name=path.name) for name, value in headers.items()}
+        return Response(content, media_type=media_type, headers=headers)
+
+    def report(_: Request) -> Response:
+        return run_file(HTML_FILE, "text/html", {"Content-Security-Policy": _REPORT_POLICY})
+
+    def predictions(_: Request) -> Response:
+        download = {"Content-Disposition": 'attachment; filename="{name}"'}
+        return run_file(f"predictions{session.views.suffix}", "application/octet-stream", download)
+
+    actions: dict[str, Callable[..., Any]] = {
+        "state": lambda: None,
+        "label": session.label,
+        "skip": session.skip,
+        "saved": session.saved,
+        "rename": session.rename,
+        "refit": session.refit,
+        "automatic": session.set_automatic,
+        "audit": session.begin_audit,
+        "finish": session.finish_audit,
     }
     routes = [
+        Route("/", lambda _: HTMLResponse(index)),
         *(Route(f"/api/{name}", action(act), methods=["POST"]) for name, act in actions.items()),
-        Route("/picture/{row:int}", picture),
-        Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True)),
+        Route("/picture/{row:int}/{mark}", picture),
+        Route("/report", report),
+        Route("/predictions", predictions),
+        Mount("/static", StaticFiles(directory=_STATIC)),
     ]
     return Starlette(routes=routes, middleware=[Middleware(BaseHTTPMiddleware, dispatch=guard)])

@@ -99,7 +99,9 @@ def test_a_kill_amid_the_swap_loses_no_run(fewlabel):
 def test_a_stop_says_how_to_go_on(fewlabel, stage, number):
     fewlabel("fit tickets.csv --out run --encoder tfidf --method linear")
     before = Path("run/report.json").read_text()
-    stop = f"import fewlabel; fewlabel.{stage} = lambda *_: os.kill(os.getpid(), {int(number)})"
+    module, _, name = f"fewlabel.{stage}".rpartition(".")
+    kill = f"lambda *_: os.kill(os.getpid(), {int(number)})"
+    stop = f"import importlib; importlib.import_module({module!r}).{name} = {kill}"
     status, printed = finish(start("fit tickets.csv --out run --encoder tfidf", stop))
     assert (status, hidden_files()) == (128 + number, [])
     assert "Run the same command to go on" in printed

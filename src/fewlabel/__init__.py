@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from fewlabel.core.errors import FewLabelError
+from fewlabel.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from fewlabel.api.classifier import FewLabelClassifier
@@ -12,7 +13,6 @@ if TYPE_CHECKING:
     from fewlabel.api.run import Run, fit, open_run
     from fewlabel.studies.running import study
 
-__version__ = "0.1.0"
 __all__ = [
     "FewLabelClassifier",
     "FewLabelError",
@@ -24,10 +24,6 @@ __all__ = [
     "study",
 ]
 _MODULES = {"study": "studies.running"} | dict.fromkeys(("Run", "fit", "open_run"), "api.run")
-
-# A subpackage's first import binds its name here, which would hide the function `fit`.
-import_module("fewlabel.fit")
-del globals()["fit"]
 
 
 def __getattr__(name: str) -> Any:

@@ -6,7 +6,7 @@ from samples import TOPICS, blobs, hide, tickets
 from fewlabel import FewLabelClassifier, FewLabelError, load
 from fewlabel.data import dataset_from_source, read_classes, read_source
 from fewlabel.data.labels.classes import words_of
-from fewlabel.fit.teachers.named_problem import are_apt
+from fewlabel.fitting.teachers.named_problem import are_apt
 from fewlabel.methods import Auto, LabelsOnly
 
 DESCRIBED = {name: " ".join(words.split()[:4]) for name, words in TOPICS.items()}

@@ -15,8 +15,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fewlabel import FewLabelClassifier, FewLabelError
-from fewlabel.fit import time_budget as clock
-from fewlabel.fit import training_rows
+from fewlabel.fitting import time_budget as clock
+from fewlabel.fitting import training_rows
 from fewlabel.methods import Auto, LabelSpreading
 
 

@@ -9,9 +9,9 @@ from tiny_models import tiny_text
 
 from fewlabel import FewLabelClassifier
 from fewlabel.data import inputs_from_python
-from fewlabel.fit import pipeline
-from fewlabel.fit.stacker import fit_stacker
-from fewlabel.fit.stacking import Stacking
+from fewlabel.fitting import pipeline
+from fewlabel.fitting.stacker import fit_stacker
+from fewlabel.fitting.stacking import Stacking
 from fewlabel.methods import Auto, Poisson
 
 

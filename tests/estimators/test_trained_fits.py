@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 
 from fewlabel import FewLabelClassifier, FewLabelError, load
 from fewlabel.data import inputs_from_python
-from fewlabel.fit.time_budget import TimeBudget
+from fewlabel.fitting.time_budget import TimeBudget
 from fewlabel.methods import VAT, Distillation, FixMatch, NoisyStudent, Supervised
 from fewlabel.nn.training import loop
 from fewlabel.nn.training.checkpoints import Checkpoints

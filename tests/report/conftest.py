@@ -5,7 +5,7 @@ import pytest
 
 from fewlabel.data.dataset import UNLABELED, Column, Dataset, Inputs, Schema
 from fewlabel.evaluation.assessment import Assessment, Estimate, MemberScore
-from fewlabel.fit.context import FitResult
+from fewlabel.fitting.context import FitResult
 from fewlabel.model.objective import Objective
 from fewlabel.model.predictions import Predictions
 from fewlabel.report import build_report

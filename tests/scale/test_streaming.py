@@ -125,9 +125,7 @@ def test_a_piece_is_read_by_what_a_later_one_shows(tmp_path, shrink):
 def test_a_fault_in_a_late_piece_is_named_and_leaves_no_output(tmp_path, shrink):
     (tmp_path / "a.csv").write_text("x,y,label\n" + "1.5,2,a\n3.5,1,b\n" * 15)
     (tmp_path / "b.csv").write_text("x,y\n" + "1.5,2\n" * 29 + "oops,2\n")
-    fit_run(
-        FitOptions(str(tmp_path / "a.csv"), inputs=["x", "y"], method="linear"), tmp_path / "run"
-    )
+    fit_run(FitOptions(str(tmp_path / "a.csv"), method="linear"), tmp_path / "run")
     shrink()
     with pytest.raises(FewLabelError, match="row 31, column 'x'"):
         predict_file(tmp_path / "run", tmp_path / "b.csv", tmp_path / "out.csv")
@@ -135,7 +133,7 @@ def test_a_fault_in_a_late_piece_is_named_and_leaves_no_output(tmp_path, shrink)
 
 
 def test_a_large_pool_is_never_encoded_at_once(monkeypatch):
-    from fewlabel.fit import training_rows
+    from fewlabel.fitting import training_rows
 
     sizes, encode = [], ArrayEncoder.encode
     monkeypatch.setattr(ArrayEncoder, "encode", lambda s, i: sizes.append(len(i)) or encode(s, i))
@@ -186,9 +184,7 @@ def test_the_index_copes_with_duplicates_and_small_cells(monkeypatch, distinct, 
 def test_a_piece_is_read_by_what_an_earlier_one_shows(cells, problem, tmp_path, shrink):
     (tmp_path / "a.csv").write_text("x,y,label\n" + "1.5,2,a\n3.5,1,b\n" * 15)
     (tmp_path / "b.csv").write_text("x;y;\n" + "".join(f"{cell};1;\n" for cell in cells))
-    fit_run(
-        FitOptions(str(tmp_path / "a.csv"), inputs=["x", "y"], method="linear"), tmp_path / "run"
-    )
+    fit_run(FitOptions(str(tmp_path / "a.csv"), method="linear"), tmp_path / "run")
     shrink()
     with pytest.raises(FewLabelError, match=problem) if problem else nullcontext():
         predict_file(tmp_path / "run", tmp_path / "b.csv", tmp_path / "out.csv")

@@ -3,7 +3,7 @@ from samples import blobs, hide
 
 from fewlabel import FewLabelClassifier
 from fewlabel.core import progress
-from fewlabel.fit.time_budget import CostModel, TimeBudget
+from fewlabel.fitting.time_budget import CostModel, TimeBudget
 from fewlabel.methods import Poisson
 
 PACE = CostModel(rows=1_000_000, encoding=1e-4, comparing=2e-9, searches=3)

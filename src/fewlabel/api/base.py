@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from fewlabel.core import progress
 from fewlabel.data import inputs_from_python
-from fewlabel.fit.config import FitConfig
-from fewlabel.fit.context import FitContext
+from fewlabel.fitting.config import FitConfig
+from fewlabel.fitting.context import FitContext
 from fewlabel.model.saving import save_model
 from fewlabel.report.places import InEstimator
 from fewlabel.workflow.tasks import TASKS

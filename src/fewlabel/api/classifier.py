@@ -18,8 +18,8 @@ from fewlabel.core.errors import FewLabelError
 from fewlabel.data import dataset_from_python, inputs_from_python
 from fewlabel.data.labels.classes import classes_from_python
 from fewlabel.data.labels.stated_shares import with_shares
-from fewlabel.fit.config import FitConfig
-from fewlabel.fit.context import FitContext
+from fewlabel.fitting.config import FitConfig
+from fewlabel.fitting.context import FitContext
 from fewlabel.methods import Method
 from fewlabel.model.model import Model
 

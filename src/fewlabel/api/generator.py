@@ -9,8 +9,8 @@ from sklearn.utils.validation import check_is_fitted
 from fewlabel.api.base import TaskEstimator
 from fewlabel.data import inputs_from_python
 from fewlabel.data.pairs import pairs_from_python
-from fewlabel.fit.config import FitConfig
-from fewlabel.fit.context import FitContext
+from fewlabel.fitting.config import FitConfig
+from fewlabel.fitting.context import FitContext
 from fewlabel.methods import Method
 from fewlabel.workflow.tasks.generation import Generation
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from fewlabel.api.classifier import FewLabelClassifier
 from fewlabel.api.generator import FewLabelGenerator
-from fewlabel.fit.config import FitConfig, Unknown
+from fewlabel.fitting.config import FitConfig, Unknown
 from fewlabel.model.saving import explained, load_model
 
 _ESTIMATORS: dict[str, Any] = {"classify": FewLabelClassifier, "generate": FewLabelGenerator}

@@ -23,7 +23,7 @@ from fewlabel.encoders.scaling import FEW_ROWS
 from fewlabel.encoders.table import TableEncoder
 from fewlabel.export import predict
 from fewlabel.export.features import FeatureGraph
-from fewlabel.fit.distillation import distilled
+from fewlabel.fitting.distillation import distilled
 from fewlabel.model.model import Model
 from fewlabel.model.student import Student
 from fewlabel.model.threshold import DECIMALS

@@ -7,8 +7,8 @@ import numpy as np
 from fewlabel.data.dataset import Dataset
 from fewlabel.encoders import FeatureStore
 from fewlabel.evaluation.assessment import MemberScore
-from fewlabel.fit.config import FitConfig
-from fewlabel.fit.context import FitResult
+from fewlabel.fitting.config import FitConfig
+from fewlabel.fitting.context import FitResult
 from fewlabel.model.model import Model
 from fewlabel.model.predictions import Predictions as ModelPredictions
 from fewlabel.report.checks import doubt_facts, novel_facts

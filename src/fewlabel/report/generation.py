@@ -4,8 +4,8 @@ import numpy as np
 
 from fewlabel.core.wording import shortened
 from fewlabel.data.pairs import Pairs
-from fewlabel.fit.config import FitConfig
-from fewlabel.fit.context import FitResult
+from fewlabel.fitting.config import FitConfig
+from fewlabel.fitting.context import FitResult
 from fewlabel.report.facts import FORMAT, overlap_facts
 from fewlabel.report.privacy import short_name, without_paths
 from fewlabel.report.report import Report

@@ -16,7 +16,7 @@ from fewlabel.encoders import FeatureBlock, encode
 from fewlabel.encoders.image import ImageEncoder, Pixels
 from fewlabel.encoders.pretrained.image_engines import TorchImage
 from fewlabel.encoders.scaling import CountScaler
-from fewlabel.fit.distillation import distilled
+from fewlabel.fitting.distillation import distilled
 from fewlabel.model.model import Model
 from fewlabel.model.stacked import ScaledFeatures, StackedModel
 from fewlabel.model.student import Student

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from fewlabel.fit.config import FitConfig
+from fewlabel.fitting.config import FitConfig
 
 
 def contents(settings: FitConfig) -> str:

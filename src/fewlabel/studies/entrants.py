@@ -8,7 +8,7 @@ from typing import Any
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Inputs
 from fewlabel.encoders import pretrained
-from fewlabel.fit.config import FitConfig, trains_a_network
+from fewlabel.fitting.config import FitConfig, trains_a_network
 from fewlabel.methods import LabelsOnly, Linear, Method
 from fewlabel.methods.catalog import method_named
 from fewlabel.methods.recipes import RECIPES

@@ -19,9 +19,9 @@ from fewlabel.core import progress
 from fewlabel.core.atomic import new_file
 from fewlabel.data import UNLABELED, Dataset, Inputs, row_fingerprints
 from fewlabel.encoders.pretrained.quiet import first_line
-from fewlabel.fit.context import FitContext
-from fewlabel.fit.pipeline import fit_classifier
-from fewlabel.fit.time_budget import TimeBudget
+from fewlabel.fitting.context import FitContext
+from fewlabel.fitting.pipeline import fit_classifier
+from fewlabel.fitting.time_budget import TimeBudget
 from fewlabel.studies.contents import contents
 from fewlabel.studies.designs import Draw
 from fewlabel.studies.entrants import Entrant

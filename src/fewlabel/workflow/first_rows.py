@@ -13,7 +13,7 @@ from fewlabel.encoders import (
     readable_rows,
 )
 from fewlabel.evaluation.acquisition import first_rows
-from fewlabel.fit.training_rows import MOST_POOL_ROWS, without_copies
+from fewlabel.fitting.training_rows import MOST_POOL_ROWS, without_copies
 
 
 def typical_rows(

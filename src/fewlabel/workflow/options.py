@@ -14,7 +14,7 @@ from fewlabel.data.io.source import FRAME, read_held_out, read_test_source
 from fewlabel.data.labels.parsing import labels_as_spelled
 from fewlabel.data.labels.stated_shares import shares_from_text
 from fewlabel.encoders.choice import BUILT_IN
-from fewlabel.fit.config import FREE_TEXTS, FitConfig
+from fewlabel.fitting.config import FREE_TEXTS, FitConfig
 from fewlabel.methods.catalog import all_methods, method_from_text
 from fewlabel.nn.networks.spec import is_built_in
 

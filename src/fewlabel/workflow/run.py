@@ -25,8 +25,8 @@ from fewlabel.data.io.source import read_utf8_source
 from fewlabel.data.io.writing import Added
 from fewlabel.data.labels.added import merged_labels
 from fewlabel.data.labels.answers import Answers
-from fewlabel.fit.context import FitContext
-from fewlabel.fit.time_budget import TimeBudget
+from fewlabel.fitting.context import FitContext
+from fewlabel.fitting.time_budget import TimeBudget
 from fewlabel.model.saving import alone
 from fewlabel.report import Report
 from fewlabel.workflow.audit_state import AuditState

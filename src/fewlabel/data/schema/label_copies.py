@@ -31,7 +31,8 @@ def copies_label(cells: pd.Series, labels: Labels, is_number: bool, has_pool: bo
         return False
     # A column that is known for unlabeled rows may just be a very good predictor.
     is_evident = not has_pool and len(rows) >= max(_FEWEST_ROWS, 2 * len(pairs))
-    return is_evident or is_named_alike
+    is_measured = is_number and not all(key.removesuffix(".0").isdigit() for key in set(keys))
+    return (is_evident and not is_measured) or is_named_alike
 
 
 def _are_related(name: str, label: str) -> bool:

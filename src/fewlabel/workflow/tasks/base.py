@@ -13,7 +13,7 @@ from fewlabel.data import Inputs, Source
 from fewlabel.data.io.writing import Added
 from fewlabel.data.labels.answers import Answers
 from fewlabel.evaluation.assessment import Estimate
-from fewlabel.fit.context import FitContext, FitResult
+from fewlabel.fitting.context import FitContext, FitResult
 from fewlabel.report import Report
 from fewlabel.workflow.options import FitOptions
 from fewlabel.workflow.record import RowRecord

@@ -30,9 +30,9 @@ from fewlabel.encoders import FeatureStore
 from fewlabel.evaluation.acquisition import next_rows
 from fewlabel.evaluation.hunting import likeliest_rows
 from fewlabel.evaluation.verdict import assess_on_test
-from fewlabel.fit.context import FitContext, FitResult
-from fewlabel.fit.distillation import distilled
-from fewlabel.fit.pipeline import fit_classifier
+from fewlabel.fitting.context import FitContext, FitResult
+from fewlabel.fitting.distillation import distilled
+from fewlabel.fitting.pipeline import fit_classifier
 from fewlabel.model.model import Model
 from fewlabel.model.predictions import Predictions
 from fewlabel.report import Report, build_report

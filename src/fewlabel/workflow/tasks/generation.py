@@ -11,7 +11,7 @@ from fewlabel.data.io.writing import Added
 from fewlabel.data.labels.answers import Answers
 from fewlabel.data.pairs import Pairs, pairs_from_source, targets_from_source
 from fewlabel.evaluation.text_metrics import TextMetrics
-from fewlabel.fit.context import FitContext, FitResult
+from fewlabel.fitting.context import FitContext, FitResult
 from fewlabel.model.seq2seq import Outputs, Seq2SeqModel
 from fewlabel.report import Report
 from fewlabel.report.generation import build_generation_report
@@ -45,7 +45,7 @@ class Generation(Task[Pairs, Seq2SeqModel]):
         return labeled, truth[labeled]
 
     def fit(self, dataset: Pairs, context: FitContext) -> FitResult:
-        from fewlabel.fit.generation import fit_generator  # imports torch
+        from fewlabel.fitting.generation import fit_generator  # imports torch
 
         return fit_generator(dataset, context)
 
@@ -79,7 +79,7 @@ class Generation(Task[Pairs, Seq2SeqModel]):
         notes: list[str],
     ) -> TextMetrics:
         """Score both models on rows whose target texts are `truth`."""
-        from fewlabel.fit.generation import assess_generator  # imports torch
+        from fewlabel.fitting.generation import assess_generator  # imports torch
 
         return assess_generator(
             model, rival, inputs, truth, row_fingerprints(inputs), "test", notes

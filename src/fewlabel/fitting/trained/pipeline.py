@@ -17,14 +17,14 @@ from fewlabel.evaluation.label_issues import contradicted
 from fewlabel.evaluation.label_shift import LabelShift, is_random_sample
 from fewlabel.evaluation.objective import decision_weights
 from fewlabel.evaluation.verdict import HeldOut
-from fewlabel.fit.context import FitContext, FitResult
-from fewlabel.fit.distillation import as_student
-from fewlabel.fit.duplicates import near_duplicate_groups
-from fewlabel.fit.models import classifier
-from fewlabel.fit.stacker import fit_stacker
-from fewlabel.fit.trained.pseudo_labeler import Teacher
-from fewlabel.fit.trained.twins import Twins
-from fewlabel.fit.training_rows import TrainingRows
+from fewlabel.fitting.context import FitContext, FitResult
+from fewlabel.fitting.distillation import as_student
+from fewlabel.fitting.duplicates import near_duplicate_groups
+from fewlabel.fitting.models import classifier
+from fewlabel.fitting.stacker import fit_stacker
+from fewlabel.fitting.trained.pseudo_labeler import Teacher
+from fewlabel.fitting.trained.twins import Twins
+from fewlabel.fitting.training_rows import TrainingRows
 from fewlabel.methods import Supervised, TrainedMethod
 from fewlabel.model.model import Model
 from fewlabel.model.novelty import Novelty

@@ -8,9 +8,9 @@ from fewlabel.core import progress
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Dataset
 from fewlabel.encoders import FeatureStore, Preprocessor, fit_preprocessors
-from fewlabel.fit.splits import NestedSplits, Split
-from fewlabel.fit.teachers.class_names import ClassNames
-from fewlabel.fit.teachers.named_problem import NamedProblem
+from fewlabel.fitting.splits import NestedSplits, Split
+from fewlabel.fitting.teachers.class_names import ClassNames
+from fewlabel.fitting.teachers.named_problem import NamedProblem
 from fewlabel.methods.base import Problem
 from fewlabel.methods.geometry.space import Space
 from fewlabel.model.feature_cache import FeatureCache

@@ -9,9 +9,9 @@ from scipy.sparse.csgraph import connected_components
 from fewlabel.data import Dataset
 from fewlabel.encoders import FeatureStore
 from fewlabel.evaluation.folds import tie_together
-from fewlabel.fit.context import FitContext
-from fewlabel.fit.feature_spaces import timeless_vectors
-from fewlabel.fit.training_rows import TrainingRows
+from fewlabel.fitting.context import FitContext
+from fewlabel.fitting.feature_spaces import timeless_vectors
+from fewlabel.fitting.training_rows import TrainingRows
 from fewlabel.model.scorers.neighbors import nearest, nearest_among
 
 _NEIGHBORS = 10

@@ -12,8 +12,8 @@ import torch
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.wording import listed
 from fewlabel.data import Dataset, Inputs, Source, inputs_from_python, inputs_from_source
-from fewlabel.fit.context import FitContext, FitResult
-from fewlabel.fit.time_budget import TimeBudget
+from fewlabel.fitting.context import FitContext, FitResult
+from fewlabel.fitting.time_budget import TimeBudget
 from fewlabel.methods import Method, Student, Supervised
 from fewlabel.methods.catalog import all_methods
 from fewlabel.model.saving import load_model

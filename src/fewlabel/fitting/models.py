@@ -6,11 +6,11 @@ import numpy as np
 
 from fewlabel.data import Dataset, row_fingerprints
 from fewlabel.encoders import Encoder, FeatureStore
-from fewlabel.fit.context import FitContext
-from fewlabel.fit.distillation import as_student, distill
-from fewlabel.fit.feature_spaces import FeatureSpace
-from fewlabel.fit.stacking import Stack
-from fewlabel.fit.training_rows import TrainingRows
+from fewlabel.fitting.context import FitContext
+from fewlabel.fitting.distillation import as_student, distill
+from fewlabel.fitting.feature_spaces import FeatureSpace
+from fewlabel.fitting.stacking import Stack
+from fewlabel.fitting.training_rows import TrainingRows
 from fewlabel.methods import Auto
 from fewlabel.model.model import Model
 from fewlabel.model.novelty import Novelty

@@ -14,8 +14,8 @@ from fewlabel.encoders.pretrained.quiet import quietly
 from fewlabel.evaluation.assessment import Assessment, Basis
 from fewlabel.evaluation.folds import tie_together
 from fewlabel.evaluation.text_metrics import TextMetrics, assess_outputs, require_libraries
-from fewlabel.fit.context import FitContext, FitResult
-from fewlabel.fit.generation_budget import within_limit
+from fewlabel.fitting.context import FitContext, FitResult
+from fewlabel.fitting.generation_budget import within_limit
 from fewlabel.methods import LabelsOnly, NoisySelfTraining
 from fewlabel.model.seq2seq import Outputs, Seq2SeqModel, word_hashes
 from fewlabel.nn.networks.decoding import Decoding

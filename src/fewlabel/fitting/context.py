@@ -15,8 +15,8 @@ from fewlabel.encoders import FeatureStore
 from fewlabel.evaluation.assessment import MemberScore
 from fewlabel.evaluation.label_issues import LabelIssue
 from fewlabel.evaluation.label_shift import LabelShift
-from fewlabel.fit.config import FitConfig
-from fewlabel.fit.time_budget import TimeBudget
+from fewlabel.fitting.config import FitConfig
+from fewlabel.fitting.time_budget import TimeBudget
 
 if TYPE_CHECKING:
     from fewlabel.nn.training.checkpoints import Checkpoints

@@ -13,8 +13,8 @@ from fewlabel.core.threads import workers
 from fewlabel.data import Inputs
 from fewlabel.encoders import FeatureBlock, FeatureStore, Preprocessor, fit_preprocessors
 from fewlabel.encoders.scaling import CLIP, FEW_ROWS, ColumnScaler, CountScaler
-from fewlabel.fit.mlp import train_mlp
-from fewlabel.fit.training_rows import MOST_POOL_ROWS
+from fewlabel.fitting.mlp import train_mlp
+from fewlabel.fitting.training_rows import MOST_POOL_ROWS
 from fewlabel.model.feature_cache import FeatureCache
 from fewlabel.model.model import Model
 from fewlabel.model.novelty import NeighborNovelty, Novelty

@@ -8,8 +8,8 @@ import numpy as np
 
 from fewlabel.core import processes, progress
 from fewlabel.data import Dataset, row_fingerprints
-from fewlabel.fit.context import FitContext
-from fewlabel.fit.trained.pseudo_labeler import Teacher
+from fewlabel.fitting.context import FitContext
+from fewlabel.fitting.trained.pseudo_labeler import Teacher
 from fewlabel.methods import Student, Supervised, TrainedMethod
 from fewlabel.nn.networks.spec import default_network
 from fewlabel.nn.networks.trained import TrainedNetwork

@@ -7,10 +7,10 @@ import numpy as np
 from fewlabel.core import processes, progress
 from fewlabel.data import Dataset
 from fewlabel.encoders import Encoder, FeatureStore, choose_encoders
-from fewlabel.fit.context import FitContext
-from fewlabel.fit.members import wants_pool
-from fewlabel.fit.time_budget import CostModel
-from fewlabel.fit.training_rows import TrainingRows, usual_pool
+from fewlabel.fitting.context import FitContext
+from fewlabel.fitting.members import wants_pool
+from fewlabel.fitting.time_budget import CostModel
+from fewlabel.fitting.training_rows import TrainingRows, usual_pool
 from fewlabel.methods import Auto
 
 

@@ -10,11 +10,11 @@ from fewlabel.evaluation.coverage import covering_the_rest, domain_scores, uncov
 from fewlabel.evaluation.label_issues import LabelIssue, contradicted
 from fewlabel.evaluation.label_shift import LabelShift, class_weights, is_quota
 from fewlabel.evaluation.verdict import HeldOut
-from fewlabel.fit.feature_spaces import timeless_vectors
-from fewlabel.fit.members import Member
-from fewlabel.fit.splits import FEWEST_CHECKED
-from fewlabel.fit.stacking import Stacking
-from fewlabel.fit.training_rows import TrainingRows
+from fewlabel.fitting.feature_spaces import timeless_vectors
+from fewlabel.fitting.members import Member
+from fewlabel.fitting.splits import FEWEST_CHECKED
+from fewlabel.fitting.stacking import Stacking
+from fewlabel.fitting.training_rows import TrainingRows
 from fewlabel.model.model import Model
 from fewlabel.model.predictions import Predictions
 

@@ -12,10 +12,10 @@ from fewlabel.core import progress
 from fewlabel.core.threads import workers
 from fewlabel.data import Dataset
 from fewlabel.encoders import FeatureStore
-from fewlabel.fit.context import FitContext
-from fewlabel.fit.feature_spaces import FeatureSpace, feature_spaces, timeless
-from fewlabel.fit.splits import NestedSplits, Split
-from fewlabel.fit.training_rows import TrainingRows
+from fewlabel.fitting.context import FitContext
+from fewlabel.fitting.feature_spaces import FeatureSpace, feature_spaces, timeless
+from fewlabel.fitting.splits import NestedSplits, Split
+from fewlabel.fitting.training_rows import TrainingRows
 from fewlabel.methods import FeatureMethod, LabelsOnly, Method
 from fewlabel.methods.blends import BlendMethod
 from fewlabel.model.feature_cache import FeatureCache

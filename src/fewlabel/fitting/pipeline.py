@@ -11,20 +11,20 @@ from fewlabel.data.schema.traces import without_trace_words
 from fewlabel.encoders import FeatureStore
 from fewlabel.evaluation.folds import assign_folds
 from fewlabel.evaluation.label_issues import conflicts
-from fewlabel.fit.assessment import assess, label_issues
-from fewlabel.fit.context import FitContext, FitResult
-from fewlabel.fit.duplicates import without_near_duplicates
-from fewlabel.fit.encoding import encode_training_rows
-from fewlabel.fit.feature_spaces import timeless
-from fewlabel.fit.fine_tuning import with_fine_tuned
-from fewlabel.fit.members import fit_members
-from fewlabel.fit.models import classifier, served_form, stacked_model
-from fewlabel.fit.open_set import fit_open_set
-from fewlabel.fit.positive_unlabeled import with_pseudo_negatives
-from fewlabel.fit.splits import NestedSplits
-from fewlabel.fit.stacking import Stacking
-from fewlabel.fit.teachers.named_problem import note_on_names
-from fewlabel.fit.training_rows import TrainingRows
+from fewlabel.fitting.assessment import assess, label_issues
+from fewlabel.fitting.context import FitContext, FitResult
+from fewlabel.fitting.duplicates import without_near_duplicates
+from fewlabel.fitting.encoding import encode_training_rows
+from fewlabel.fitting.feature_spaces import timeless
+from fewlabel.fitting.fine_tuning import with_fine_tuned
+from fewlabel.fitting.members import fit_members
+from fewlabel.fitting.models import classifier, served_form, stacked_model
+from fewlabel.fitting.open_set import fit_open_set
+from fewlabel.fitting.positive_unlabeled import with_pseudo_negatives
+from fewlabel.fitting.splits import NestedSplits
+from fewlabel.fitting.stacking import Stacking
+from fewlabel.fitting.teachers.named_problem import note_on_names
+from fewlabel.fitting.training_rows import TrainingRows
 from fewlabel.methods import LabelsOnly
 
 
@@ -34,7 +34,7 @@ def fit_classifier(dataset: Dataset, context: FitContext) -> FitResult:
     context.notes.extend(notes)
     dataset = replace(dataset, inputs=inputs)
     if context.config.trains_a_network:
-        from fewlabel.fit.trained.pipeline import fit_network  # imports torch
+        from fewlabel.fitting.trained.pipeline import fit_network  # imports torch
 
         result = fit_network(dataset, context, fit_classifier)
     else:

@@ -10,7 +10,7 @@ from fewlabel.core.matrices import one_hot
 from fewlabel.evaluation.coverage import uncovered_share
 from fewlabel.evaluation.folds import FOLDS
 from fewlabel.evaluation.label_shift import class_weights
-from fewlabel.fit.splits import NestedSplits
+from fewlabel.fitting.splits import NestedSplits
 from fewlabel.methods.geometry.flows import label_flows
 from fewlabel.methods.geometry.space import Space
 from fewlabel.model.open_set import OpenSetDetector

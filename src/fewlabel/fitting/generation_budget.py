@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from fewlabel.core import progress
-from fewlabel.fit.context import FitContext
+from fewlabel.fitting.context import FitContext
 from fewlabel.methods import NoisySelfTraining
 from fewlabel.nn.networks.decoding import Decoding
 from fewlabel.nn.networks.seq2seq import Seq2Seq

@@ -7,9 +7,9 @@ import numpy as np
 
 from fewlabel.evaluation.label_shift import LabelShift, class_weights, is_random_sample
 from fewlabel.evaluation.objective import decision_weights
-from fewlabel.fit.members import Member
-from fewlabel.fit.splits import NestedSplits, Split
-from fewlabel.fit.stacker import fit_stacker
+from fewlabel.fitting.members import Member
+from fewlabel.fitting.splits import NestedSplits, Split
+from fewlabel.fitting.stacker import fit_stacker
 from fewlabel.model.objective import Objective
 from fewlabel.model.scorers.base import spread_of
 from fewlabel.model.stacked import Stacker

@@ -8,7 +8,7 @@ from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Dataset
 from fewlabel.encoders import FeatureStore, fit_preprocessors
 from fewlabel.evaluation.folds import FOLDS
-from fewlabel.fit.training_rows import TrainingRows
+from fewlabel.fitting.training_rows import TrainingRows
 from fewlabel.methods import SVM
 from fewlabel.methods.base import Problem
 from fewlabel.methods.geometry.space import Space

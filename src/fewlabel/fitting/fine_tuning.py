@@ -11,12 +11,12 @@ from fewlabel.data import Dataset
 from fewlabel.encoders import FeatureStore
 from fewlabel.encoders.pretrained import TextModel
 from fewlabel.encoders.text import TextEncoder
-from fewlabel.fit.context import FitContext
-from fewlabel.fit.feature_spaces import FeatureSpace, feature_spaces
-from fewlabel.fit.members import Member, Plan, fit_in_order
-from fewlabel.fit.splits import NestedSplits, Split
-from fewlabel.fit.stacking import Stacking
-from fewlabel.fit.training_rows import TrainingRows
+from fewlabel.fitting.context import FitContext
+from fewlabel.fitting.feature_spaces import FeatureSpace, feature_spaces
+from fewlabel.fitting.members import Member, Plan, fit_in_order
+from fewlabel.fitting.splits import NestedSplits, Split
+from fewlabel.fitting.stacking import Stacking
+from fewlabel.fitting.training_rows import TrainingRows
 from fewlabel.methods.blends import ON_TUNED_FEATURES, BlendMethod
 
 _FEWEST_SECONDS = 20  # With less left, even timing one split could overrun a limit.

@@ -86,3 +86,10 @@ def test_a_single_positive_class_gets_a_second_for_the_rest(source_of, only, res
 def test_the_summary_says_how_many_classes_have_labels(source_of):
     source = source_of("text,label\none text,spam\nanother,\na third,spam\n")
     assert "2 labeled in 1 of 2 classes" in dataset_from_source(source, positive="spam").notes[0]
+
+
+def test_a_unix_time_can_be_stated_to_be_a_date(source_of):
+    source = source_of("opened,label\n1700000000,a\n1700086400,b\n1700000060,\n")
+    assert roles_of(dataset_from_source(source)) == {"opened": "number"}
+    dates = dataset_from_source(source, roles=["opened=date"]).inputs.table["opened"]
+    assert dates[0] == pd.Timestamp("2023-11-14 22:13:20")

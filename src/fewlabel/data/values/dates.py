@@ -122,9 +122,10 @@ def _parse(tidied: pd.Series, order: str) -> pd.Series:
     is_day = ~matches(text, r"[0-9]{4}[-/.](?:1[3-9]|[2-9][0-9])[-/.].*")
     if (rest := dates.isna().to_numpy() & is_date & is_day).any():
         dates[rest] = _to_utc(text[rest], format="mixed", errors="coerce")
-    # A spreadsheet's count of days, and the milliseconds that pandas writes to JSON.
+    # A spreadsheet's count of days, a Unix time, and the milliseconds that pandas writes to JSON.
     for pattern, unit, origin in (
         (r"[1-7][0-9]{4}(?:\.[0-9]+)?", "D", "1899-12-30"),
+        (r"1[0-9]{9}(?:\.[0-9]+)?", "s", "unix"),
         (r"[0-9]{12,13}(?:\.0)?", "ms", "unix"),
     ):
         if (is_count := matches(tidied, pattern)).any():

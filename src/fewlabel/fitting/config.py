@@ -21,7 +21,7 @@ from fewlabel.model.objective import METRICS, Objective
 TASKS = {"classify": "FewLabelClassifier", "generate": "FewLabelGenerator"}
 EFFORTS = ("fast", "full")
 _SEEDS = 2**32
-_QUICK_POOL = 2000
+_QUICK_POOL = 1000
 FREE_TEXTS = ("prefix", "template")  # never paths, even if a file has that name
 
 

@@ -166,3 +166,17 @@ def test_rows_far_from_the_fit_are_novel_and_unsure():
     assert np.mean(model.novelty(far) > 1) > 0.9
     assert np.median(model.predict_proba(far).max(axis=1)) < 0.55
     assert np.median(model.predict_proba(vectors).max(axis=1)) > 0.95
+
+
+@pytest.mark.parametrize("width", [1, 2])
+def test_rows_that_are_close_by_chance_are_no_copies(width):
+    vectors = np.random.default_rng(0).normal(size=(ROWS, width))
+    model = fitted(vectors, (vectors[:, 0] > 0).astype(int), np.arange(ROWS) < 100, method="linear")
+    assert model.report_["verdict"]["checked"] >= 95
+
+
+def test_f1_is_about_the_class_that_is_rare_in_the_pool_though_it_was_hunted():
+    vectors, truth = rare(1000, 0)
+    labeled = np.where(truth == 1, np.cumsum(truth) <= 30, np.cumsum(1 - truth) <= 20)
+    model = fitted(vectors + 2 * truth[:, None], truth, labeled, metric="f1")
+    assert model.report_["positive"] == "1"

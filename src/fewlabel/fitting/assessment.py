@@ -55,7 +55,7 @@ def assess(
             predicted,
             stacking.predict(baseline)[0][checked] if baseline else None,
             (predictions.indices != compared.indices)[unlabeled],
-            stacking.objective,
+            model.objective,
             probabilities,
         )
         assessment = replace(assessment, notes=assessment.notes + _notes(rows, held_out))
@@ -66,7 +66,9 @@ def assess(
         if len(rows.probe) > 1:
             vectors = timeless_vectors(frozen, np.r_[rows.labeled[checked], rows.probe], seed=0)
             scores = [domain_scores(vectors, np.r_[predicted, pool.indices], len(predicted))]
-            scores += _margin_scores(baseline or own, stacking, checked)
+            # The baseline's terms come from all labeled texts, which makes their margins differ.
+            if all(block.form != "counts" for block in frozen.blocks):
+                scores += _margin_scores(baseline or own, stacking, checked)
             weights = class_weights(shift.shares, held_out.truth)
             shares = (uncovered_share(labeled, weights, others) for labeled, others in scores)
             assessment = covering_the_rest(assessment, max(remote, *shares))

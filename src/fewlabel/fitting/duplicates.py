@@ -17,6 +17,7 @@ from fewlabel.model.scorers.neighbors import nearest, nearest_among
 _NEIGHBORS = 10
 # Near-duplicates are closer than this part of the distance to their usual neighbors.
 _CLOSENESS = 0.4
+_CHANCE = 0.02  # that a label has a neighbor so close without being a copy
 # Without a pool, this part of the distance to labeled neighbors, which lie further, is usual.
 _WITHOUT_POOL = 0.15
 
@@ -59,8 +60,13 @@ def near_duplicate_groups(
     if len(others) > _NEIGHBORS:
         around, closest = nearest(others, own, _NEIGHBORS)
         # Far from the pool, its own spacing is the better guide.
-        spacing = nearest(others, others, _NEIGHBORS + 1)[0][:, -1]
-        usual = np.minimum(around[:, -1], spacing[closest[:, 0]])
+        spacing = nearest(others, others, _NEIGHBORS + 1)[0]
+        usual = np.minimum(around[:, -1], spacing[closest[:, 0], -1])
+        # In d dimensions, t**d of a row's neighbors are within t times their radius by chance.
+        growth = np.median((spacing[:, -1] + 1e-9) / (spacing[:, _NEIGHBORS // 2] + 1e-9))
+        neighbors_around = _NEIGHBORS * min(1, len(own) / len(others))
+        by_chance = (_CHANCE / neighbors_around) ** np.log2(growth)
+        usual *= min(1, by_chance / _CLOSENESS)
         if len(others) < len(own):  # Labels are denser than this sample, and closer by chance.
             usual = np.minimum(usual, distances[:, -1])
     rows, ranks = np.nonzero(distances < _CLOSENESS * np.minimum(usual[:, None], usual[neighbors]))

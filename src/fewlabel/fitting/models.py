@@ -6,6 +6,7 @@ import numpy as np
 
 from fewlabel.data import Dataset, row_fingerprints
 from fewlabel.encoders import Encoder, FeatureStore
+from fewlabel.evaluation.label_shift import LabelShift
 from fewlabel.fitting.context import FitContext
 from fewlabel.fitting.distillation import as_student, distill
 from fewlabel.fitting.feature_spaces import FeatureSpace
@@ -62,6 +63,7 @@ def classifier(
     dataset: Dataset,
     encoders: list[Encoder],
     predictor: Student | StackedModel,
+    shift: LabelShift,
     context: FitContext,
 ) -> Model:
     """The model of `dataset` around a predictor."""
@@ -72,5 +74,5 @@ def classifier(
         encoders,
         predictor,
         np.unique(row_fingerprints(dataset.inputs)[dataset.labeled]),
-        objective=context.config.objective(dataset),
+        objective=context.config.objective(dataset).for_pool(shift.shares),
     )

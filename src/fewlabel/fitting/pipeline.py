@@ -77,7 +77,7 @@ def fit_on_features(
     teacher = stacked_model(stack, space, shift.unseen, open_set)
 
     student = served_form(teacher, stack, encoded, rows, labels, context)
-    model = classifier(given, list(encoded.encoders), student, context)
+    model = classifier(given, list(encoded.encoders), student, shift, context)
     if baseline:
         alone = stacked_model(stacking.stack(baseline, [], splits.whole), space, shift.unseen, None)
         model = replace(model, baseline=replace(model, predictor=alone))

@@ -1,6 +1,6 @@
 """What a model's decisions and its verdict aim at."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class Objective:
 
     @classmethod
     def of(cls, metric: str | None, positive: int | None, counts: np.ndarray) -> "Objective":
-        """A named class implies F1. Of two classes, the one with fewer labels is the positive."""
+        """A named class implies F1."""
         if metric is None and positive is not None:
             metric = "f1"
         one_vs_rest = (
@@ -35,9 +35,13 @@ class Objective:
             and len(counts) == 2
             and 0 == counts[1 - positive] < counts[positive]
         )
-        if positive is None and len(counts) == 2:
-            positive = int(counts[1] <= counts[0])
         return cls(metric, positive, bool(one_vs_rest))
+
+    def for_pool(self, shares: np.ndarray) -> "Objective":
+        """Of two classes, the rarer in the pool is the positive one unless the user named one."""
+        if self.positive is not None or len(shares) > 2:
+            return self
+        return replace(self, positive=int(shares[1] <= shares[0]))
 
     @property
     def rest(self) -> int | None:

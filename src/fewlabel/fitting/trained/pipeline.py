@@ -183,7 +183,7 @@ def _modeled(
     novelty = Novelty(features, OutlierDetector.fit(features.vectors(usual), seed=0))
     unscaled = Preprocessor("", [SCORES], [Unscaled()])
     stacked = StackedModel([unscaled], [as_they_are], stacker, weights, 0.0, novelty)
-    model = classifier(dataset, [network], as_student(stacked) or stacked, context)
+    model = classifier(dataset, [network], as_student(stacked) or stacked, shift, context)
     predictions = Predictions.blank(len(inputs), weights)
     model.predict_into(predictions, encoded, labeled)
     return model, predictions, encoded, shift

@@ -19,6 +19,7 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from samples import stripes, tickets
 
+from fewlabel.server.labeling.session import LabelingSession
 from fewlabel.workflow.folder import RunFolder
 from fewlabel.workflow.label_store import GivenLabels, LabelStore
 from fewlabel.workflow.on_files import start_run
@@ -357,6 +358,16 @@ def test_no_label_is_lost_while_the_folder_is_swapped(fewlabel, tmp_path):
     while labeling.is_alive():
         folder.save(run)
     assert len(folder.labels.entries()) == 90
+
+
+def test_the_labels_of_format_1_open_and_take_more(tmp_path):
+    shutil.copytree(Path(__file__).parents[1] / "stored/format-1", tmp_path, dirs_exist_ok=True)
+    session = LabelingSession(tmp_path / "run", 5)
+    (entry,) = session.saved(None, 5)["entries"]
+    assert (entry["row"], entry["label"]) == (8, "0")
+    GivenLabels(session.folder.labels, "label", session.views.fingerprints).put(9, "1", None, True)
+    answers = session.folder.labels.read(session.folder.open())
+    assert (answers.labels, answers.picked) == ({8: "0", 9: "1"}, {9})
 
 
 @pytest.mark.parametrize(

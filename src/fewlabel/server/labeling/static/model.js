@@ -44,7 +44,7 @@ function curve(points) {
   return [
     chart(points),
     points.some((point) => point.estimate !== null) ? key("estimate", "● ", "Accuracy, with its 95% interval.") : "",
-    last ? key("matched", "○ ", `Its guess matched your next label: lately ${last.matched} of ${last.guessed}. These rows were picked for being hard, so this is no accuracy.`) : "",
+    last ? key("matched", "○ ", `Its guess matched your next label: lately ${last.matched} of ${last.guessed}. Picked rows are no random sample, so this is only a trend.`) : "",
   ];
 }
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fewlabel.core.wording import shortened
 from fewlabel.data import Inputs, Source, describe_row, row_fingerprints
 from fewlabel.data.io.images import open_image
@@ -68,7 +70,7 @@ class RowViews:
     def _cells(self, names: list[str], rows: list[int]) -> list[list[tuple[str, str]]]:
         found: list[list[tuple[str, str]]] = [[] for _ in rows]
         for name in names[:_MOST_COLUMNS]:
-            texts = as_text(cells_at(self.sheet.cells_or_blanks(name), rows))
+            texts = as_text(cells_at(self.sheet.cells_or_blanks(name), np.array(rows)))
             for pairs, text in zip(found, texts, strict=True):
                 pairs.append((name, shortened(text, _LONGEST_VALUE)))
         return found

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -62,9 +62,9 @@ class LabelStore:
         try:
             lines = self.path.read_text("utf-8-sig").split("\n") if self.path.is_file() else []
             entries = list(map(json.loads, filter(str.strip, lines)))
-            for entry in entries:
-                _check(entry)
-        except (ValueError, KeyError, TypeError):
+            if not all({ROW, FINGERPRINT, COLUMN} <= entry.keys() for entry in entries):
+                raise KeyError
+        except (ValueError, KeyError, AttributeError):
             raise FewLabelError(
                 f"{self.path} is not as the labeling page wrote it. Mend it, or move it away."
             ) from None
@@ -102,7 +102,9 @@ class GivenLabels:
                 self._version = None
                 version, self._own, self._others = self._stat(), {}, []
                 for entry in self.store.entries():
-                    row = row_with(entry[FINGERPRINT], entry[ROW], self.fingerprints)
+                    row = None
+                    with suppress(ValueError, TypeError, OverflowError):  # A fit names the fault.
+                        row = row_with(entry[FINGERPRINT], int(entry[ROW]), self.fingerprints)
                     if row is None or not _is_for(entry, self.column):
                         self._others.append(entry)
                     else:
@@ -149,10 +151,4 @@ class GivenLabels:
 
 
 def _is_for(entry: Entry, column: str) -> bool:
-    return spelling_key(entry[COLUMN]) == spelling_key(column)
-
-
-def _check(entry: Entry) -> None:
-    int(entry[FINGERPRINT][1:], 16)
-    if not (isinstance(entry[ROW], int) and isinstance(entry[COLUMN], str)):
-        raise TypeError
+    return spelling_key(str(entry[COLUMN])) == spelling_key(column)

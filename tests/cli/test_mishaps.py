@@ -93,7 +93,8 @@ def test_a_kill_amid_the_swap_loses_no_run(fewlabel):
 
 
 @pytest.mark.parametrize(
-    "stage", ["data.inputs.read_texts", "fit.pipeline.fit_members", "workflow.folder.write_rows"]
+    "stage",
+    ["data.inputs.read_texts", "fitting.pipeline.fit_members", "workflow.folder.write_rows"],
 )
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_stop_says_how_to_go_on(fewlabel, stage, number):

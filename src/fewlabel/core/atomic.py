@@ -14,6 +14,8 @@ from filelock import FileLock, Timeout
 from fewlabel.core import progress
 from fewlabel.core.errors import FewLabelError
 
+LABELS_LOCK = "labels"
+
 
 def _beside(path: Path, purpose: str) -> Path:
     # The suffix is kept because writers choose their format by it.
@@ -68,6 +70,8 @@ def recover(path: Path) -> None:
     """Restore a folder that is missing because a command was killed while replacing it."""
     if not path.exists() and _left_beside(path.resolve(), "earlier"):
         with exclusive(path):
+            pass
+        with locked(path.resolve(), LABELS_LOCK):  # which removes the killed command's file
             pass
 
 

@@ -46,8 +46,10 @@ def domain_scores(
     sums = np.zeros((classes.max() + 1, vectors.shape[1]))
     np.add.at(sums, classes, vectors)
     residuals = vectors - (sums / np.bincount(classes)[:, None])[classes]
-    sizes, directions = np.linalg.eigh(residuals.T @ residuals)
-    points = residuals @ (directions / np.sqrt(np.abs(sizes) + sizes.mean() + 1e-12))
+    points = residuals
+    if len(residuals) > residuals.shape[1]:  # Fewer rows, once whitened, all look alike.
+        sizes, directions = np.linalg.eigh(residuals.T @ residuals)
+        points = residuals @ (directions / np.sqrt(np.abs(sizes) + sizes.mean() + 1e-12))
     own, pool = points[:labeled], points[labeled:]
     own_others, pool_others = ((p.sum(axis=0) - p) / (len(p) - 1) for p in (own, pool))
     return (

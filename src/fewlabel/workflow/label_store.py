@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fewlabel.core.atomic import locked, new_file, recover
+from fewlabel.core.atomic import LABELS_LOCK, locked, new_file, recover
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data.labels.answers import (
     COLUMN,
@@ -54,7 +54,7 @@ class LabelStore:
     def lock(self) -> Iterator[None]:
         """Keep other processes from changing the file, and from swapping its folder."""
         recover(self.run)
-        with locked(self.run, "labels"):
+        with locked(self.run, LABELS_LOCK):
             yield
 
     def entries(self) -> list[Entry]:

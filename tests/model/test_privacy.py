@@ -204,12 +204,13 @@ def test_a_named_method_exports_no_row(fit, method, capsys):
         assert likeness(contents("run/model")[1], vectors) > 0.999
 
 
-def test_an_lstm_knows_no_rare_word(fit):
+def test_an_exported_lstm_knows_no_rare_word(fit):
     frame = people(60)[["note", "label"]]
     model, inputs, _ = fit(frame, "--method supervised --network lstm-4-4 --set steps=3")
-    words = model.encoders[0].blueprint.feed.words[3:]
+    transform = model.encoders[0].blueprint.feed
+    words = transform.words[3 : transform.exported]
     rows = [set(re.findall(r"\w+", note.lower())) for note in frame["note"]]
     assert "password" in words
     assert min(sum(word in row for row in rows) for word in words) >= FEW_ROWS
-    for folder in ("export", "run/model"):
-        assert_no_planted_value(folder, inputs)
+    assert len(transform.words) > transform.exported
+    assert_no_planted_value("export", inputs)

@@ -123,7 +123,9 @@ class FeatureGraph:
                 words = self.add_input(
                     "words", self._texts(), **details, **_reading(transform.whole)
                 )
-                return label_encoded(words, transform.words, transforms.UNKNOWN)
+                return label_encoded(
+                    words, transform.words[: transform.exported], transforms.UNKNOWN
+                )
         assert isinstance(transform, transforms.TokenTransform)
         model, texts = transform.model, self._texts()
         details = _prompting(transform.recipe) | _reading(model.whole)

@@ -152,6 +152,7 @@ class WordTransform:
     length: int
     whole: WholeText | None = None  # None in format 1
     usual_length: int | None = None  # how far back the network first remembers, if not `length`
+    exported: int | None = None  # how many of the words an export may list
 
     @classmethod
     def fit(
@@ -159,15 +160,17 @@ class WordTransform:
     ) -> "WordTransform":
         """Collect the `vocabulary` commonest words. With no `length`, a generous one is used.
 
-        Words that only a few rows have are left out, since they may name a person.
+        Words that only a few rows have come last. They may name a person, so exports omit them.
         """
         rows = _words(inputs, length or _MOST_TOKENS, whole)
         counts = Counter(word for row in rows for part in row for word in part)
         rows_with = Counter(word for row in rows for word in set().union(*row))
-        common = [w for w, _ in counts.most_common() if rows_with[w] >= FEW_ROWS][:vocabulary]
+        ranked = [word for word, _ in counts.most_common(vocabulary)]
+        common = sorted(ranked, key=lambda word: rows_with[word] < FEW_ROWS)
         usual = length or max(_USUAL_WORDS, int(np.median([sum(map(len, row)) for row in rows])))
         words = ["<end>", "<separator>", "<unknown>", *common]
-        return cls(words, length or _MOST_TOKENS, whole, usual)
+        rare = sum(rows_with[word] < FEW_ROWS for word in common)
+        return cls(words, length or _MOST_TOKENS, whole, usual, len(words) - rare)
 
     @property
     def special(self) -> np.ndarray:

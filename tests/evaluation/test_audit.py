@@ -176,3 +176,11 @@ def test_a_low_budget_goes_to_clusters_without_a_label():
     torn_at_0 = np.where(region[:, None] == 0, 0.5, [0.99, 0.01])
     picked = next_rows(vectors, torn_at_0, np.zeros(600), np.ones(2), 4, 0, labeled=vectors[:2])
     assert sorted(region[picked]) == [2, 3, 4, 5]
+
+
+def test_an_audit_of_part_of_the_pool_does_not_narrow_the_estimate_for_the_rest():
+    bounds = Assessment("audit", accuracy=Estimate(0.88, (0.74, 1.0)))
+    earlier = Assessment("cross-validation", accuracy=Estimate(0.85, (0.7, 0.95)))
+    assert audit.with_earlier(bounds, earlier, is_partial=True).accuracy == Estimate(
+        0.85, (0.74, 0.95)
+    )

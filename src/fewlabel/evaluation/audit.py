@@ -86,8 +86,12 @@ def with_test(found: Assessment, test: Assessment) -> Assessment:
     return replace(found, **scores, tested=test.checked)
 
 
-def with_earlier(found: Assessment, earlier: Assessment) -> Assessment:
-    """Average the scores with those of cross-validation, unless the checked rows refute that."""
+def with_earlier(found: Assessment, earlier: Assessment, is_partial: bool = False) -> Assessment:
+    """Average the scores with those of cross-validation, unless the checked rows refute that.
+
+    If part of the pool has no checked row, its figures are bounds and no second estimate. They
+    then only trim the earlier intervals.
+    """
     if _contradicts(found.accuracy, earlier.accuracy):
         note = (
             f"The checked rows contradict the fit's own estimate of {earlier.accuracy.estimate:.0%}"
@@ -95,12 +99,22 @@ def with_earlier(found: Assessment, earlier: Assessment) -> Assessment:
         )
         return replace(found, notes=[*found.notes, note])
     scores: dict[str, Any] = {
-        key: _averaged(getattr(found, key), getattr(earlier, key)) for key in SCORES
+        key: (_trimmed if is_partial else _averaged)(getattr(found, key), getattr(earlier, key))
+        for key in SCORES
     }
     notes = found.notes
     if scores["accuracy"] != found.accuracy:
-        notes = [*notes, "The accuracy and F1 also count the fit's own estimate, by its precision."]
+        notes = [*notes, "The accuracy and F1 also count the fit's own estimate."]
     return replace(found, **scores, notes=notes)
+
+
+def _trimmed(bounds: Estimate, earlier: Estimate) -> Estimate:
+    """The earlier estimate within the overlap of both intervals."""
+    if earlier.estimate is None or earlier.interval is None:
+        return bounds
+    least, most = bounds.interval or (0.0, 1.0)
+    low, high = max(least, earlier.interval[0]), min(most, earlier.interval[1])
+    return Estimate(min(max(earlier.estimate, low), high), (low, high)) if low < high else bounds
 
 
 def _averaged(checked: Estimate, earlier: Estimate) -> Estimate:

@@ -217,7 +217,10 @@ class Evidence:
     def _assess_all(self, pool: Rows, checked: Rows, test: Assessment | None) -> Assessment:
         verdict, earlier = self.state.verdict, self._turned(_assessment_of(self.state.earlier))
         found = audit.assess_scores(pool, checked, self.classes, self.objective)
-        found = audit.with_test(found, test) if test else audit.with_earlier(found, earlier)
+        is_partial = bool(np.isin(pool.stratum, checked.stratum).mean() < 0.98)
+        found = (
+            audit.with_test(found, test) if test else audit.with_earlier(found, earlier, is_partial)
+        )
         if not verdict.looks:
             return replace(found, gain=(test or earlier).gain)
         differing = np.sum(self.rows.stratum[self.run.untrained()] == _DIFFERING)

@@ -84,7 +84,8 @@ def test_texts_end_with_their_end_token_after_any_cut():
     feed = WordTransform.fit(
         inputs_of(["b a b", "Wait, b!"] * 5 + ["rare"]), length=3, vocabulary=10
     )
-    assert feed.words[3:] == ["b", "a", "wait", "!"]
+    assert feed.words[3 : feed.exported] == ["b", "a", "wait", "!"]
+    assert feed.words[feed.exported :] == ["rare"]
     assert feed.read(inputs_of(["A new b b b", ""])).rows.tolist() == [
         [4, UNKNOWN, 3, END],
         [END, -1, -1, -1],

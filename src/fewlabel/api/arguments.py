@@ -10,6 +10,7 @@ from fewlabel.api.frames import is_path
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data.labels.classes import classes_from_python
 from fewlabel.data.values.cells import cell_text
+from fewlabel.fitting.teachers.naming import checked_teachers
 from fewlabel.methods import Method
 from fewlabel.methods.catalog import all_methods
 from fewlabel.workflow.options import FitOptions
@@ -44,6 +45,9 @@ def fit_options(given: dict[str, Any]) -> FitOptions:
         roles=_entries(given["roles"]),
         shares=_entries(given["shares"]),
         classes=_classes(given["classes"]),
+        guesses=[*map(str, listed_arguments(given["guesses"]))] or None,
+        teachers=checked_teachers(given["teacher"]) or None,
+        teacher_rows=_plain_number(given["teacher_rows"]),
         seed=_plain_number(given["seed"]),
         time_limit=_plain_number(given["time_limit"]),
         **texts | plain | _method(given["method"]),

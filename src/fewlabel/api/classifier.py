@@ -48,6 +48,14 @@ class FewLabelClassifier(ClassifierMixin, TaskEstimator):
         gives up a rare class for it.
     positive : a class or None
         The class to find, whose F1 is the aim. With it, labels of that class alone are enough.
+    guesses : str, list of str or None
+        Columns of X that hold imperfect labels. They are no features, and `predict` needs none.
+    teacher : str, function, list of them, or None
+        A zero-shot model, the URL of an OpenAI-compatible API, or a function from rows of X to a
+        class or None for each, or to scores. The labels decide how far each is trusted.
+    teacher_rows : int or None
+        The most rows that each teacher is asked about. None is a few hundred for a model or a
+        URL, and all for a function.
     time_limit : float or None
         Seconds for the fit. Candidates are left out, or training is cut short, to keep it.
     checkpoints : str, path or None
@@ -90,6 +98,9 @@ class FewLabelClassifier(ClassifierMixin, TaskEstimator):
         shares: dict[Any, float] | None = None,
         metric: str | None = None,
         positive: Any = None,
+        guesses: str | Sequence[str] | None = None,
+        teacher: Any = None,
+        teacher_rows: int | None = None,
         time_limit: float | None = None,
         checkpoints: str | os.PathLike | None = None,
         resume: bool = False,
@@ -104,13 +115,16 @@ class FewLabelClassifier(ClassifierMixin, TaskEstimator):
         self.shares = shares
         self.metric = metric
         self.positive = positive
+        self.guesses = guesses
+        self.teacher = teacher
+        self.teacher_rows = teacher_rows
         self.time_limit = time_limit
         self.checkpoints = checkpoints
         self.resume = resume
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, groups: Any = None, guesses: Any = None) -> Self:
         """Learn from labeled and unlabeled rows.
 
         Parameters
@@ -122,6 +136,8 @@ class FewLabelClassifier(ClassifierMixin, TaskEstimator):
             none.
         groups : array-like of shape (rows,), optional
             Rows with the same value are held out together when accuracy is estimated.
+        guesses : array-like of shape (rows,) or (rows, sources), optional
+            Imperfect labels that are not in X, with None where a source abstains.
 
         Returns
         -------
@@ -132,10 +148,19 @@ class FewLabelClassifier(ClassifierMixin, TaskEstimator):
         )
         classes = classes_from_python(self.classes)
         settings = replace(settings, classes=classes, metric=self.metric, positive=self.positive)
+        settings = settings.with_teachers(self.guesses, self.teacher, self.teacher_rows)
+        if guesses is not None:
+            settings.check_takes_teachers()
         context = FitContext.from_python(settings, X, self.checkpoints, self.resume)
         with self._progress():
             dataset = dataset_from_python(
-                X, y, groups=groups, classes=self.classes, positive=self.positive
+                X,
+                y,
+                groups=groups,
+                classes=self.classes,
+                positive=self.positive,
+                guess_names=settings.guesses,
+                guesses=guesses,
             )
         labeled = self._fit("classify", with_shares(dataset, self.shares), context)
         if self.shares is not None:

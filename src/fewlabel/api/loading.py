@@ -42,6 +42,8 @@ def as_estimator(model: Any, settings: dict[str, Any], network: Any = None) -> A
         "method": method.name if is_default else method,
         "encoder": config.encoders or None,
         "classes": list(classes) if classes and not any(classes.values()) else classes,
+        "guesses": config.guesses or None,
+        "teacher": config.teachers or None,
         "random_state": config.seed,
     }
     estimator = _ESTIMATORS[model.task]()

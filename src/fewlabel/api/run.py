@@ -1,7 +1,7 @@
 """The loop of the commands, on DataFrames: `fit`, `open_run` and `Run`."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from itertools import count
@@ -22,6 +22,7 @@ from fewlabel.data.io.source import read_test_source
 from fewlabel.data.labels.answers import answers_in
 from fewlabel.data.labels.questions import questions
 from fewlabel.data.values.cells import cell_text
+from fewlabel.fitting.teachers.naming import checked_teachers
 from fewlabel.methods import Method
 from fewlabel.report import Report
 from fewlabel.workflow import run as core
@@ -30,6 +31,7 @@ from fewlabel.workflow.on_files import open_with_page_labels
 from fewlabel.workflow.tally import Tally
 
 Rows: TypeAlias = pd.DataFrame | str | os.PathLike
+Teachers: TypeAlias = str | os.PathLike | Callable[[Any], Any] | Sequence[Any]
 
 
 class Run:
@@ -116,10 +118,20 @@ class Run:
         name = next(name for number in count(1) if (name := f"batch {number}") not in taken)
         self._run.add_labels(as_source(filled, name))
 
-    def refit(self) -> Report:
-        """Fit again with all labels added so far. A changed model needs a new audit."""
+    def refit(self, *, teacher: Teachers | None = None) -> Report:
+        """Fit again with all labels added so far. A changed model needs a new audit.
+
+        Parameters
+        ----------
+        teacher : str, function or list of them, optional
+            Replaces the run's teachers. An opened run calls no function and sends nothing to a URL
+            until you give it here again.
+        """
+        options = self._run.options
+        if teacher is not None:
+            options = replace(options, teachers=checked_teachers(teacher) or None)
         with self._progress():
-            self._run.refit()
+            self._run.refit(options)
         return self.report if self._test is None else self.evaluate(self._test)
 
     def audit(
@@ -231,6 +243,9 @@ def fit(
     shares: Mapping[Any, float] | None = None,
     metric: str | None = None,
     positive: Any = None,
+    guesses: str | Sequence[str] | None = None,
+    teacher: Teachers | None = None,
+    teacher_rows: int | None = None,
     unlabeled_value: Any = None,
     group: str | None = None,
     task: str = "classify",
@@ -263,6 +278,13 @@ def fit(
         Names of classes, or a description for each name. For texts, these need no labels.
     shares : dict, optional
         For some or all classes, their share of the rows.
+    guesses : str or list of str, optional
+        Columns of imperfect labels, such as those of rules or an LLM. A blank abstains.
+    teacher : str, function or list of them, optional
+        A zero-shot model, the URL of an OpenAI-compatible API, or a function from a DataFrame of
+        rows to a class or None for each, or to scores.
+    teacher_rows : int, optional
+        The most rows that each teacher is asked about.
     encoder, network, effort, time_limit, seed, metric, positive : optional
         As for the command.
     unlabeled_value, group, task, encoding : optional

@@ -15,6 +15,7 @@ from fewlabel.cli.options import (
     Encoders,
     Encoding,
     Group,
+    GuessColumns,
     InputColumns,
     LabelColumn,
     Network,
@@ -123,6 +124,7 @@ def fit(
             metavar="FILE", help="The classes, with any descriptions. Texts then need no labels."
         ),
     ] = None,
+    guesses: GuessColumns = None,
     task: Annotated[
         str, Option(metavar="classify|generate", help="generate learns to write target texts.")
     ] = "classify",
@@ -314,6 +316,7 @@ def label_in_browser(
     classes: Annotated[
         str | None, Option(metavar="FILE", help="The classes, with any descriptions.")
     ] = None,
+    guesses: GuessColumns = None,
     label: LabelColumn = "label",
     inputs: InputColumns = None,
     roles: Roles = None,

@@ -76,6 +76,12 @@ Network = Annotated[
 Effort = Annotated[
     str, Option(metavar="fast|full", help="fast keeps to frozen features; full may fine-tune.")
 ]
+GuessColumns = Annotated[
+    list[str] | None,
+    Option(
+        metavar="COL", help="A column of imperfect labels, as from rules or an LLM; repeatable."
+    ),
+]
 Group = Annotated[
     str | None, Option(metavar="COL", help="Rows with the same value here are held out together.")
 ]

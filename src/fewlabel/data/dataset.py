@@ -53,6 +53,7 @@ class Schema:
     separator: str = field(default="", compare=False)  # of the training file
     pixel_range: list[float] = field(default_factory=list)  # of image arrays on an unusual scale
     ignored_positions: list[int] = field(default_factory=list)  # of an array's columns
+    guesses: list[str] = field(default_factory=list, compare=False)  # columns, never inputs
 
 
 @dataclass(frozen=True)
@@ -130,6 +131,7 @@ class Dataset:
     foreign: list[int] = field(default_factory=list)  # rows that the user put in no class
     shares: np.ndarray | None = None  # of the classes, if the user stated them
     positive: int | None = None  # an index into `classes`, if the user named the class to find
+    guesses: dict[str, np.ndarray] = field(default_factory=dict)  # by column, coded like `labels`
 
     @property
     def schema(self) -> Schema:

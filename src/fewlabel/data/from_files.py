@@ -17,6 +17,7 @@ from fewlabel.data.labels.answers import Answers, read_answers
 from fewlabel.data.labels.classes import Listed
 from fewlabel.data.labels.forms import label_cells
 from fewlabel.data.labels.groups import number_groups
+from fewlabel.data.labels.guesses import guess_columns, with_guesses
 from fewlabel.data.labels.parsing import labels_as_spelled, labels_by_classes, labels_from_column
 from fewlabel.data.rows import row_fingerprints
 from fewlabel.data.schema.selection import infer_schema, schema_of_named
@@ -37,6 +38,7 @@ def dataset_from_source(
     answers: Sequence[Answers | Path] = (),
     roles: Sequence[str] | None = None,
     positive: str | None = None,
+    guesses: Sequence[str] | None = None,
 ) -> Dataset:
     """Build the dataset of a fit from the rows of files or folders.
 
@@ -58,6 +60,8 @@ def dataset_from_source(
         Entries of the form COLUMN=ROLE.
     positive : str, optional
         The class to find. With it, labels of that class alone are enough.
+    guesses : sequence of str, optional
+        Columns of imperfect labels, in any sheet.
     """
     first, *pools = source.sheets
     classes = classes or {}
@@ -74,7 +78,7 @@ def dataset_from_source(
     )
     if not answers:  # first, since a fault in the labels may look like one in the other columns
         labels = read_labels(first)
-    rows, ignored = understood_inputs(source, label, inputs, group, unlabeled_value, roles)
+    rows, ignored = understood_inputs(source, label, inputs, group, unlabeled_value, roles, guesses)
     picked, foreign, on_answers = [], [], []
     if answers:
         given = [a if isinstance(a, Answers) else read_answers(a, source, rows) for a in answers]
@@ -98,6 +102,8 @@ def dataset_from_source(
         if (as_text(label_cells(pool, label if pool.named else "label")) != "").any()
     ]
     dataset = labels.dataset(rows, classes, notes)
+    columns = dict.fromkeys(rows.schema.guesses, source.whole)
+    dataset = with_guesses(dataset, columns, labels.rest, unlabeled_value or "")
     return replace(dataset, groups=groups, picked=picked, foreign=foreign)
 
 
@@ -108,6 +114,7 @@ def understood_inputs(
     group: str | None = None,
     unlabeled_value: str | None = None,
     roles: Sequence[str] | None = None,
+    guesses: Sequence[str] | None = None,
 ) -> tuple[Inputs, list[str]]:
     """The rows by the columns that are named or inferred, and notes on those left out."""
     first = source.sheets[0]
@@ -119,8 +126,9 @@ def understood_inputs(
     stated.pop(label, None)
     ignored: list[str] = []
     labels = labels_as_spelled(first, label, unlabeled_value)
+    names = [first.require(name, "Name one of them with --input.") for name in inputs or ()]
+    guessed = guess_columns(source.whole, guesses, [label, *names, *stated]) if guesses else []
     if inputs:
-        names = [first.require(name, "Name one of them with --input.") for name in inputs]
         if label in names:
             raise FewLabelError(
                 f"Column {quoted(label)} holds the labels. Leave it out of --input."
@@ -128,9 +136,10 @@ def understood_inputs(
         schema = schema_of_named(source.sheets, list(dict.fromkeys([*names, *stated])), stated)
     else:
         cure = "Add one, or name a column to use as it is with --input."
-        schema, ignored = infer_schema(source.sheets, labels, reserved, cure, stated)
+        schema, ignored = infer_schema(source.sheets, labels, [*reserved, *guessed], cure, stated)
     given = [name.strip() for name in first.columns if name != label]
-    rows = read_inputs(source.sheets, replace(schema, label=label.strip(), given=given))
+    schema = replace(schema, label=label.strip(), given=given, guesses=guessed)
+    rows = read_inputs(source.sheets, schema)
     named = [column.name for column in schema.columns] if inputs else map(str.strip, stated)
     rows, traces = without_traces(rows, source.padded(labels.indices, UNLABELED), set(named))
     return rows, ignored + traces

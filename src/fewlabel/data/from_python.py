@@ -17,6 +17,7 @@ from fewlabel.data.io.images import unusual_range
 from fewlabel.data.io.sheet import Sheet, check_names, column_name
 from fewlabel.data.labels.classes import classes_from_python
 from fewlabel.data.labels.groups import number_groups
+from fewlabel.data.labels.guesses import guess_columns, guesses_from_python, with_guesses
 from fewlabel.data.labels.parsing import Labels, labels_from_python
 from fewlabel.data.schema.roles import are_image_names, is_image
 from fewlabel.data.schema.selection import infer_schema
@@ -30,19 +31,31 @@ _ACCEPTED = "Give a list of texts, text pairs or images, a DataFrame, or an arra
 
 
 def dataset_from_python(
-    X: Any, y: Any, *, groups: Any = None, classes: Any = None, positive: Any = None
+    X: Any,
+    y: Any,
+    *,
+    groups: Any = None,
+    classes: Any = None,
+    positive: Any = None,
+    guess_names: Sequence[str] = (),
+    guesses: Any = None,
 ) -> Dataset:
-    """Build the dataset of a fit from the arguments of `FewLabelClassifier` and its `fit`."""
+    """Build the dataset of a fit from the arguments of `FewLabelClassifier` and its `fit`.
+
+    `guess_names` are columns of X that hold guesses, and `guesses` are further ones, row by row.
+    """
     X, classes = _unwrapped(X), classes_from_python(classes)
     rows = _read(X)
     size = len(rows) if isinstance(rows, Sheet) else rows.shape[0]
     labels = labels_from_python(y, size, classes, positive)
     label = y.name if isinstance(getattr(y, "name", None), str) and y.name else "label"
     ignored: list[str] = []
+    guessed = _guess_columns(rows, guess_names, guesses, size)
     if isinstance(rows, Sheet):
-        schema, ignored = _infer(X, rows, replace(labels, name=label))
+        reserved = [name for name in map(rows.find, guessed) if name]
+        schema, ignored = _infer(X, rows, replace(labels, name=label), reserved)
         given = [name.strip() for name in rows.columns]
-        inputs = _read_sheet(rows, replace(schema, label=label, given=given))
+        inputs = _read_sheet(rows, replace(schema, label=label, given=given, guesses=reserved))
     else:
         inputs = Inputs(Schema("array", width=rows.shape[1], label=label), size, array=rows)
     if groups is not None:
@@ -53,7 +66,8 @@ def dataset_from_python(
             )
     inputs, traces = without_traces(inputs, labels.indices)
     notes = [*summarize(inputs, labels), *ignored, *traces, *labels.notes]
-    return replace(labels.dataset(inputs, classes, notes), groups=groups)
+    dataset = with_guesses(labels.dataset(inputs, classes, notes), guessed, labels.rest)
+    return replace(dataset, groups=groups)
 
 
 def inputs_from_python(X: Any, schema: Schema) -> Inputs:
@@ -74,6 +88,24 @@ def inputs_from_python(X: Any, schema: Schema) -> Inputs:
         )
     dense = rows if isinstance(rows, np.ndarray) else rows.toarray()
     return _read_sheet(_sheet(pd.DataFrame(dense), named=False), schema)
+
+
+def _guess_columns(
+    rows: Sheet | Matrix, names: Sequence[str], guesses: Any, size: int
+) -> dict[str, Sheet]:
+    """Each column of guesses, with the sheet that holds it."""
+    columns = {}
+    if names:
+        if not (isinstance(rows, Sheet) and rows.named):
+            raise FewLabelError(
+                "guesses names columns, but X has no named columns. Give a DataFrame, or pass "
+                "the guesses themselves: fit(X, y, guesses=...)."
+            )
+        columns = dict.fromkeys(guess_columns(rows, names, []), rows)
+    if guesses is not None:
+        sheet = guesses_from_python(guesses, size)
+        columns |= dict.fromkeys(sheet.columns, sheet)
+    return columns
 
 
 def _read_sheet(sheet: Sheet, schema: Schema) -> Inputs:
@@ -186,7 +218,7 @@ def _checked_matrix(X: Any) -> Matrix:
     return sparse.csr_array(X) if sparse.issparse(X) else X
 
 
-def _infer(X: Any, sheet: Sheet, labels: Labels) -> tuple[Schema, list[str]]:
+def _infer(X: Any, sheet: Sheet, labels: Labels, reserved: list[str]) -> tuple[Schema, list[str]]:
     """A plain list says by its form what it holds. Anything else is inferred like a file."""
     firsts = [_first(cells) for _, cells in sheet.frame.items()]
     if isinstance(X, list) and not sheet.named:
@@ -196,7 +228,7 @@ def _infer(X: Any, sheet: Sheet, labels: Labels) -> tuple[Schema, list[str]]:
             columns = [Column("text", "text"), Column("text_pair", "text")]
             return Schema("text-pair", columns, named=False), []
     cure = "To use columns as they are, pass them as a list of texts or an array of numbers."
-    return infer_schema([sheet], labels, [], cure)
+    return infer_schema([sheet], labels, reserved, cure)
 
 
 def _list_schema(cells: pd.Series) -> Schema:

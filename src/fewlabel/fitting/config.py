@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,13 @@ import numpy as np
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Dataset
 from fewlabel.data.values.cells import cell_text
+from fewlabel.fitting.teachers.naming import (
+    NamedTeacher,
+    Remembered,
+    checked_teachers,
+    stored_teachers,
+    teacher_name,
+)
 from fewlabel.methods.base import FeatureMethod, Method
 from fewlabel.methods.blends import BlendMethod
 from fewlabel.methods.catalog import method_named
@@ -52,10 +59,42 @@ class FitConfig:
     shares: dict[Any, float] | None = None  # as the user stated them
     metric: str | None = None
     positive: Any = None  # a class, as the user named it
+    guesses: list[str] = field(default_factory=list)  # columns
+    teachers: list[NamedTeacher] = field(default_factory=list)
+    teacher_rows: int | None = None  # the most that a costly teacher is asked about
 
     def __post_init__(self) -> None:
         if self.metric not in (None, *METRICS):
             raise FewLabelError(f"The metric must be accuracy or f1, not {self.metric!r}.")
+
+    def with_teachers(
+        self, guesses: Any, teachers: Any, rows: Any, task: str = "classify"
+    ) -> "FitConfig":
+        """Check and add columns of guesses and teachers, each given as one or as a list."""
+        columns = [guesses] if isinstance(guesses, str) else [] if guesses is None else guesses
+        if not isinstance(columns, list | tuple) or not all(isinstance(c, str) for c in columns):
+            raise FewLabelError("guesses must be the name of a column, or a list of names.")
+        if rows is not None and not (isinstance(rows, Integral) and int(rows) > 0):
+            raise FewLabelError(f"A teacher's rows must be a number from 1 up, not {rows!r}.")
+        teachers = checked_teachers(teachers)
+        if columns or teachers:
+            self.check_takes_teachers(task)
+        rows = None if rows is None else int(rows)
+        return replace(self, guesses=list(columns), teachers=teachers, teacher_rows=rows)
+
+    def check_takes_teachers(self, task: str = "classify") -> None:
+        """Refuse a task or a method that would ignore guesses and teachers."""
+        if task != "classify":
+            raise FewLabelError(
+                f"Guesses and teachers give each row one class, so the task {task} cannot use "
+                "them. Leave out --guesses and --teacher."
+            )
+        if not isinstance(self.method, BlendMethod):
+            raise FewLabelError(
+                f"The method {self.method.name} cannot use guesses or teachers: only auto and "
+                "labels-only weigh them against the labels. Leave out the method, or --guesses "
+                "and --teacher."
+            )
 
     def wordings(self, dataset: Dataset) -> list[str]:
         """The classes in words, if the method learns from them."""
@@ -67,11 +106,15 @@ class FitConfig:
         return Objective.of(self.metric, dataset.positive, counts)
 
     def quickened(self) -> "FitConfig":
-        """Return the settings for a fit of seconds: frozen features, and a small pool."""
+        """Return the settings for a fit of seconds: frozen features, and a small pool.
+
+        Costly teachers give only the answers that are in the cache.
+        """
         method, settings = copy(self.method), self.method.get_params()
         if "pool_rows" in settings and not self.trains_a_network:
             method.set_params(pool_rows=min(settings["pool_rows"] or _QUICK_POOL, _QUICK_POOL))
-        return replace(self, method=method, effort="fast")
+        teachers = [Remembered(each) if isinstance(each, str) else each for each in self.teachers]
+        return replace(self, method=method, effort="fast", teachers=teachers)
 
     @property
     def trains_a_network(self) -> bool:
@@ -147,6 +190,9 @@ class FitConfig:
             "shares": [[_plain_class(k), float(v)] for k, v in (self.shares or {}).items()],
             "metric": self.metric,
             "positive": None if self.positive is None else _plain_class(self.positive),
+            "guesses": self.guesses,
+            "teachers": [_plain(teacher_name(teacher)) for teacher in self.teachers],
+            "teacher_rows": self.teacher_rows,
         }
 
     @classmethod
@@ -163,6 +209,9 @@ class FitConfig:
             shares=shares,
             metric=plain.get("metric"),
             positive=plain.get("positive"),
+            guesses=plain.get("guesses", []),
+            teachers=stored_teachers(plain.get("teachers")),
+            teacher_rows=plain.get("teacher_rows"),
         )
 
 

@@ -29,6 +29,7 @@ from fewlabel.data import (
 )
 from fewlabel.data.io.writing import OWN_PREFIX
 from fewlabel.data.labels.questions import with_whole_paths
+from fewlabel.fitting.teachers.naming import stored_teachers, teacher_name
 from fewlabel.model.saving import (
     MANIFEST,
     MODEL_FILES,
@@ -201,6 +202,7 @@ class RunFolder:
             if isinstance(pool := given.get("unlabeled"), str):  # Format 1 had at most one.
                 given["unlabeled"] = [pool] if pool else None
             given.setdefault("all_splits", content["format"] == 1)
+            given["teachers"] = stored_teachers(given.get("teachers")) or None
             options = FitOptions(**given, is_stored=True)
             if options.holds_data:
                 options = replace(options, data=str(self.path.resolve() / _DATA), unlabeled=None)
@@ -363,7 +365,8 @@ def _write_fit(run: Run, draft: Path, folder: RunFolder) -> None:
 
 def _write_options(run: Run, folder: Path) -> None:
     start = Path(run.options.folder).resolve()
-    given = asdict(run.options) | {"folder": str(start)}
+    teachers = [teacher_name(teacher) for teacher in run.options.teachers or ()]
+    given = asdict(replace(run.options, folder=str(start), teachers=[*teachers] or None))
     del given["is_stored"]
     content: dict[str, Any] = {"format": _FORMAT, "options": given, "has_model": bool(run.model)}
     with suppress(ValueError):  # No relative path leads to another drive.

@@ -15,6 +15,7 @@ from fewlabel.data.labels.parsing import labels_as_spelled
 from fewlabel.data.labels.stated_shares import shares_from_text
 from fewlabel.encoders.choice import BUILT_IN
 from fewlabel.fitting.config import FREE_TEXTS, FitConfig
+from fewlabel.fitting.teachers.naming import NamedTeacher
 from fewlabel.methods.catalog import all_methods, method_from_text
 from fewlabel.nn.networks.spec import is_built_in
 
@@ -59,6 +60,9 @@ class FitOptions:
     roles: list[str] | None = None
     metric: str | None = None
     positive: str | None = None
+    guesses: list[str] | None = None
+    teachers: list[NamedTeacher] | None = None
+    teacher_rows: int | None = None
     folder: str = "."
     all_splits: bool = False
     holds_data: bool = False
@@ -76,6 +80,8 @@ class FitOptions:
         config = FitConfig.checked(
             method, network, encoders, self.effort, self.time_limit, self.seed, self.task
         )
+        teachers = [*map(self._located, self.teachers or [])]
+        config = config.with_teachers(self.guesses, teachers, self.teacher_rows, self.task)
         classes = self.classes or None
         if isinstance(classes, str):
             classes = read_classes(self.path(classes), self.encoding)
@@ -91,7 +97,10 @@ class FitOptions:
         """Return the options that say what the columns of `source` mean, as keyword arguments."""
         names = ("label", "group", "unlabeled_value", "roles")
         inputs = self.inputs or source.default_inputs
-        return {name: getattr(self, name) for name in names} | {"inputs": inputs}
+        columns = {name: getattr(self, name) for name in names} | {"inputs": inputs}
+        if self.guesses:  # `config` allows them only for the task that reads them.
+            columns["guesses"] = self.guesses
+        return columns
 
     def understand(self, source: Source) -> tuple[Inputs, list[str]]:
         """Read the inputs of `source` as a fit would. Return them, and notes on ignored columns."""

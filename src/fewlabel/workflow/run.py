@@ -243,9 +243,9 @@ class Run:
             )
         self.batches = combined(self.batches, [batch])
 
-    def refit(self) -> None:
+    def refit(self, options: FitOptions | None = None) -> None:
         """Fit again with all labels added so far. The new model starts without an audit."""
-        refitted = Run.fit(self.options, self.source, earlier=self.batches)
+        refitted = Run.fit(options or self.options, self.source, earlier=self.batches)
         if self.model:
             state = self.audit_state if self._predicts_like(refitted) else None
             refitted.succeed(self.report, state)

@@ -30,7 +30,8 @@ def questions(
     if are_new or source.path.is_dir():  # Whole paths tell one folder's 0001.png from another's.
         source = with_whole_paths(source, inputs)
     whole, label = source.whole, inputs.schema.label
-    hidden = {whole.find(name) for name in (label, OWN_PREFIX + ROW, NEW_ROW)} | own_outputs(whole)
+    hidden = {*map(whole.find, [label, OWN_PREFIX + ROW, NEW_ROW, *inputs.schema.guesses])}
+    hidden |= own_outputs(whole)
     shown = (name for name in source.frame.columns if name not in hidden)
     frame = pd.DataFrame({name: cells_at(source.frame[name], rows) for name in shown})
     position = NEW_ROW if are_new else OWN_PREFIX + ROW if whole.find(ROW) else ROW

@@ -36,7 +36,11 @@ def match_columns(sheet: Sheet, schema: Schema) -> Pairs:
 
 
 def _candidates(sheet: Sheet, schema: Schema) -> list[str]:
-    excluded = {sheet.find(schema.label), *own_outputs(sheet), *sheet.index_columns}
+    excluded = {
+        *map(sheet.find, [schema.label, *schema.guesses]),
+        *own_outputs(sheet),
+        *sheet.index_columns,
+    }
     return [name for name in sheet.columns if name not in excluded]
 
 
@@ -49,8 +53,9 @@ def _stand_ins(sheet: Sheet, schema: Schema) -> list[str]:
     """The columns that are evidently meant, where names cannot say."""
     names = _candidates(sheet, schema)
     if schema.kind == "table":
-        if sheet.named and len(names) == len(schema.given):
-            return [names[schema.given.index(column.name)] for column in schema.columns]
+        given = [name for name in schema.given if name not in map(str.strip, schema.guesses)]
+        if sheet.named and len(names) == len(given):
+            return [names[given.index(column.name)] for column in schema.columns]
         return []
     pairs = _with_roles(sheet, names)
     images = [name for name, column in pairs if column.role == "image"]

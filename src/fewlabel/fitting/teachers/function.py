@@ -1,0 +1,88 @@
+"""A Python function as a teacher."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fewlabel.core.errors import FewLabelError
+from fewlabel.core.wording import counted, listed
+from fewlabel.data import Dataset, Source
+from fewlabel.data.labels.forms import single_label
+from fewlabel.data.labels.guesses import matched_guesses
+from fewlabel.data.labels.parsing import class_finder
+from fewlabel.data.labels.questions import with_whole_paths
+from fewlabel.data.values.cells import cell_text, object_cells
+from fewlabel.fitting.context import FitContext
+from fewlabel.fitting.teachers.base import Teacher
+from fewlabel.fitting.teachers.guesses import one_hot
+from fewlabel.fitting.teachers.naming import teacher_name
+
+
+class Function(Teacher):
+    """Calls a function on many rows at once, in the form in which the user gave them.
+
+    It returns a class or None for each row, or else scores: an array with a column for each of
+    the sorted classes, or a DataFrame or dicts that name them.
+    """
+
+    def __init__(self, function: Callable[[Any], Any], dataset: Dataset, context: FitContext):
+        self.name, self.most_rows = teacher_name(function), context.config.teacher_rows
+        self.function, self.classes, self.notes = function, dataset.classes, context.notes
+        self.rest = context.config.objective(dataset).rest
+        self.given = context.given
+        if isinstance(self.given, Source):  # A held-out label must reach nothing that predicts it.
+            whole = with_whole_paths(self.given, dataset.inputs).whole
+            self.given = whole.frame.drop(columns=whole.find(dataset.schema.label) or [])
+
+    def scores(self, rows: np.ndarray) -> np.ndarray:
+        from sklearn.utils import _safe_indexing, indexable  # both are public
+
+        answers = self.function(_safe_indexing(indexable(self.given)[0], rows))
+        answers = answers.to_pandas() if hasattr(answers, "to_pandas") else answers
+        if isinstance(answers, Mapping) or not pd.api.types.is_list_like(answers):
+            raise self._error(f"got {counted(len(rows), 'row')} at once and returned one answer")
+        if not isinstance(answers, pd.DataFrame):
+            answers = list(np.asarray(answers) if hasattr(answers, "__array__") else answers)
+        if len(answers) != len(rows):
+            raise self._error(f"returned {counted(len(answers), 'answer')} for {len(rows):,} rows")
+        if isinstance(answers, pd.DataFrame):
+            return self._named_scores(answers)
+        if any(isinstance(answer, Mapping) for answer in answers):
+            return self._named_scores(pd.DataFrame([answer or {} for answer in answers]))
+        answers = [single_label(answer) for answer in answers]
+        if any(isinstance(answer, list) for answer in answers):
+            blank = [np.nan] * len(self.classes)
+            return self._checked([blank if answer is None else answer for answer in answers])
+        where = f"the answers of {self.name}"
+        indices, notes = matched_guesses(object_cells(answers), self.classes, where, self.rest)
+        self.notes.extend(notes)
+        return one_hot(indices, len(self.classes))
+
+    def _named_scores(self, frame: pd.DataFrame) -> np.ndarray:
+        """A class that a row's scores leave out has 0, unless they leave out all."""
+        find = class_finder(self.classes)
+        indices = [find(cell_text(name)) for name in frame.columns]
+        if min(indices, default=0) < 0 or len(set(indices)) < len(indices):
+            raise self._error(f"returned scores for {listed(frame.columns)}")
+        frame = frame.set_axis(indices, axis=1).reindex(columns=range(len(self.classes)))
+        return self._checked(frame.fillna(0).where(frame.notna().any(axis=1), axis=0))
+
+    def _checked(self, values: Any) -> np.ndarray:
+        try:
+            scores = np.array(values, dtype=np.float32)
+        except (TypeError, ValueError):
+            raise self._error("returned scores that are no table of numbers") from None
+        if scores.shape[1:] != (len(self.classes),):
+            raise self._error(f"returned scores of shape {scores.shape}")
+        if ((scores < 0) | (scores > 1)).any():
+            raise self._error("returned scores below 0 or above 1")
+        scores[np.isnan(scores).any(axis=1)] = np.nan
+        return scores
+
+    def _error(self, problem: str) -> FewLabelError:
+        return FewLabelError(
+            f"The teacher {self.name} {problem}. For each row, return a class or None, or a score "
+            f"from 0 to 1 for each of {listed(self.classes)}."
+        )

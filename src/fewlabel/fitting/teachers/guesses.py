@@ -1,0 +1,22 @@
+"""A column of guesses as a teacher."""
+
+import numpy as np
+
+from fewlabel.fitting.teachers.base import Teacher
+
+
+class Guesses(Teacher):
+    """Imperfect labels that the user already has: for each row a class index, or UNLABELED."""
+
+    def __init__(self, name: str, indices: np.ndarray, classes: int) -> None:
+        self.name, self.indices, self.classes = name, indices, classes
+
+    def scores(self, rows: np.ndarray) -> np.ndarray:
+        return one_hot(self.indices[rows], self.classes)
+
+
+def one_hot(indices: np.ndarray, classes: int) -> np.ndarray:
+    """Scores of 1 for each row's class, shape (rows, classes). A negative index abstains."""
+    scores = (indices[:, None] == np.arange(classes)).astype(np.float32)
+    scores[indices < 0] = np.nan
+    return scores

@@ -1,0 +1,116 @@
+import numpy as np
+import pandas as pd
+import pytest
+from samples import blobs, hide, tickets
+from scipy import sparse
+
+import fewlabel
+from fewlabel import FewLabelClassifier, FewLabelError
+
+TEXTS, LABELS = ["one", "two", "three", "four"], ["ham", "spam", None, None]
+ALL, NAN = np.arange(4), [np.nan, np.nan]
+QUICK = {"encoder": "tfidf", "effort": "fast"}
+
+
+def test_guesses_are_matched_like_labels_and_the_rest_abstain(teacher_of):
+    teacher, notes = teacher_of(TEXTS, LABELS, guesses=[" HAM", "eggs", None, "Spam."])
+    np.testing.assert_array_equal(teacher.scores(ALL), [[1, 0], NAN, NAN, [0, 1]])
+    assert any("1 guess" in note and "'eggs'" in note for note in notes)
+
+    teacher, notes = teacher_of(TEXTS, [0, 1, None, None], guesses=np.array([1.0, -1, np.nan, 0]))
+    np.testing.assert_array_equal(teacher.scores(ALL), [[0, 1], NAN, NAN, [1, 0]])
+    assert not any("Left out" in note for note in notes)
+
+
+def test_with_only_positive_labels_any_other_guess_means_the_rest(teacher_of):
+    guesses = ["spam", "ham", "eggs", "?"]
+    teacher, _ = teacher_of(TEXTS, ["spam", None, None, None], guesses=guesses, positive="spam")
+    np.testing.assert_array_equal(teacher.scores(ALL), [[0, 1], [1, 0], [1, 0], NAN])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"guesses": "nope"}, "no column 'nope'"),
+        ({"guesses": "code"}, "No value in column 'code'.*'7'.*classes are"),
+        ({"guesses": "label"}, "never labels or inputs"),
+        ({"guesses": "rule", "inputs": ["text", "rule"]}, "never labels or inputs"),
+        ({"guesses": "rule", "method": "fixmatch"}, "fixmatch cannot use guesses"),
+        ({"teacher": len, "method": "svm"}, "svm cannot use guesses or teachers"),
+        ({"guesses": "rule", "task": "generate"}, "task generate cannot use"),
+        ({"teacher": 3}, "A teacher must be"),
+        ({"teacher": len, "teacher_rows": 0}, "from 1 up"),
+    ],
+)
+def test_bad_options_are_refused(options, message):
+    frame, truth = tickets(40)
+    with pytest.raises(FewLabelError, match=message):
+        fewlabel.fit(frame.assign(rule=truth, code=7), **options)
+
+
+def test_guesses_are_no_input_and_are_hidden_from_whoever_labels(tmp_path):
+    frame, truth = tickets(60)
+    frame.assign(Rule=truth).to_csv(tmp_path / "rows.csv", index=False)
+    fewlabel.fit(tmp_path / "rows.csv", guesses="rule", **QUICK).save(tmp_path / "run")
+    run = fewlabel.open_run(tmp_path / "run")
+    assert not any("Ignored" in note for note in run.report["notes"])
+    assert run.predictions["given"].sum() == frame["label"].notna().sum()
+    assert len(run.predict(frame[["text"]])) == 60
+    rows = run.suggest(4)
+    assert "Rule" not in rows
+    assert "Rule" not in run.audit(5)
+    run.add_labels(rows.assign(label=pd.Series(truth)))
+    run.refit()
+    assert run.model.get_params()["guesses"] == ["rule"]
+    assert [column.name for column in run.model.model_.schema.columns] == ["text"]
+
+
+def test_guesses_that_are_also_a_column_of_x_are_no_feature():
+    X, truth = blobs(60)
+    frame = pd.DataFrame(X).add_prefix("x").assign(old=truth % 2)
+    model = FewLabelClassifier("labels-only").fit(frame, hide(truth, 3), guesses=frame["old"])
+    assert len(model.predict(frame.drop(columns="old"))) == 60
+
+
+@pytest.mark.parametrize(
+    "answers",
+    [
+        ["Spam", None],
+        pd.Series(["spam", None], index=[7, 9]),
+        [["spam"], []],
+        np.array([[0, 1], NAN]),
+        [[0, 1], None],
+        pd.DataFrame({"spam": [1, None], "ham": [0, None]}),
+        [{"spam": 1.0}, None],
+    ],
+)
+def test_a_function_answers_with_classes_or_scores(teacher_of, answers):
+    teacher, _ = teacher_of(TEXTS, LABELS, lambda rows: answers)
+    np.testing.assert_array_equal(teacher.scores(np.array([3, 1])), [[0, 1], NAN])
+
+
+@pytest.mark.parametrize(
+    ("answers", "message"),
+    [
+        ("spam", "2 rows at once"),
+        (None, "2 rows at once"),
+        (["spam"], "1 answer for 2 rows"),
+        (np.ones((2, 3)), r"shape \(2, 3\)"),
+        ([[2, -1], [0, 1]], "below 0 or above 1"),
+        ([{"eggs": 1}, None], "scores for 'eggs'"),
+        (["a", "b"], "No value in the answers"),
+    ],
+)
+def test_a_functions_faulty_answers_are_refused(teacher_of, answers, message):
+    teacher, _ = teacher_of(TEXTS, LABELS, lambda rows: answers)
+    with pytest.raises(FewLabelError, match=message):
+        teacher.scores(np.array([3, 1]))
+
+
+@pytest.mark.parametrize("X", [TEXTS, pd.Series(TEXTS), np.eye(4), sparse.csr_array(np.eye(4))])
+def test_a_function_gets_the_rows_in_the_users_type(teacher_of, X):
+    seen = []
+    teacher, _ = teacher_of(X, LABELS, lambda rows: seen.append(rows) or ["ham", "ham"])
+    teacher.scores(np.array([3, 1]))
+    assert type(seen[0]) is type(X)
+    assert np.shape(seen[0])[0] == 2

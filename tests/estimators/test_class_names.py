@@ -6,7 +6,7 @@ from samples import TOPICS, blobs, hide, tickets
 from fewlabel import FewLabelClassifier, FewLabelError, load
 from fewlabel.data import dataset_from_source, read_classes, read_source
 from fewlabel.data.labels.classes import words_of
-from fewlabel.fitting.teachers.named_problem import are_apt
+from fewlabel.fitting.teachers.reliability import is_reliable
 from fewlabel.methods import Auto, LabelsOnly
 
 DESCRIBED = {name: " ".join(words.split()[:4]) for name, words in TOPICS.items()}
@@ -54,14 +54,14 @@ def test_misleading_names_change_nothing_and_the_report_says_so():
         fit(frame["text"], frame["label"], Auto(names=on), shuffled) for on in (True, False)
     )
     np.testing.assert_array_equal(misled.transduction_, bare.transduction_)
-    assert "were not used" in str(misled.report_)
+    assert "not used" in str(misled.report_)
 
 
 def test_one_unfit_name_is_dropped_and_the_others_kept():
     labels = np.repeat(np.arange(6), 10)
     scores = np.random.default_rng(0).normal(size=(60, 6))
     scores[np.arange(60), labels] += np.where(labels == 2, -0.5, 2)
-    assert are_apt(scores, labels).tolist() == [True, True, False, True, True, True]
+    assert is_reliable(scores, labels).tolist() == [True, True, False, True, True, True]
 
 
 def test_names_work_for_pairs_and_for_texts_in_a_table():

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from fewlabel.core.arrays import Array, namespace
 from fewlabel.core.stored import stored
 from fewlabel.encoders.block import FeatureBlock
@@ -37,3 +39,9 @@ def fit_preprocessors(
     everything = tuple(range(len(blocks)))
     names = {everything: ""} | {key: n for key, n in names.items() if key not in ((), everything)}
     return [Preprocessor(name, list(key), [scalers[i] for i in key]) for key, name in names.items()]
+
+
+def timeless_vectors(blocks: Sequence[FeatureBlock], seed: int) -> np.ndarray:
+    """The features without dates, all scaled alike, to compare these rows with each other."""
+    blocks = [block for block in blocks if not block.is_time] or blocks
+    return fit_preprocessors(blocks, seed)[0].vectors(blocks).astype(np.float32)

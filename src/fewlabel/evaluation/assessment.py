@@ -89,3 +89,16 @@ class MemberScore:
     uses_pool: bool
     weight: float
     accuracy: Estimate
+
+
+@dataclass(frozen=True)
+class TeacherScore:
+    """What one teacher scored on the labeled rows, and what it added to an SVM of the labels."""
+
+    name: str
+    answered: int  # rows on which it did not abstain
+    checked: int  # those of them that have a label
+    accuracy: Estimate
+    trusted: list[int]  # the classes on which it is followed
+    gain: float | None  # in out-of-fold accuracy
+    changed: float  # the share of the training rows whose predicted class it changes

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from fewlabel.encoders import FeatureStore
+from fewlabel.encoders.preprocessor import timeless_vectors
 from fewlabel.evaluation.assessment import Assessment, Estimate, MemberScore
 from fewlabel.evaluation.coverage import covering_the_rest, domain_scores, uncovered_share
 from fewlabel.evaluation.label_issues import LabelIssue, contradicted
 from fewlabel.evaluation.label_shift import LabelShift, class_weights, is_quota
 from fewlabel.evaluation.verdict import HeldOut
-from fewlabel.fitting.feature_spaces import timeless_vectors
 from fewlabel.fitting.members import Member
 from fewlabel.fitting.splits import FEWEST_CHECKED
 from fewlabel.fitting.stacking import Stacking
@@ -64,7 +64,9 @@ def assess(
         pool = predictions.take(rows.probe)
         assessment, accuracies = _allowing_for_picks(assessment, accuracies, rows, pool)
         if len(rows.probe) > 1:
-            vectors = timeless_vectors(frozen, np.r_[rows.labeled[checked], rows.probe], seed=0)
+            vectors = timeless_vectors(
+                frozen.take(np.r_[rows.labeled[checked], rows.probe]), seed=0
+            )
             scores = [domain_scores(vectors, np.r_[predicted, pool.indices], len(predicted))]
             # The baseline's terms come from all labeled texts, which makes their margins differ.
             if all(block.form != "counts" for block in frozen.blocks):
@@ -73,7 +75,7 @@ def assess(
             shares = (uncovered_share(labeled, weights, others) for labeled, others in scores)
             assessment = covering_the_rest(assessment, max(remote, *shares))
     members = zip(stack.members, stack.stacker.weights, accuracies, strict=True)
-    scored = [MemberScore(m.name, m.method.uses_pool, float(w), a) for m, w, a in members]
+    scored = [MemberScore(m.name, m.uses_pool, float(w), a) for m, w, a in members]
     return predictions, assessment, scored
 
 

@@ -12,7 +12,7 @@ from fewlabel.core import processes
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.version import __version__
 from fewlabel.encoders import FeatureStore
-from fewlabel.evaluation.assessment import MemberScore
+from fewlabel.evaluation.assessment import MemberScore, TeacherScore
 from fewlabel.evaluation.label_issues import LabelIssue
 from fewlabel.evaluation.label_shift import LabelShift
 from fewlabel.fitting.config import FitConfig
@@ -85,6 +85,7 @@ class FitResult(Generic[M, P, A]):
     candidates: list[MemberScore] = field(default_factory=list)
     doubts: list[LabelIssue] = field(default_factory=list)
     conflicts: list[np.ndarray] = field(default_factory=list)
+    teachers: list[TeacherScore] = field(default_factory=list)
     curves: list[dict[str, Any]] = field(default_factory=list)
     checkpoints: "Checkpoints | None" = None
     encoded: FeatureStore | None = None  # what is at hand of the rows' features

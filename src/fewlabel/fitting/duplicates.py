@@ -8,9 +8,9 @@ from scipy.sparse.csgraph import connected_components
 
 from fewlabel.data import Dataset
 from fewlabel.encoders import FeatureStore
+from fewlabel.encoders.preprocessor import timeless_vectors
 from fewlabel.evaluation.folds import tie_together
 from fewlabel.fitting.context import FitContext
-from fewlabel.fitting.feature_spaces import timeless_vectors
 from fewlabel.fitting.training_rows import TrainingRows
 from fewlabel.model.scorers.neighbors import nearest, nearest_among
 
@@ -53,7 +53,7 @@ def near_duplicate_groups(
     """
     if len(labeled) < 2:
         return np.arange(len(labeled))
-    vectors = timeless_vectors(encoded, np.r_[labeled, unlabeled], seed)
+    vectors = timeless_vectors(encoded.take(np.r_[labeled, unlabeled]), seed)
     own, others = vectors[: len(labeled)], vectors[len(labeled) :]
     distances, neighbors = nearest_among(own, _NEIGHBORS)
     usual = _WITHOUT_POOL * distances[:, -1]

@@ -1,19 +1,22 @@
 """Scales encoded rows into the spaces that methods work in, with and without the pool."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from fewlabel.core import progress
-from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Dataset
 from fewlabel.encoders import FeatureStore, Preprocessor, fit_preprocessors
 from fewlabel.fitting.splits import NestedSplits, Split
+from fewlabel.fitting.teachers.base import FeatureTeacher
 from fewlabel.fitting.teachers.class_names import ClassNames
-from fewlabel.fitting.teachers.named_problem import NamedProblem
+from fewlabel.fitting.teachers.taught_problem import TaughtProblem
 from fewlabel.methods.base import Problem
 from fewlabel.methods.geometry.space import Space
 from fewlabel.model.feature_cache import FeatureCache
+from fewlabel.model.scorers.base import LinearScorer
 
 
 class FeatureSpace(Space):
@@ -22,7 +25,7 @@ class FeatureSpace(Space):
     Attributes
     ----------
     probe : a sample of the unlabeled rows.
-    directions : a unit vector for each class's name, or None if the names are not used.
+    teachers : each teacher's scores as a function of these features.
     has_time : whether dates are among the features.
     open_set : whether the pool may hold rows of other classes.
     by_split : spaces that stand in for this one where its encoder has seen held-out labels.
@@ -30,7 +33,7 @@ class FeatureSpace(Space):
 
     preprocessor: Preprocessor
     probe: FeatureCache
-    directions: np.ndarray | None
+    teachers: dict[FeatureTeacher, LinearScorer]
     has_time: bool
     open_set: bool
 
@@ -41,17 +44,23 @@ class FeatureSpace(Space):
         self._problems: dict[Split, tuple[np.ndarray, Any]] = {}
 
     def problem(self, splits: NestedSplits, split: Split) -> tuple[np.ndarray, Any]:
-        """The classes that the split's labels and the names can teach, and their `Problem`."""
+        """The classes that the split's labels and the teachers can teach, and their `Problem`."""
         if split not in self._problems:
             labeled = np.flatnonzero(split.train)
             classes = np.union1d(splits.labels[labeled], splits.lacking)
             labels = classes.searchsorted(splits.labels[labeled])
-            problem: Problem | NamedProblem
-            if self.directions is None:
+            problem: Problem | TaughtProblem
+            if not self.teachers:
                 problem = Problem(self, labeled, labels, self.open_set)
             else:
-                directions, fair = self.directions[classes], splits.fair[labeled]
-                problem = NamedProblem(self, labeled, labels, directions, fair, self.open_set)
+                teachers = {
+                    teacher: replace(
+                        each, weights=each.weights[:, classes], bias=each.bias[classes]
+                    )
+                    for teacher, each in self.teachers.items()
+                }
+                fair = splits.fair[labeled]
+                problem = TaughtProblem(self, labeled, labels, teachers, fair, self.open_set)
             self._problems[split] = classes, problem
         return self._problems[split]
 
@@ -63,10 +72,16 @@ def feature_spaces(
     probe: np.ndarray,
     seed: int,
     open_set: bool = False,
+    answers: Sequence[FeatureTeacher] = (),
 ) -> list[FeatureSpace]:
-    """A space for each preprocessor that is fitted to `rows`, that of all blocks first."""
+    """A space for each preprocessor that is fitted to `rows`, that of all blocks first.
+
+    Spaces in which some class has neither a label nor a teacher are left out.
+    """
     with progress.hidden():
         names = ClassNames.encoded(dataset.wordings, encoded.encoders)
+    if len(dataset.lacking) and not (names or answers):
+        return []
     blocks = scaled_by = encoded.take(rows)
     if names is not None and len(dataset.lacking) and len(rows) < len(names.worded):
         scaled_by = blocks = [names.below(block) for block in blocks]  # too few rows to scale by
@@ -74,30 +89,23 @@ def feature_spaces(
         scaled_by = [names.below(block) if block.form == "counts" else block for block in blocks]
     spaces = []
     for preprocessor in fit_preprocessors(scaled_by, seed):
-        directions = names.directions(preprocessor, encoded.blocks) if names else None
-        if directions is not None or len(dataset.lacking) == 0:
+        scorers = {each: each.scorer(encoded, preprocessor) for each in (names, *answers) if each}
+        teachers = {teacher: scorer for teacher, scorer in scorers.items() if scorer}
+        known = np.any([each.weights.any(axis=0) for each in teachers.values()], axis=0)
+        if len(dataset.lacking) == 0 or (teachers and known[dataset.lacking].all()):
             space = FeatureSpace(
                 preprocessor.vectors(blocks),
                 seed,
                 preprocessor=preprocessor,
                 probe=FeatureCache(preprocessor.vectors(encoded.take(probe))),
-                directions=directions,
+                teachers=teachers,
                 has_time=any(blocks[index].is_time for index in preprocessor.blocks),
                 open_set=open_set,
             )
             spaces.append(space)
-    if not spaces:
-        raise FewLabelError("The encoder cannot tell the classes' names apart. Describe each.")
     return spaces
 
 
 def timeless(spaces: list[FeatureSpace]) -> list[FeatureSpace]:
     """The spaces without dates, if there are any. A graph on dates would link rows by age."""
     return [space for space in spaces if not space.has_time] or spaces
-
-
-def timeless_vectors(encoded: FeatureStore, rows: np.ndarray, seed: int) -> np.ndarray:
-    """The rows' features without dates, all scaled alike, to compare the rows with each other."""
-    blocks = encoded.take(rows)
-    blocks = [block for block in blocks if not block.is_time] or blocks
-    return fit_preprocessors(blocks, seed)[0].vectors(blocks).astype(np.float32)

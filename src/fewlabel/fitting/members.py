@@ -2,9 +2,9 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from fewlabel.encoders import FeatureStore
 from fewlabel.fitting.context import FitContext
 from fewlabel.fitting.feature_spaces import FeatureSpace, feature_spaces, timeless
 from fewlabel.fitting.splits import NestedSplits, Split
+from fewlabel.fitting.teachers.base import FeatureTeacher
+from fewlabel.fitting.teachers.taught_problem import Taught
 from fewlabel.fitting.training_rows import TrainingRows
 from fewlabel.methods import FeatureMethod, LabelsOnly, Method
 from fewlabel.methods.blends import BlendMethod
@@ -45,15 +47,24 @@ class Member:
     pool_scores: dict[Split, np.ndarray]
     skipped_in: frozenset[Split] = frozenset()
 
+    @property
+    def uses_pool(self) -> bool:
+        """Whether it learns from unlabeled rows, itself or through a teacher."""
+        return self.method.uses_pool or any(each.uses_pool for each in self.space.teachers)
+
 
 def fit_members(
     dataset: Dataset,
     encoded: FeatureStore,
     rows: TrainingRows,
     splits: NestedSplits,
+    answers: Sequence[FeatureTeacher],
     context: FitContext,
 ) -> tuple[list[Member], list[Member]]:
-    """The members of the method, and those of its baseline: none if it uses no pool."""
+    """The members of the method, and those of its baseline.
+
+    There is no baseline if the method uses no pool, or if some class cannot be learned without it.
+    """
     method, seed = context.config.method, context.config.seed
     is_blend = isinstance(method, BlendMethod)
     has_pool = wants_pool(method) and len(rows.pool) > (
@@ -66,22 +77,36 @@ def fit_members(
     if has_pool:
         baseline = {n: m for n, m in wanted.items() if not m.uses_pool} or LabelsOnly().chosen()
         open_set = method.get_params().get("drop_foreign", False)
-        with_pool = feature_spaces(dataset, encoded, rows.training, rows.probe, seed, open_set)
+        with_pool = feature_spaces(
+            dataset, encoded, rows.training, rows.probe, seed, open_set, answers
+        )
         if is_blend:  # It links rows by their dates only if the labels span the pool's time.
             dates = (c.date_parts for c in dataset.inputs.schema.columns if c.role == "date")
             timed = with_pool[:1] if any("trend" in parts for parts in dates) else []
             with_pool = list(dict.fromkeys(timed + timeless(with_pool)))
+    if not with_pool:
+        raise dataset.lack_of_labels(
+            "No teacher's answers about it can be learned from the rows."
+            if answers
+            else "The encoder cannot tell the classes' names apart, unless you describe each."
+        )
+    if not alone:
+        baseline, wanted = {}, {name: each for name, each in wanted.items() if each.uses_pool}
 
     plan: Plan = {}
+    if is_blend and any(teacher.uses_pool for teacher in with_pool[0].teachers):
+        plan[Taught.name] = Taught(), with_pool[:1]
     for name, each in (baseline | wanted).items():
         spaces = with_pool if each.uses_pool else alone
         plan[name] = each, spaces if is_blend or name in baseline else spaces[:1]
-    fitted = fit_in_order(plan, splits, context.budget.deadline, [*wanted][:1] + [*baseline][:1])
-    if skipped := [name for name in plan if name not in fitted]:
+    required = [*wanted][:1] + [*baseline][:1] + [Taught.name]
+    fitted = fit_in_order(plan, splits, context.budget.deadline, required)
+    taught = [_where_trusted(member, splits) for member in fitted.pop(Taught.name, [])]
+    if skipped := [name for name in baseline | wanted if name not in fitted]:
         again = f" To repeat this fit, use --set candidates={','.join(fitted)}." if is_blend else ""
         context.notes.append(f"The time limit left out {', '.join(skipped)}.{again}")
-    own = [member for name in wanted for member in fitted.get(name, [])]
-    if not any(member.method.uses_pool for member in own):
+    own = [member for name in wanted for member in fitted.get(name, [])] + taught
+    if not any(member.uses_pool for member in own):
         return own, []
     return own, [member for name in baseline for member in fitted.get(name, [])]
 
@@ -136,6 +161,16 @@ def cross_fit(
         return None
     title = f"{name} ({space.preprocessor.name})" if space.preprocessor.name else name
     return Member(title, method, space, scorer, oof_scores, pool_scores)
+
+
+def _where_trusted(member: Member, splits: NestedSplits) -> Member:
+    """The member, skipped in the splits whose labels reject all of the teachers' answers."""
+
+    def is_rejected(split: Split) -> bool:
+        trusted = member.space.problem(splits, split)[1].trusted
+        return not any(classes.any() for teacher, classes in trusted.items() if teacher.uses_pool)
+
+    return replace(member, skipped_in=frozenset(filter(is_rejected, member.oof_scores)))
 
 
 def _padded(scorer: Scorer, rows: FeatureCache, known: np.ndarray, classes: int) -> np.ndarray:

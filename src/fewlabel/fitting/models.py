@@ -32,7 +32,7 @@ def stacked_model(
         stack.stacker,
         stack.decision_weights,
         unseen,
-        Novelty(space.preprocessor, outliers, any(m.method.uses_pool for m in members)),
+        Novelty(space.preprocessor, outliers, any(m.uses_pool for m in members)),
         open_set,
     )
 

@@ -9,7 +9,7 @@ from fewlabel.core.stored import flatten, rebuild
 from fewlabel.data import Dataset
 from fewlabel.data.schema.traces import without_trace_words
 from fewlabel.encoders import FeatureStore
-from fewlabel.evaluation.folds import assign_folds
+from fewlabel.evaluation.folds import NEVER_HELD_OUT, assign_folds
 from fewlabel.evaluation.label_issues import conflicts
 from fewlabel.fitting.assessment import assess, label_issues
 from fewlabel.fitting.context import FitContext, FitResult
@@ -22,8 +22,10 @@ from fewlabel.fitting.models import classifier, served_form, stacked_model
 from fewlabel.fitting.open_set import fit_open_set
 from fewlabel.fitting.positive_unlabeled import with_pseudo_negatives
 from fewlabel.fitting.splits import NestedSplits
-from fewlabel.fitting.stacking import Stacking
-from fewlabel.fitting.teachers.named_problem import note_on_names
+from fewlabel.fitting.stacking import Stacking, share_judges
+from fewlabel.fitting.teachers.answers import Answers
+from fewlabel.fitting.teachers.choice import choose_teachers
+from fewlabel.fitting.teachers.scores import teacher_scores
 from fewlabel.fitting.training_rows import TrainingRows
 from fewlabel.methods import LabelsOnly
 
@@ -52,31 +54,34 @@ def fit_classifier(dataset: Dataset, context: FitContext) -> FitResult:
 def fit_on_features(
     given: Dataset, rows: TrainingRows, frozen: FeatureStore, context: FitContext
 ) -> FitResult:
-    """Members, stacker, label shift and open set, student, assessment."""
+    """Teachers, members, stacker, label shift and open set, student, assessment."""
     objective, seed = context.config.objective(given), context.config.seed
     dataset, rows = given, without_near_duplicates(given, rows, frozen, context)
     if objective.one_vs_rest:
         dataset, rows = with_pseudo_negatives(dataset, rows, frozen, seed)
     labels = dataset.labels[rows.labeled]
+    answers = [Answers(t, dataset, rows, frozen, seed) for t in choose_teachers(given, context)]
     folds = assign_folds(labels, rows.units, seed)
+    for examples in (each.examples for each in answers):
+        folds[np.isin(rows.units, rows.units[np.isin(rows.labeled, examples)])] = NEVER_HELD_OUT
     splits = NestedSplits(labels, folds, rows.fair, len(dataset.classes))
     stacking = Stacking(splits, objective, dataset.shares)
 
-    own, baseline = fit_members(dataset, frozen, rows, splits, context)
-    space = timeless([m.space for m in own if m.method.uses_pool or not baseline])[0]
-    context.notes.extend(note_on_names(dataset.classes, space.problem(splits, splits.whole)[1]))
+    own, baseline = fit_members(dataset, frozen, rows, splits, answers, context)
+    space = timeless([m.space for m in own if m.uses_pool or not baseline])[0]
+    teachers = teacher_scores(space, answers, rows, splits)
     own, baseline, encoded = with_fine_tuned(
         own, baseline, dataset, frozen, rows, stacking, context
     )
 
     stack = stacking.stack(own, baseline, splits.whole)
-    shift = stacking.label_shift(baseline or own, splits.whole)
+    shift = stacking.label_shift(share_judges(own, baseline, splits.whole) or own, splits.whole)
     if context.config.classes or not splits.is_possible:  # A list of the classes is complete.
         shift = replace(shift, unseen=0.0)
     open_set, remote = fit_open_set(space, splits, shift.shares) if baseline else (None, 0.0)
-    teacher = stacked_model(stack, space, shift.unseen, open_set)
+    blend = stacked_model(stack, space, shift.unseen, open_set)
 
-    student = served_form(teacher, stack, encoded, rows, labels, context)
+    student = served_form(blend, stack, encoded, rows, labels, context)
     model = classifier(given, list(encoded.encoders), student, shift, context)
     if baseline:
         alone = stacked_model(stacking.stack(baseline, [], splits.whole), space, shift.unseen, None)
@@ -87,6 +92,5 @@ def fit_on_features(
         model, own, baseline, stacking, shift, remote, rows, frozen, encoded
     )
     issues = label_issues(own, stacking, rows)
-    return FitResult(
-        model, predictions, LabelsOnly.name, shift, assessment, context.notes, scores, issues
-    )
+    facts = assessment, context.notes, scores, issues
+    return FitResult(model, predictions, LabelsOnly.name, shift, *facts, teachers=teachers)

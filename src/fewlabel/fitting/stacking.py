@@ -10,6 +10,7 @@ from fewlabel.evaluation.objective import decision_weights
 from fewlabel.fitting.members import Member
 from fewlabel.fitting.splits import NestedSplits, Split
 from fewlabel.fitting.stacker import fit_stacker
+from fewlabel.fitting.teachers.taught_problem import Taught
 from fewlabel.model.objective import Objective
 from fewlabel.model.scorers.base import spread_of
 from fewlabel.model.stacked import Stacker
@@ -43,16 +44,12 @@ class Stacking:
     _shifts: dict[tuple, LabelShift] = field(default_factory=dict)
 
     def stack(self, own: Sequence[Member], baseline: Sequence[Member], split: Split) -> Stack:
-        """The stack of `own`. Without a `baseline`, it learns nothing from the pool.
-
-        With one, the class shares are estimated from the baseline's predictions, since methods
-        that use the pool split a large class.
-        """
-        own = _used(own, split)
-        stacker, shift = self.stacker(own, split), self.label_shift(baseline, split)
+        """The stack of `own`. Without teachers or a `baseline`, it learns nothing from the pool."""
+        own, judges = _used(own, split), share_judges(own, baseline, split)
+        stacker, shift = self.stacker(own, split), self.label_shift(judges, split)
         weights = np.ones(self.splits.classes)
         if shift.strength > 0 or self.objective.metric == "f1":
-            if baseline:
+            if judges:
                 even = stacker.probabilities([member.pool_scores[split] for member in own])
             else:
                 scores, rows = self._out_of_fold(own, split)
@@ -135,14 +132,23 @@ class Stacking:
         return scores, np.concatenate([np.arange(0), *rows])
 
 
+def share_judges(own: Sequence[Member], baseline: Sequence[Member], split: Split) -> list[Member]:
+    """The members whose predictions give the class shares: the taught one, or else the baseline's.
+
+    Methods that use the pool would split a large class.
+    """
+    taught = [m for m in own if isinstance(m.method, Taught) and split not in m.skipped_in]
+    return taught or list(baseline)
+
+
 def _used(members: Sequence[Member], split: Split) -> list[Member]:
     return [member for member in members if split not in member.skipped_in] or list(members)
 
 
 def _usual_slope(members: Sequence[Member], split: Split) -> float | None:
-    """A prior for the inverse temperature from the pool, for fits with names and few labels."""
+    """A prior for the inverse temperature from the pool, for fits with teachers and few labels."""
     for member in members:
         slope, pool = member.method.natural_slope, member.pool_scores[split]
-        if slope and len(pool) and member.space.directions is not None:
+        if slope and len(pool) and member.space.teachers:
             return slope * spread_of(pool)
     return None

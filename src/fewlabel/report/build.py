@@ -1,12 +1,13 @@
 """Gathers the facts of one fit."""
 
+from dataclasses import asdict
 from functools import partial
 
 import numpy as np
 
 from fewlabel.data.dataset import Dataset
 from fewlabel.encoders import FeatureStore
-from fewlabel.evaluation.assessment import MemberScore
+from fewlabel.evaluation.assessment import MemberScore, TeacherScore
 from fewlabel.fitting.config import FitConfig
 from fewlabel.fitting.context import FitResult
 from fewlabel.model.model import Model
@@ -55,6 +56,7 @@ def build_report(
                 "baseline_accuracy": dict(assessed["baseline_accuracy"]),
                 "candidates": [_candidate_facts(candidate) for candidate in result.candidates],
             },
+            "teachers": [_teacher_facts(teacher) for teacher in result.teachers],
             "training": result.curves,
             "input": _input_facts(dataset, found) | {"one_class": objective.one_vs_rest},
             "encoders": [short_name(encoder.label) for encoder in model.encoders],
@@ -101,6 +103,11 @@ def _candidate_facts(candidate: MemberScore) -> Facts:
         "weight": number(candidate.weight),
         "accuracy": estimate_facts(candidate.accuracy),
     }
+
+
+def _teacher_facts(teacher: TeacherScore) -> Facts:
+    facts = asdict(teacher) | {"accuracy": estimate_facts(teacher.accuracy)}
+    return facts | {"name": without_paths(teacher.name)}
 
 
 def _input_facts(dataset: Dataset, found: ModelPredictions) -> Facts:

@@ -15,6 +15,7 @@ from fewlabel.report.classes import class_figures
 from fewlabel.report.facts import MAX_CLASSES_SHOWN, Facts, column, generates
 from fewlabel.report.places import Place
 from fewlabel.report.scatter import scatter_of
+from fewlabel.report.teachers import teacher_use
 from fewlabel.report.threshold import acceptance_of
 from fewlabel.report.verdict import evidence, verdict_of
 
@@ -63,7 +64,7 @@ def templates() -> Environment:
         auto_reload=False,
         optimized=False,  # each template is rendered once, so folding constants only costs time
     )
-    environment.globals.update(charts=charts, curves=curves)
+    environment.globals.update(charts=charts, curves=curves, teacher_use=teacher_use)
     environment.globals.update(max_classes=MAX_CLASSES_SHOWN, most_shown=MOST_SHOWN)
     environment.filters.update(
         percent=wording.percent,

@@ -65,6 +65,10 @@ _CLASSIFICATION = {
             {"name": str, "uses_unlabeled": bool, "weight": _FIGURE, "accuracy": _ESTIMATE}
         ],
     },
+    "teachers": [
+        {"name": str, "answered": int, "checked": int, "accuracy": _ESTIMATE}
+        | {"trusted": [_CLASS], "gain": _FIGURE, "changed": _NUMBER}
+    ],
     "doubtful": [_SHOWN | {"row": int, "given": _CLASS, "predicted": _CLASS}],
     "conflicts": [_SHOWN | {"rows": [int], "given": [_CLASS]}],
     "novel": {"rows": int, "groups": [{"rows": int, "examples": _EXAMPLES}]},
@@ -101,7 +105,7 @@ def from_format_1(facts: Facts) -> Facts:
     added = by_class_facts(None, len(facts["classes"]), facts["uses_baseline"])
     added["class_evidence"] |= {key: verdict[key] for key in _BASIS}
     added |= {"metric": "accuracy", "positive": None, "f1": unknown(), "baseline_f1": unknown()}
-    added |= {"threshold": None, "precision_check": None}
+    added |= {"threshold": None, "precision_check": None, "teachers": []}
     return added | facts | {"input": facts["input"] | {"suggested": 0, "one_class": False}}
 
 

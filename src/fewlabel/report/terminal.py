@@ -8,6 +8,7 @@ from fewlabel.report.advice import next_step
 from fewlabel.report.classes import beats_majority, quoted
 from fewlabel.report.facts import Facts, column, generates
 from fewlabel.report.places import Place
+from fewlabel.report.teachers import teacher_use
 from fewlabel.report.threshold import acceptance_of
 from fewlabel.report.verdict import Figure, Verdict, verdict_of
 from fewlabel.report.wording import one_line, percent, points, score, span
@@ -40,6 +41,7 @@ def summary(facts: Facts, place: Place) -> str:
     second = [
         (verdict.gain.title, _with_interval(verdict.gain) if facts["baseline"] else ""),
         ("Model", f"{facts['baseline' if verdict.uses_baseline else 'method']}; {what}, {sizes}"),
+        *(("Teacher", _teacher(each, facts)) for each in facts.get("teachers", [])),
     ]
     lines = [
         f"{verdict.quality}.",
@@ -102,6 +104,16 @@ def _robustness(found: Facts) -> Iterator[tuple[str, str]]:
         for key, title in (("typos", "With typos"), ("dropped", "With words dropped")):
             middle = of_each([accuracy[2] for accuracy in text[key]])
             yield title, f"{middle}, at {text['shares'][2]:.0%} of the words"
+
+
+def _teacher(teacher: Facts, facts: Facts) -> str:
+    name, accuracy = one_line(teacher["name"], 60), teacher["accuracy"]["estimate"]
+    right = (
+        f"right on {percent(accuracy)} of {counted(teacher['checked'], 'label')}; "
+        if teacher["checked"]
+        else ""
+    )
+    return f"{name}: {right}{teacher_use(teacher, facts)}"
 
 
 def _to_check(facts: Facts) -> str:

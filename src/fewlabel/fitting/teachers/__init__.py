@@ -1,5 +1,5 @@
 """Teachers: knowledge from outside the labels, which every member of a blend gets to use.
 
-A teacher scores rows for each class. `FeatureSpace.problem` hands it to each split, whose own
-labels decide how far to trust it. The classes' names are the one teacher so far.
+A `Teacher` answers about rows. `Answers` turns that into a function of the features, which is what
+`ClassNames` are by nature. `TaughtProblem` lets each split's own labels decide how far to trust it.
 """

@@ -4,6 +4,9 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from fewlabel.encoders import FeatureStore, Preprocessor
+from fewlabel.model.scorers.base import LinearScorer
+
 
 class Teacher(ABC):
     """Guesses the classes of a dataset's rows. The labels decide how far it is trusted.
@@ -22,3 +25,21 @@ class Teacher(ABC):
     @abstractmethod
     def scores(self, rows: np.ndarray) -> np.ndarray:
         """Its belief in each class, from 0 to 1, shape (rows, classes). NaN abstains."""
+
+
+class FeatureTeacher(ABC):
+    """A teacher as a fit uses it: as a function of a row's features, so that new rows get scores.
+
+    The class names are one by nature. Any other `Teacher` becomes one through its `Answers`.
+
+    Attributes
+    ----------
+    uses_pool : whether that function is learned from unlabeled rows.
+    """
+
+    name: str
+    uses_pool: bool
+
+    @abstractmethod
+    def scorer(self, encoded: FeatureStore, preprocessor: Preprocessor) -> LinearScorer | None:
+        """That function, which has seen no label. None if these features cannot give it."""

@@ -8,23 +8,29 @@ from scipy import sparse
 
 from fewlabel.core.matrices import unit_rows
 from fewlabel.data import Inputs
-from fewlabel.encoders import Encoder, FeatureBlock, Preprocessor
+from fewlabel.encoders import Encoder, FeatureBlock, FeatureStore, Preprocessor
 from fewlabel.encoders.block import stacked_blocks
 from fewlabel.encoders.text import TextEncoder
+from fewlabel.fitting.teachers.base import FeatureTeacher
+from fewlabel.model.scorers.base import LinearScorer
 
 # A bare name lies far from whole sentences, so it is put into some as well.
 _PHRASES = ("{}", "This text is about {}.", "It is {}.")
 
 
-@dataclass(frozen=True)
-class ClassNames:
-    """The classes' wordings, encoded like rows."""
+@dataclass(frozen=True, eq=False)
+class ClassNames(FeatureTeacher):
+    """The teacher that needs no pool: a row scores by how similar it is to each class's wording."""
+
+    name = "class names"
+    uses_pool = False
 
     blocks: dict[str, FeatureBlock]  # by name; a row for each class
     worded: np.ndarray  # a mask of the classes that have a wording
 
     @classmethod
     def encoded(cls, wordings: Sequence[str], encoders: Sequence[Encoder]) -> "ClassNames | None":
+        """The wordings as the encoders read them. None if they have nothing to read."""
         worded = np.array([bool(wording) for wording in wordings], dtype=bool)
         readers = [encoder for encoder in encoders if isinstance(encoder, TextEncoder)]
         if worded.sum() < 2 or not readers:
@@ -50,10 +56,11 @@ class ClassNames:
         copies = [values] * (block.values.shape[1] // values.shape[1])
         return np.hstack(copies) if isinstance(values, np.ndarray) else sparse.hstack(copies, "csr")
 
-    def directions(
-        self, preprocessor: Preprocessor, blocks: Sequence[FeatureBlock]
-    ) -> np.ndarray | None:
-        """From the mean name to each. What all names share says nothing about a class."""
-        vectors = preprocessor.vectors([replace(block, values=self.of(block)) for block in blocks])
+    def scorer(self, encoded: FeatureStore, preprocessor: Preprocessor) -> LinearScorer | None:
+        """A direction from the mean name to each. What all names share says nothing of a class."""
+        blocks = [replace(block, values=self.of(block)) for block in encoded.blocks]
+        vectors = preprocessor.vectors(blocks)
         centered = (vectors - vectors[self.worded].mean(axis=0)) * self.worded[:, None]
-        return unit_rows(centered).astype(np.float32) if abs(centered).max() > 1e-6 else None
+        if abs(centered).max() <= 1e-6:
+            return None
+        return LinearScorer(None, unit_rows(centered).T.astype(np.float32), np.zeros(len(vectors)))

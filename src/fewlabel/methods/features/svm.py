@@ -6,12 +6,10 @@ import numpy as np
 
 from fewlabel.core.settings import setting
 from fewlabel.methods.base import FeatureMethod, Problem
-from fewlabel.model.feature_cache import FeatureCache
 from fewlabel.model.scorers.base import KernelScorer
 from fewlabel.model.scorers.maps import GaussianKernel
 
 _MOST_LANDMARKS = 1500
-_ROWS_AT_ONCE = 2000
 
 
 @dataclass
@@ -42,14 +40,5 @@ class SVM(FeatureMethod):
         landmarks = np.sort(order[:_MOST_LANDMARKS])
         kernel = GaussianKernel(problem.rows.vectors[landmarks], self.gamma)
         targets = problem.targets - 1 / len(problem.counts)
-        # With every labeled row a landmark, these are the normal equations of the exact machine.
-        system = self.penalty * kernel.apply(FeatureCache(kernel.landmarks.astype(np.float64)))
-        system += 1e-8 * np.eye(len(landmarks))
-        moments = np.zeros((len(landmarks), len(problem.counts)))
-        for start in range(0, len(targets), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            similarity = kernel.apply(FeatureCache(problem.rows.vectors[rows].astype(np.float64)))
-            weighted = similarity.T * problem.balance[rows]
-            system += weighted @ similarity
-            moments += weighted @ targets[rows]
-        return KernelScorer(kernel, np.linalg.solve(system, moments).astype(np.float32))
+        weights = kernel.ridge(problem.rows.vectors, targets, problem.balance, self.penalty)
+        return KernelScorer(kernel, weights)

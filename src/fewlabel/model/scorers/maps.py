@@ -8,6 +8,8 @@ from fewlabel.core.matrices import unit_rows
 from fewlabel.core.stored import stored
 from fewlabel.model.feature_cache import FeatureCache, Map
 
+_ROWS_AT_ONCE = 2000
+
 
 @stored("projection")
 @dataclass(frozen=True, eq=False)
@@ -50,6 +52,24 @@ class GaussianKernel:
         landmarks = self.landmarks.astype(vectors.dtype, copy=False)
         squared = (vectors**2).sum(axis=1)[:, None] + (landmarks**2).sum(axis=1)
         return np.exp(-self.gamma * np.maximum(squared - 2 * vectors @ landmarks.T, 0))
+
+    def ridge(
+        self, vectors: np.ndarray, targets: np.ndarray, weights: np.ndarray, penalty: float
+    ) -> np.ndarray:
+        """The coefficients of a weighted kernel ridge regression, shape (landmarks, targets).
+
+        With every row a landmark, it is exact.
+        """
+        system = penalty * self.apply(FeatureCache(self.landmarks.astype(np.float64)))
+        system += 1e-8 * np.eye(len(system))
+        moments = np.zeros((len(system), targets.shape[1]))
+        for start in range(0, len(targets), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            similarity = self.apply(FeatureCache(vectors[rows].astype(np.float64)))
+            weighted = similarity.T * weights[rows]
+            system += weighted @ similarity
+            moments += weighted @ targets[rows]
+        return np.linalg.solve(system, moments).astype(np.float32)
 
 
 def kernel_features(landmarks: np.ndarray, gamma: float) -> Projection:

@@ -1,0 +1,112 @@
+"""Asks a teacher about rows, and learns to imitate its answers from the rows' features."""
+
+import numpy as np
+
+from fewlabel.data import Dataset, row_fingerprints
+from fewlabel.encoders import FeatureStore, Preprocessor, readable_rows
+from fewlabel.encoders.preprocessor import timeless_vectors
+from fewlabel.evaluation.acquisition import first_rows
+from fewlabel.fitting.teachers.base import FeatureTeacher, Teacher
+from fewlabel.fitting.training_rows import TrainingRows
+from fewlabel.model.scorers.base import LinearScorer
+from fewlabel.model.scorers.maps import GaussianKernel
+from fewlabel.model.scorers.neighbors import nearest_among
+
+_CHECKED_SHARE = 0.2  # of a costly teacher's rows: labeled ones, which show how often it is right
+_CANDIDATES = 8  # rows to choose among, for each that a costly teacher is asked about
+_FEWEST_ANSWERS = 5
+_LANDMARKS, _GAMMA, _PENALTY = 1000, 0.5, 0.3
+_CONSISTENCY_ROWS, _CONSISTENCY_SIGMAS = 2000, 3.0
+
+
+class Answers(FeatureTeacher):
+    """What a teacher said about some rows.
+
+    Attributes
+    ----------
+    rows : the rows that it was asked about, sorted.
+    """
+
+    uses_pool = True
+
+    def __init__(
+        self,
+        teacher: Teacher,
+        dataset: Dataset,
+        rows: TrainingRows,
+        encoded: FeatureStore,
+        seed: int,
+    ) -> None:
+        self.name, self.examples = teacher.name, teacher.examples
+        self.rows = np.sort(_rows_to_ask(teacher, dataset, rows, encoded, seed))
+        self._scores, self._seed = teacher.scores(self.rows), seed
+        # Were labeled rows imitated too, they would not show how the imitation does on new rows.
+        self._imitated = np.intersect1d(self.rows, rows.unlabeled)
+
+    def scores(self, rows: np.ndarray) -> np.ndarray:
+        """The answers about these rows, with NaN for those that have none."""
+        found = np.full((len(rows), self._scores.shape[1]), np.nan)
+        asked = np.isin(rows, self.rows)
+        found[asked] = self._scores[self.rows.searchsorted(rows[asked])]
+        return found
+
+    def scorer(self, encoded: FeatureStore, preprocessor: Preprocessor) -> LinearScorer | None:
+        if has_answer(scores := self.scores(self._imitated)).sum() < _FEWEST_ANSWERS:
+            return None
+        return imitation(preprocessor.vectors(encoded.take(self._imitated)), scores, self._seed)
+
+
+def has_answer(scores: np.ndarray) -> np.ndarray:
+    """A mask of the rows on which a teacher did not abstain."""
+    return ~np.isnan(scores).all(axis=1)
+
+
+def imitation(vectors: np.ndarray, scores: np.ndarray, seed: int) -> LinearScorer | None:
+    """Kernel ridge regression of a teacher's scores. None if similar rows do not get similar ones.
+
+    The regression is smooth, so it evens out the teacher's stray errors and fills its gaps.
+    """
+    targets, classes = np.nan_to_num(scores).astype(np.float64), scores.shape[1]
+    # Each class weighs the same, as the labels do. So do the abstentions, as one more class: they
+    # are all that a rule for a single class can be told from.
+    groups = np.where(has_answer(scores), targets.argmax(axis=1), classes)
+    sizes = np.bincount(groups)
+    weights = np.minimum(sizes[sizes > 0].mean() / sizes[groups], 20)
+    targets -= np.average(targets, axis=0, weights=weights)
+    order, vectors = np.random.default_rng(seed).permutation(len(vectors)), np.float32(vectors)
+    if not _is_consistent(*(each[order[:_CONSISTENCY_ROWS]] for each in (vectors, targets))):
+        return None
+    kernel = GaussianKernel(vectors[order[:_LANDMARKS]], _GAMMA)
+    coefficients = kernel.ridge(vectors, targets, weights, _PENALTY)
+    return LinearScorer(kernel, coefficients, np.zeros(classes, np.float32))
+
+
+def _is_consistent(vectors: np.ndarray, targets: np.ndarray) -> bool:
+    """Whether rows get their nearest neighbors' scores more often than chance would have it."""
+    centered = targets - targets.mean(axis=0)
+    neighbors = nearest_among(vectors, 6)[1][:, 1:]
+    products = (centered * centered[neighbors].mean(axis=1)).sum(axis=1)
+    # Many pairs count from both of their rows, which doubles the variance.
+    return bool(products.sum() > _CONSISTENCY_SIGMAS * np.sqrt(2 * products @ products))
+
+
+def _rows_to_ask(
+    teacher: Teacher, dataset: Dataset, rows: TrainingRows, encoded: FeatureStore, seed: int
+) -> np.ndarray:
+    """All training rows. For a costly teacher, some labels and a typical row of each cluster.
+
+    The clusters depend on no label, so a refit asks about the same rows, whose answers are cached.
+    """
+    most = teacher.most_rows
+    if most is None:
+        return rows.training
+    fingerprints = row_fingerprints(dataset.inputs)
+    distinct = np.unique(fingerprints, return_index=True)[1]  # in an order that looks random
+    candidates = distinct[: _CANDIDATES * most]
+    blocks = encoded.take(candidates)
+    readable = np.flatnonzero(readable_rows(blocks))
+    checked = int(_CHECKED_SHARE * most)
+    labeled = distinct[np.isin(distinct, np.setdiff1d(rows.labeled[rows.fair], teacher.examples))]
+    vectors = timeless_vectors([block.take(readable) for block in blocks], seed)
+    typical = candidates[readable][first_rows(vectors, most - checked, seed)]
+    return np.union1d(labeled[:checked], typical)

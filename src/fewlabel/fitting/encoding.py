@@ -38,7 +38,10 @@ def encode_training_rows(
 
 def _encoders(dataset: Dataset, context: FitContext) -> list[Encoder]:
     asked = context.config.encoders
-    if len(dataset.lacking) == 0 or context.config.objective(dataset).one_vs_rest:
+    is_taught = bool(dataset.guesses or context.config.teachers) and wants_pool(
+        context.config.method
+    )
+    if len(dataset.lacking) == 0 or is_taught or context.config.objective(dataset).one_vs_rest:
         return choose_encoders(dataset.inputs, dataset.labeled, asked)
     if not dataset.inputs.texts or dataset.inputs.images is not None:
         raise dataset.lack_of_labels("Only texts can be sorted by a class's name.")

@@ -306,7 +306,9 @@ def _indexed(
     if known and (unlisted := sorted(set(given) - known)):
         notes.append(f"Labeled but not in the list of classes, and kept: {listed(unlisted)}.")
     if given and (lacking := sorted(known.difference(given))):
-        notes.append(f"Listed but without a label, so learned by name: {listed(lacking)}.")
+        notes.append(
+            f"Listed but without a label, so learned from names or teachers: {listed(lacking)}."
+        )
     rest = None
     if len(classes) == 1:
         rest = rest_class(positive)

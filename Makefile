@@ -13,7 +13,7 @@ MINIMUM_TESTS ?= tests/core tests/data tests/encoders tests/nn/networks tests/ro
 	tests/estimators/test_saving.py tests/estimators/test_tuning.py \
 	tests/methods/test_text_methods.py tests/report/test_page.py tests/scale/test_processes.py
 
-.PHONY: install demo test test-minimum lint docs
+.PHONY: install demo test test-gpu test-minimum lint docs
 
 install: $(INSTALLED)
 
@@ -29,6 +29,10 @@ demo: install
 
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+# The other tests hide any GPU.
+test-gpu: install
+	FEWLABEL_TEST_GPU=1 $(BIN)/python -m pytest -m gpu
 
 # The oldest versions that pyproject.toml allows. The export extra comes last, as it raises torch's.
 test-minimum:

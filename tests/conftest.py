@@ -1,3 +1,9 @@
+import os
+
+# The tests' figures and tolerances are those of a CPU, so any GPU is hidden before CUDA loads.
+if not os.environ.get("FEWLABEL_TEST_GPU"):
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
 from functools import cache
 
 import pytest

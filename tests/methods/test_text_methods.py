@@ -62,7 +62,18 @@ def trainer(tiny_text):
 
 
 @pytest.mark.parametrize("paired", [False, True], ids=["texts", "pairs"])
-@pytest.mark.parametrize("name", ["lmft", "itft", "prompt", "entailment", "sentaugment", "strata"])
+@pytest.mark.parametrize(
+    "name",
+    # SentAugment retrieves with the default encoder.
+    [
+        "lmft",
+        "itft",
+        "prompt",
+        "entailment",
+        pytest.param("sentaugment", marks=pytest.mark.hub),
+        "strata",
+    ],
+)
 def test_each_method_learns_and_is_saved(name, paired, make, files, tiny_text, tmp_path):
     rows = [(text, text[:3]) for text in TEXTS] if paired else TEXTS
     more = {"corpus": str(files / "two.csv")} if paired and name == "sentaugment" else {}

@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 from fewlabel import FewLabelError, methods
 from fewlabel.methods.trained import ict, losses, mixmatch, softmatch
 from fewlabel.nn.networks.base import Embedded
-from fewlabel.nn.training.state import WeightAverage
+from fewlabel.nn.training.optimizers import WeightAverage
 
 
 def test_transfer_starts_from_the_checkpoint(tiny_text):
@@ -74,7 +74,7 @@ def test_the_teachers_gap_shrinks_by_the_decay_each_step():
     teacher, student = torch.nn.Linear(3, 2), torch.nn.Linear(3, 2)
     gap = teacher.weight - student.weight
     for _ in range(7):
-        WeightAverage(teacher, student, buffers=False).update(0.9)
+        WeightAverage(teacher, student, buffers=False).update(torch.tensor(0.1))
     close(teacher.weight - student.weight, 0.9**7 * gap)
 
 
@@ -95,7 +95,7 @@ def test_uda_has_no_loss_without_augmentation_or_sharpening():
 
 def test_linear_tsa_runs_from_chance_to_one_and_divides_by_the_rows_kept():
     method, found = learner(methods.UDA(tsa="linear", **NO_NOISE))
-    close([method.ceiling(progress, 4) for progress in (0, 0.5, 1)], [0.25, 0.625, 1])
+    close(method.ceiling(torch.tensor([0, 0.5, 1]), 4), [0.25, 0.625, 1])
     step = found.next_step()
     right = step.network(step.labeled).softmax(1)[torch.arange(6), step.labels]
     assert 0 < (right <= 1 / 3).sum() < 6

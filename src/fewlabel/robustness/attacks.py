@@ -58,8 +58,9 @@ def accuracies(
         for start in range(0, len(known), batch_size):
             view, encode = target.batch(some := known[start : start + batch_size])
             labels = torch.from_numpy(truth[some]).to(view.values.device)
-            given = target.classifier(encode), view, labels, torch.tensor(radius), target.bounds
-            changes = [fgsm(*given), pgd(*given, STEPS)] if radius else [torch.tensor(0.0)]
+            size = view.values.new_tensor(radius)
+            given = target.classifier(encode), view, labels, size, target.bounds
+            changes = [fgsm(*given), pgd(*given, STEPS)] if radius else [size]
             right += [int((target.predict(encode, view + c) == labels).sum()) for c in changes]
     return float(right[0] / len(truth)), float(right[1] / len(truth))
 
@@ -72,7 +73,8 @@ def _example(target: AttackTarget, truth: np.ndarray) -> Facts | None:
         classify, before = target.classifier(encode), target.predict(encode, view)
         is_right = before.cpu().numpy() == truth[: len(before)]
         for radius in _PIXEL_RADII:
-            change = pgd(classify, view, before, torch.tensor(radius), target.bounds, STEPS)
+            size = view.values.new_tensor(radius)
+            change = pgd(classify, view, before, size, target.bounds, STEPS)
             after = target.predict(encode, view + change)
             for row in np.flatnonzero((after != before).cpu().numpy() & is_right)[:1]:
                 return {

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from PIL import Image, ImageEnhance, ImageOps
+from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
 from fewlabel.methods import FixMatch
 from fewlabel.nn.augment import image_ops as ops
@@ -24,8 +24,16 @@ def affine(*matrix):
 @pytest.mark.parametrize(
     ("ours", "amount", "pillow"),
     [
-        (ops.autocontrast, 0, ImageOps.autocontrast),
-        (ops.equalize, 0, ImageOps.equalize),
+        (ops.autocontrast, 1, ImageOps.autocontrast),
+        (
+            ops.autocontrast,
+            0.4,
+            lambda image: Image.blend(image, ImageOps.autocontrast(image), 0.4),
+        ),
+        (ops.equalize, 1, ImageOps.equalize),
+        (ops.equalize, 0.4, lambda image: Image.blend(image, ImageOps.equalize(image), 0.4)),
+        (ops.blur, 0, lambda image: image.filter(ImageFilter.BLUR)),
+        (ops.sharpness, 0, lambda image: image.filter(ImageFilter.SMOOTH)),
         (ops.invert, 1, ImageOps.invert),
         (ops.brightness, 0.3, lambda image: ImageEnhance.Brightness(image).enhance(0.3)),
         (ops.color, 0.3, lambda image: ImageEnhance.Color(image).enhance(0.3)),
@@ -41,14 +49,19 @@ def affine(*matrix):
     ],
 )
 def test_operations_match_pillow(images, ours, amount, pillow):
-    found = 255 * ours(images, torch.full((4, 1, 1, 1), float(amount))).permute(0, 2, 3, 1)
+    assert_like_pillow(ours(images, torch.full((4, 1, 1, 1), float(amount))), images, pillow)
+
+
+def assert_like_pillow(changed, images, pillow):
+    found = 255 * changed.permute(0, 2, 3, 1)
     pixels = (255 * images).round().byte().permute(0, 2, 3, 1).numpy()
     expected = np.array([pillow(Image.fromarray(each)) for each in pixels])
     assert (np.abs(found.numpy() - expected) > 1.6).mean() < 0.002  # Pillow rounds at each stage.
 
 
 def test_each_picture_gets_its_own_operations_in_order(images):
-    choices, levels = torch.tensor([[3, 8], [8, 3], [0, 0], [9, 2]]), torch.rand(4, 2)
+    images = images.repeat(5, 1, 1, 1)
+    choices, levels = ops.deal_operations(20, 14, images.device), torch.rand(28, 2)
     found = ops.apply_each(images, ops.RANDAUGMENT, choices, levels)
     for row, expected in enumerate(images.split(1)):
         for choice, level in zip(choices[row], levels[row], strict=True):
@@ -57,6 +70,32 @@ def test_each_picture_gets_its_own_operations_in_order(images):
                 expected, (step.low + level * (step.high - step.low)).view(1, 1, 1, 1)
             )
         torch.testing.assert_close(found[row], expected[0])
+
+
+@pytest.mark.parametrize("pictures", [1, 9])
+def test_every_pair_of_operations_is_equally_likely_for_any_picture(pictures):
+    torch.manual_seed(0)
+    last = torch.stack([ops.deal_operations(pictures, 4, "cpu")[pictures - 1] for _ in range(4000)])
+    shares = (4 * last[:, 0] + last[:, 1]).bincount() / 4000
+    torch.testing.assert_close(shares, torch.full((16,), 1 / 16), atol=0.015, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("ours", "level", "pillow"),
+    [
+        (ops.brightness, 1, lambda image: ImageEnhance.Brightness(image).enhance(2)),
+        (ops.contrast, 0, lambda image: ImageEnhance.Contrast(image).enhance(0.1)),
+        (ops.posterize, 0, lambda image: ImageOps.posterize(image, 1)),
+        (ops.rotate, 0.9, lambda image: image.rotate(36, fillcolor=GRAY)),
+        (ops.equalize, 0, lambda image: image),
+    ],
+)
+def test_ctaugment_has_its_own_ranges(images, ours, level, pillow):
+    operation = next(each for each in ops.CTAUGMENT if each.apply is ours)
+    choices = torch.zeros(4, 1, dtype=torch.long)
+    assert_like_pillow(
+        ops.apply_each(images, (operation,), choices, choices + float(level)), images, pillow
+    )
 
 
 @pytest.mark.parametrize("channels", [1, 3])

@@ -1,5 +1,6 @@
 """Where torch runs a model: a CUDA GPU in half precision, or else the CPU in float32."""
 
+import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,7 +14,8 @@ from fewlabel.encoders.pretrained.quiet import quietly
 @cache
 def has_gpu() -> bool:
     """Whether torch can use a CUDA GPU."""
-    if shutil.which("nvidia-smi") is None:  # Importing torch only to ask would take seconds.
+    # Importing torch only to ask would take seconds.
+    if shutil.which("nvidia-smi") is None or os.environ.get("CUDA_VISIBLE_DEVICES") == "":
         return False
     import torch
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
+from torch import Tensor
+
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.settings import setting
 from fewlabel.encoders.pretrained.cache import Weights
@@ -65,11 +67,11 @@ class Regularizer(TrainedMethod):
     weight: float = setting(1.0, "weight of the unlabeled loss", tuned=5)
     ramp_up: float = setting(0.3, "share of the run over which the unlabeled loss ramps up", 0, 1)
 
-    def ramped(self, step: Step) -> float:
+    def ramped(self, step: Step) -> Tensor | float:
         """Return the ramp-up at this step, from 0 to 1."""
         return ramp(step.progress / self.ramp_up) if self.ramp_up else 1.0
 
-    def weighted(self, step: Step) -> float:
+    def weighted(self, step: Step) -> Tensor | float:
         """Return the weight of the unlabeled loss at this step, ramp-up included."""
         return self.weight * self.ramped(step)
 

@@ -7,8 +7,6 @@ from torch import Tensor
 from torch.distributions import Beta
 from torch.nn import functional
 
-from fewlabel.core.transfers import moved
-
 
 def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     """Return each row's cross-entropy. `targets` are probabilities or class numbers."""
@@ -47,4 +45,6 @@ def aligned(probs: Tensor, target: Tensor | float, current: Tensor) -> Tensor:
 
 def mixing_shares(alpha: float, count: int, like: Tensor) -> Tensor:
     """Draw `count` mixup weights from Beta(alpha, alpha), on the device of `like`."""
-    return moved(Beta(float(alpha), float(alpha)).sample((count,)), like.device)
+    concentration = like.new_full((), alpha)
+    # Validating the arguments would read them back from the device.
+    return Beta(concentration, concentration, validate_args=False).sample((count,))

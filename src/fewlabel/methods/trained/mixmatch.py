@@ -37,8 +37,8 @@ class MixMatch(Consistency):
     temperature: float = setting(0.5, "temperature that sharpens the soft labels", 0.01, tuned=2)
     views: int = setting(2, "augmented views of each unlabeled row", 1, 64)
 
-    def ramped(self, step: Step) -> float:
-        return min(1.0, step.progress / self.ramp_up) if self.ramp_up else 1.0
+    def ramped(self, step: Step) -> Tensor | float:
+        return (step.progress / self.ramp_up).clamp(max=1) if self.ramp_up else 1.0
 
     def loss(self, step: Step) -> Terms:
         views = [step.weak(step.unlabeled) for _ in range(self.views)]

@@ -64,7 +64,8 @@ class ReMixMatch(MixMatch):
         if policy:
             policy.update(tried, probed[0], step.targets)
         mean_probs = step.memory.recent.mean(0)
-        step.memory.recent[step.index % _BATCHES_AVERAGED] = probs.mean(0)
+        oldest = step.index[None] % _BATCHES_AVERAGED
+        step.memory.recent.index_copy_(0, oldest, probs.mean(0, keepdim=True))
         return sharpened(aligned(probs, step.data.label_shares, mean_probs), self.temperature)
 
     def loss(self, step: Step) -> Terms:

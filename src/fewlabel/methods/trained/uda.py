@@ -1,19 +1,20 @@
 """Unsupervised data augmentation, with training signal annealing (Xie et al., 2020)."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
+
+from torch import Tensor
 
 from fewlabel.core.settings import setting
 from fewlabel.methods.text.back_translation import BackTranslating
 from fewlabel.methods.trained.losses import cross_entropy, divergence
 from fewlabel.nn.training import Step, Terms
 
-_ANNEALING: dict[str, Callable[[float], float]] = {
+_ANNEALING: dict[str, Callable[[Tensor], Tensor | float]] = {
     "none": lambda progress: 1.0,
     "linear": lambda progress: progress,
-    "log": lambda progress: 1 - math.exp(-5 * progress),
-    "exp": lambda progress: math.exp(5 * (progress - 1)),
+    "log": lambda progress: 1 - (-5 * progress).exp(),
+    "exp": lambda progress: (5 * (progress - 1)).exp(),
 }
 
 
@@ -43,7 +44,7 @@ class UDA(BackTranslating):
     temperature: float = setting(0.4, "temperature that sharpens the soft labels", 0.01)
     tsa: str = setting("none", "schedule of training signal annealing", choices=(*_ANNEALING,))
 
-    def ceiling(self, progress: float, classes: int) -> float:
+    def ceiling(self, progress: Tensor, classes: int) -> Tensor | float:
         """Return the annealing threshold: labeled rows predicted above it are left out."""
         share = _ANNEALING[self.tsa](progress)
         return share + (1 - share) / classes

@@ -3,14 +3,12 @@
 import torch
 from torch import Tensor, nn
 
-from fewlabel.core.transfers import moved
-from fewlabel.nn.augment.image_ops import CTAUGMENT, apply_each, cutout
+from fewlabel.nn.augment.image_ops import CTAUGMENT, apply_each, cutout, deal_operations
 
 BINS = 17
-_OPERATIONS_A_PICTURE = 2
 _LEAST_WEIGHT = 0.8  # of an operation's best bin
 
-Policy = tuple[Tensor, Tensor]  # the operations of each picture, and their bins
+Policy = tuple[Tensor, Tensor]  # operations from `deal_operations`, and their bins
 
 
 class CTAugment(nn.Module):
@@ -37,24 +35,25 @@ class CTAugment(nn.Module):
 
     def draw(self, count: int) -> Policy:
         """Draw operations for `count` pictures, with magnitudes from the bins that score well."""
-        weights = self.weights + 1e-6
+        weights = self.weights + (1 - self.decay)
         weights = weights * (weights >= _LEAST_WEIGHT * weights.amax(1, keepdim=True))
-        choices = torch.randint(len(CTAUGMENT), (count, _OPERATIONS_A_PICTURE))
-        chances = weights[moved(choices, weights.device)]
+        choices = deal_operations(count, len(CTAUGMENT), weights.device)
+        chances = weights[choices]
         # A race of exponential times is a weighted draw, with no check that waits for a GPU.
         return choices, (chances / torch.empty_like(chances).exponential_()).argmax(2)
 
     def probe(self, images: Tensor) -> tuple[Tensor, Policy]:
         """Change labeled pictures with bins drawn uniformly, for `update` to learn from."""
-        shape = (len(images), _OPERATIONS_A_PICTURE)
-        policy = torch.randint(len(CTAUGMENT), shape), torch.randint(BINS, shape)
+        choices = deal_operations(len(images), len(CTAUGMENT), images.device)
+        policy = choices, torch.randint_like(choices, BINS)
         return self._apply_policy(images, policy), policy
 
     def update(self, policy: Policy, probabilities: Tensor, targets: Tensor) -> None:
         """Score the bins of a `probe` by how well the predictions matched the one-hot targets."""
         match = 1 - (probabilities - targets).abs().sum(1) / 2
-        cells = moved(policy[0] * BINS + policy[1], match.device).flatten()
-        matches = match.repeat_interleave(_OPERATIONS_A_PICTURE)
+        choices, bins = (part[: len(match)] for part in policy)
+        cells = (choices * BINS + bins).flatten()
+        matches = match[:, None].expand(choices.shape).flatten()
         weights = self.weights.view(-1)
         # A bin that was drawn several times takes that many steps toward their mean.
         draws = torch.zeros_like(weights).index_add_(0, cells, torch.ones_like(matches))

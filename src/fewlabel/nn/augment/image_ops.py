@@ -1,19 +1,20 @@
 """The operations of RandAugment and CTAugment, on floats from 0 to 1 of shape (n, c, h, w).
 
-Each takes an amount for every picture, of shape (n, 1, 1, 1).
+Each takes an amount for every picture, of shape (n, 1, 1, 1). They are written here since Pillow
+and torchvision take one amount a call, and a step needs one for each picture, on its device.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fewlabel.core.transfers import moved
-
 GRAY = 0.5
+OPERATIONS_A_PICTURE = 2
 
 
 def identity(images: Tensor, amount: Tensor) -> Tensor:
@@ -21,15 +22,16 @@ def identity(images: Tensor, amount: Tensor) -> Tensor:
     return images
 
 
-def autocontrast(images: Tensor, amount: Tensor) -> Tensor:
-    """Stretch each channel to the full range."""
+def autocontrast(images: Tensor, share: Tensor) -> Tensor:
+    """Blend with each channel stretched to the full range. A `share` of 0 changes nothing."""
     low, high = images.amin((2, 3), keepdim=True), images.amax((2, 3), keepdim=True)
     flat = high == low
-    return (images - low.masked_fill(flat, 0)) / (high - low).masked_fill(flat, 1)
+    stretched = (images - low.masked_fill(flat, 0)) / (high - low).masked_fill(flat, 1)
+    return torch.lerp(images, stretched, share)
 
 
-def equalize(images: Tensor, amount: Tensor) -> Tensor:
-    """Equalize each channel's histogram, by Pillow's rule so that recipes carry over."""
+def equalize(images: Tensor, share: Tensor) -> Tensor:
+    """Blend with each channel's histogram equalized by Pillow's rule, as in the papers."""
     levels = _levels(images).flatten(2).long()
     counts = images.new_zeros(*levels.shape[:2], 256)
     counts.scatter_add_(2, levels, images.new_ones(1).expand(levels.shape))
@@ -37,7 +39,7 @@ def equalize(images: Tensor, amount: Tensor) -> Tensor:
     step = ((levels.shape[2] - brightest) / 255).floor()
     table = ((counts.cumsum(2) - counts + (step / 2).floor()) / step).floor().clamp(max=255)
     table = torch.where(step > 0, table, torch.arange(256, device=images.device))
-    return (table / 255).gather(2, levels).view(images.shape)
+    return torch.lerp(images, (table / 255).gather(2, levels).view(images.shape), share)
 
 
 def brightness(images: Tensor, factor: Tensor) -> Tensor:
@@ -65,8 +67,10 @@ def sharpness(images: Tensor, factor: Tensor) -> Tensor:
 
 
 def blur(images: Tensor, factor: Tensor) -> Tensor:
-    """Blend with a 5-by-5 box blur. A `factor` of 1 changes nothing."""
-    blurred = functional.avg_pool2d(images, 5, 1, 2, count_include_pad=False)
+    """Blend with Pillow's blur, the mean of a 5-by-5 ring. A `factor` of 1 changes nothing."""
+    outer, inner = (functional.avg_pool2d(images, side, 1, side // 2) for side in (5, 3))
+    blurred = images.clone()
+    blurred[:, :, 2:-2, 2:-2] = ((25 * outer - 9 * inner) / 16)[:, :, 2:-2, 2:-2]
     return blurred.lerp_(images, factor)
 
 
@@ -172,22 +176,45 @@ class Operation:
     neutral: float = 0.0  # the amount that changes nothing
 
 
+_ENHANCEMENTS = (brightness, color, contrast, sharpness)
+_SHEARS_AND_SHIFTS = tuple(
+    Operation(apply, -0.3, 0.3) for apply in (shear_x, shear_y, translate_x, translate_y)
+)
 # The ranges of FixMatch (Sohn et al., 2020).
 RANDAUGMENT = (
-    *(Operation(apply) for apply in (identity, autocontrast, equalize)),
-    *(Operation(apply, 0.05, 0.95, 1) for apply in (brightness, color, contrast, sharpness)),
+    Operation(identity),
+    *(Operation(apply, 1, 1, 1) for apply in (autocontrast, equalize)),
+    *(Operation(apply, 0.05, 0.95, 1) for apply in _ENHANCEMENTS),
     Operation(posterize, 4, 9, 8),
     Operation(solarize, 0, 256, 256),
     Operation(rotate, -30, 30),
-    *(Operation(apply, -0.3, 0.3) for apply in (shear_x, shear_y, translate_x, translate_y)),
+    *_SHEARS_AND_SHIFTS,
 )
+# The ranges of ReMixMatch (Berthelot et al., 2020). Its "smooth" is a sharpness below 1.
 CTAUGMENT = (
-    *RANDAUGMENT,
+    Operation(identity),
+    *(Operation(apply, 0, 1) for apply in (autocontrast, equalize, invert)),
+    *(Operation(apply, 0.1, 2, 1) for apply in _ENHANCEMENTS),
     *(Operation(apply, 0, 1, 1) for apply in (blur, sharpness)),
-    Operation(invert, 0, 1),
+    Operation(posterize, 1, 9, 8),
+    Operation(solarize, 0, 256, 256),
+    Operation(rotate, -45, 45),
+    *_SHEARS_AND_SHIFTS,
     Operation(rescale, 0.5, 1, 1),
     Operation(cutout, 0, 0.5),
 )
+
+
+def deal_operations(pictures: int, operations: int, device: torch.device) -> Tensor:
+    """Draw the numbers of each picture's operations, like cards from a shuffled deck.
+
+    Every operation is equally likely for a picture, and occurs equally often in a column, so no
+    shape depends on the draw. For that, `pictures` is rounded up to a multiple of `operations`: the
+    result has the shape (rounded, OPERATIONS_A_PICTURE), and its last rows belong to no picture.
+    """
+    rounded = operations * math.ceil(pictures / operations)
+    decks = [torch.randperm(rounded, device=device) for _ in range(OPERATIONS_A_PICTURE)]
+    return torch.stack(decks, dim=1) % operations
 
 
 def apply_each(
@@ -199,17 +226,25 @@ def apply_each(
 ) -> Tensor:
     """Apply to each picture the operations in its row of `choices`, at `levels` from 0 to 1.
 
-    `choices` are on the CPU, so that a GPU is never waited for. `strength` scales every amount.
+    `choices` come from `deal_operations`, and `levels` have their shape. `strength` scales every
+    amount.
     """
-    images = images.clone(memory_format=torch.contiguous_format)
-    ranges = torch.tensor([(o.low, o.high, o.neutral) for o in operations])[choices.T]
-    low, high, neutral = moved(ranges, images.device).unbind(2)
-    amounts = torch.lerp(neutral, torch.lerp(low, high, moved(levels, images.device).T), strength)
-    for chosen, amount in zip(choices.T, amounts, strict=True):
-        sizes = chosen.bincount(minlength=len(operations)).tolist()
-        order = moved(chosen.argsort(stable=True), images.device)
-        groups, parts = order.split(sizes), amount[order].view(-1, 1, 1, 1).split(sizes)
+    blanks = images.new_zeros(len(choices) - len(images), *images.shape[1:])
+    changed = torch.cat([images, blanks]).contiguous()
+    low, high, neutral = _ranges(operations, images.device)[choices].unbind(2)
+    amounts = torch.lerp(neutral, torch.lerp(low, high, levels), strength)
+    for chosen, amount in zip(choices.T, amounts.T, strict=True):
+        groups = chosen.argsort(stable=True).view(len(operations), -1)
+        parts = amount[groups][:, :, None, None, None]
         for operation, rows, part in zip(operations, groups, parts, strict=True):
-            if len(rows) and operation.apply is not identity:
-                images.index_copy_(0, rows, operation.apply(images.index_select(0, rows), part))
-    return images
+            if operation.apply is not identity:
+                changed.index_copy_(0, rows, operation.apply(changed.index_select(0, rows), part))
+        changed.clamp_(0, 1)  # An enhancement above 1 overshoots.
+    return changed[: len(images)]
+
+
+@cache
+def _ranges(operations: tuple[Operation, ...], device: torch.device) -> Tensor:
+    """Cached, so that only the first step copies them to the device."""
+    ranges = [(operation.low, operation.high, operation.neutral) for operation in operations]
+    return torch.tensor(ranges, dtype=torch.float32, device=device)

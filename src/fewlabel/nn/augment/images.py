@@ -6,11 +6,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fewlabel.core.transfers import moved
 from fewlabel.nn.augment.base import Augmentation
-from fewlabel.nn.augment.image_ops import RANDAUGMENT, apply_each, cutout
+from fewlabel.nn.augment.image_ops import (
+    RANDAUGMENT,
+    Operation,
+    apply_each,
+    cutout,
+    deal_operations,
+    identity,
+)
 
-_OPERATIONS_A_PICTURE = 2
+_HALF_OF_THE_TIME = RANDAUGMENT + (Operation(identity),) * len(RANDAUGMENT)
 
 
 def image_augmentation(
@@ -47,9 +53,9 @@ def shift_and_flip(images: Tensor, pixels: int, flip: bool) -> Tensor:
 
 def rand_augment(images: Tensor, strength: float = 1.0) -> Tensor:
     """Apply FixMatch's RandAugment: two random operations, each half of the time, then Cutout."""
-    shape = (len(images), _OPERATIONS_A_PICTURE)
-    choices = torch.randint(len(RANDAUGMENT), shape) * torch.randint(2, shape)  # 0 is the identity
-    changed = apply_each(images, RANDAUGMENT, choices, torch.rand(shape), strength)
+    choices = deal_operations(len(images), len(_HALF_OF_THE_TIME), images.device)
+    levels = torch.rand(choices.shape, device=images.device)
+    changed = apply_each(images, _HALF_OF_THE_TIME, choices, levels, strength)
     return cutout(changed, images.new_full((len(images),), 0.5 * strength))
 
 
@@ -60,5 +66,5 @@ def quarter_turns(images: Tensor, every: bool) -> tuple[Tensor, Tensor]:
     """
     parts = [images] * 4 if every else images.tensor_split(4)
     turned = torch.cat([part.rot90(turn, (2, 3)) for turn, part in enumerate(parts)])
-    turns = torch.cat([torch.full((len(part),), turn) for turn, part in enumerate(parts)])
-    return turned, moved(turns, images.device)
+    turns = [part.new_full((len(part),), turn, dtype=torch.long) for turn, part in enumerate(parts)]
+    return turned, torch.cat(turns)

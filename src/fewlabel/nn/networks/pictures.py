@@ -6,6 +6,8 @@ from torch import Tensor, nn
 from fewlabel.nn.networks.base import Embedded, Network, as_input
 
 _MOST_SAMPLED_VALUES = 30_000_000
+# Each batch size and mode is compiled apart, and torch counts them over all trainings of a process.
+_MOST_COMPILATIONS = 128
 
 
 class PictureNetwork(Network):
@@ -27,6 +29,17 @@ class PictureNetwork(Network):
     def whiten(self, values: int) -> None:
         """Put contrast normalization and ZCA whitening before the network."""
         self.whitening, self.bounds = Whitening(values), None
+
+    def compile_features(self) -> None:
+        """Compile `features` as one graph. Compiling `body` would give one for each block."""
+        # Torch's own random numbers keep dropout masks the same in all of VAT's passes.
+        compiled = torch.compile(self.features, dynamic=False, options={"fallback_random": True})
+
+        def features(embedded: Embedded) -> Tensor:
+            with torch._dynamo.config.patch(recompile_limit=_MOST_COMPILATIONS):
+                return compiled(embedded)
+
+        self.features = features  # type: ignore[method-assign]
 
     def adapt(self, rows: Tensor) -> None:
         sample = as_input(rows[:: 1 + rows.numel() // _MOST_SAMPLED_VALUES])

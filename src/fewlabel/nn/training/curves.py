@@ -32,11 +32,11 @@ class Recorder:
         self._mask_rates: list[Tensor] = []
 
     def add(self, terms: Terms, mask_rate: Tensor | None) -> None:
-        """Note one step's loss terms and mask rate."""
+        """Note one step's loss terms and mask rate. They are copied, as a graph reuses them."""
         self._names = list(terms)
-        self._terms.append(torch.stack(list(terms.values())).detach())
+        self._terms.append(torch.stack(list(terms.values())))
         if mask_rate is not None:
-            self._mask_rates.append(mask_rate)
+            self._mask_rates.append(mask_rate.clone())
 
     def read(self, done: int) -> str:
         """Add the steps up to `done` to the curve and summarize them. Raises if a loss diverged."""

@@ -8,6 +8,7 @@ import torch
 from fewlabel.encoders.pretrained.device import has_bfloat16
 from fewlabel.nn.networks.spec import OWN, PRETRAINED, NetworkSpec
 from fewlabel.nn.networks.transforms import ImageTransform, TextTransform, WordTransform
+from fewlabel.nn.training.capture import can_capture_on
 from fewlabel.nn.training.objective import Objective
 
 AnObjective = TypeVar("AnObjective", bound=Objective)
@@ -59,12 +60,14 @@ def with_defaults(
     # Small layers gain nothing from bfloat16, and a user's own may not support it.
     is_large = isinstance(spec.feed, ImageTransform | TextTransform)
     use_bfloat16 = is_large and spec.name != OWN and has_bfloat16(device)
+    # Without a graph the GPU waits for Python, and compiling only adds to that.
+    is_captured = objective.capture and can_capture_on(device)
     derived = {
         **{name: value for name, value in vars(usual).items() if name != "epochs"},
         "steps": steps,
         "ema": max(0.0, 1 - 1 / (_AVERAGED_SHARE * steps)),
         "precision": "bfloat16" if use_bfloat16 else "float32",
-        "compile": device.type == "cuda" and steps >= _COMPILED_FROM and spec.name != PRETRAINED,
+        "compile": is_captured and steps >= _COMPILED_FROM and spec.name != PRETRAINED,
         **objective.derived(spec.classes),
     }
     if objective.optimizer == "sgd":

@@ -19,7 +19,7 @@ from fewlabel.nn.training.step import Step
 def start_from_vectors(network: WordLSTM, transform: WordTransform, path: Path) -> None:
     """Initialize the LSTM's embeddings from the word vectors in the file at `path`."""
     found = read_word_vectors(path, transform.words, network.table.shape[1])
-    vectors = torch.from_numpy(np.array(list(found.values())))
+    vectors = torch.from_numpy(np.array(list(found.values()))).to(network.table.device)
     # On the scale of the words that the file lacks, which stay random.
     scale = network.table.std() / vectors.std().clamp(min=1e-12)
     network.table[list(found)] = (vectors - vectors.mean(0)) * scale

@@ -35,11 +35,12 @@ def run(state: TrainState, checkpoints: Checkpoints | None) -> float:
         while state.done < steps:
             count, start = min(stride, steps - state.done), time.monotonic()
             for _ in range(count):
-                begun = time.monotonic()
+                begun, is_warm = time.monotonic(), state.is_warm
                 state.advance()
                 if is_gpu and len(seconds) < _TIMED_STEPS:  # A time limit is shared by these.
                     torch.cuda.synchronize()
-                seconds.append(time.monotonic() - begun)
+                if is_warm:
+                    seconds.append(time.monotonic() - begun)
             advance(count, state.recorder.read(state.done))
             now, readings = time.monotonic(), readings + 1
             left = (now - start) / count * (steps - state.done)

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable
 
+from torch import Tensor
+
 _WARM_UP = 0.05
 
 
-def ramp(progress: float) -> float:
+def ramp(progress: Tensor) -> Tensor:
     """Return the sigmoid ramp-up of Laine and Aila (2017), which reaches 1 at `progress` 1."""
-    return math.exp(-5 * (1 - min(progress, 1)) ** 2)
+    return (-5 * (1 - progress.clamp(max=1)) ** 2).exp()
 
 
 def _cosine(progress: float) -> float:
@@ -17,7 +19,9 @@ def _cosine(progress: float) -> float:
 
 def _ramps(progress: float) -> float:
     """Up over 80 of 300 epochs, and down over the last 50 (Laine and Aila, 2017)."""
-    return ramp(progress * 300 / 80) * math.exp(-12.5 * max(0, 6 * progress - 5) ** 2)
+    return math.exp(
+        -5 * max(0, 1 - progress * 300 / 80) ** 2 - 12.5 * max(0, 6 * progress - 5) ** 2
+    )
 
 
 SCHEDULES: dict[str, Callable[[float], float]] = {

@@ -26,8 +26,14 @@ class TrainSettings:
         None, "decay of the weight average that predicts; 0 for none", 0, 1, kind=float
     )
     precision: Any = setting(None, "precision of matrix products", choices=("float32", "bfloat16"))
+    capture: bool = setting(False, "GPU: replay each step as one CUDA graph; not for texts")
     compile: Any = setting(
-        None, "pictures: torch.compile; by default for long runs on a GPU", kind=bool
+        None, "pictures: torch.compile; by default for long captured runs", kind=bool
+    )
+    target_pass: str = setting(
+        "joint",
+        "whether a weak target shares the others' batch statistics; separate is faster",
+        choices=("joint", "separate"),
     )
     dropout: Any = setting(None, "dropout rate", 0, 0.95, kind=float, tuned=3)
     stochastic_depth: float = setting(0.0, "chance to skip the last residual block", 0, 0.95)

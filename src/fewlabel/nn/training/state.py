@@ -2,25 +2,31 @@
 
 import copy
 from dataclasses import asdict
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fewlabel.core import processes
-from fewlabel.nn.networks.base import Network
+from fewlabel.core import processes, progress
+from fewlabel.core.transfers import moved
 from fewlabel.nn.networks.inference import weights_of
 from fewlabel.nn.networks.pictures import PictureNetwork
+from fewlabel.nn.training.capture import StepGraph, why_not_capturable
 from fewlabel.nn.training.checkpoints import Checkpoint
 from fewlabel.nn.training.curves import Curve, Recorder
 from fewlabel.nn.training.data import Batches, TrainData, pool_batches
 from fewlabel.nn.training.data_parallel import average, split_passes, unsplit
-from fewlabel.nn.training.objective import Objective
+from fewlabel.nn.training.objective import Objective, Terms
+from fewlabel.nn.training.optimizers import WeightAverage, make_optimizer
 from fewlabel.nn.training.step import Step
 
 
 class TrainState:
     """All that changes during a training: weights, their average, optimizer and memory.
+
+    A step has two parts. The host writes its index, rows and rates into tensors that stay in place
+    on the device. `_update` does all else from those, so it can be captured as a CUDA graph.
 
     Parameters
     ----------
@@ -50,7 +56,7 @@ class TrainState:
         self.average = copy.deepcopy(network, shared).requires_grad_(False)
         self.averaging = WeightAverage(self.average, network, buffers=not objective.has_teacher)
         if objective.compile and isinstance(network, PictureNetwork):
-            network.body.compile()
+            network.compile_features()
         if processes.count() > 1:
             split_passes(network)
             split_passes(self.average)
@@ -62,8 +68,7 @@ class TrainState:
         parts = {"network": network, "average": self.average, "memory": self.memory}
         self.parts = nn.ModuleDict(parts)
         self.trained = [weight for weight in self.parts.parameters() if weight.requires_grad]
-        self.optimizer = _optimizer(objective, network, self.memory)
-        self.peaks = [group["lr"] for group in self.optimizer.param_groups]
+        self.optimizer = make_optimizer(objective, network, self.memory, data.device)
 
         pool = data.pseudo_labels.rows if data.pseudo_labels else np.arange(len(data.rows))
         self.batches = (
@@ -74,32 +79,55 @@ class TrainState:
         self.snapshots: list[dict[str, np.ndarray]] = []
         self.recorder = Recorder(Curve(name), objective)
 
+        self._index = data.labels.new_zeros(())
+        self._ids = data.labels.new_zeros(sum(batches.size for batches in self.batches))
+        self._average_share = torch.zeros((), device=data.device)
+        self._graph: StepGraph[tuple[Terms, Tensor | None]] | None = None
+        if objective.capture:
+            if reason := why_not_capturable(objective, data):
+                progress.notice(f"Training {name} runs without capture: {reason}.")
+            else:
+                self._graph = StepGraph()
+
+    @property
+    def is_warm(self) -> bool:
+        """Whether the next step will take the usual time, as no capture lies ahead."""
+        return self._graph is None or self._graph.is_captured
+
     def next_step(self) -> Step:
-        """Draw the batches of the next step, without taking it."""
-        ids = (torch.from_numpy(batches[self.done]) for batches in self.batches)
-        return Step(self.data, self.objective, self.average, self.memory, self.done, *ids)
+        """Put the next step's index, batches and rates on the device, without taking the step."""
+        drawn = [torch.from_numpy(batches[self.done]) for batches in self.batches]
+        self._ids.copy_(moved(torch.cat(drawn), self.data.device))
+        self._index.fill_(self.done)
+        self._average_share.fill_(1 - min(1 - 1 / (self.done + 1), self.objective.ema))
+        for group in self.optimizer.param_groups:
+            group["lr"].fill_(group["peak_lr"] * self.objective.rate(self.done))
+        ids = self._ids.split([len(batch) for batch in drawn])
+        return Step(self.data, self.objective, self.average, self.memory, self._index, *ids, *drawn)
 
     def advance(self) -> None:
         """Take one optimizer step, and update the weight average."""
-        objective, step = self.objective, self.next_step()
-        for group, peak in zip(self.optimizer.param_groups, self.peaks, strict=True):
-            group["lr"] = peak * objective.rate(self.done)
-        terms = objective.loss(step)
-        self.optimizer.zero_grad()
-        torch.stack(list(terms.values())).sum().backward()
-        if processes.count() > 1:
-            average([w.grad for w in self.trained if w.grad is not None] + self._statistics())
-        if objective.clip:
-            nn.utils.clip_grad_norm_(self.trained, objective.clip)
-        self.optimizer.step()
+        update = partial(self._update, self.next_step())
+        self.recorder.add(*(self._graph.run(update) if self._graph else update()))
         self.done += 1
-        self.averaging.update(decay=min(1 - 1 / self.done, objective.ema))
-        self.recorder.add(terms, step.mask_rate)
-        if self.done in objective.snapshot_steps():
+        if self.done in self.objective.snapshot_steps():
             self.snapshots.append(weights_of(self.average, self.fixed))
             if not all(np.isfinite(weight).all() for weight in self.snapshots[-1].values()):
                 self.recorder.read(self.done)
                 raise self.recorder.diverged("a weight", self.done + 1)
+
+    def _update(self, step: Step) -> tuple[Terms, Tensor | None]:
+        """Do a step's work on the device, and return its loss terms and mask rate."""
+        terms = self.objective.loss(step)
+        self.optimizer.zero_grad()
+        torch.stack(list(terms.values())).sum().backward()
+        if processes.count() > 1:
+            average([w.grad for w in self.trained if w.grad is not None] + self._statistics())
+        if self.objective.clip:
+            nn.utils.clip_grad_norm_(self.trained, self.objective.clip)
+        self.optimizer.step()
+        self.averaging.update(self._average_share)
+        return {name: term.detach() for name, term in terms.items()}, step.mask_rate
 
     def _statistics(self) -> list[Tensor]:
         """Return the batch norm statistics, which each process takes from its own rows."""
@@ -126,7 +154,7 @@ class TrainState:
         return {name: value for name, value in self.parts.state_dict().items() if name not in fixed}
 
     def restore(self, checkpoint: Checkpoint) -> None:
-        """Continue from a checkpoint. This sets torch's random state."""
+        """Continue from a checkpoint, before any step is taken. This sets torch's random state."""
         tensors, facts = checkpoint
         self.parts.load_state_dict(self.parts.state_dict() | _within(tensors, "parts"))
         moments = _numbered(_within(tensors, "optimizer"))
@@ -143,36 +171,6 @@ class TrainState:
         if self.data.device.type == "cuda" and "random/cuda" in tensors:
             torch.cuda.set_rng_state(tensors["random/cuda"])
         self.done, self.recorder.curve = facts["done"], Curve(**facts["curve"])
-
-
-class WeightAverage:
-    """Keeps `average` an exponential moving average of `network`, with `buffers` or without."""
-
-    def __init__(self, average: nn.Module, network: nn.Module, buffers: bool) -> None:
-        weights = zip(average.parameters(), network.parameters(), strict=True)
-        pairs = [(mean, weight) for mean, weight in weights if weight.requires_grad]
-        if buffers:
-            kept = zip(average.buffers(), network.buffers(), strict=True)
-            pairs += [(mean, value) for mean, value in kept if value.is_floating_point()]
-        self.means, self.values = map(list, zip(*pairs, strict=True))
-
-    @torch.no_grad()
-    def update(self, decay: float) -> None:
-        """Move the average toward the current weights by ``1 - decay``."""
-        torch._foreach_lerp_(self.means, self.values, 1 - decay)
-
-
-def _optimizer(settings: Objective, network: Network, memory: nn.Module) -> torch.optim.Optimizer:
-    fresh = {*network.head.parameters(), *memory.parameters()}
-    groups: dict[tuple[float, float], list[Tensor]] = {}
-    for weight in (*network.parameters(), *memory.parameters()):
-        if weight.requires_grad:
-            rate = settings.learning_rate * (network.head_rate if weight in fresh else 1)
-            groups.setdefault((rate, settings.weight_decay * (weight.ndim > 1)), []).append(weight)
-    listed = [{"params": w, "lr": lr, "weight_decay": decay} for (lr, decay), w in groups.items()]
-    if settings.optimizer == "sgd":
-        return torch.optim.SGD(listed, momentum=0.9, nesterov=True, foreach=True)
-    return torch.optim.AdamW(listed, fused=True)
 
 
 def _within(tensors: dict[str, Tensor], group: str) -> dict[str, Tensor]:

@@ -24,6 +24,9 @@ class Step:
     (`labeled`, `unlabeled`), turns them into augmented views (`weak`, `strong`), and passes those
     to `logits`. Batches are fetched once, when first used; each view is a fresh random draw.
 
+    With the setting `capture`, a loss is recorded once and replayed. It must then compute only with
+    tensors on the training device: no ``if`` on their values, ``.item()`` or boolean indexing.
+
     Attributes
     ----------
     data : TrainData
@@ -35,10 +38,12 @@ class Step:
         set ``has_teacher = True``.
     memory : torch.nn.Module
         Has the entries of the method's `memory` as attributes. Change tensors in place.
-    index : int
-        The number of steps before this one.
+    index : Tensor
+        The number of steps before this one, as a scalar on the training device.
+    labeled_ids, unlabeled_ids : Tensor
+        The positions of both batches in `data.rows`, on the training device.
     drawn_labeled, drawn_unlabeled : Tensor
-        The positions of both batches in `data.rows`, on the CPU.
+        The same positions on the CPU, for a step that is never captured.
     mask_rate : Tensor or None
         The mean of the mask given to `masked_mean`, for the training curve.
 
@@ -60,7 +65,9 @@ class Step:
     settings: TrainSettings
     teacher: Network
     memory: Any
-    index: int
+    index: Tensor
+    labeled_ids: Tensor
+    unlabeled_ids: Tensor
     drawn_labeled: Tensor
     drawn_unlabeled: Tensor
     mask_rate: Tensor | None = field(default=None, init=False)
@@ -71,24 +78,14 @@ class Step:
         return self.data.network
 
     @property
-    def progress(self) -> float:
-        """The share of the training that is done, from 0 to just under 1."""
-        return self.index / self.settings.steps
-
-    @cached_property
-    def labeled_ids(self) -> Tensor:
-        """The positions of the labeled batch in `data.rows`, on the training device."""
-        return moved(self.drawn_labeled, self.data.device)
-
-    @cached_property
-    def unlabeled_ids(self) -> Tensor:
-        """The positions of the unlabeled batch in `data.rows`, for a memory of each row."""
-        return moved(self.drawn_unlabeled, self.data.device)
+    def progress(self) -> Tensor:
+        """The share of the training that is done, as a scalar from 0 to just under 1."""
+        return self.index.double() / self.settings.steps
 
     @cached_property
     def labeled(self) -> Tensor:
         """The labeled batch, not yet augmented, of shape (batch_size, ...)."""
-        return self._fetched(self.data.rows, self.drawn_labeled)
+        return self._fetched(self.data.rows, self.labeled_ids, self.drawn_labeled)
 
     @cached_property
     def unlabeled(self) -> Tensor:
@@ -96,7 +93,7 @@ class Step:
 
         It is drawn from all rows, the labeled ones included, or from the pseudo-labeled rows.
         """
-        return self._fetched(self.data.rows, self.drawn_unlabeled)
+        return self._fetched(self.data.rows, self.unlabeled_ids, self.drawn_unlabeled)
 
     @cached_property
     def labels(self) -> Tensor:
@@ -147,7 +144,8 @@ class Step:
         """Return the strong view of the unlabeled batch, or its paraphrases if there are any."""
         if self.data.paraphrases is None:
             return self.strong(self.unlabeled)
-        return self.weak(self._fetched(self.data.paraphrases, self.drawn_unlabeled))
+        rows = self._fetched(self.data.paraphrases, self.unlabeled_ids, self.drawn_unlabeled)
+        return self.weak(rows)
 
     def labeled_view(self, change: Change | None = None) -> Embedded:
         """Return the labeled batch, augmented as the setting `labeled_view` says.
@@ -219,10 +217,10 @@ class Step:
         tuple of Tensor
             The logits of each view, and last the detached logits of `target`.
         """
-        if self.network.batch_norms():
+        if self.network.batch_norms() and self.settings.target_pass == "joint":
             *logits, logits_target = self.logits(*views, target)
             return *logits, logits_target.detach()
-        with torch.no_grad():  # With no statistics to share, this saves a backward pass.
+        with torch.no_grad():  # This saves the target's share of the backward pass.
             (logits_target,) = self.logits(target)
         return *self.logits(*views), logits_target
 
@@ -241,5 +239,5 @@ class Step:
         self.mask_rate = mask.detach().float().mean()
         return (losses * mask).mean()
 
-    def _fetched(self, rows: Tensor, drawn: Tensor) -> Tensor:
-        return as_input(moved(rows[moved(drawn, rows.device)], self.data.device))
+    def _fetched(self, rows: Tensor, ids: Tensor, drawn: Tensor) -> Tensor:
+        return as_input(rows[ids] if rows.device == ids.device else moved(rows[drawn], ids.device))

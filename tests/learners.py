@@ -50,5 +50,7 @@ def spy_on_logits(step):
 
 
 def close(actual, expected, tolerance=1e-5):
-    actual, expected = (torch.as_tensor(value).detach().double() for value in (actual, expected))
+    actual, expected = (
+        torch.as_tensor(value).detach().double().cpu() for value in (actual, expected)
+    )
     torch.testing.assert_close(actual, expected.expand_as(actual), atol=tolerance, rtol=tolerance)

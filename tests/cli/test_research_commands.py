@@ -7,6 +7,8 @@ import pytest
 from PIL import Image
 from samples import stripes, tickets
 
+from fewlabel.robustness.corruptions import SEVERITIES
+
 
 def robustness():
     return json.loads(Path("run/report.json").read_text())["robustness"]
@@ -85,6 +87,18 @@ def test_published_corruptions_are_scored_and_leave_the_verdict(fewlabel, pictur
     for severity in range(1, 6):
         save(f"other/fog/{severity}", pictures, truth + 7)
     assert "named for a class" in fewlabel("evaluate run other --robustness", fails=True)
+
+
+def test_only_the_15_standard_corruptions_count(fewlabel, picture_run):
+    pictures, truth = stripes(2, seed=1)
+    Path("c").mkdir()
+    np.save("c/labels.npy", np.tile(truth, 5))
+    for name in [*SEVERITIES, "spatter"]:
+        shown = pictures.transpose(0, 2, 1) if name == "spatter" else pictures  # swaps the classes
+        np.save(f"c/{name}.npy", np.concatenate([shown] * 5)[..., None].repeat(3, 3))
+    fewlabel("evaluate run c --robustness")
+    found = robustness()["corruptions"]
+    assert (len(found["rates"]), found["mean"]) == (15, [0, 0])
 
 
 @pytest.mark.parametrize("layout", ["videos", "arrays"])

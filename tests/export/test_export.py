@@ -91,6 +91,10 @@ CASES = {
     "embeddings": (vectors, lambda text, image: {}),
     "mlp": (table, lambda text, image: {"method": Snapshots(**BRIEF, cycles=2)}),
     "convnet": (pictures, lambda text, image: {"method": VAT(**BRIEF)}),
+    "wide convnet": (
+        pictures,
+        lambda text, image: {"method": VAT(**BRIEF), "network": "convnet-wide:12"},
+    ),
     "lstm pairs": (pairs, lambda text, image: {"method": VAT(**BRIEF), "network": "lstm-4-4:12"}),
     "bert pairs": (pairs, lambda text, image: {"method": Supervised(**BRIEF), "network": text()}),
     "prompt": (

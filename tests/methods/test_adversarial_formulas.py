@@ -77,6 +77,18 @@ def test_vat_moves_each_row_by_epsilon_and_leaves_batch_statistics(kind, monkeyp
             assert not row[length - 1 :].any()
 
 
+@pytest.mark.parametrize("recipe", ["paper", "oliver"])
+def test_olivers_vat_takes_the_divergence_the_other_way(recipe):
+    method, found = learner(VAT.from_recipe(recipe, whiten=False), warm=3)
+    step, passes = found.next_step(), []
+    step.network.head.register_forward_hook(lambda _, inputs, logits: passes.append(logits))
+    smoothness, _ = method.smoothness(step)
+    pair = [torch.distributions.Categorical(logits=logits) for logits in (passes[0], passes[-1])]
+    forward, reverse = (torch.distributions.kl_divergence(*p).mean() for p in (pair, pair[::-1]))
+    close(smoothness, reverse if recipe == "oliver" else forward, 1e-6)
+    assert abs(forward - reverse) > 1e-5
+
+
 def test_the_derived_radius_follows_the_gap_between_classes():
     _, found = learner(Adversarial(radius=0.5))
     rows, labels = found.data.rows[:12], found.data.labels

@@ -41,12 +41,22 @@ def test_the_pi_model_has_no_loss_without_noise():
     assert quiet.loss(found.next_step())["consistency"] == 0
 
 
-def test_neither_pass_of_the_pi_model_is_detached():
-    method, found = learner(methods.PiModel(ramp_up=0))
+@pytest.mark.parametrize(("recipe", "trained"), [("paper", 2), ("oliver", 1)])
+def test_only_olivers_pi_model_detaches_a_pass(recipe, trained):
+    method, found = learner(methods.PiModel.from_recipe(recipe, ramp_up=0, whiten=False))
     step = found.next_step()
     passes = spy_on_logits(step)
     method.loss(step)["consistency"].backward()
-    assert [bool(logits.grad.any()) for logits in passes] == [True, True]
+    assert [bool(logits.grad.any()) for logits in passes] == [True] * trained
+
+
+@pytest.mark.parametrize(("target_pass", "rows"), [("joint", 30), ("separate", 18)])
+def test_a_separate_target_pass_takes_no_part_in_the_backward_pass(target_pass, rows):
+    method, found = learner(methods.FixMatch(target_pass=target_pass), "image")
+    step = found.next_step()
+    passes = spy_on_logits(step)
+    method.loss(step)
+    assert [len(logits) for logits in passes] == [rows]
 
 
 def test_temporal_targets_equal_the_first_epochs_predictions():

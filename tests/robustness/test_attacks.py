@@ -7,7 +7,7 @@ from sklearn.datasets import load_digits
 from fewlabel import FewLabelClassifier, FewLabelError
 from fewlabel.data import inputs_from_python
 from fewlabel.methods import Snapshots, Supervised
-from fewlabel.robustness.attacks import STEPS, accuracies
+from fewlabel.robustness.attacks import STEPS, accuracies, attack_facts
 from fewlabel.robustness.targets import attack_target
 
 BRIEF = Supervised(steps=60, batch_size=8, precision="float32")
@@ -15,6 +15,18 @@ BRIEF = Supervised(steps=60, batch_size=8, precision="float32")
 
 def exposed(model, rows):
     return attack_target(model.model_, inputs_from_python(rows, model.model_.schema))
+
+
+@pytest.mark.gpu
+def test_a_network_on_pictures_is_attacked_on_its_own_device():
+    rows, truth = stripes(20)
+    model = FewLabelClassifier(BRIEF, network="convnet-small").fit(rows, truth).model_
+    found = attack_facts([model], inputs_from_python(rows, model.schema), truth, 20)
+    assert found["pgd"][0][0] == 1
+    assert (
+        accuracies(attack_target(model, inputs_from_python(rows, model.schema)), truth, 0.5)[1]
+        < 0.5
+    )
 
 
 @pytest.mark.parametrize(("kind", "radius"), [("pictures", 0.06), ("table", 0.3)])

@@ -47,6 +47,17 @@ def test_distortions_match_independent_ones():
     assert (distortions.impulse_noise(gray, 0.07) != 0.5).float().mean() == pytest.approx(0.07, 0.1)
 
 
+def test_pixelating_small_pictures_is_the_published_resize_and_grows_with_severity():
+    x, box = pictures(32), Image.Resampling.BOX
+    changes = [(distortions.pixelate(x, kept) - x).abs().mean() for kept in (0.95, 0.85, 0.65)]
+    assert changes[0] < changes[1] / 1.5 < changes[2] / 1.5**2
+    published = (
+        Image.fromarray(distortions.as_pictures(x)[0]).resize((27, 27), box).resize((32, 32), box)
+    )
+    expected = distortions.as_batch(np.array([published]))
+    np.testing.assert_allclose(distortions.pixelate(x[:1], 0.85), expected, atol=1.1 / 255)
+
+
 def test_flips_count_between_frames_but_noise_against_the_first():
     classes = np.array([0, 1, 1, 1, 0])
     assert corruptions.flip_rate(classes, "rotate") == 2 / 4

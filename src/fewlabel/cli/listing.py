@@ -26,7 +26,7 @@ def method_list() -> str:
         if issubclass(method, BlendMethod):
             lines.append(f"    {'':<{_WIDTH}}{', '.join(method.offered)}")
         if name in RECIPES:
-            lines.append(f"    {'recipe':<{_WIDTH}}published settings: {', '.join(RECIPES[name])}")
+            lines.append(f"    {'recipe':<{_WIDTH}}sets of settings: {', '.join(RECIPES[name])}")
         lines.append("")
     lines += [typer.style("Settings of every method that trains a network", bold=True)]
     lines += ["  auto is derived from the network and the data.", *_settings(shared), ""]

@@ -41,7 +41,7 @@ class Method(DocumentedSettings):
 
     @classmethod
     def from_recipe(cls, recipe: str, **settings: Any) -> Self:
-        """With the settings of a published set-up, and then those given."""
+        """With the settings of a recipe, and then those given."""
         return cls().set_params(**recipe_settings(cls.name, recipe) | settings)
 
     def check(self) -> None:

@@ -1,15 +1,20 @@
-"""The papers' own settings. All recipes but `imdb` and `imagenet` are for CIFAR-10."""
+"""Named sets of settings: the papers' own, and `quick`.
+
+All but `imdb`, `imagenet` and `quick` are for CIFAR-10. The manual lists where they differ from the
+authors' code.
+"""
 
 from typing import Any
 
 from fewlabel.core.errors import FewLabelError
 
 _PLAIN = {"holdout": False, "precision": "float32", "clip": 0.0, "weight_decay": 0.0, "ema": 0.0}
-_WHITENED = _PLAIN | {"whiten": True, "flip": True, "shift": 2 / 32}
+_WHITENED = _PLAIN | {"whiten": True, "flip": True, "shift": 2 / 32, "zca": "full"}
 
 _OLIVER = _WHITENED | {"steps": 500_000, "batch_size": 50, "unlabeled_batch_size": 50}
+_OLIVER |= {"zca": "damped"}
 _OLIVER |= {"schedule": "late-drop", "noise": 0.15, "dropout": 0.0, "learning_rate": 3e-3}
-_OLIVER_VAT = _OLIVER | {"weight": 0.3, "epsilon": 6.0, "ramp_up": 0.4}
+_OLIVER_VAT = _OLIVER | {"weight": 0.3, "epsilon": 6.0, "ramp_up": 0.4, "reverse_kl": True}
 _OLIVER_SLOW = _OLIVER | {"learning_rate": 3e-4, "ramp_up": 0.4}
 
 # These papers draw 100 rows from all 50,000, of which 4,000 have a label.
@@ -33,16 +38,24 @@ _FIX |= {"learning_rate": 0.03, "weight_decay": 5e-4, "weight": 1.0, "ramp_up": 
 
 _ICT = _WHITENED | {"steps": 180_000, "batch_size": 100, "unlabeled_batch_size": 100, "ema": 0.999}
 _ICT |= {"optimizer": "sgd", "learning_rate": 0.1, "dropout": 0.0, "alpha": 1.0}
+_ICT |= {"weight_decay": 1e-4}
 _IMAGENET = {"holdout": False, "flip": True, "strength": 1.0}
+
+# For photographs under a time limit, which cuts the steps. The device decides the batch sizes.
+_QUICK = {"steps": 200_000, "optimizer": "sgd", "target_pass": "separate", "dropout": 0.0}
+_QUICK |= {"flip": True, "shift": 4 / 32, "holdout": False}
+_QUICK_METHODS = ["supervised", "pi-model", "mean-teacher", "vat", "vat-entmin", "uda"]
+_QUICK_METHODS += ["fixmatch", "flexmatch", "freematch", "softmatch"]
 
 RECIPES: dict[str, dict[str, dict[str, Any]]] = {
     "supervised": {"oliver": _OLIVER},
     "snapshots": {
-        "paper": {"steps": 156_250, "batch_size": 64, "optimizer": "sgd", "learning_rate": 0.2}
-        | {"cycles": 5, "flip": True, "shift": 4 / 32, "holdout": False}
+        "paper": _PLAIN
+        | {"steps": 156_250, "batch_size": 64, "optimizer": "sgd", "learning_rate": 0.2}
+        | {"cycles": 5, "flip": True, "shift": 4 / 32, "weight_decay": 1e-4, "dropout": 0.0}
     },
     "adversarial": {
-        "pgd": {"attack": "pgd", "epsilon": 8 / 255, "attack_steps": 20, "clean_share": 0.0},
+        "pgd": {"attack": "pgd", "epsilon": 8 / 255, "attack_steps": 10, "clean_share": 0.0},
         "imdb": _IMDB | {"attack": "l2"},
     },
     "vat": {
@@ -54,10 +67,13 @@ RECIPES: dict[str, dict[str, dict[str, Any]]] = {
         "paper": _MIYATO | {"entropy_weight": 1.0},
         "oliver": _OLIVER_VAT | {"entropy_weight": 0.1},
     },
-    "pi-model": {"paper": _LAINE | {"weight": 100.0}, "oliver": _OLIVER_SLOW | {"weight": 20.0}},
+    "pi-model": {
+        "paper": _LAINE | {"weight": 100.0},
+        "oliver": _OLIVER_SLOW | {"weight": 20.0, "stop_gradient": True},
+    },
     "temporal-ensembling": {"paper": _LAINE | {"weight": 30.0, "momentum": 0.6}},
     "mean-teacher": {
-        "paper": _LAINE | {"weight": 100.0, "ema": 0.999},
+        "paper": _LAINE | {"weight": 100.0, "ema": 0.999, "zca": "damped"},
         "oliver": _OLIVER_SLOW | {"weight": 8.0, "ema": 0.95, "learning_rate": 4e-4},
     },
     "pseudo-label": {"oliver": _OLIVER_SLOW | {"weight": 1.0, "threshold": 0.95}},
@@ -78,10 +94,11 @@ RECIPES: dict[str, dict[str, dict[str, Any]]] = {
         | {"rounds": 3, "threshold": 0.3, "student_dropout": 0.5, "student_stochastic_depth": 0.2}
     },
 }
+RECIPES |= {name: RECIPES[name] | {"quick": _QUICK} for name in _QUICK_METHODS}
 
 
 def recipe_settings(method: str, recipe: str) -> dict[str, Any]:
-    """The settings that a published set-up gives to a method."""
+    """The settings that a recipe gives to a method."""
     recipes = RECIPES.get(method, {})
     if recipe not in recipes:
         known = f"Choose from {', '.join(recipes)}." if recipes else "It has none."

@@ -107,10 +107,15 @@ def elastic_transform(x: Tensor, strength: float, smoothness: float, skew: float
 
 def pixelate(x: Tensor, kept: float) -> Tensor:
     """Shrink to the share `kept` of each side, and enlarge without smoothing."""
-    small = functional.interpolate(
-        x, [max(1, int(side * kept)) for side in x.shape[2:]], mode="area"
-    )
-    return functional.interpolate(small, x.shape[2:], mode="nearest-exact")
+    height, width = x.shape[2:]
+    small = max(1, int(width * kept)), max(1, int(height * kept))
+
+    # Torch's "area" would average two pixels a side at any share above a half.
+    def resized(plane: np.ndarray) -> Image.Image:
+        box = Image.Resampling.BOX
+        return Image.fromarray(plane).resize(small, box).resize((width, height), box)
+
+    return torch.tensor(np.array([resized(plane) for plane in x.flatten(0, 1).numpy()])).view_as(x)
 
 
 def jpeg_compression(x: Tensor, quality: int) -> Tensor:

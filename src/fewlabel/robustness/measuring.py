@@ -1,6 +1,6 @@
 """The robustness facts of a model and its baseline."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -57,7 +57,7 @@ class RobustnessTest:
         if not (folder.is_dir() and schema.kind == "image"):
             return {}
         errors, flips, rows, source = {}, {}, 0, f"in {folder.resolve().name}"
-        for name, path in published.corruptions_in(folder).items():
+        for name, path in _standard(published.corruptions_in(folder), corruptions.SEVERITIES):
             progress.notice(f"Scoring {name}")
             by_severity = []
             for files in published.severities(path, classes):
@@ -67,7 +67,7 @@ class RobustnessTest:
                 wrong = self._classes(inputs_from_source(files, schema).take(some)) != truth[some]
                 by_severity.append(wrong.mean(axis=1))
             errors[name] = np.mean(by_severity, axis=0).tolist()
-        for name, path in published.perturbations_in(folder).items():
+        for name, path in _standard(published.perturbations_in(folder), corruptions.PERTURBATIONS):
             progress.notice(f"Scoring {name}")
             found = [
                 self._flips(self._classes(Inputs(schema, len(each), images=list(each))), name)
@@ -141,6 +141,20 @@ class RobustnessTest:
                     advance(1)
                 facts[key] = np.transpose(by_share).tolist()
         return facts
+
+
+def _standard(found: dict[str, Path], names: Collection[str]) -> Iterable[tuple[str, Path]]:
+    """Leave out the extra kinds that the published sets hold for validation.
+
+    A folder that lacks a standard kind gives no published figure anyway, so it is scored whole.
+    """
+    if not found.keys() > set(names):
+        return found.items()
+    extra = ", ".join(name for name in found if name not in names)
+    progress.notice(
+        f"As in published figures, only the {len(names)} standard kinds count, not {extra}."
+    )
+    return [(name, found[name]) for name in names]
 
 
 def _sample(rows: int, most: int | None) -> np.ndarray:

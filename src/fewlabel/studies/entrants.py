@@ -15,7 +15,7 @@ from fewlabel.methods.recipes import RECIPES
 from fewlabel.nn.networks.spec import default_network, is_built_in
 from fewlabel.report.wording import joined
 
-_DECISIVE = ("steps", "batch_size", "learning_rate", "optimizer", "whiten")
+_DECISIVE = ("steps", "batch_size", "learning_rate", "optimizer", "whiten", "zca")
 
 
 @dataclass(frozen=True)

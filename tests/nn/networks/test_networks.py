@@ -2,16 +2,19 @@ import numpy as np
 import pytest
 import torch
 from learners import close, learner, trainer
+from samples import stripes
 
-from fewlabel import FewLabelError
+from fewlabel import FewLabelClassifier, FewLabelError, load
 from fewlabel.data import dataset_from_python
 from fewlabel.encoders.pretrained import image_model
-from fewlabel.methods import Supervised
+from fewlabel.methods import VAT, Supervised
 from fewlabel.nn.networks.base import Embedded
 from fewlabel.nn.networks.build import build
-from fewlabel.nn.networks.pictures import StochasticDepth, Whitening
+from fewlabel.nn.networks.pictures import StochasticDepth
 from fewlabel.nn.networks.spec import NetworkSpec, default_network, make_spec
 from fewlabel.nn.networks.transforms import END, SEPARATOR, UNKNOWN, ImageTransform, WordTransform
+from fewlabel.nn.networks.whitening import Whitening
+from fewlabel.nn.training.defaults import with_defaults
 
 
 def inputs_of(rows):
@@ -34,7 +37,9 @@ def test_published_networks_have_their_published_size(name, classes, weights):
     assert sum(weight.numel() for weight in network.parameters()) == weights
 
 
-@pytest.mark.parametrize("name", ["convnet-small", "convnet-13", "wrn-10-1", "efficientnet-b0"])
+@pytest.mark.parametrize(
+    "name", ["convnet-small", "convnet-wide", "convnet-13", "wrn-10-1", "efficientnet-b0"]
+)
 def test_picture_networks_train_on_the_smallest_pictures(name):
     inputs = inputs_of(np.random.default_rng(0).random((4, 8, 8)))
     blueprint = make_spec(name, inputs, 4, 2)
@@ -54,14 +59,55 @@ def test_stochastic_depth_rises_with_depth_and_keeps_the_mean():
     assert torch.equal(drops[-1].eval()(ones), ones)
 
 
-def test_whitening_evens_out_all_but_the_faintest_directions():
+@pytest.mark.parametrize(("kind", "added"), [("damped", 0.1), ("full", 1e-5)])
+def test_whitening_evens_out_all_but_the_faintest_directions(kind, added):
     torch.manual_seed(0)
-    images, whitening = torch.rand(2000, 1, 4, 4).cumsum(3), Whitening(16)
+    images, whitening = torch.rand(3000, 1, 4, 4).cumsum(3), Whitening(16, kind)
     before = torch.linalg.eigvalsh(whitening(images).flatten(1).T.cov())
     whitening.fit(images)
-    close(
-        torch.linalg.eigvalsh(whitening(images).flatten(1).T.cov()), before / (before + 0.1), 1e-3
-    )
+    after = torch.linalg.eigvalsh(whitening(images).flatten(1).T.cov())
+    close(after, before / (before + added), 1e-3)
+
+
+def test_a_stored_spec_that_names_no_whitening_normalizes_contrast():
+    network = build(NetworkSpec("convnet-small", ImageTransform(1, 12, 12), 2, True))
+    images = torch.rand(3, 1, 12, 12)
+    close(network.embed(images / 2 + 0.1).values, network.embed(images).values, 1e-4)
+
+
+def test_a_recipes_whitening_is_saved_with_the_model(tmp_path):
+    rows, truth = stripes(24)
+    method = VAT.from_recipe("paper", steps=2, batch_size=4, unlabeled_batch_size=4)
+    fitted = FewLabelClassifier(method, network="convnet-wide:12").fit(rows, truth)
+    fitted.save(tmp_path / "model")
+    loaded = load(tmp_path / "model")
+    assert loaded.model_.encoders[0].blueprint.zca == "full"
+    close(loaded.predict_proba(rows), fitted.predict_proba(rows))
+
+
+def test_the_wide_network_whitens_patches_and_keeps_those_filters():
+    _, found = learner(Supervised(), "image", "convnet-wide", warm=2)
+    network = found.data.network
+    patches = network.body[0](network.standardized(network.embed(found.data.rows / 255)))
+    components = patches.transpose(0, 1).flatten(1)[:4]
+    close(components @ components.T / components.shape[1], torch.eye(4), 0.05)
+
+
+def test_a_gpu_gets_the_wide_network_more_steps_and_larger_batches(monkeypatch):
+    source = trainer("image")
+    monkeypatch.setattr("fewlabel.nn.networks.spec.has_gpu", lambda: True)
+    monkeypatch.setattr("fewlabel.nn.training.defaults.has_bfloat16", lambda device: True)
+
+    def sizes(network, device, **settings):
+        spec = source.spec(Supervised(), network)
+        filled = with_defaults(Supervised(**settings), spec, 12, torch.device(device))
+        return filled.steps, filled.unlabeled_batch_size, filled.capture, filled.compile
+
+    assert default_network(source.inputs, (), "small") == "convnet-small"
+    assert sizes(default_network(source.inputs, (), "usual"), "cuda") == (10_000, 448, False, False)
+    assert sizes("convnet-wide:64", "cuda") == (10_000, 64, False, False)
+    assert sizes("convnet-wide", "cpu") == (2000, 64, False, False)
+    assert sizes("wrn-10-1", "cuda", steps=50_000) == (50_000, 64, False, False)
 
 
 @pytest.mark.parametrize("pretrained", [False, True])
@@ -100,6 +146,7 @@ def test_mixed_sequences_are_as_long_as_the_longer():
     close(mixed.values[:, :, 0], [[1, 0.25, 0.25], [1, 0.75, 0.75]])
 
 
+@pytest.mark.gpu
 def test_word_vectors_come_from_a_file(tmp_path):
     path = tmp_path / "vectors.txt"
     path.write_text("3 2\nMy 1 0\nrefund 0 1\nmy 5 5\nelsewhere 9 9\n")

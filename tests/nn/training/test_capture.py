@@ -27,6 +27,7 @@ EVERY_METHOD = [
 VARIANTS = [
     methods.FixMatch(align=True, optimizer="sgd", target_pass="separate"),
     methods.UDA(tsa="log"),
+    methods.VAT(reverse_kl=True),
     methods.Adversarial(attack="pgd", attack_steps=2),
 ]
 CASES = [
@@ -36,7 +37,7 @@ CASES = [
     if (method.name, kind) != ("s4l", "table")
 ] + [
     pytest.param(methods.VAT(stochastic_depth=0.5), "image", network, id=network)
-    for network in ("wrn-10-1",)
+    for network in ("wrn-10-1", "convnet-wide")
 ]
 
 

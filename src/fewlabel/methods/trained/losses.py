@@ -18,6 +18,11 @@ def divergence(logits: Tensor, targets: Tensor) -> Tensor:
     return functional.kl_div(logits.log_softmax(1), targets, reduction="none").sum(1)
 
 
+def reverse_divergence(logits: Tensor, target_logits: Tensor) -> Tensor:
+    """Return each row's KL(softmax(logits) || softmax(target_logits))."""
+    return (logits.softmax(1) * (logits.log_softmax(1) - target_logits.log_softmax(1))).sum(1)
+
+
 def entropy(logits: Tensor) -> Tensor:
     """Return the entropy of each row's prediction."""
     return -(logits.softmax(1) * logits.log_softmax(1)).sum(1)

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 import torch
+from torch import Tensor
 
+from fewlabel.core.settings import setting
 from fewlabel.methods.trained.base import Consistency
 from fewlabel.methods.trained.losses import cross_entropy, squared_error
 from fewlabel.nn.training import Step, Terms
@@ -31,12 +33,16 @@ class PiModel(Consistency):
     name = "pi-model"
     suits = "Rows whose class survives noise. The simplest consistency method."
 
+    stop_gradient: bool = setting(False, "treat the second pass as a fixed target")
+
     def loss(self, step: Step) -> Terms:
-        first, second = (
-            torch.cat(step.logits(step.labeled_view(), step.weak(step.unlabeled))) for _ in range(2)
-        )
+        def logits() -> Tensor:
+            return torch.cat(step.logits(step.labeled_view(), step.weak(step.unlabeled)))
+
+        first = logits()
+        with torch.set_grad_enabled(not self.stop_gradient):
+            second = logits()
         return {
             "labeled": cross_entropy(first[: len(step.labels)], step.labels).mean(),
-            # Neither pass is detached.
             "consistency": self.weighted(step) * squared_error(first, second.softmax(1)).mean(),
         }

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from fewlabel.core.settings import setting
 from fewlabel.methods.trained.base import Regularizer
-from fewlabel.methods.trained.losses import cross_entropy, divergence
+from fewlabel.methods.trained.losses import cross_entropy, divergence, reverse_divergence
 from fewlabel.nn.training import Memory, Step, Terms, TrainData
 from fewlabel.nn.training.perturbations import most_sensitive, replayed_rng
 from fewlabel.nn.training.scales import Scales
@@ -43,6 +43,7 @@ class VAT(Regularizer):
     epsilon: Any = setting(None, "absolute radius; pixels run to 1", kind=float, tuned=3)
     xi: Any = setting(None, "finite-difference step; by default epsilon / 10", kind=float)
     iterations: int = setting(1, "power iterations that find the adversarial direction")
+    reverse_kl: bool = setting(False, "penalize KL(perturbed || clean), as Oliver et al. do")
 
     def memory(self, data: TrainData) -> Memory:
         if (epsilon := self.epsilon) is None:
@@ -68,6 +69,8 @@ class VAT(Regularizer):
                 network.classify, view, probs, start, step.memory.xi, self.iterations
             )
             (logits_adversarial,) = step.logits(view + step.memory.epsilon * direction)
+        if self.reverse_kl:
+            return reverse_divergence(logits_adversarial, logits.detach()).mean(), logits
         return divergence(logits_adversarial, probs).mean(), logits
 
     def loss(self, step: Step) -> Terms:

@@ -11,13 +11,14 @@ from fewlabel.nn.networks.own import OwnNetwork
 from fewlabel.nn.networks.pictures import PictureNetwork
 from fewlabel.nn.networks.pretrained import PretrainedPictures, PretrainedText
 from fewlabel.nn.networks.prompted import Cloze, Entailing
-from fewlabel.nn.networks.spec import EFFICIENTNETS, OWN, NetworkSpec
+from fewlabel.nn.networks.spec import EFFICIENTNETS, OWN, WIDE, NetworkSpec
 from fewlabel.nn.networks.transforms import (
     ColumnTransform,
     ImageTransform,
     TokenTransform,
     WordTransform,
 )
+from fewlabel.nn.networks.wide_convnet import WideConvNet
 from fewlabel.nn.networks.wide_resnet import wide_resnet
 
 
@@ -45,7 +46,7 @@ def build(spec: NetworkSpec, dropout: float = 0.0, stochastic_depth: float = 0.0
         return MLP(transform.shape[0], depth, width, classes, dropout)
     pictures = _for_pictures(spec, transform.channels, numbers, dropout, stochastic_depth)
     if spec.whitened:
-        pictures.whiten(transform.channels * transform.height * transform.width)
+        pictures.whiten(transform.channels * transform.height * transform.width, spec.zca)
     return pictures
 
 
@@ -61,4 +62,6 @@ def _for_pictures(
     if spec.family == "efficientnet":
         widening, deepening, _ = EFFICIENTNETS[spec.name[-2:]]
         return efficientnet(widening, deepening, *common, stochastic_depth)
+    if spec.name == WIDE:
+        return WideConvNet(*common)
     return convnet_13(*common) if numbers else convnet_small(*common, stochastic_depth)

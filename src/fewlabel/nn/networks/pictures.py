@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from fewlabel.nn.networks.base import Embedded, Network, as_input
+from fewlabel.nn.networks.whitening import Whitening
 
 _MOST_SAMPLED_VALUES = 30_000_000
 # Each batch size and mode is compiled apart, and torch counts them over all trainings of a process.
@@ -26,9 +27,9 @@ class PictureNetwork(Network):
         self.register_buffer("center", torch.zeros(channels, 1, 1))
         self.register_buffer("spread", torch.ones(channels, 1, 1))
 
-    def whiten(self, values: int) -> None:
-        """Put contrast normalization and ZCA whitening before the network."""
-        self.whitening, self.bounds = Whitening(values), None
+    def whiten(self, values: int, kind: str) -> None:
+        """Put a `Whitening` before the network."""
+        self.whitening, self.bounds = Whitening(values, kind), None
 
     def compile_features(self) -> None:
         """Compile `features` as one graph. Compiling `body` would give one for each block."""
@@ -41,47 +42,29 @@ class PictureNetwork(Network):
 
         self.features = features  # type: ignore[method-assign]
 
+    @staticmethod
+    def sample(rows: Tensor) -> Tensor:
+        """Return enough of the training rows for statistics, as floats."""
+        return as_input(rows[:: 1 + rows.numel() // _MOST_SAMPLED_VALUES])
+
     def adapt(self, rows: Tensor) -> None:
-        sample = as_input(rows[:: 1 + rows.numel() // _MOST_SAMPLED_VALUES])
         if isinstance(self.whitening, Whitening):
-            self.whitening.fit(sample)
+            self.whitening.fit(rows)
         else:
+            sample = self.sample(rows)
             self.center.copy_(sample.mean((0, 2, 3)).view(-1, 1, 1))
             self.spread.copy_(sample.std((0, 2, 3)).view(-1, 1, 1) + 1e-3)
 
     def embed(self, rows: Tensor) -> Embedded:
         return Embedded(self.whitening(rows))
 
-    def features(self, embedded: Embedded) -> Tensor:
+    def standardized(self, embedded: Embedded) -> Tensor:
+        """Return the input of `body`."""
         pixels = (embedded.values - self.center) / self.spread
-        return self.body(pixels.contiguous(memory_format=torch.channels_last))
+        return pixels.contiguous(memory_format=torch.channels_last)
 
-
-class Whitening(nn.Module):
-    """Global contrast normalization and ZCA, as the papers on CIFAR-10 use them."""
-
-    center: Tensor
-    matrix: Tensor
-
-    def __init__(self, values: int) -> None:
-        super().__init__()
-        self.register_buffer("center", torch.zeros(values))
-        self.register_buffer("matrix", torch.eye(values))
-
-    def fit(self, images: Tensor) -> None:
-        """Estimate the whitening from training pictures."""
-        rows = _equal_contrast(images)
-        sizes, directions = torch.linalg.eigh(rows.T.cov().double())
-        self.center.copy_(rows.mean(0))
-        self.matrix.copy_(directions * (sizes + 0.1).rsqrt() @ directions.T)
-
-    def forward(self, images: Tensor) -> Tensor:
-        return ((_equal_contrast(images) - self.center) @ self.matrix).view(images.shape)
-
-
-def _equal_contrast(images: Tensor) -> Tensor:
-    rows = images.flatten(1)
-    return (rows - rows.mean(1, keepdim=True)) / (rows.std(1, keepdim=True) + 1e-6)
+    def features(self, embedded: Embedded) -> Tensor:
+        return self.body(self.standardized(embedded))
 
 
 class StochasticDepth(nn.Module):

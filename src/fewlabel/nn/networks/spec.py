@@ -15,6 +15,7 @@ from fewlabel.data import Inputs
 from fewlabel.data.io.images import open_image
 from fewlabel.encoders import choose_encoders, pretrained
 from fewlabel.encoders.pretrained import ImageModel, TextModel, WholeText
+from fewlabel.encoders.pretrained.device import has_gpu
 from fewlabel.encoders.pretrained.files import read_settings
 from fewlabel.nn.networks.transforms import (
     ColumnTransform,
@@ -27,10 +28,13 @@ from fewlabel.nn.networks.transforms import (
 
 Preference = Literal["usual", "pretrained", "small", "masked", "inference"]
 
-OWN, PRETRAINED = "own", "pretrained"
+OWN, PRETRAINED, WIDE = "own", "pretrained", "convnet-wide"
 MASKED_MODEL = "distilbert/distilbert-base-uncased:128"
 INFERENCE_MODEL = "cross-encoder/nli-MiniLM2-L6-H768:128"
-NAMES = "mlp, head, convnet-small, convnet-13, wrn-D-W, efficientnet-b0 to -b7 or -l2, lstm"
+NAMES = (
+    "mlp, head, convnet-small, convnet-wide, convnet-13, wrn-D-W, efficientnet-b0 to -b7 or -l2, "
+    "lstm"
+)
 # Width, depth and pixels a side.
 EFFICIENTNETS = {
     "b0": (1.0, 1.0, 224),
@@ -45,12 +49,12 @@ EFFICIENTNETS = {
 }
 
 _BUILT_IN = re.compile(
-    r"head|mlp(-\d-[1-9]\d{0,3})?|lstm(-[1-9]\d{0,3}-[1-9]\d{0,3})?|convnet-(small|13)"
+    r"head|mlp(-\d-[1-9]\d{0,3})?|lstm(-[1-9]\d{0,3}-[1-9]\d{0,3})?|convnet-(small|wide|13)"
     rf"|wrn-(?P<depth>\d\d)-([1-9]|1\d)|efficientnet-({'|'.join(EFFICIENTNETS)})",
     re.ASCII,
 )
 _FAMILIES = ("head", "mlp", "lstm", "convnet", "wrn", "efficientnet")
-_USUAL_SIDE, _SMALLEST_SIDE, _LARGEST_SIDE = 32, 12, 1024
+USUAL_SIDE, _SMALLEST_SIDE, _LARGEST_SIDE = 32, 12, 1024
 _MOST_WHITENED = 40
 _MOST_WORDS = 2000
 _PICTURES_LOOKED_AT = 100
@@ -95,6 +99,8 @@ class NetworkSpec:
         The pretrained vision model.
     prompt : PromptSpec, optional
         The prompt of a text model.
+    zca : str
+        The kind of `Whitening`.
 
     Attributes
     ----------
@@ -108,6 +114,7 @@ class NetworkSpec:
     whitened: bool = False
     image_model: ImageModel | None = None
     prompt: PromptSpec | None = None
+    zca: str = "damped"
     module: Any = field(default=None, init=False)
 
     def __post_init__(self) -> None:
@@ -148,7 +155,7 @@ def default_network(inputs: Inputs, encoders: Sequence[str], prefers: Preference
     named = [name for name in encoders if name not in ("tfidf", "pixels", "embeddings")]
     if _is_only(inputs, "images"):
         if prefers == "small" or not (named or prefers == "pretrained"):
-            return "convnet-small"
+            return WIDE if has_gpu() and prefers != "small" else "convnet-small"
         return named[0] if named else pretrained.DEFAULT_IMAGE_MODEL
     if _is_only(inputs, "texts") and (named or not encoders):
         if prefers == "small":
@@ -166,7 +173,7 @@ def make_spec(
     classes: int,
     encoders: Sequence[str] = (),
     seed: int = 0,
-    whitened: bool = False,
+    zca: str | None = None,
     vocabulary: int = 1000,
 ) -> NetworkSpec:
     """Choose a network's spec, and fit its input transform to the training rows.
@@ -183,8 +190,8 @@ def make_spec(
         The number of classes.
     encoders, seed
         For a network on frozen features.
-    whitened : bool
-        Whether pictures get ZCA whitening.
+    zca : str, optional
+        The kind of `Whitening` that pictures get, if any.
     vocabulary : int
         How many words an LSTM knows.
     """
@@ -223,8 +230,10 @@ def make_spec(
         else:
             _require(name, inputs, "images")
             images = _resized(name, size, _as_they_are(inputs, labeled))
-            spec = NetworkSpec(name, images, classes, whitened and images.width <= _MOST_WHITENED)
-    if whitened and not spec.whitened:
+            spec = NetworkSpec(name, images, classes)
+            if zca and images.width <= _MOST_WHITENED:
+                spec = replace(spec, whitened=True, zca=zca)
+    if zca and not spec.whitened:
         raise FewLabelError(
             f"Whitening is for built-in networks on pictures of up to {_MOST_WHITENED} pixels a "
             "side. Set whiten=false."
@@ -286,9 +295,9 @@ def _as_they_are(inputs: Inputs, labeled: int) -> ImageTransform:
 
 def _resized(name: str, size: str, own: ImageTransform) -> ImageTransform:
     """Pictures are shrunk to what the network is made for, and enlarged only on request."""
-    least, most = _SMALLEST_SIDE, _USUAL_SIDE
+    least, most = _SMALLEST_SIDE, USUAL_SIDE
     if name.startswith("efficientnet"):
-        least, most = _USUAL_SIDE, EFFICIENTNETS[name[-2:]][2]
+        least, most = USUAL_SIDE, EFFICIENTNETS[name[-2:]][2]
     side = _size(name, size, least, _LARGEST_SIDE) or max(own.height, own.width, least)
     side = side if size else min(side, most)
     return ImageTransform(own.channels, side, side)

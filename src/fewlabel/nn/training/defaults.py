@@ -6,7 +6,7 @@ from typing import TypeVar
 import torch
 
 from fewlabel.encoders.pretrained.device import has_bfloat16
-from fewlabel.nn.networks.spec import OWN, PRETRAINED, NetworkSpec
+from fewlabel.nn.networks.spec import OWN, PRETRAINED, USUAL_SIDE, WIDE, NetworkSpec
 from fewlabel.nn.networks.transforms import ImageTransform, TextTransform, WordTransform
 from fewlabel.nn.training.capture import can_capture_on
 from fewlabel.nn.training.objective import Objective
@@ -31,6 +31,9 @@ class _Defaults:
 
 _VECTORS = _Defaults(1500, 20, 64, 128, 3e-3, 0.05, 0.1, noise=0.2)
 _PICTURES = _Defaults(2000, 20, 32, 64, 3e-3, 0.05, 0.1)
+_PICTURES_ON_A_GPU = replace(_PICTURES, steps=10_000)
+# Other networks, or larger pictures, may not fit a small GPU's memory at this batch size.
+_WIDE_ON_A_GPU = replace(_PICTURES_ON_A_GPU, batch_size=64, unlabeled_batch_size=448)
 _WORDS = _Defaults(400, 5, 32, 48, 1.5e-3, 0.01, 0.5, noise=2.0)
 _FINE_TUNING = _Defaults(150, 3, 8, 16, 3e-5, 0.01, 0.1)
 _FINE_TUNING_ON_PICTURES = replace(_FINE_TUNING, learning_rate=1e-5)  # DINOv2 is erratic above.
@@ -50,11 +53,14 @@ def with_defaults(
     labeled : int
         The number of labels; many need more steps.
     device : torch.device
-        Decides precision and compilation.
+        Decides precision and compilation, and for pictures the steps and batch sizes.
     """
     usual = {ImageTransform: _PICTURES, WordTransform: _WORDS}.get(type(spec.feed), _VECTORS)
     if spec.name == PRETRAINED:
         usual = _FINE_TUNING_ON_PICTURES if usual is _PICTURES else _FINE_TUNING
+    elif usual is _PICTURES and spec.name != OWN and device.type == "cuda":
+        is_small = isinstance(spec.feed, ImageTransform) and spec.feed.width <= USUAL_SIDE
+        usual = _WIDE_ON_A_GPU if spec.name == WIDE and is_small else _PICTURES_ON_A_GPU
     batch_size = objective.batch_size or usual.batch_size
     steps = objective.steps or max(usual.steps, usual.epochs * labeled // batch_size)
     # Small layers gain nothing from bfloat16, and a user's own may not support it.

@@ -42,7 +42,12 @@ class TrainSettings:
     )
     shift: float = setting(0.07, "pictures: largest shift, as a share of the side", 0, 0.5)
     flip: bool = setting(False, "pictures: mirror at random; not for digits or letters")
-    whiten: bool = setting(False, "pictures: contrast normalization and ZCA")
+    whiten: bool = setting(False, "pictures: ZCA whitening")
+    zca: str = setting(
+        "damped",
+        "whitening: damped also normalizes contrast; full reaches a variance of about 1",
+        choices=("damped", "full"),
+    )
     word_dropout: float = setting(0.1, "text: share of words dropped", 0, 0.95)
     noise: Any = setting(None, "standard deviation of Gaussian input noise", kind=float)
     strength: float = setting(1.0, "scales the strong view; 0 leaves the weak one", 0, 1)

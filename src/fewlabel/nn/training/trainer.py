@@ -93,9 +93,8 @@ class Trainer:
         if network not in self._specs:
             sizes = (len(self.labels), self.classes)
             words = vocabulary_size(settings, len(self.labels))
-            spec = make_spec(
-                network, self.inputs, *sizes, self.encoders, self.seed, settings.whiten, words
-            )
+            zca = settings.zca if settings.whiten else None
+            spec = make_spec(network, self.inputs, *sizes, self.encoders, self.seed, zca, words)
             self.rows(spec)  # Read now, so that a timed trial does not count it as training.
             self._specs[network] = spec
         return self._specs[network]

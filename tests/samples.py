@@ -125,3 +125,25 @@ def stored_cases(models=None):
             },
         ),
     }
+
+
+def tagged_tickets(rows=200, labeled=40, seed=0):
+    """Tickets about any number of topics: a frame whose `label` is mostly None, and the truth."""
+    rng = np.random.default_rng(seed)
+    truth = [[name for name in TOPICS if rng.random() < 0.4] for _ in range(rows)]
+    filler = "hello please today thanks again team dear kindly"
+    texts = [
+        " ".join(
+            w for words in (filler, *map(TOPICS.get, names)) for w in rng.choice(words.split(), 3)
+        )
+        for names in truth
+    ]
+    labels = truth[:labeled] + [None] * (rows - labeled)
+    return pd.DataFrame({"text": texts, "label": labels}), truth
+
+
+def quadrants(rows=300, labeled=60, labels=3, seed=0):
+    """Points whose label i says that column i is positive: X, y with NaN, and the truth."""
+    X = np.random.default_rng(seed).uniform(-1, 1, (rows, labels + 1))
+    truth = (X[:, :labels] > 0).astype(int)
+    return X, np.where(np.arange(rows)[:, None] < labeled, truth, np.nan), truth

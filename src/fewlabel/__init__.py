@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from fewlabel.api.classifier import FewLabelClassifier
     from fewlabel.api.generator import FewLabelGenerator
     from fewlabel.api.loading import load
+    from fewlabel.api.multilabel import FewLabelMultiLabelClassifier
     from fewlabel.api.run import Run, fit, open_run
     from fewlabel.studies.running import study
 
@@ -17,6 +18,7 @@ __all__ = [
     "FewLabelClassifier",
     "FewLabelError",
     "FewLabelGenerator",
+    "FewLabelMultiLabelClassifier",
     "Run",
     "fit",
     "load",

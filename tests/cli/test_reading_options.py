@@ -16,7 +16,7 @@ def read(path):
 @pytest.mark.parametrize(
     ("command", "option"),
     [
-        ("fit tickets.csv --out run --label a --label=b", "--label"),
+        ("fit tickets.csv --out run --group a --group=b", "--group"),
         ("predict run test.csv --out a.csv --out b.csv", "--out"),
         ("evaluate run test.csv --rows 1 --rows 2", "--rows"),
         ("audit run --answers a.csv --answers b.csv", "--answers"),

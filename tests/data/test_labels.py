@@ -136,7 +136,7 @@ def test_a_list_of_one_is_a_single_label(labeled, name):
     ):
         assert (dataset.classes.tolist(), dataset.labels.tolist()) == (["a", "b"], [1, 0, -1, -1])
     assert labels_from_source(source, Schema("text"), dataset.classes).tolist() == [1, 0, -1, -1]
-    with pytest.raises(FewLabelError, match="at most one class"):
+    with pytest.raises(FewLabelError, match="--task multilabel"):
         dataset_from_source(labeled([["a"], ["a", "b"]], name))
 
 

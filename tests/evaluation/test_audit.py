@@ -9,6 +9,7 @@ from fewlabel.evaluation.assessment import Assessment, Estimate
 from fewlabel.evaluation.calibration import error_rates
 from fewlabel.evaluation.strata import Rows
 from fewlabel.model.objective import Objective
+from fewlabel.model.predictions import Predictions
 
 ACCURACY = Objective()
 
@@ -164,7 +165,8 @@ def test_suggestions_are_torn_varied_and_reach_novel_rows():
     rng, region = np.random.default_rng(0), np.arange(1000) % 10
     vectors = 10 * np.eye(10)[region] + rng.normal(size=(1000, 10))
     first = np.where(region < 3, 0.5 + 0.05 * rng.random(1000), 0.99)
-    picked = next_rows(vectors, np.c_[first, 1 - first], 2.0 * (region == 9), np.ones(2), 10, 0)
+    predictions = Predictions(np.c_[first, 1 - first], 2.0 * (region == 9), np.ones(2))
+    picked = next_rows(vectors, predictions, np.ones(2), 10, 0)
     assert len(set(picked)) == 10
     assert set(region[picked]) == {0, 1, 2, 9}
     assert sorted(region[first_rows(vectors, 10, 0)]) == list(range(10))
@@ -174,7 +176,8 @@ def test_a_low_budget_goes_to_clusters_without_a_label():
     region = np.arange(600) % 6
     vectors = 9 * np.eye(6)[region] + np.random.default_rng(0).normal(size=(600, 6)) / 3
     torn_at_0 = np.where(region[:, None] == 0, 0.5, [0.99, 0.01])
-    picked = next_rows(vectors, torn_at_0, np.zeros(600), np.ones(2), 4, 0, labeled=vectors[:2])
+    predictions = Predictions(torn_at_0, np.zeros(600), np.ones(2))
+    picked = next_rows(vectors, predictions, np.ones(2), 4, 0, labeled=vectors[:2])
     assert sorted(region[picked]) == [2, 3, 4, 5]
 
 

@@ -80,6 +80,7 @@ def make_report():
         }
         given = SimpleNamespace(**arguments | changes)
         model = SimpleNamespace(
+            task="classify",
             objective=given.objective,
             baseline=given.baseline,
             encoders=[SimpleNamespace(label=name) for name in given.encoders],

@@ -13,7 +13,7 @@ from fewlabel.data.values.cells import cell_text
 from fewlabel.fitting.teachers.naming import checked_teachers
 from fewlabel.methods import Method
 from fewlabel.methods.catalog import all_methods
-from fewlabel.workflow.options import FitOptions
+from fewlabel.workflow.options import FitOptions, label_options
 
 
 def listed_arguments(value: Any) -> list[Any]:
@@ -31,7 +31,7 @@ def fit_options(given: dict[str, Any]) -> FitOptions:
         raise FewLabelError("A run takes a network by name. For a module, use FewLabelClassifier.")
     texts: dict[str, Any] = {
         name: None if given[name] is None else cell_text(given[name])
-        for name in ("label", "group", "positive", "unlabeled_value")
+        for name in ("label_separator", "group", "positive", "unlabeled_value")
     }
     plain = {name: given[name] for name in ("effort", "metric", "task", "encoding")}
     options = FitOptions(
@@ -50,6 +50,7 @@ def fit_options(given: dict[str, Any]) -> FitOptions:
         teacher_rows=_plain_number(given["teacher_rows"]),
         seed=_plain_number(given["seed"]),
         time_limit=_plain_number(given["time_limit"]),
+        **label_options([*map(cell_text, listed_arguments(given["label"]))]),
         **texts | plain | _method(given["method"]),
     )
     if isinstance(given["method"], Method) and options.config.method != given["method"]:

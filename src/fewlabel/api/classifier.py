@@ -24,7 +24,40 @@ from fewlabel.methods import Method
 from fewlabel.model.model import Model
 
 
-class FewLabelClassifier(ClassifierMixin, TaskEstimator):
+class BaseClassifier(ClassifierMixin, TaskEstimator):
+    """What the classifiers of one class and of several labels a row share."""
+
+    def novelty(self, X: Any) -> np.ndarray:
+        """How unlike the labeled classes each row is. Above 1, it counts as novel."""
+        return self._predict(X).novelty
+
+    def export(self, folder: str | os.PathLike) -> None:
+        """Write the model as ONNX, with a script that runs it without fewlabel or torch.
+
+        A model that holds training rows is exported as its student, with a warning that says how
+        often the two agree.
+        """
+        check_is_fitted(self)
+        from fewlabel.export.folder import export_model, student_note
+
+        if (share := export_model(self.model_, Path(folder))) is not None:
+            warnings.warn(student_note(share), stacklevel=2)
+
+    def _adopt(self, model: Model, config: FitConfig) -> Self:
+        self.classes_, schema = model.classes, model.schema
+        self.n_features_in_ = schema.width if schema.kind == "array" else len(schema.given)
+        self.__dict__.pop("feature_names_in_", None)
+        if schema.named and schema.given:
+            self.feature_names_in_ = np.array(schema.given, dtype=object)
+        return super()._adopt(model, config)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+
+class FewLabelClassifier(BaseClassifier):
     """A classifier of texts, images or table rows that also learns from unlabeled ones.
 
     Parameters
@@ -192,22 +225,6 @@ class FewLabelClassifier(ClassifierMixin, TaskEstimator):
         weights = None if sample_weight is None else np.asarray(sample_weight)[labeled]
         return float(np.average(predicted[labeled] == given[labeled], weights=weights))
 
-    def novelty(self, X: Any) -> np.ndarray:
-        """How unlike the labeled classes each row is. Above 1, it counts as novel."""
-        return self._predict(X).novelty
-
-    def export(self, folder: str | os.PathLike) -> None:
-        """Write the model as ONNX, with a script that runs it without fewlabel or torch.
-
-        A model that holds training rows is exported as its student, with a warning that says how
-        often the two agree.
-        """
-        check_is_fitted(self)
-        from fewlabel.export.folder import export_model, student_note
-
-        if (share := export_model(self.model_, Path(folder))) is not None:
-            warnings.warn(student_note(share), stacklevel=2)
-
     def to_art(self) -> Any:
         """The model as a PyTorchClassifier of the Adversarial Robustness Toolbox."""
         check_is_fitted(self)
@@ -221,16 +238,3 @@ class FewLabelClassifier(ClassifierMixin, TaskEstimator):
         from fewlabel.robustness.targets import EndToEnd
 
         return EndToEnd(self.model_).read(inputs_from_python(X, self.model_.schema)).numpy()
-
-    def _adopt(self, model: Model, config: FitConfig) -> Self:
-        self.classes_, schema = model.classes, model.schema
-        self.n_features_in_ = schema.width if schema.kind == "array" else len(schema.given)
-        self.__dict__.pop("feature_names_in_", None)
-        if schema.named and schema.given:
-            self.feature_names_in_ = np.array(schema.given, dtype=object)
-        return super()._adopt(model, config)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.allow_nan = True
-        return tags

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Source, read_source
@@ -74,4 +75,7 @@ def with_columns(source: Source, added: Added, index: pd.Index) -> pd.DataFrame:
 
 
 def _series(values: Any) -> pd.Series:
-    return values.to_pandas() if hasattr(values, "to_pandas") else pd.Series(values)
+    if not isinstance(values, pa.Array):
+        return pd.Series(values)
+    # pandas would turn lists of labels into arrays.
+    return object_cells(values.to_pylist()) if pa.types.is_list(values.type) else values.to_pandas()

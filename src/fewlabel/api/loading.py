@@ -7,13 +7,20 @@ from typing import Any
 
 from fewlabel.api.classifier import FewLabelClassifier
 from fewlabel.api.generator import FewLabelGenerator
+from fewlabel.api.multilabel import FewLabelMultiLabelClassifier
 from fewlabel.fitting.config import FitConfig, Unknown
 from fewlabel.model.saving import explained, load_model
 
-_ESTIMATORS: dict[str, Any] = {"classify": FewLabelClassifier, "generate": FewLabelGenerator}
+_ESTIMATORS: dict[str, Any] = {
+    "classify": FewLabelClassifier,
+    "multilabel": FewLabelMultiLabelClassifier,
+    "generate": FewLabelGenerator,
+}
 
 
-def load(folder: str | os.PathLike, network: Any = None) -> FewLabelClassifier | FewLabelGenerator:
+def load(
+    folder: str | os.PathLike, network: Any = None
+) -> FewLabelClassifier | FewLabelMultiLabelClassifier | FewLabelGenerator:
     """Open a saved model, or the model of a run folder. No code from the folder is run.
 
     Parameters
@@ -25,7 +32,7 @@ def load(folder: str | os.PathLike, network: Any = None) -> FewLabelClassifier |
 
     Returns
     -------
-    FewLabelClassifier or FewLabelGenerator
+    FewLabelClassifier, FewLabelMultiLabelClassifier or FewLabelGenerator
         Fitted, and with the parameters of its fit.
     """
     model, settings = load_model(Path(folder), network)

@@ -28,6 +28,7 @@ from fewlabel.report import Report
 from fewlabel.workflow import run as core
 from fewlabel.workflow.folder import RunFolder
 from fewlabel.workflow.on_files import open_with_page_labels
+from fewlabel.workflow.options import FitOptions
 from fewlabel.workflow.tally import Tally
 
 Rows: TypeAlias = pd.DataFrame | str | os.PathLike
@@ -79,7 +80,7 @@ class Run:
 
     @property
     def model(self) -> Any:
-        """The present model, as a fitted `FewLabelClassifier` or `FewLabelGenerator`."""
+        """The present model, as a fitted estimator, such as a `FewLabelClassifier`."""
         estimator = as_estimator(self._run.fitted_model, self._run.settings)
         estimator.report_ = self.report
         return estimator
@@ -226,8 +227,9 @@ def _check_size(size: Any) -> None:
 
 def fit(
     data: Rows,
-    label: str = "label",
+    label: str | Sequence[str] = "label",
     *,
+    label_separator: str | None = None,
     inputs: str | Sequence[str] | None = None,
     roles: Mapping[str, str] | None = None,
     unlabeled: Rows | Sequence[Rows] | None = None,
@@ -260,8 +262,10 @@ def fit(
     ----------
     data : DataFrame or path
         The rows. A blank or missing label means unlabeled.
-    label : str
-        The column of labels.
+    label : str or list of str
+        The column of labels, which may hold lists of several. Or a 0/1 column for each label.
+    label_separator : str, optional
+        What joins several labels in a cell.
     inputs : str or list of str, optional
         The columns to learn from. By default they are inferred.
     roles : dict, optional
@@ -298,8 +302,9 @@ def fit(
     """
     options = fit_options(locals())
     with progress.shown() if verbose else nullcontext():
-        source = _pooled(data, unlabeled, label, encoding) if options.holds_data else None
+        source = _pooled(data, unlabeled, options) if options.holds_data else None
         source = source or options.read_source()
+        options = options.for_labels(source)
         added = enumerate(listed_arguments(add_labels), 1)
         answers = [as_source(rows, f"batch {number}") for number, rows in added]
         if answers or options.classes or len(options.own_labels(source)):
@@ -313,13 +318,14 @@ def fit(
     return run
 
 
-def _pooled(data: Rows, unlabeled: Any, label: str, encoding: str | None) -> Source:
+def _pooled(data: Rows, unlabeled: Any, options: FitOptions) -> Source:
     """The pools lose their labels here, since a saved run holds all rows in one file."""
-    source = as_source(data, "the data", encoding)
+    source = as_source(data, "the data", options.encoding)
     for rows in listed_arguments(unlabeled):
-        pool = as_source(rows, "the unlabeled rows", encoding)
+        pool = as_source(rows, "the unlabeled rows", options.encoding)
         sheet = pool.sheets[0]
-        frame = sheet.frame.drop(columns=sheet.find(label) or [])
+        labels = map(sheet.find, options.label_columns or [options.label])
+        frame = sheet.frame.drop(columns=[*filter(None, labels)])
         source = source.extend(replace(pool, sheets=(replace(sheet, frame=frame),)))
     return source
 

@@ -17,13 +17,15 @@ from fewlabel.cli.options import (
     Group,
     GuessColumns,
     InputColumns,
-    LabelColumn,
+    LabelColumns,
+    LabelSeparator,
     Network,
     Precision,
     Roles,
     RunPath,
     Size,
     StrictCommand,
+    TaskName,
     UnlabeledRows,
     UnlabeledValue,
 )
@@ -62,7 +64,8 @@ def fit(
         ),
     ],
     out: Annotated[Path, Option(metavar="RUN", help="The folder to write.")],
-    label: LabelColumn = "label",
+    label: LabelColumns = None,
+    label_separator: LabelSeparator = None,
     inputs: InputColumns = None,
     roles: Roles = None,
     unlabeled: UnlabeledRows = None,
@@ -125,21 +128,19 @@ def fit(
         ),
     ] = None,
     guesses: GuessColumns = None,
-    task: Annotated[
-        str, Option(metavar="classify|generate", help="generate learns to write target texts.")
-    ] = "classify",
+    task: TaskName = "classify",
     encoding: Encoding = None,
 ) -> None:
     """Fit a model, label every row, and report whether the unlabeled rows helped."""
     given = dict(locals())
-    del given["out"], given["resume"], given["forget_labels"]
+    del given["out"], given["resume"], given["forget_labels"], given["label"]
     started = time.monotonic()  # before the imports, which count against a time limit
     from fewlabel.report.report import HTML_FILE
     from fewlabel.workflow.folder import RunFolder
     from fewlabel.workflow.on_files import fit_run
-    from fewlabel.workflow.options import FitOptions
+    from fewlabel.workflow.options import FitOptions, label_options
 
-    run = fit_run(FitOptions(**given), out, resume, started, forget_labels)
+    run = fit_run(FitOptions(**given, **label_options(label)), out, resume, started, forget_labels)
     if not processes.is_helper():
         typer.echo(f"\n{RunFolder(out).report(run)}\nReport: {out / HTML_FILE}")
 
@@ -221,17 +222,15 @@ def audit(
 ) -> None:
     """Label a few random rows, to settle the verdict or to find which rows to accept."""
     from fewlabel.core.wording import counted
-    from fewlabel.data.labels.added import NONE_OF_THESE
     from fewlabel.report.report import HTML_FILE
     from fewlabel.workflow.on_files import answer_audit, write_audit
 
     if answers and not out:
         typer.echo(f"{answer_audit(run, answers, encoding)}\nReport: {run / HTML_FILE}")
     elif out and not answers:
-        drawn = write_audit(run, size, out, seed, precision)
+        drawn, how = write_audit(run, size, out, seed, precision)
         typer.echo(
-            f"Wrote {counted(drawn, 'row')} to {out}. Label each with "
-            f"its class or with '{NONE_OF_THESE}', then run:\n"
+            f"Wrote {counted(drawn, 'row')} to {out}. Label each with {how}, then run:\n"
             + shlex.join(["fewlabel", "audit", str(run), "--answers", str(out)])
         )
     else:
@@ -317,13 +316,17 @@ def label_in_browser(
         str | None, Option(metavar="FILE", help="The classes, with any descriptions.")
     ] = None,
     guesses: GuessColumns = None,
-    label: LabelColumn = "label",
+    label: LabelColumns = None,
+    label_separator: LabelSeparator = None,
     inputs: InputColumns = None,
     roles: Roles = None,
     unlabeled: UnlabeledRows = None,
     encoders: Encoders = None,
     unlabeled_value: UnlabeledValue = None,
     group: Group = None,
+    task: Annotated[
+        str | None, Option(metavar="classify|multilabel", help="multilabel: several labels a row.")
+    ] = None,
     encoding: Encoding = None,
     size: Annotated[
         int, Option(metavar="N", min=1, max=5000, help="The rows in an audit of the verdict.")
@@ -332,12 +335,14 @@ def label_in_browser(
     browser: Annotated[bool, Option(help="Open the page.")] = True,
 ) -> None:
     """Label rows in the browser while the model refits, then audit it and accept rows."""
-    given = {name: value for name, value in locals().items() if value not in (None, "label")}
-    for name in ("source", "out", "size", "port", "browser"):
+    given = {name: value for name, value in locals().items() if value is not None}
+    for name in ("source", "out", "size", "port", "browser", "label"):
         given.pop(name, None)
     from fewlabel.server.labeling.server import serve
     from fewlabel.server.labeling.start import session_on
+    from fewlabel.workflow.options import label_options
 
+    given |= label_options(label)
     serve(session_on(source, out, given, size), port, browser, typer.echo)
 
 

@@ -38,6 +38,25 @@ UnlabeledValue = Annotated[
 LabelColumn = Annotated[
     str, Option(metavar="COL", help="The column of labels. A blank means unlabeled.")
 ]
+LabelColumns = Annotated[
+    list[str] | None,
+    Option(
+        "--label",
+        metavar="COL",
+        help="The column of labels; a blank means unlabeled. Repeat it for a 0/1 column a label. "
+        "Default: label.",
+    ),
+]
+LabelSeparator = Annotated[
+    str | None, Option(metavar="TEXT", help="What joins several labels in a cell, such as ';'.")
+]
+TaskName = Annotated[
+    str,
+    Option(
+        metavar="classify|multilabel|generate",
+        help="multilabel gives a row any number of labels. generate writes target texts.",
+    ),
+]
 InputColumns = Annotated[
     list[str] | None,
     Option("--input", metavar="COL", help="A column to learn from; repeatable. Default: inferred."),

@@ -21,12 +21,13 @@ Array = Any  # a NumPy array, a sparse matrix, a tensor, or a value of a graph
 
 @dataclass(frozen=True)
 class Namespace:
-    """The functions that differ by the kind of array. The first six are named as in NumPy."""
+    """The functions that differ by the kind of array. The first seven are named as in NumPy."""
 
     exp: Callable[..., Array]
     where: Callable[..., Array]
     maximum: Callable[..., Array]
     amax: Callable[..., Array]
+    prod: Callable[..., Array]
     hstack: Callable[..., Array]
     nan_to_num: Callable[..., Array]
     softmax: Callable[[Array], Array]  # of each row
@@ -38,7 +39,7 @@ class Namespace:
 
 
 _NUMPY = Namespace(
-    *(np.exp, np.where, np.maximum, np.amax, np.hstack, np.nan_to_num),
+    *(np.exp, np.where, np.maximum, np.amax, np.prod, np.hstack, np.nan_to_num),
     softmax=lambda x: softmax(x, axis=1),
     unit_rows=unit_rows,
     float32=lambda x: x.astype(np.float32, copy=False),
@@ -57,7 +58,8 @@ def namespace(x: Array) -> Namespace:
     import torch
 
     return Namespace(
-        *(torch.exp, torch.where, torch.maximum, torch.amax, torch.hstack, torch.nan_to_num),
+        *(torch.exp, torch.where, torch.maximum, torch.amax, torch.prod),
+        *(torch.hstack, torch.nan_to_num),
         softmax=lambda x: x.softmax(1),
         unit_rows=torch.nn.functional.normalize,
         float32=torch.Tensor.float,

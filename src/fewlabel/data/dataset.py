@@ -11,6 +11,7 @@ from PIL import Image
 from scipy import sparse
 
 from fewlabel.core.errors import FewLabelError
+from fewlabel.core.matrices import one_hot
 from fewlabel.core.stored import stored
 from fewlabel.core.wording import listed
 
@@ -54,6 +55,9 @@ class Schema:
     pixel_range: list[float] = field(default_factory=list)  # of image arrays on an unusual scale
     ignored_positions: list[int] = field(default_factory=list)  # of an array's columns
     guesses: list[str] = field(default_factory=list, compare=False)  # columns, never inputs
+    # For several labels a row: any 0/1 columns in place of `label`, and any stated separator.
+    label_columns: list[str] = field(default_factory=list, compare=False)
+    label_separator: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)
@@ -147,7 +151,47 @@ class Dataset:
         """The classes that were listed but have no label."""
         return np.setdiff1d(np.arange(len(self.classes)), self.labels)
 
+    def targets(self, rows: np.ndarray) -> np.ndarray:
+        """For labeled rows, 1 for each class that they have and else 0, shape (rows, classes)."""
+        return one_hot(self.labels[rows], len(self.classes))
+
+    def counts(self, rows: np.ndarray) -> np.ndarray:
+        """How many of these labeled rows have each class."""
+        return np.bincount(self.labels[rows], minlength=len(self.classes))
+
+    def disputed(self, rows: np.ndarray) -> np.ndarray:
+        """The classes on which these copies of one row disagree: here, that of each."""
+        return self.labels[rows]
+
     def lack_of_labels(self, reason: str) -> FewLabelError:
         """The error for classes without labels, with the `reason` why they need some."""
         lacking = listed(self.classes[self.lacking])
         return FewLabelError(f"There is no label for {lacking}. {reason} Label a few rows of each.")
+
+
+@dataclass(frozen=True)
+class MultiLabelDataset(Dataset):
+    """Rows that have any number of the `classes`. Here `labels` index the distinct `sets`.
+
+    Attributes
+    ----------
+    sets : ndarray of shape (sets, classes)
+        1 where a set has the class, 0 where it does not, and NaN where that is unknown.
+    """
+
+    sets: np.ndarray = field(kw_only=True)
+
+    @property
+    def lacking(self) -> np.ndarray:
+        """All classes if no row is labeled. A labeled row tells of those that it lacks, too."""
+        return np.arange(0 if len(self.sets) else len(self.classes))
+
+    def targets(self, rows: np.ndarray) -> np.ndarray:
+        return self.sets[self.labels[rows]]
+
+    def counts(self, rows: np.ndarray) -> np.ndarray:
+        return (self.targets(rows) == 1).sum(axis=0)
+
+    def disputed(self, rows: np.ndarray) -> np.ndarray:
+        targets = self.targets(rows)
+        return np.flatnonzero((targets == 1).any(axis=0) & (targets == 0).any(axis=0))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,13 +19,19 @@ from fewlabel.data.labels.classes import Listed
 from fewlabel.data.labels.forms import label_cells
 from fewlabel.data.labels.groups import number_groups
 from fewlabel.data.labels.guesses import guess_columns, with_guesses
-from fewlabel.data.labels.parsing import labels_as_spelled, labels_by_classes, labels_from_column
+from fewlabel.data.labels.multilabel.files import SetReader
+from fewlabel.data.labels.parsing import (
+    Labels,
+    labels_as_spelled,
+    labels_by_classes,
+    labels_from_column,
+)
 from fewlabel.data.rows import row_fingerprints
 from fewlabel.data.schema.selection import infer_schema, schema_of_named
 from fewlabel.data.schema.stated_roles import stated_roles
 from fewlabel.data.schema.traces import without_traces
 from fewlabel.data.summary import summarize
-from fewlabel.data.values.cells import as_text
+from fewlabel.data.values.cells import as_text, cell_text
 
 
 def dataset_from_source(
@@ -63,8 +70,7 @@ def dataset_from_source(
     guesses : sequence of str, optional
         Columns of imperfect labels, in any sheet.
     """
-    first, *pools = source.sheets
-    classes = classes or {}
+    first, classes = source.sheets[0], classes or {}
     if not (answers or (classes and label == "label")):  # Those need no column of labels.
         first.require(label, "Name the column of labels with --label.")
     name = first.find(label) or label
@@ -91,20 +97,55 @@ def dataset_from_source(
         fingerprints = row_fingerprints(rows)
         is_copy = np.isin(fingerprints, fingerprints[foreign])
         foreign = np.flatnonzero(is_copy & (labels.indices == UNLABELED)).tolist()
-    groups = None
+    dataset = _dataset(source, rows, labels, classes, ignored + on_answers, group, unlabeled_value)
+    return replace(dataset, picked=picked, foreign=foreign)
+
+
+def multilabel_from_source(
+    source: Source,
+    reader: SetReader,
+    classes: Listed | None,
+    answers: Sequence[Answers],
+    columns: dict[str, Any],
+) -> Dataset:
+    """As `dataset_from_source`, for several labels a row. `columns` are its other arguments."""
+    first = source.sheets[0]
+    if not (answers or reader.columns or (classes and reader.label == "label")):
+        first.require(reader.label, "Name the column of labels with --label.")
+    given = reader.rows(first)
+    rows, ignored = understood_inputs(source, **columns, labels=reader.parsed(given, len(first)))
+    rows = replace(rows, schema=replace(rows.schema, label_separator=reader.separator))
+    given, picked, on_answers = reader.merged(given, answers)
+    labels = reader.parsed(given, len(source)).checked(first.name, reader.known)
+    notes, group = ignored + on_answers, columns["group"]
+    dataset = _dataset(source, rows, labels, classes or {}, notes, group, reader.unlabeled_value)
+    return replace(dataset, picked=picked)
+
+
+def _dataset(
+    source: Source,
+    rows: Inputs,
+    labels: Labels,
+    classes: Listed,
+    notes: list[str],
+    group: str | None,
+    unlabeled_value: str | None,
+) -> Dataset:
+    """Join the rows with their labels, groups and guesses."""
+    groups, label = None, [*labels.columns, rows.schema.label][0]
     if group is not None:
         groups = number_groups([sheet.cells_or_blanks(group) for sheet in source.sheets])
-    notes = [*summarize(rows, labels), *ignored, *on_answers, *labels.notes, *source.notes]
+    notes = [*summarize(rows, labels), *notes, *labels.notes, *source.notes]
     notes += [
         f"Ignored the {'labels' if pool.named else 'subfolders'} in {pool.name}: "
         "all its rows count as unlabeled."
-        for pool in pools
+        for pool in source.sheets[1:]
         if (as_text(label_cells(pool, label if pool.named else "label")) != "").any()
     ]
     dataset = labels.dataset(rows, classes, notes)
     columns = dict.fromkeys(rows.schema.guesses, source.whole)
     dataset = with_guesses(dataset, columns, labels.rest, unlabeled_value or "")
-    return replace(dataset, groups=groups, picked=picked, foreign=foreign)
+    return replace(dataset, groups=groups)
 
 
 def understood_inputs(
@@ -115,30 +156,38 @@ def understood_inputs(
     unlabeled_value: str | None = None,
     roles: Sequence[str] | None = None,
     guesses: Sequence[str] | None = None,
+    labels: Labels | None = None,
 ) -> tuple[Inputs, list[str]]:
-    """The rows by the columns that are named or inferred, and notes on those left out."""
+    """The rows by the columns that are named or inferred, and notes on those left out.
+
+    `labels` are those of the first sheet, if they are not one class a row in the column `label`.
+    """
     first = source.sheets[0]
     label = first.find(label) or label
-    reserved = [label]
+    labels = labels or labels_as_spelled(first, label, unlabeled_value)
+    marked = [first.find(name) or name for name in labels.columns]
+    reserved = [label, *marked]
     if group is not None:
         reserved.append(first.require(group, "Name one of them with --group."))
     stated = stated_roles(first, roles, label)
-    stated.pop(label, None)
+    stated = {name: role for name, role in stated.items() if name not in (label, *marked)}
     ignored: list[str] = []
-    labels = labels_as_spelled(first, label, unlabeled_value)
     names = [first.require(name, "Name one of them with --input.") for name in inputs or ()]
-    guessed = guess_columns(source.whole, guesses, [label, *names, *stated]) if guesses else []
+    guessed = (
+        guess_columns(source.whole, guesses, [label, *marked, *names, *stated]) if guesses else []
+    )
     if inputs:
-        if label in names:
+        if both := [name for name in (label, *marked) if name in names]:
             raise FewLabelError(
-                f"Column {quoted(label)} holds the labels. Leave it out of --input."
+                f"Column {quoted(both[0])} holds the labels. Leave it out of --input."
             )
         schema = schema_of_named(source.sheets, list(dict.fromkeys([*names, *stated])), stated)
     else:
         cure = "Add one, or name a column to use as it is with --input."
         schema, ignored = infer_schema(source.sheets, labels, [*reserved, *guessed], cure, stated)
-    given = [name.strip() for name in first.columns if name != label]
+    given = [name.strip() for name in first.columns if name not in (label, *marked)]
     schema = replace(schema, label=label.strip(), given=given, guesses=guessed)
+    schema = replace(schema, label_columns=[name.strip() for name in marked])
     rows = read_inputs(source.sheets, schema)
     named = [column.name for column in schema.columns] if inputs else map(str.strip, stated)
     rows, traces = without_traces(rows, source.padded(labels.indices, UNLABELED), set(named))
@@ -158,3 +207,24 @@ def labels_from_source(
     label = "label" if source.format == "folder" else schema.label
     name = first.require(label, "Add it, with the true class of each row.")
     return source.padded(labels_by_classes(first, name, classes, unlabeled_value), UNLABELED)
+
+
+def sets_from_source(
+    source: Source, schema: Schema, classes: np.ndarray, unlabeled_value: str | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Read a test file's labeled rows and their `SetReader.truth`, in any form."""
+    first, names = source.sheets[0], [*map(cell_text, classes)]
+    columns = [name for name in names if first.find(name)]
+    if first.find(schema.label) and not (schema.label_columns and columns):
+        columns = []
+    elif not columns:
+        first.require(schema.label, "Add it, with the true labels of each row.")
+    reader = SetReader(schema.label, columns, schema.label_separator, unlabeled_value or "", names)
+    rows = reader.rows(first)
+    truth = reader.truth(rows)[0]
+    if not (truth[:, :-1] == 1).any():
+        raise FewLabelError(
+            f"No row of {source.path} has a label of the model. "
+            "Give a test file whose labels are spelled as in training."
+        )
+    return np.array(list(rows)), truth

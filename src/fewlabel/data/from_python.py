@@ -2,8 +2,9 @@
 
 import datetime
 import os
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Callable, Mapping, Sequence, Sized
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,7 +16,7 @@ from fewlabel.data.dataset import Column, Dataset, Inputs, Schema
 from fewlabel.data.inputs import read_inputs
 from fewlabel.data.io.images import unusual_range
 from fewlabel.data.io.sheet import Sheet, check_names, column_name
-from fewlabel.data.labels.classes import classes_from_python
+from fewlabel.data.labels.classes import Listed, classes_from_python
 from fewlabel.data.labels.groups import number_groups
 from fewlabel.data.labels.guesses import guess_columns, guesses_from_python, with_guesses
 from fewlabel.data.labels.parsing import Labels, labels_from_python
@@ -39,15 +40,17 @@ def dataset_from_python(
     positive: Any = None,
     guess_names: Sequence[str] = (),
     guesses: Any = None,
+    read_labels: Callable[[Any, int, Listed], Labels] | None = None,
 ) -> Dataset:
     """Build the dataset of a fit from the arguments of `FewLabelClassifier` and its `fit`.
 
     `guess_names` are columns of X that hold guesses, and `guesses` are further ones, row by row.
+    `read_labels` parses a `y` that is not one class a row.
     """
     X, classes = _unwrapped(X), classes_from_python(classes)
     rows = _read(X)
     size = len(rows) if isinstance(rows, Sheet) else rows.shape[0]
-    labels = labels_from_python(y, size, classes, positive)
+    labels = (read_labels or partial(labels_from_python, positive=positive))(y, size, classes)
     label = y.name if isinstance(getattr(y, "name", None), str) and y.name else "label"
     ignored: list[str] = []
     guessed = _guess_columns(rows, guess_names, guesses, size)
@@ -64,6 +67,7 @@ def dataset_from_python(
             raise FewLabelError(
                 f"groups has {len(groups):,} values for {size:,} rows. Give one for each row."
             )
+    inputs = replace(inputs, schema=replace(inputs.schema, label_columns=labels.columns))
     inputs, traces = without_traces(inputs, labels.indices)
     notes = [*summarize(inputs, labels), *ignored, *traces, *labels.notes]
     dataset = with_guesses(labels.dataset(inputs, classes, notes), guessed, labels.rest)

@@ -25,15 +25,9 @@ def summarize(inputs: Inputs, labels: Labels) -> list[str]:
     rows = counted(len(inputs), _ROWS.get(schema.kind, "row"))
     if schema.kind == "array":
         rows += f" of {counted(schema.width, 'number')}"
-    given = labels.indices[labels.indices != UNLABELED]
-    labeled, classes = len(given), len(labels.classes)
-    if 0 < (with_labels := len(np.unique(given))) < classes:
-        of_classes = f"{with_labels:,} of {classes:,} classes"
-    else:
-        of_classes = f"{classes:,} classes"
-    notes = [
-        f"Read {rows}: {labeled:,} labeled in {of_classes}, {len(inputs) - labeled:,} unlabeled."
-    ]
+    labeled = int(np.sum(labels.indices != UNLABELED))
+    unlabeled = len(inputs) - labeled
+    notes = [f"Read {rows}: {labeled:,} labeled {labels.summary}, {unlabeled:,} unlabeled."]
     by_role = defaultdict(list)
     for column in schema.columns if schema.named else []:
         by_role[_ROLES[column.role]].append(column.name)

@@ -7,6 +7,7 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from fewlabel.methods.geometry.space import Space
+from fewlabel.model.predictions import Predictions
 
 _NEIGHBORS, _MOST_REACH = 15, 60  # The latter is how many rows one label settles.
 _MOST_NOVEL_SHARE = 0.3
@@ -22,8 +23,7 @@ def first_rows(vectors: np.ndarray, size: int, seed: int) -> np.ndarray:
 
 def next_rows(
     vectors: np.ndarray,
-    probabilities: np.ndarray,
-    novelty: np.ndarray,
+    predictions: Predictions,
     counts: np.ndarray,
     size: int,
     seed: int,
@@ -38,14 +38,11 @@ def next_rows(
         clusters = clusters_of(np.vstack([vectors, labeled]), len(labeled) + size, seed)
         picked = [rows[0] for rows in clusters if rows.max() < len(vectors)][:size]
         return np.r_[np.array(picked, int), np.setdiff1d(np.arange(len(vectors)), picked)][:size]
-    novel = np.flatnonzero(novelty > 1)
+    novel = np.flatnonzero(predictions.novelty > 1)
     strangers = _central(
         vectors, novel, round(size * min(_MOST_NOVEL_SHARE, len(novel) / len(vectors))), seed
     )
-    second, first = np.partition(probabilities, -2, axis=1)[:, -2:].T
-    doubt = (
-        (1 - first) * np.sqrt(second / first) / (1 + counts[probabilities.argmax(axis=1)]) ** 0.25
-    )
+    doubt = predictions.doubt(counts)
     known = np.setdiff1d(np.arange(len(vectors)), novel)
     left = size - len(strangers)
     if left < len(known):

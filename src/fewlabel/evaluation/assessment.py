@@ -55,6 +55,8 @@ class Assessment:
     metric: str = "accuracy"  # or "f1"
     f1: Estimate = Estimate()  # of the positive class if there is one, else the mean over classes
     baseline_f1: Estimate = Estimate()
+    macro_f1: Estimate = Estimate()  # for several labels a row, where `f1` is micro-F1
+    baseline_macro_f1: Estimate = Estimate()
     precision: list[Estimate] = field(default_factory=list)  # one for each class
     class_f1: list[Estimate] = field(default_factory=list)
     majority: Majority | None = None
@@ -77,6 +79,8 @@ class Assessment:
             baseline_accuracy=self.accuracy,
             f1=self.baseline_f1,
             baseline_f1=self.f1,
+            macro_f1=self.baseline_macro_f1,
+            baseline_macro_f1=self.macro_f1,
             gain=gain,
         )
 

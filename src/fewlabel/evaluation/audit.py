@@ -4,6 +4,7 @@ Two models differ only where they disagree, so an audit of the verdict draws mos
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +19,7 @@ from fewlabel.evaluation.strata import Rows
 _AGREEING_SHARE = 0.2  # of an audit, for each stratum in which the models agree
 # The chances of error of all looks sum to 5%, so auditing until the verdict is clear is fair.
 _ERROR, _FIRST_ERROR = 0.05, 0.035
-SCORES = ("accuracy", "baseline_accuracy", "f1", "baseline_f1")
+SCORES = ("accuracy", "baseline_accuracy", "f1", "baseline_f1", "macro_f1", "baseline_macro_f1")
 
 
 def allocation(size: int, left: list[int]) -> list[int]:
@@ -41,22 +42,26 @@ def assess_scores(pool: Rows, checked: Rows, classes: int, objective: Objective)
     """The accuracy and F1 of both models on the `pool`, from its `checked` rows."""
     accuracy, baseline_accuracy, _ = strata.accuracy(pool, checked)
     f1, baseline_f1, _ = strata.f1(pool, checked, classes, objective.positive, _ERROR)
-    notes = []
-    if skipped := int(checked.skipped.sum()):
-        notes.append(
-            f"{counted(skipped, 'drawn row')} got no label. The intervals allow for the worst and "
-            "the best that those could be, so labeling them narrows both."
-        )
     return Assessment(
         "audit",
-        len(checked) - skipped,
+        int((~checked.skipped).sum()),
         accuracy,
         baseline_accuracy,
-        notes=notes,
+        notes=on_skipped(checked),
         metric=objective.metric or "accuracy",
         f1=f1,
         baseline_f1=baseline_f1,
     )
+
+
+def on_skipped(checked: Rows) -> list[str]:
+    """A note on any rows that were drawn and got no answer."""
+    if not (skipped := int(checked.skipped.sum())):
+        return []
+    return [
+        f"{counted(skipped, 'drawn row')} got no label. The intervals allow for the worst and "
+        "the best that those could be, so labeling them narrows both."
+    ]
 
 
 def assess_gain(
@@ -68,7 +73,14 @@ def assess_gain(
     return strata.accuracy(pool, checked, error_of_look(look))[2]
 
 
-def is_settled(pool: Rows, checked: Rows, classes: int, objective: Objective, look: int) -> bool:
+def is_settled(
+    pool: Rows,
+    checked: Rows,
+    classes: int,
+    objective: Objective,
+    look: int,
+    assess_gain: Callable[..., Estimate] = assess_gain,
+) -> bool:
     """Whether the verdict is the same, however the rows without an answer are answered."""
     gains = (
         assess_gain(pool, checked.answered_with(favored), classes, objective, look)

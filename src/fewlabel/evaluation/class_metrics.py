@@ -90,7 +90,7 @@ class Tally:
         )
         return precision, recall, f1
 
-    def f1(self, classes: np.ndarray) -> tuple[Estimate, Estimate, Estimate]:
+    def f1(self, classes: np.ndarray, error: float = 0.05) -> tuple[Estimate, Estimate, Estimate]:
         """The mean F1 over `classes` of the model and of the baseline, and their difference."""
         if len(classes) == 0:
             return Estimate(), Estimate(), Estimate()
@@ -104,7 +104,7 @@ class Tally:
             for each in own, baseline:
                 spread = np.sqrt(1 + 2 / rows) * (each[1:] - np.median(each[1:]))
                 each[1:] = np.clip(each[0] + spread, 0, 1)
-        return _summary(own), _summary(baseline), _summary(own - baseline)
+        return _summary(own), _summary(baseline), _summary(own - baseline, error)
 
     def _with_prior(self, rows: float) -> np.ndarray:
         totals = self.totals.copy()
@@ -137,9 +137,9 @@ def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     return np.divide(part, whole, out=np.full(part.shape, np.nan), where=whole > 0)
 
 
-def _summary(values: np.ndarray) -> Estimate:
+def _summary(values: np.ndarray, error: float = 0.05) -> Estimate:
     """From the observed value, which comes first, and the draws."""
     if np.isnan(estimate := float(values[0])):
         return Estimate()
-    low, high = np.nanquantile(values[1:], [0.025, 0.975]).tolist()
+    low, high = np.nanquantile(values[1:], [error / 2, 1 - error / 2]).tolist()
     return Estimate(estimate, (min(low, estimate), max(high, estimate)))

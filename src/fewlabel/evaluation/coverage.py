@@ -87,6 +87,8 @@ def covering_the_rest(assessment: Assessment, uncovered: float) -> Assessment:
         gain=widened(assessment.gain, lowest=-1.0),
         f1=widened(assessment.f1),
         baseline_f1=widened(assessment.baseline_f1),
+        macro_f1=widened(assessment.macro_f1),
+        baseline_macro_f1=widened(assessment.baseline_macro_f1),
         precision=each_widened(assessment.precision),
         recall=each_widened(assessment.recall),
         class_f1=each_widened(assessment.class_f1),

@@ -43,4 +43,5 @@ def conflicts(dataset: Dataset) -> list[np.ndarray]:
     frame = pd.DataFrame({"row": rows, "label": labels})
     is_torn = (frame.groupby(fingerprints)["label"].transform("nunique") > 1).to_numpy()
     groups = frame[is_torn].groupby(fingerprints[is_torn], sort=False)
-    return [group["row"].to_numpy() for _, group in groups]
+    copies = (group["row"].to_numpy() for _, group in groups)
+    return [rows for rows in copies if len(dataset.disputed(rows))]

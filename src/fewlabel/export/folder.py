@@ -23,8 +23,10 @@ from fewlabel.encoders.scaling import FEW_ROWS
 from fewlabel.encoders.table import TableEncoder
 from fewlabel.export import predict
 from fewlabel.export.features import FeatureGraph
+from fewlabel.export.values import Value
 from fewlabel.fitting.distillation import distilled
 from fewlabel.model.model import Model
+from fewlabel.model.multilabel import decided
 from fewlabel.model.student import Student
 from fewlabel.model.threshold import DECIMALS
 
@@ -101,16 +103,29 @@ def _anonymized(encoder: Encoder, inputs: Inputs) -> Encoder:
     return replace(encoder, categories=categories)
 
 
+def _one_class(model: Model, probabilities: Value, novelty: Value) -> dict[str, Any]:
+    index = (probabilities * -model.predictor.decision_weights).argmin(1)
+    names = index.constant([cell_text(name) for name in model.class_values], object)
+    return {
+        "prediction": (names[index], [1]),
+        "class_index": (index, [1]),
+        "confidence": (probabilities[0][index], [1]),
+    }
+
+
+def _several_labels(model: Model, probabilities: Value, novelty: Value) -> dict[str, Any]:
+    chosen, confidence = decided(probabilities, novelty, model.predictor.decision_weights)
+    return {"chosen": (chosen, [1, len(model.class_values)]), "confidence": (confidence, [1])}
+
+
+_DECISIONS = {"classify": _one_class, "multilabel": _several_labels}
+
+
 def _graph(model: Model, features: FeatureGraph) -> ModelProto:
     student, schema = model.predictor, model.schema
     assert isinstance(student, Student)
     probabilities, novelty = student.forward(features.blocks(model.encoders))
-    index = (probabilities * -student.decision_weights).argmin(1)
-    names = index.constant([cell_text(name) for name in model.class_values], object)
-    outputs = {
-        "prediction": (names[index], [1]),
-        "class_index": (index, [1]),
-        "confidence": (probabilities[0][index], [1]),
+    outputs = _DECISIONS[model.task](model, probabilities, novelty) | {
         "novel": (novelty > 1, [1]),
         "probabilities": (probabilities, [1, len(model.class_values)]),
     }
@@ -118,7 +133,7 @@ def _graph(model: Model, features: FeatureGraph) -> ModelProto:
         # Half a step below the threshold, a confidence is rounded up to it.
         accepted = outputs["confidence"][0] > threshold.confidence - 0.5 * 10.0**-DECIMALS
         if threshold.positive is not None:
-            accepted = accepted.op("And", index.eq(threshold.positive))
+            accepted = accepted.op("And", outputs["class_index"][0].eq(threshold.positive))
         outputs["accepted"] = accepted, [1]
     if sum(part.ByteSize() for part in features.graph.proto.initializer) > _MOST_BYTES:
         raise FewLabelError(
@@ -145,8 +160,8 @@ def agreement(model: Model, out: Path, inputs: Inputs) -> tuple[int, int]:
     exported, own = predict.Model(out), model.predict(inputs)
     rows, same = np.flatnonzero(own.readable).tolist(), 0
     with progress.bar("Checking the export", len(rows)) as advance:
-        for row, index in zip(rows, own.indices[rows], strict=True):
-            same += exported.predict(_row(inputs, row))["prediction"] == model.class_values[index]
+        for row, named in zip(rows, model.named(own)[rows].tolist(), strict=True):
+            same += exported.predict(_row(inputs, row))["prediction"] == named
             advance(1)
     return same, len(rows)
 

@@ -17,6 +17,7 @@ import unicodedata
 import zlib
 from datetime import UTC, datetime
 from functools import cache
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -45,13 +46,15 @@ class Model:
         )
         # By column, the size up to which a number without a % sign could be a fraction.
         self.percentages = json.loads(about["percentages"])
-        self.flags = [out.name for out in self.session.get_outputs() if out.type == "tensor(bool)"]
+        outputs = [output.name for output in self.session.get_outputs()]
+        self.flags = [name for name in ("novel", "accepted") if name in outputs]
+        self.is_multilabel = "chosen" in outputs
         self.takes_pictures = any(each["kind"] == "pixels" for each in self.inputs)
 
     def predict(self, row: Any, base: Any = ".") -> dict[str, Any]:
         """The row's `prediction`, `confidence`, `novel` and, with a threshold, `accepted`.
 
-        Picture paths start from `base`.
+        With several labels a row, the prediction is a list. Picture paths start from `base`.
         """
         if not isinstance(row, dict):
             row = dict(zip(self.columns, row if len(self.columns) > 1 else [row], strict=True))
@@ -63,10 +66,12 @@ class Model:
         for each in self.inputs:
             value = self.prepared(each, row, base)
             given[each["name"]] = np.array(value if "chunks" in each else [value])
-        names = ["class_index", "confidence", *self.flags]
-        index, confidence, *flags = self.session.run(names, given)
+        names = ["chosen" if self.is_multilabel else "class_index", "confidence", *self.flags]
+        (found,), confidence, *flags = self.session.run(names, given)
         return {
-            "prediction": self.classes[index[0]],
+            "prediction": [*compress(self.classes, found)]
+            if self.is_multilabel
+            else self.classes[found],
             "confidence": round(float(confidence[0]), 4),
             **{name: bool(flag[0]) for name, flag in zip(self.flags, flags, strict=True)},
         }

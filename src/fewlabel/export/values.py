@@ -144,7 +144,7 @@ def nan_to_num(x: Value) -> Value:
 
 
 _GRAPH = Namespace(
-    *(_unary("Exp"), where, Value.maximum, Value.max, hstack, nan_to_num),
+    *(_unary("Exp"), where, Value.maximum, Value.max, _reduction("ReduceProd"), hstack, nan_to_num),
     softmax=lambda x: x.op("Softmax", axis=1),
     unit_rows=unit_rows,
     float32=lambda x: x.astype(np.float32),

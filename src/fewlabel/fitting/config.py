@@ -25,7 +25,12 @@ from fewlabel.methods.blends import BlendMethod
 from fewlabel.methods.catalog import method_named
 from fewlabel.model.objective import METRICS, Objective
 
-TASKS = {"classify": "FewLabelClassifier", "generate": "FewLabelGenerator"}
+TASKS = {
+    "classify": "FewLabelClassifier",
+    "multilabel": "FewLabelMultiLabelClassifier",
+    "generate": "FewLabelGenerator",
+}
+MULTILABEL_METHODS = ("auto", "labels-only")
 EFFORTS = ("fast", "full")
 _SEEDS = 2**32
 _QUICK_POOL = 1000
@@ -62,6 +67,7 @@ class FitConfig:
     guesses: list[str] = field(default_factory=list)  # columns
     teachers: list[NamedTeacher] = field(default_factory=list)
     teacher_rows: int | None = None  # the most that a costly teacher is asked about
+    task: str = "classify"
 
     def __post_init__(self) -> None:
         if self.metric not in (None, *METRICS):
@@ -102,8 +108,7 @@ class FitConfig:
         return dataset.wordings if uses_names and not self.objective(dataset).one_vs_rest else []
 
     def objective(self, dataset: Dataset) -> Objective:
-        counts = np.bincount(dataset.labels[dataset.labeled], minlength=len(dataset.classes))
-        return Objective.of(self.metric, dataset.positive, counts)
+        return Objective.of(self.metric, dataset.positive, dataset.counts(dataset.labeled))
 
     def quickened(self) -> "FitConfig":
         """Return the settings for a fit of seconds: frozen features, and a small pool.
@@ -132,9 +137,11 @@ class FitConfig:
         task: str = "classify",
     ) -> "FitConfig":
         if task not in TASKS:
-            raise FewLabelError(f"The task must be classify or generate, not {task!r}.")
+            raise FewLabelError(f"The task must be classify, multilabel or generate, not {task!r}.")
         method = method if isinstance(method, Method) else method_named(method, task)
-        if method.task != task:
+        if task == "multilabel":
+            _check_multilabel(method)
+        elif method.task != task:
             raise FewLabelError(
                 f"The method {method.name} is for --task {method.task} ({TASKS[method.task]} in "
                 "Python). Change the task, or leave the method out."
@@ -161,7 +168,13 @@ class FitConfig:
             )
         limit = None if time_limit in (None, np.inf) else float(time_limit)
         settings = cls(
-            method, [os.fspath(name) for name in names], effort, limit, int(seed), network
+            method,
+            [os.fspath(name) for name in names],
+            effort,
+            limit,
+            int(seed),
+            network,
+            task=task,
         )
         if network is not None and not settings.trains_a_network:
             raise FewLabelError(
@@ -218,6 +231,16 @@ class FitConfig:
 def trains_a_network(method: Method) -> bool:
     """Whether the method needs the training loop, and so torch."""
     return not isinstance(method, FeatureMethod | BlendMethod)
+
+
+def _check_multilabel(method: Method) -> None:
+    if method.name not in MULTILABEL_METHODS:
+        raise FewLabelError(
+            f"The method {method.name} rests on each row having exactly one class or target, so it "
+            f"cannot learn several labels a row. Use one of {', '.join(MULTILABEL_METHODS)}."
+        )
+    if method.get_params().get("candidates", "all") != "all":
+        raise FewLabelError("The candidates each give a row one class. Leave that setting out.")
 
 
 def _plain_class(name: Any) -> Any:

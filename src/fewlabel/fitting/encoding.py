@@ -20,6 +20,10 @@ def encode_training_rows(
     """The readable rows by their part in the fit, and their features."""
     inputs, method, budget = dataset.inputs, context.config.method, context.budget
     encoders = _encoders(dataset, context)
+    if context.config.task == "multilabel" and inputs.texts and not context.config.encoders:
+        # One of several labels often hangs on a single word, which an embedding blurs.
+        chosen = choose_encoders(inputs, dataset.labeled, ["tfidf"])
+        encoders += [each for each in chosen if each.label == "tfidf"]
     usual, blank = usual_pool(len(dataset.classes)), len(inputs) - len(dataset.labeled)
     wanted = min(method.get_params().get("pool_rows") or usual, blank) if wants_pool(method) else 0
     costs = processes.on_first(lambda: CostModel.timed(encoders, inputs, context.test_rows, budget))

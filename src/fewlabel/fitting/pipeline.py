@@ -19,6 +19,7 @@ from fewlabel.fitting.feature_spaces import timeless
 from fewlabel.fitting.fine_tuning import with_fine_tuned
 from fewlabel.fitting.members import fit_members
 from fewlabel.fitting.models import classifier, served_form, stacked_model
+from fewlabel.fitting.multilabel.pipeline import fit_label_sets
 from fewlabel.fitting.open_set import fit_open_set
 from fewlabel.fitting.positive_unlabeled import with_pseudo_negatives
 from fewlabel.fitting.splits import NestedSplits
@@ -42,7 +43,8 @@ def fit_classifier(dataset: Dataset, context: FitContext) -> FitResult:
     else:
         dataset = replace(dataset, wordings=context.config.wordings(dataset))
         rows, encoded = encode_training_rows(dataset, context)
-        result = processes.on_first(lambda: fit_on_features(dataset, rows, encoded, context))
+        fit = {"classify": fit_on_features, "multilabel": fit_label_sets}[context.config.task]
+        result = processes.on_first(lambda: fit(dataset, rows, encoded, context))
         result = replace(result, encoded=encoded)
         if context.labels_all:
             rest = np.setdiff1d(np.arange(len(inputs)), encoded.held)

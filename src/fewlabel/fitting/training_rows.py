@@ -52,8 +52,8 @@ class TrainingRows:
     def without(self, unread: np.ndarray, dataset: Dataset) -> "TrainingRows":
         """Drop the `unread` rows, whose texts are empty or whose pictures could not be read."""
         read = ~np.isin(self.labeled, unread)
-        labels = dataset.labels[self.labeled]
-        if len(lost := dataset.classes[np.setdiff1d(labels, labels[read])]):
+        given, kept = dataset.counts(self.labeled), dataset.counts(self.labeled[read])
+        if len(lost := dataset.classes[(given > 0) & (kept == 0)]):
             if dataset.inputs.images is None:
                 raise FewLabelError(
                     f"Every labeled text of {listed(lost)} is empty. Label rows that have a text."

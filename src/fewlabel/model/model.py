@@ -54,9 +54,13 @@ class Model:
     def classes(self) -> np.ndarray:
         return np.array(self.class_values, dtype=self.class_type)
 
+    def blank(self, rows: int) -> Predictions:
+        """Predictions for so many rows, yet to be filled in."""
+        return Predictions.blank(rows, self.predictor.decision_weights)
+
     def predict(self, inputs: Inputs) -> Predictions:
         """Encode and predict all rows."""
-        predictions = Predictions.blank(len(inputs), self.predictor.decision_weights)
+        predictions = self.blank(len(inputs))
         self.predict_into(predictions, FeatureStore(self.encoders, inputs), np.arange(len(inputs)))
         return predictions
 
@@ -85,7 +89,7 @@ class Model:
             predictions.put(rows, self.predictor.predict([block.take(rows) for block in blocks]))
 
         readable = readable_rows(blocks)
-        predictions = Predictions.blank(len(readable), self.predictor.decision_weights)
+        predictions = self.blank(len(readable))
         if len(rows := np.flatnonzero(readable)) > _ROWS_A_THREAD:
             with workers() as executor:
                 list(executor.map(fill, np.array_split(rows, -(-len(rows) // _ROWS_A_THREAD))))
@@ -105,10 +109,9 @@ class Model:
 
     def columns(self, predictions: Predictions, scores: bool = False) -> dict[str, pa.Array]:
         """What is added to the user's rows in a file. `scores` adds each class's probability."""
-        names = pa.array([cell_text(c) if isinstance(c, str) else c for c in self.class_values])
         unread = ~predictions.readable
         columns = {
-            "prediction": names.take(pa.array(predictions.indices, mask=unread)),
+            "prediction": self._predicted(predictions),
             "confidence": pa.array(rounded(predictions.confidence), mask=unread),
             "novel": pa.array(predictions.novelty > 1, mask=unread),
         }
@@ -119,3 +122,10 @@ class Model:
             for name, values in zip(self.class_values, predictions.probabilities.T, strict=True):
                 columns[f"score_{cell_text(name)}"] = pa.array(values.round(4), mask=unread)
         return columns
+
+    @property
+    def _names(self) -> pa.Array:
+        return pa.array([cell_text(c) if isinstance(c, str) else c for c in self.class_values])
+
+    def _predicted(self, predictions: Predictions) -> pa.Array:
+        return self._names.take(pa.array(predictions.indices, mask=~predictions.readable))

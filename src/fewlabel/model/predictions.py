@@ -1,6 +1,7 @@
 """What a classifier says about rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -20,7 +21,7 @@ class Predictions:
     decision_weights: np.ndarray  # one for each class
 
     @classmethod
-    def blank(cls, rows: int, decision_weights: np.ndarray) -> "Predictions":
+    def blank(cls, rows: int, decision_weights: np.ndarray) -> Self:
         shape = rows, len(decision_weights)
         return cls(np.full(shape, np.nan), np.full(rows, np.nan), decision_weights)
 
@@ -40,8 +41,19 @@ class Predictions:
         """The probability of the predicted class."""
         return self.probabilities[np.arange(len(self.novelty)), self.indices]
 
-    def take(self, rows: np.ndarray) -> "Predictions":
-        return Predictions(self.probabilities[rows], self.novelty[rows], self.decision_weights)
+    @property
+    def chosen(self) -> np.ndarray:
+        """Whether each row gets each class, shape (rows, classes)."""
+        return self.indices[:, None] == np.arange(len(self.decision_weights))
+
+    def doubt(self, counts: np.ndarray) -> np.ndarray:
+        """How torn the model is on each row, and more so for a class with few labels (`counts`)."""
+        second, first = np.partition(self.probabilities, -2, axis=1)[:, -2:].T
+        labels = counts[self.probabilities.argmax(axis=1)]
+        return (1 - first) * np.sqrt(second / first) / (1 + labels) ** 0.25
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, probabilities=self.probabilities[rows], novelty=self.novelty[rows])
 
     def put(self, rows: np.ndarray, found: "Predictions") -> None:
         self.probabilities[rows], self.novelty[rows] = found.probabilities, found.novelty

@@ -18,7 +18,7 @@ from fewlabel.core.outputs import folder_kind, is_vacant, output_folder
 from fewlabel.core.stored import flatten, rebuild
 from fewlabel.core.version import __version__
 from fewlabel.encoders.pretrained.reference import ModelReference
-from fewlabel.model import migrations, seq2seq  # noqa: F401  These declare what a model may hold.
+from fewlabel.model import migrations, multilabel, seq2seq  # noqa: F401  They declare its parts.
 from fewlabel.model.scorers import forest  # noqa: F401
 from fewlabel.nn.networks import trained  # noqa: F401
 from fewlabel.nn.networks.spec import OWN, NetworkSpec

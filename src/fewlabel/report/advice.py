@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fewlabel.core.wording import counted
 from fewlabel.evaluation.threshold import usual_rows
 from fewlabel.report.classes import beats_majority, class_figures, quoted, rare_classes
-from fewlabel.report.facts import Facts, column, generates
+from fewlabel.report.facts import Facts, column, generates, is_multilabel
 from fewlabel.report.places import Place
 from fewlabel.report.verdict import Verdict
 from fewlabel.report.wording import joined, one_line, whole_percent
@@ -76,7 +76,7 @@ def _set_threshold(facts: Facts, place: Place) -> Step:
     caveat = ""
     if rare and not is_for_class:
         caveat = f" It counts all classes together, so it says little of {quoted(rare[0])}."
-        if len(facts["classes"]) == 2:
+        if len(facts["classes"]) == 2 and not is_multilabel(facts):
             return Step(
                 f"Repeat the fit with {place.argument('positive', rare[0])}",
                 f"An audit can then find which predictions of {quoted(rare[0])} to accept. Over "
@@ -90,7 +90,10 @@ def _set_threshold(facts: Facts, place: Place) -> Step:
             place.evaluate(PRECISION),
         )
     wanted = [c for c in facts["classes"] if not is_for_class or c["name"] == facts["positive"]]
-    if (rows := sum(each["predicted"] for each in wanted)) > size:
+    rows = sum(each["predicted"] for each in wanted)
+    if not is_for_class:  # A row may be counted in several classes, or in none.
+        rows = facts["acceptance"][-1]["rows"] if facts["acceptance"] else 0
+    if rows > size:
         return Step(
             f"Label {size} random rows to find which rows to accept",
             f"Your labels set {goal}.{caveat} {place.after_audit}",

@@ -40,6 +40,7 @@ def build_report(
     return Report(
         {
             "format": FORMAT,
+            "task": model.task,
             "name": short_name(name) if name else None,
             "method": config.method.name,
             "baseline": baseline,
@@ -48,7 +49,7 @@ def build_report(
             "positive": None if positive is None else str(dataset.classes[positive]),
             "positive_stated": config.positive is not None,
             **assessed,
-            **f1_facts(assessment, baseline),
+            **f1_facts(assessment, baseline, model.task),
             **by_class_facts(assessment, len(dataset.classes), of_baseline=False),
             "comparison": {
                 # Copies that outlast a later assessment, to stay comparable with the candidates.
@@ -83,7 +84,7 @@ def prediction_facts(
 
     `shares` are the estimated class shares of the pool, and `encoded` any features at hand.
     """
-    predictions = Predictions.of(found.probabilities, found.indices, dataset.labels)
+    predictions = Predictions.of(found, dataset.labels)
     vectors = partial(model.vectors, encoded or FeatureStore(model.encoders, dataset.inputs))
     return {
         "novel": novel_facts(dataset, predictions, found.novelty, vectors, seed),
@@ -92,7 +93,7 @@ def prediction_facts(
         "threshold": None,
         "precision_check": None,
         "examples": example_facts(dataset.inputs, predictions),
-        "map": map_facts(vectors, predictions, seed),
+        "map": map_facts(vectors, predictions, seed) if model.task == "classify" else None,
     }
 
 

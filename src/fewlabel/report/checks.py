@@ -31,7 +31,8 @@ def doubt_facts(dataset: Dataset, doubts: list[LabelIssue], conflicts: list[np.n
             for place, each in enumerate(doubts)
         ],
         "conflicts": [
-            {"rows": rows.tolist(), "given": dataset.labels[rows].tolist()} | shown(place, rows[0])
+            {"rows": rows.tolist(), "given": dataset.disputed(rows).tolist()}
+            | shown(place, rows[0])
             for place, rows in enumerate(conflicts)
         ],
     }

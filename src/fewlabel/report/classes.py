@@ -1,6 +1,7 @@
 """What a report's facts say of single classes: which are rare, and how well each is found."""
 
-from fewlabel.report.facts import Facts
+from fewlabel.core.wording import counted
+from fewlabel.report.facts import Facts, is_multilabel
 from fewlabel.report.wording import one_line
 
 _RARE_BELOW = 0.3  # of an even share
@@ -17,6 +18,12 @@ def class_figures(facts: Facts) -> list[Facts]:
     return sorted(rows, key=lambda row: (row["f1"]["estimate"] or 0, row["recall"]["estimate"]))
 
 
+def counted_classes(facts: Facts) -> str:
+    """Such as "3 classes", or "3 labels" where a row may have several."""
+    nouns = ("label", "labels") if is_multilabel(facts) else ("class", "classes")
+    return counted(len(facts["classes"]), *nouns)
+
+
 def rare_classes(facts: Facts) -> list[str]:
     """The names of the classes that are too rare for accuracy to show whether they are found."""
     bar = _RARE_BELOW / len(facts["classes"])
@@ -25,7 +32,7 @@ def rare_classes(facts: Facts) -> list[str]:
 
 def beats_majority(facts: Facts) -> bool:
     """False if the model is known to be no more accurate than guessing the commonest class."""
-    if (accuracy := facts["accuracy"]["estimate"]) is None:
+    if (accuracy := facts["accuracy"]["estimate"]) is None or is_multilabel(facts):
         return True
     if facts["majority"]:
         return bool(accuracy > facts["majority"]["accuracy"] + 1e-9)

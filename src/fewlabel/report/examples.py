@@ -2,6 +2,7 @@
 
 import base64
 import io
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -24,19 +25,19 @@ def example_facts(inputs: Inputs, predictions: Predictions) -> list[Facts]:
     classes = predictions.main_classes()
     most = 3 if inputs.images is None else 5
     each = int(np.clip(EXAMPLE_BUDGET // max(len(classes), 1), 1, most))
-    predicted = predictions.predicted[predictions.pool]
     groups = []
     for index in classes:
-        rows = predictions.pool[predicted == index]
+        rows = predictions.pool[predictions.chosen[predictions.pool, index]]
         if len(rows) == 0:
             continue
-        rows = rows[np.argsort(-predictions.confidence[rows], kind="stable")]
+        of_class = replace(predictions, confidence=predictions.probabilities[:, index])
+        rows = rows[np.argsort(-of_class.confidence[rows], kind="stable")]
         upper, lower = np.array_split(rows, 2)
         groups.append(
             {
                 "class": int(index),
-                "surest": first_distinct(inputs, predictions, upper, each),
-                "least_sure": first_distinct(inputs, predictions, lower[::-1], each),
+                "surest": first_distinct(inputs, of_class, upper, each),
+                "least_sure": first_distinct(inputs, of_class, lower[::-1], each),
             }
         )
     return groups

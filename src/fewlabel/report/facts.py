@@ -54,12 +54,13 @@ def verdict_facts(assessment: Assessment, baseline: str | None) -> Facts:
     }
 
 
-def f1_facts(assessment: Assessment, baseline: str | None) -> Facts:
-    """The F1 of the positive class, or the mean over the classes, of the model and its baseline."""
-    return {
-        "f1": estimate_facts(assessment.f1),
-        "baseline_f1": estimate_facts(assessment.baseline_f1) if baseline else unknown(),
-    }
+def f1_facts(assessment: Assessment, baseline: str | None, task: str | None) -> Facts:
+    """The F1 of the model and its baseline, and for several labels a row their macro-F1 too."""
+    compared, facts = assessment if baseline else Assessment("none"), {}
+    for key in ("f1", "macro_f1") if task == "multilabel" else ("f1",):
+        facts[key] = estimate_facts(getattr(assessment, key))
+        facts[f"baseline_{key}"] = estimate_facts(getattr(compared, f"baseline_{key}"))
+    return facts
 
 
 def by_class_facts(assessment: Assessment | None, classes: int, of_baseline: bool) -> Facts:
@@ -110,6 +111,11 @@ def overlap_facts(overlap: TextMetrics, baseline: str | None) -> Facts:
 def generates(facts: Facts) -> bool:
     """Whether the report is of a text-to-text task."""
     return facts.get("task") == "generate"
+
+
+def is_multilabel(facts: Facts) -> bool:
+    """Whether a row has several labels. Then `f1` is micro-F1, and `accuracy` is exact match."""
+    return facts.get("task") == "multilabel"
 
 
 def column(facts: Facts, name: str) -> str:

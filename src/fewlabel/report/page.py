@@ -11,8 +11,8 @@ from fewlabel.core.wording import counted
 from fewlabel.report import charts, curves, wording
 from fewlabel.report.advice import next_step
 from fewlabel.report.checks import MOST_SHOWN
-from fewlabel.report.classes import class_figures
-from fewlabel.report.facts import MAX_CLASSES_SHOWN, Facts, column, generates
+from fewlabel.report.classes import class_figures, counted_classes
+from fewlabel.report.facts import MAX_CLASSES_SHOWN, Facts, column, generates, is_multilabel
 from fewlabel.report.places import Place
 from fewlabel.report.scatter import scatter_of
 from fewlabel.report.teachers import teacher_use
@@ -30,6 +30,7 @@ def render(facts: Facts, place: Place) -> str:
         names = [each["name"] for each in facts["classes"]]
         of_classes = {
             "names": names,
+            "counted_classes": counted_classes(facts),
             "tags": charts.class_tags(facts),
             "class_figures": class_figures(facts),
             "class_evidence": evidence(facts, "class_evidence"),
@@ -46,6 +47,7 @@ def render(facts: Facts, place: Place) -> str:
             place=place,
             column=partial(column, facts),
             generates=generates(facts),
+            is_multilabel=is_multilabel(facts),
             **of_classes,
         )
     )

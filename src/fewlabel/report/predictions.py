@@ -1,10 +1,12 @@
 """What the model makes of the rows, counted by class and by confidence."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from fewlabel.data.dataset import UNLABELED, Dataset
+from fewlabel.model.predictions import Predictions as ModelPredictions
 from fewlabel.report.facts import MAX_CLASSES_SHOWN, Facts, number
 
 CONFIDENCE_LEVELS = (0.99, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.0)
@@ -15,24 +17,26 @@ class Predictions:
     """The model's predictions for all rows of a fit."""
 
     probabilities: np.ndarray
-    predicted: np.ndarray  # a class index for each row; meaningless for an unreadable one
+    chosen: np.ndarray  # a mask of each row's classes; meaningless for an unreadable row
     confidence: np.ndarray
     labeled: np.ndarray  # readable rows with a label
     pool: np.ndarray  # readable rows without one
 
     @classmethod
-    def of(
-        cls, probabilities: np.ndarray, predicted: np.ndarray, labels: np.ndarray
-    ) -> "Predictions":
-        """From the probabilities, predicted class and label of each row."""
-        confidence = probabilities[np.arange(len(predicted)), predicted]
-        readable, blank = np.isfinite(confidence), labels == UNLABELED
+    def of(cls, found: ModelPredictions, labels: np.ndarray) -> "Predictions":
+        """From the model's own predictions, and the label of each row."""
+        readable, blank = found.readable, labels == UNLABELED
         labeled, pool = np.flatnonzero(readable & ~blank), np.flatnonzero(readable & blank)
-        return cls(probabilities, predicted, confidence, labeled, pool)
+        return cls(found.probabilities, found.chosen, found.confidence, labeled, pool)
+
+    @cached_property
+    def predicted(self) -> np.ndarray:
+        """Each row's class, where it has just one."""
+        return self.chosen.argmax(axis=1)
 
     def counts(self, rows: np.ndarray) -> np.ndarray:
         """How many of `rows` are predicted as each class."""
-        return np.bincount(self.predicted[rows], minlength=self.probabilities.shape[1])
+        return self.chosen[rows].sum(axis=0)
 
     def main_classes(self) -> np.ndarray:
         """The classes that are predicted at all, or the largest of them, in the classes' order."""
@@ -43,7 +47,7 @@ class Predictions:
 
 def class_facts(dataset: Dataset, predictions: Predictions, shares: np.ndarray) -> list[Facts]:
     """Each class's name, counts of labels and predictions, and estimated share of the pool."""
-    labeled = np.bincount(dataset.labels[dataset.labeled], minlength=len(dataset.classes))
+    labeled = dataset.counts(dataset.labeled)
     predicted = predictions.counts(predictions.pool)
     return [
         {

@@ -97,9 +97,11 @@ class Report:
         facts, baseline = copy.deepcopy(self.facts), self["baseline"]
         if isinstance(assessment, TextMetrics):
             return Report(facts | overlap_facts(assessment, baseline))
-        facts |= verdict_facts(assessment, baseline) | f1_facts(assessment, baseline)
+        facts |= verdict_facts(assessment, baseline)
+        facts |= f1_facts(assessment, baseline, facts.get("task"))
         if uses_baseline := facts["uses_baseline"]:
-            facts |= {key: dict(facts[f"baseline_{key}"]) for key in ("accuracy", "f1")}
+            scores = (key for key in ("accuracy", "f1", "macro_f1") if key in facts)
+            facts |= {key: dict(facts[f"baseline_{key}"]) for key in scores}
         if assessment.recall or facts["class_evidence"]["of_baseline"] != uses_baseline:
             facts |= by_class_facts(assessment, len(facts["classes"]), uses_baseline)
         return Report(facts)

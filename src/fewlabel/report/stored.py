@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fewlabel.report.facts import FORMAT, Facts, by_class_facts, generates, unknown
+from fewlabel.report.facts import FORMAT, Facts, by_class_facts, generates, is_multilabel, unknown
 
 # A shape is a type, a set of allowed values, a dict of required keys, a list that holds the shape
 # of every item, or a tuple of alternatives.
@@ -117,6 +117,8 @@ def is_whole(facts: Facts) -> bool:
         return _fits(facts, _ANY_TASK, 0) and _fits(facts, _GENERATION, 0)
     classes = len(facts["classes"])
     shapes: list[Any] = [_ANY_TASK, _CLASSIFICATION]
+    if is_multilabel(facts):
+        shapes.append(dict.fromkeys(["macro_f1", "baseline_macro_f1"], _ESTIMATE))
     if "robustness" in facts:
         measured = {"models", *facts["robustness"]} & set(_ROBUSTNESS)
         shapes.append({"robustness": {key: _ROBUSTNESS[key] for key in measured}})

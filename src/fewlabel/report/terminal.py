@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fewlabel.core.progress import printable
 from fewlabel.core.wording import counted
 from fewlabel.report.advice import next_step
-from fewlabel.report.classes import beats_majority, quoted
+from fewlabel.report.classes import beats_majority, counted_classes, quoted
 from fewlabel.report.facts import Facts, column, generates
 from fewlabel.report.places import Place
 from fewlabel.report.teachers import teacher_use
@@ -18,18 +18,13 @@ def summary(facts: Facts, place: Place) -> str:
     """How good the model is, which rows to accept and what to do next. Then the verdict."""
     verdict, rows = verdict_of(facts), facts["input"]
     step = next_step(facts, verdict, place)
-    what = (
-        facts["encoders"][0]
-        if generates(facts)
-        else counted(len(facts["classes"]), "class", "classes")
-    )
+    what = facts["encoders"][0] if generates(facts) else counted_classes(facts)
     sizes = f"{rows['labeled']:,} labeled and {counted(rows['unlabeled'], 'unlabeled row')}"
     predictions = place.predictions
     if place.has_columns:
         predictions += f", column {column(facts, 'prediction')}"
-    figures = [verdict.accuracy, verdict.f1]
     first = [
-        *((figure.title, _with_interval(figure)) for figure in figures if figure),
+        *((figure.title, _with_interval(figure)) for figure in verdict.figures),
         ("Majority baseline", "" if generates(facts) else _majority(facts, verdict)),
         *((each["name"], _score(each)) for each in facts.get("scores", [])[1:]),
         ("Based on", verdict.evidence),

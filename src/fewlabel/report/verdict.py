@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from fewlabel.core.wording import counted
 from fewlabel.report.classes import class_figures, quoted, rare_classes
-from fewlabel.report.facts import Facts, generates
+from fewlabel.report.facts import Facts, generates, is_multilabel
 from fewlabel.report.wording import percent, points, score, span, whole_percent
 
 # A gain whose whole interval lies within this of zero is too small to be worth settling.
@@ -39,6 +39,7 @@ class Verdict:
     headline: str  # whether the unlabeled rows helped
     meaning: str
     accuracy: Figure
+    figures: list[Figure]  # all that are shown, the main one first
     f1: Figure | None  # if it is the metric, or a class is too rare for accuracy to reflect it
     gain: Figure
     evidence: str  # such as "a test on 500 held-out rows"; empty when there is none
@@ -56,8 +57,12 @@ def verdict_of(facts: Facts) -> Verdict:
             f"run's model and predictions now come from {facts['baseline']}."
         )
     quality, basis = _quality(facts, accuracy), evidence(facts, "verdict")
-    gain = _gain(facts)
-    return Verdict(quality, case, headline, meaning, accuracy, f1, gain, basis, uses_baseline)
+    figures = [accuracy, f1] if f1 else [accuracy]
+    if is_multilabel(facts):
+        names = {"f1": "micro-F1", "macro_f1": "macro-F1", "accuracy": "exact match"}
+        figures = [_figure(name, facts[key], facts["verdict"]) for key, name in names.items()]
+    words = quality, case, headline, meaning
+    return Verdict(*words, accuracy, figures, f1, _gain(facts), basis, uses_baseline)
 
 
 def _quality(facts: Facts, accuracy: Figure) -> str:
@@ -69,6 +74,8 @@ def _quality(facts: Facts, accuracy: Figure) -> str:
         if precision is None or not recall:
             return finds
         return f"{finds}, and about {whole_percent(precision)} of its finds are right"
+    if is_multilabel(facts) and (f1 := facts["f1"]["estimate"]) is not None:
+        return f"The model's micro-F1 is about {whole_percent(f1)}"
     if not accuracy.numbers:
         return "It is not yet known how good the model is"
     if generates(facts):
@@ -155,6 +162,8 @@ def _watched_class(facts: Facts) -> Facts | None:
 
 
 def _f1_name(facts: Facts) -> str:
+    if is_multilabel(facts):
+        return "micro-F1"
     return "macro-F1" if facts["positive"] is None else f"F1 for {quoted(facts['positive'])}"
 
 

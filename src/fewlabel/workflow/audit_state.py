@@ -176,10 +176,6 @@ class AuditState:
         offered = [row for each in self._draws for offer in each.offers() for row in offer]
         return np.unique([*self.taken(), *offered, *self.answers]).astype(int)
 
-    def truth(self, rows: np.ndarray) -> np.ndarray:
-        """Return the answer for each row, or UNLABELED."""
-        return np.array([self.answers.get(row, UNLABELED) for row in rows.tolist()], dtype=int)
-
     def record(self, answers: dict[int, int]) -> None:
         """Add the true classes of drawn rows. UNLABELED is a skip, and keeps any earlier answer.
 

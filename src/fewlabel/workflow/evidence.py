@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -32,12 +32,23 @@ _DIFFERING, _AGREEING, _AGREEING_ON_POSITIVE = range(3)  # the strata of a verdi
 _DEFAULT_SIZE = 50
 
 
+class Decisions(NamedTuple):
+    """The predicted class of some rows, and the confidence in each."""
+
+    indices: np.ndarray
+    confidence: np.ndarray
+
+
 class Evidence:
     """All checked rows of a run's classifier, and what they show. Make one for each step.
 
     In its `Rows`, `own` is the run's present model, even if that is the baseline, and `baseline`
     is the other one.
     """
+
+    code_type: type = int  # of a class in an array
+    assess_scores = staticmethod(audit.assess_scores)
+    assess_gain = staticmethod(audit.assess_gain)
 
     def __init__(self, run: "Run") -> None:
         self.run = run
@@ -72,7 +83,7 @@ class Evidence:
                 return Thresholds(self).is_settled()
             if self.run.baseline is None:  # Such an audit is for the accuracy alone.
                 return len(self.state.unanswered()) == 0
-            return audit.is_settled(*self._comparison())
+            return audit.is_settled(*self._comparison(), self.assess_gain)
         finally:
             self.state = before
 
@@ -80,8 +91,8 @@ class Evidence:
         self,
         fingerprints: np.ndarray,
         truth: np.ndarray,
-        predictions: Predictions,
-        rival: Predictions,
+        predictions: Predictions | Decisions,
+        rival: Predictions | Decisions,
         notes: list[str],
         precision: float | None,
     ) -> list[str]:
@@ -133,7 +144,7 @@ class Evidence:
             found = self._assess_all(pool, checked, test)
             if found.outcome == "hurt" and state.verdict.looks:
                 self._switch()
-                Evidence(run).apply(notes[len(state.test_notes) :])
+                type(self)(run).apply(notes[len(state.test_notes) :])
                 return
 
         report = run.report.reassessed(self._turned(test)) if test else run.report
@@ -163,12 +174,17 @@ class Evidence:
 
     def test_rows(self, keys: list[str]) -> Rows:
         """Return these test rows."""
-        table = np.array([self.state.tests[key] for key in keys], dtype=float).reshape(-1, 6)
-        truth, own, other = table[:, :3].astype(int).T
+        table = np.array([self.state.tests[key] for key in keys], dtype=object).reshape(-1, 6)
+        truth, own, other = table[:, :3].astype(self.code_type).T
         confidence = table[:, 3]
         if self.run.replaced:
             own, other, confidence = other, own, table[:, 4]
         return Rows(own, other, rounded(confidence), truth, self._stratum(own, other))
+
+    def truth(self, rows: np.ndarray) -> np.ndarray:
+        """Return the answer for each row, or UNLABELED."""
+        answers = [self.state.answers.get(row, UNLABELED) for row in rows.tolist()]
+        return np.array(answers, self.code_type)
 
     @property
     def _strata(self) -> int:
@@ -194,7 +210,7 @@ class Evidence:
         """The pool and its checked rows, both with the test rows that are not among `taken`."""
         audited = set(self.run.record.fingerprints[taken].tolist())
         tests = self.tests[~np.array([mark_of(key) in audited for key in self.state.tests], bool)]
-        answered = replace(rows[taken], truth=self.state.truth(taken))
+        answered = replace(rows[taken], truth=self.truth(taken))
         return rows[self.run.untrained()] + tests, answered + tests
 
     def _comparison(self) -> tuple[Rows, Rows, int, Any, int]:
@@ -216,7 +232,7 @@ class Evidence:
 
     def _assess_all(self, pool: Rows, checked: Rows, test: Assessment | None) -> Assessment:
         verdict, earlier = self.state.verdict, self._turned(_assessment_of(self.state.earlier))
-        found = audit.assess_scores(pool, checked, self.classes, self.objective)
+        found = self.assess_scores(pool, checked, self.classes, self.objective)
         is_partial = bool(np.isin(pool.stratum, checked.stratum).mean() < 0.98)
         found = (
             audit.with_test(found, test) if test else audit.with_earlier(found, earlier, is_partial)
@@ -227,7 +243,7 @@ class Evidence:
         found = replace(found, is_final=bool(verdict.reach[_DIFFERING] >= differing))
         if self.run.baseline is None:
             return found
-        return replace(found, gain=audit.assess_gain(*self._comparison()))
+        return replace(found, gain=self.assess_gain(*self._comparison()))
 
     def _turned(self, assessment: Assessment) -> Assessment:
         """A report is on the fitted model, even while the baseline is the run's."""
@@ -263,7 +279,7 @@ def _own_figures(report: Report) -> dict[str, Any]:
     if verdict["basis"] == "audit" or report["uses_baseline"]:
         return {key: report["comparison"][key] for key in ("accuracy", "baseline_accuracy")}
     gain = {"estimate": verdict["gain"], "interval": verdict["interval"]}
-    return {key: report[key] for key in audit.SCORES} | {"gain": gain}
+    return {key: report[key] for key in audit.SCORES if key in report} | {"gain": gain}
 
 
 def _assessment_of(figures: dict[str, Any] | None) -> Assessment:

@@ -298,7 +298,8 @@ class RunFolder:
         try:
             found = safetensors.numpy.load(path.read_bytes())
             foreign, picked = (found.get(n, np.empty(0)).tolist() for n in ("foreign", "picked"))
-            return RowRecord(found["fingerprints"], found["labels"].astype(int), foreign, picked)
+            labels = found["labels"].astype(int)
+            return RowRecord(found["fingerprints"], labels, foreign, picked, found.get("sets"))
         except (safetensors.SafetensorError, KeyError, FileNotFoundError):
             raise FewLabelError(f"{path} is damaged or missing. Fit again.") from None
 
@@ -354,6 +355,8 @@ def _write_fit(run: Run, draft: Path, folder: RunFolder) -> None:
         "picked": np.array(run.record.picked, np.int64),
         "model": np.frombuffer(bytes.fromhex(own + baseline), np.uint8),  # for `_fit_id`
     }
+    if run.record.sets is not None:
+        record["sets"] = np.ascontiguousarray(run.record.sets)
     (draft / _ROWS).write_bytes(safetensors.numpy.save(record))
     if run.audit_state:
         _write_audit(run.audit_state, draft)

@@ -1,7 +1,7 @@
 """The labels that were given on the labeling page. No fit ever changes this file."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -129,14 +129,11 @@ class GivenLabels:
             self._write(own | {row: entry | {"label": label}} if label else own)
         return True
 
-    def rename(self, old: str, new: str) -> None:
-        """Give all rows of one class the label `new`."""
+    def rewrite(self, changed: Callable[[str], str]) -> None:
+        """Give each row the `changed` form of its label."""
         with self.store.lock():
-            labels, own = self.labels(), dict(self._own)
-            for row, label in labels.items():
-                if spelling_key(label) == spelling_key(old):
-                    own[row] = own[row] | {"label": new}
-            self._write(own)
+            labels = self.labels().items()
+            self._write({row: self._own[row] | {"label": changed(text)} for row, text in labels})
 
     def _write(self, own: dict[int, Entry]) -> None:
         self.store.write([*self._others, *own.values()])

@@ -122,15 +122,15 @@ def open_with_page_labels(path: Path) -> Run:
 
 def write_audit(
     path: Path, size: int | None, out: Path, seed: int | None, precision: float | None = None
-) -> int:
-    """Write the rows of `Run.audit` to `out`, and return their number."""
+) -> tuple[int, str]:
+    """Write the rows of `Run.audit` to `out`. Return their number, and how to answer them."""
     check_writable(out)
     with RunFolder(path).editing() as run:
         check_questions_file(out, run.schema.label, run.options.files())
         if len(rows := run.audit(size, seed, precision=precision)) == 0:
             raise FewLabelError(f"{path} has no unlabeled row left to audit. Use `evaluate`.")
     progress.notice(*write_questions(run.source, run.dataset.inputs, rows, out))
-    return len(rows)
+    return len(rows), run.task.how_to_answer
 
 
 def answer_audit(path: Path, answers: Path, encoding: str | None = None) -> Report:

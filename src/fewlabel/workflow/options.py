@@ -1,6 +1,7 @@
 """The options of a fit as the user gave them. A run keeps them, to find its rows and to refit."""
 
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -8,16 +9,29 @@ from typing import Any
 
 import numpy as np
 
+from fewlabel.core.errors import FewLabelError
 from fewlabel.data import UNLABELED, Inputs, Source, read_classes, read_source
 from fewlabel.data.from_files import understood_inputs
 from fewlabel.data.io.source import FRAME, read_held_out, read_test_source
-from fewlabel.data.labels.parsing import labels_as_spelled
+from fewlabel.data.labels.answers import Answers
+from fewlabel.data.labels.forms import has_several
+from fewlabel.data.labels.multilabel.files import SetReader
+from fewlabel.data.labels.parsing import Labels, labels_as_spelled
 from fewlabel.data.labels.stated_shares import shares_from_text
+from fewlabel.data.values.cells import object_cells
 from fewlabel.encoders.choice import BUILT_IN
 from fewlabel.fitting.config import FREE_TEXTS, FitConfig
 from fewlabel.fitting.teachers.naming import NamedTeacher
 from fewlabel.methods.catalog import all_methods, method_from_text
 from fewlabel.nn.networks.spec import is_built_in
+
+
+def label_options(labels: Sequence[str] | None) -> dict[str, Any]:
+    """Return the attributes of `FitOptions` for the values of ``--label``."""
+    names = list(dict.fromkeys(labels or ()))
+    if len(names) > 1:
+        return {"label_columns": names}
+    return {"label": names[0]} if names else {}
 
 
 @dataclass(frozen=True)
@@ -28,6 +42,8 @@ class FitOptions:
 
     Attributes
     ----------
+    label_columns : list of str
+        The 0/1 columns of a repeated ``--label``. Rows to fill in then have the column `label`.
     folder : str
         Where relative paths start.
     all_splits : bool
@@ -63,10 +79,26 @@ class FitOptions:
     guesses: list[str] | None = None
     teachers: list[NamedTeacher] | None = None
     teacher_rows: int | None = None
+    label_separator: str | None = None
+    label_columns: list[str] | None = None
     folder: str = "."
     all_splits: bool = False
     holds_data: bool = False
     is_stored: bool = False
+
+    def __post_init__(self) -> None:
+        if self.label_columns or self.label_separator:
+            if self.task == "generate":
+                raise FewLabelError("Generation takes one --label, and no --label-separator.")
+            if self.task == "classify":
+                object.__setattr__(self, "task", "multilabel")
+
+    def for_labels(self, source: Source, answers: Iterable[Answers] = ()) -> "FitOptions":
+        """Return the options with the task that the labels call for, if any row has several."""
+        columns = [source.sheets[0].cells_or_blanks(self.label)]
+        columns += [object_cells(list(each.labels.values())) for each in answers]
+        is_multilabel = self.task == "classify" and any(map(has_several, columns))
+        return replace(self, task="multilabel") if is_multilabel else self
 
     @cached_property
     def config(self) -> FitConfig:
@@ -104,12 +136,23 @@ class FitOptions:
 
     def understand(self, source: Source) -> tuple[Inputs, list[str]]:
         """Read the inputs of `source` as a fit would. Return them, and notes on ignored columns."""
-        return understood_inputs(source, **self.columns(source))
+        return understood_inputs(source, **self.columns(source), labels=self.labels_in(source))
+
+    def set_reader(self) -> SetReader:
+        """Return what reads several labels a row."""
+        form = self.label, self.label_columns or (), self.label_separator or ""
+        return SetReader(*form, self.unlabeled_value, self.config.classes or ())
+
+    def labels_in(self, source: Source) -> Labels:
+        """Return the labels in the data itself, without checking that they can be learned."""
+        first, reader = source.sheets[0], self.set_reader()
+        if self.task == "multilabel":
+            return reader.parsed(reader.rows(first), len(first))
+        return labels_as_spelled(first, first.find(self.label) or self.label, self.unlabeled_value)
 
     def own_labels(self, source: Source) -> np.ndarray:
         """Return the rows that have a label in the data itself."""
-        labels = labels_as_spelled(source.sheets[0], self.label, self.unlabeled_value)
-        return np.flatnonzero(labels.indices != UNLABELED)
+        return np.flatnonzero(self.labels_in(source).indices != UNLABELED)
 
     def path(self, name: str) -> Path:
         """Return the path of a file that an option names."""

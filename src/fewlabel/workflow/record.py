@@ -21,12 +21,15 @@ class RowRecord:
         The rows that the user said belong to no class.
     picked : list of int
         The labeled rows that a model picked, which are therefore no random sample.
+    sets : ndarray of shape (codes, labels) or None
+        For several labels a row, what each code stands for.
     """
 
     fingerprints: np.ndarray
     labels: np.ndarray
     foreign: list[int] = field(default_factory=list)
     picked: list[int] = field(default_factory=list)
+    sets: np.ndarray | None = None
 
     def was_labeled(self, fingerprints: np.ndarray) -> np.ndarray:
         """Return a mask of the fingerprints that a labeled training row has."""

@@ -23,7 +23,6 @@ from fewlabel.data import (
 )
 from fewlabel.data.io.source import read_utf8_source
 from fewlabel.data.io.writing import Added
-from fewlabel.data.labels.added import merged_labels
 from fewlabel.data.labels.answers import Answers
 from fewlabel.fitting.context import FitContext
 from fewlabel.fitting.time_budget import TimeBudget
@@ -91,6 +90,7 @@ class Run:
         """Read the rows and fit nothing. Such a run can `suggest`, `add_labels` and `refit`."""
         settings = options.config.plain()
         rows = options.read_source() if source is None else source
+        options = options.for_labels(rows)
         inputs, notes = options.understand(rows)
         record = RowRecord(row_fingerprints(inputs), np.full(len(inputs), UNLABELED))
         run = cls(options, settings, None, None, None, None, record, lambda: rows)
@@ -131,16 +131,17 @@ class Run:
         quick : bool
             Fit with `FitConfig.quickened`. The run keeps its `options` for later fits.
         """
-        config = options.config.quickened() if quick else options.config
-        task = TASKS[options.task]
-        budget, reading = TimeBudget(config.time_limit, started), time.monotonic()
+        budget, reading = TimeBudget(options.config.time_limit, started), time.monotonic()
         rows = options.read_source() if source is None else source
+        options = options.for_labels(rows)
         inputs = options.understand(rows)[0] if answers else None
         given = (read_utf8_source(each) if isinstance(each, Path) else each for each in answers)
         batches = combined(earlier, [Batch.of(each, rows, inputs) for each in given if inputs])
         labeled = LabeledRows(rows, options.label, batches, inputs)
         progress.notice(*labeled.notes)
         rows, options = labeled.source, replace(options, add_labels=None)
+        options = options.for_labels(rows, labeled.answers)
+        config, task = options.config.quickened() if quick else options.config, TASKS[options.task]
         dataset, test = task.read(rows, options, labeled.answers), None
         if test_source := options.read_test(dataset.schema.label):
             test = TestSet.read(task, test_source, dataset, options.unlabeled_value)
@@ -237,10 +238,8 @@ class Run:
         batch = Batch.of(given, self.source, inputs)
         if not batch.answers.yields:  # Refuse now what would stop every refit.
             found = LabeledRows(self.source, options.label, [batch], inputs)
-            classes = [*map(str, self.dataset.classes), *(options.config.classes or ())]
-            merged_labels(
-                found.source, options.label, found.answers, options.unlabeled_value, classes
-            )
+            options = options.for_labels(found.source, found.answers)
+            TASKS[options.task].check_answers(self, found.source, found.answers)
         self.batches = combined(self.batches, [batch])
 
     def refit(self, options: FitOptions | None = None) -> None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel.core.progress import printable
@@ -18,7 +19,7 @@ class Tally:
     """Counts the predicted classes and the flags of a classifier, a piece of a file at a time."""
 
     def __init__(self, task: Task) -> None:
-        self.task = task
+        self.task, self.rows = task, 0
         self.classes: Counter[str] = Counter()
         self.flags: Counter[str] = Counter()
 
@@ -26,7 +27,10 @@ class Tally:
         """Count these output columns."""
         if not self.task.has_classes:
             return
-        for each in pc.value_counts(columns["prediction"].drop_null()).to_pylist():
+        predicted = columns["prediction"].drop_null()
+        self.rows += len(predicted)
+        names = predicted.flatten() if pa.types.is_list(predicted.type) else predicted
+        for each in pc.value_counts(names).to_pylist():
             self.classes[cell_text(each["values"])] += each["counts"]
         for flag in ("novel", "accepted"):
             if flag in columns:
@@ -34,7 +38,7 @@ class Tally:
 
     def lines(self, report: Report | None) -> list[str]:
         """Return the class mix beside that of the fit's `report`, and the share of each flag."""
-        if not (rows := self.classes.total()):
+        if not (rows := self.rows):
             return []
         names = {spelling_key(name): name for name in self.classes}
         fitted: Counter[str] = Counter()
@@ -42,7 +46,8 @@ class Tally:
             name = names.get(spelling_key(each["name"]), each["name"])
             fitted[name] = each["predicted"] + each["labeled"]
         now = {name: self.classes[name] / rows for name in [*fitted, *self.classes]}
-        then = {name: fitted[name] / max(1, fitted.total()) for name in now}
+        read = report["input"]["rows"] - report["input"]["unreadable"] if report else 0
+        then = {name: fitted[name] / max(1, read) for name in now}
         # Of many classes, those that moved most. Without a report, that is the largest.
         shown = sorted(now, key=lambda name: -abs(now[name] - then[name]))[:_MOST_CLASSES]
         table = [("Class", "These rows", "In the fit")] + [

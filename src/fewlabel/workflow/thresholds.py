@@ -137,7 +137,7 @@ class Thresholds:
         rows = self.evidence.test_rows([row for row in draws.sample if isinstance(row, str)])
         if draws.taken:
             taken = np.array(draws.taken)
-            rows = replace(self.evidence.rows[taken], truth=self.state.truth(taken)) + rows
+            rows = replace(self.evidence.rows[taken], truth=self.evidence.truth(taken)) + rows
         return rows[np.argsort(np.argsort(is_test, kind="stable"))]
 
     def _sample(self, draws: PrecisionDraws, hopeful: bool = False) -> PrecisionSample:

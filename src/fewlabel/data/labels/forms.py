@@ -1,16 +1,15 @@
 """The forms that single labels take in files, and forms that are not single labels at all."""
 
-import ast
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fewlabel.data.io.sheet import Sheet
+from fewlabel.data.labels.multilabel.forms import SEPARATORS, joined_by, written_list
 from fewlabel.data.values import numeric
 from fewlabel.data.values.cells import (
     as_text,
@@ -23,9 +22,7 @@ from fewlabel.data.values.cells import (
 
 # Two-way answers, whose initials people type in either case.
 _ANSWERS = (("yes", "no"), ("true", "false"), ("male", "female"), ("ja", "nein"))
-_SEPARATORS = "#;,|"
-_WRITTEN_LIST = re.compile(r"""\[\s*(["'].*["']|[-\d, ]*)\s*\]""")
-_MOST_CHARACTERS = 2000  # of a written list
+_WRITTEN_LIST = re.compile(r"""\[(\s*["'].*["']\s*|[-\d, ]*)\]""", re.DOTALL)
 
 
 def label_cells(sheet: Sheet, name: str) -> pd.Series:
@@ -39,20 +36,28 @@ def label_cells(sheet: Sheet, name: str) -> pd.Series:
 def single_label(value: Any) -> Any:
     """Unwrap a list of one label, as labeling tools write it. Longer lists stay lists."""
     value = value.tolist() if isinstance(value, np.ndarray) else value
-    if not isinstance(value, list | tuple):
+    if not isinstance(value, list | tuple | set):
         return value
     return list(value) if len(value) > 1 else next(iter(value), None)
 
 
+def has_several(cells: pd.Series) -> bool:
+    """Whether any cell is a list of several labels."""
+    if cells.dtype.kind in "iufb" or (holds_text(cells) and not cells.str.startswith("[").any()):
+        return False
+    values = python_values(cells.dropna())
+    return any(isinstance(single_label(_parsed(value)), list) for value in values)
+
+
 def _parsed(value: Any) -> Any:
     """A list, if this is one as JSON or pandas writes it into a CSV cell."""
-    if isinstance(value, str) and len(value) < _MOST_CHARACTERS and _WRITTEN_LIST.fullmatch(value):
-        with suppress(ValueError, SyntaxError):
-            items = ast.literal_eval(value)
-            # Two bare numbers, as in [18, 30], more likely name a range.
-            if len(items) < 2 or isinstance(items[0], str):
-                return items
-    return value
+    if not (isinstance(value, str) and _WRITTEN_LIST.fullmatch(value)):
+        return value
+    if (items := written_list(value)) is None or "'" in value or '"' in value:
+        return value if items is None else items
+    if len(items) == 2 or not all(re.fullmatch(r"-?\d{1,15}", item) for item in items):
+        return value  # Two bare numbers, as in [18, 30], more likely name a range.
+    return [*map(int, items)]
 
 
 def class_key(labels: Iterable[str]) -> Callable[[str], str]:
@@ -78,18 +83,8 @@ def _is_letter(key: str) -> bool:
 
 
 def joined_labels(labels: Collection[str]) -> Iterator[str]:
-    """The labels that are several classes with a separator between them.
-
-    "Food, drink" is an ordinary class, unless its parts also occur alone or in another order.
-    """
-    for separator in _SEPARATORS:
-        split = {label: [spelling_key(p) for p in label.split(separator)] for label in labels}
-        alone = {parts[0] for parts in split.values() if len(parts) == 1}
-        several = {label: parts for label, parts in split.items() if len(parts) > 1 and all(parts)}
-        first = {parts[0] for parts in several.values()}
-        later = {part for parts in several.values() for part in parts[1:]}
-        classes = alone | (first & later)
-        yield from (label for label, parts in several.items() if classes.issuperset(parts))
+    """The labels that are several classes with any separator between them."""
+    return (label for separator in SEPARATORS for label in joined_by(separator, labels))
 
 
 def are_measurements(counts: Counter[str]) -> bool:

@@ -3,7 +3,7 @@
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -51,6 +51,7 @@ class Labels:
     positive: int | None = None
     rest: int | None = None  # the class that was added because only the positive one is labeled
     name: str = "label"  # of their column
+    columns: list[str] = field(default_factory=list)  # in its place, one for each class
 
     def dataset(self, inputs: Inputs, descriptions: Listed, notes: list[str]) -> Dataset:
         """Join these labels with their rows. `descriptions` are the user's, by class."""
@@ -60,6 +61,13 @@ class Labels:
         return Dataset(
             inputs, self.indices, self.classes, None, notes, wordings, positive=self.positive
         )
+
+    @property
+    def summary(self) -> str:
+        """What follows the number of labeled rows in a sentence."""
+        classes, with_labels = len(self.classes), np.sum(np.unique(self.indices) >= 0)
+        some = f"{with_labels:,} of " if 0 < with_labels < classes else ""
+        return f"in {some}{classes:,} classes"
 
     @cached_property
     def keys(self) -> np.ndarray:
@@ -109,7 +117,7 @@ def labels_from_column(
     if nested := [value for value in given if isinstance(value, list | dict | bytes)]:
         raise FewLabelError(
             f"{where} holds lists or objects, such as {quoted(cell_text(nested[0]))}. "
-            "Give each row at most one class."
+            "Give each row one class, or for several labels a row pass --task multilabel."
         )
     if sheet.named and not as_written:
         cure = f"pass --role {shlex.quote(f'{name.strip()}=category')}"
@@ -248,7 +256,8 @@ def _hashable(value: Any) -> Any:
         return None if isinstance(value, str) and not value.strip() else value
     raise FewLabelError(
         f"Unknown label type: y holds a {type(value).__name__}. "
-        "Give each row one text, whole number or boolean, or None."
+        "Give each row one text, whole number or boolean, or None. For several labels a row, use "
+        "FewLabelMultiLabelClassifier."
     )
 
 
@@ -265,8 +274,8 @@ def _check_form(written: Counter[str], known: Collection[str], where: str, cure:
     if joined := next((j for j in joined_labels([*written, *known]) if j in unlisted), None):
         raise FewLabelError(
             f"{where} has the label {quoted(joined)}, which looks like several classes joined "
-            f"together, and fewlabel predicts one class for each row. Keep one, or leave such rows "
-            f"unlabeled. If it is a class of its own, {cure}."
+            f"together. For several labels a row, pass --task multilabel (in Python, use "
+            f"FewLabelMultiLabelClassifier). If it is a class of its own, {cure}."
         )
 
 

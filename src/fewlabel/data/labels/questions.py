@@ -31,7 +31,7 @@ def questions(
         source = with_whole_paths(source, inputs)
     whole, label = source.whole, inputs.schema.label
     hidden = {*map(whole.find, [label, OWN_PREFIX + ROW, NEW_ROW, *inputs.schema.guesses])}
-    hidden |= own_outputs(whole)
+    hidden |= {*map(whole.find, inputs.schema.label_columns)} | own_outputs(whole)
     shown = (name for name in source.frame.columns if name not in hidden)
     frame = pd.DataFrame({name: cells_at(source.frame[name], rows) for name in shown})
     position = NEW_ROW if are_new else OWN_PREFIX + ROW if whole.find(ROW) else ROW

@@ -1,7 +1,7 @@
 """What the page remembers besides labels: the order of the classes, and how each fit did."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any
 
@@ -43,15 +43,14 @@ class History:
             self._save()
         return {name: order.index(spelling_key(name)) + 1 for name in classes}
 
-    def rename(self, old: str, new: str, merges: bool) -> None:
-        """Follow a class to its new name. If it `merges` into another, that keeps its number."""
+    def rename(self, old: str, new: str, merges: bool, renamed: Callable[[str], str]) -> None:
+        """Follow a class to its new name. If it `merges` into another, that keeps its number.
 
-        def renamed(name: str) -> str:
-            return new if spelling_key(name) == spelling_key(old) else name
-
+        `renamed` does the same to a guess.
+        """
         if not merges:  # A class of the new name that is gone must not give its number.
-            gone = {spelling_key(new)} - {spelling_key(old)}
-            self.order = ["" if spelling_key(n) in gone else renamed(n) for n in self.order]
+            changes = {spelling_key(new): "", spelling_key(old): new}
+            self.order = [changes.get(spelling_key(name), name) for name in self.order]
         for fit in self.fits:
             fit["guesses"] = {mark: renamed(name) for mark, name in fit["guesses"].items()}
         self._save()

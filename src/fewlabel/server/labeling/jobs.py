@@ -7,7 +7,7 @@ import numpy as np
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data.labels.answers import Answers
-from fewlabel.data.values.cells import cell_text
+from fewlabel.server.labeling.forms import form_of
 from fewlabel.server.labeling.snapshot import Snapshot, is_open
 from fewlabel.workflow.folder import RunFolder
 from fewlabel.workflow.on_files import fit_run
@@ -66,8 +66,9 @@ def _with_picks(run: Run, folder: RunFolder, size: int) -> Snapshot:
         run.batches = batches
     snapshot.picks = dict.fromkeys(rows)
     if run.model:
-        guesses = run.model.classes[run.predictions.indices[rows]]
-        snapshot.picks = dict(zip(rows, map(cell_text, guesses), strict=True))
+        guesses = run.model.named(run.predictions.take(np.array(rows, int)))
+        texts = map(form_of(run.options.task).of_prediction, guesses)
+        snapshot.picks = dict(zip(rows, texts, strict=True))
     return snapshot
 
 

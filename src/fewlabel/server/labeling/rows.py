@@ -37,6 +37,7 @@ class RowViews:
         columns, own = inputs.schema.columns, {column.name for column in inputs.schema.columns}
         self._values = [c.name for c in columns if c.role not in ("text", "image", "vector")]
         own |= {name.strip() for name in (inputs.schema.label, *inputs.schema.guesses)}
+        own |= set(inputs.schema.label_columns)
         self._ids = [
             name for name in self.sheet.columns if has_id_name(name) and name.strip() not in own
         ]

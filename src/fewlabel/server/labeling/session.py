@@ -19,6 +19,7 @@ from fewlabel.data.labels.parsing import MARKERS
 from fewlabel.data.values.cells import spelling_key
 from fewlabel.report.report import JSON_FILE
 from fewlabel.server.labeling import jobs
+from fewlabel.server.labeling.forms import form_of
 from fewlabel.server.labeling.history import History
 from fewlabel.server.labeling.rows import RowViews
 from fewlabel.server.labeling.snapshot import Snapshot
@@ -103,6 +104,7 @@ class LabelingSession:
             "name": self.folder.path.name,
             "classes": [{"name": n, "number": number, "count": counts[n]} for n, number in numbers],
             "no_class": NONE_OF_THESE,
+            "is_multilabel": self._form.is_multilabel,
             "saved": len(labels),
             "unfitted": _differences(labels, self._fitted),
             "step": self._step(),
@@ -126,7 +128,8 @@ class LabelingSession:
         """
         if mark is None or self.views.mark(row) != mark:
             raise FewLabelError("The run's rows have changed. Reload this page.")
-        label = None if label is None else self._checked(label)
+        if label is not None:
+            label = self._form.text(map(self._checked, self._form.names(label)))
         is_picked = row not in self._picks or self._picks[row] is not None
         is_stored = self._given.put(row, label, previous, is_picked)
         self._follow_up(row)
@@ -140,8 +143,8 @@ class LabelingSession:
 
     def saved(self, name: str | None, most: int) -> dict[str, Any]:
         """Return the newest labeled rows of a class, or of all, and how many there are."""
-        labels, key = self._given.labels(), name and spelling_key(name)
-        rows = [row for row in reversed(labels) if key in (None, spelling_key(labels[row]))]
+        labels = self._given.labels()
+        rows = [row for row in reversed(labels) if not name or self._form.has(labels[row], name)]
         return {"entries": self._entries(rows[:most]), "total": len(rows)}
 
     def rename(self, old: str, new: str) -> str:
@@ -152,11 +155,12 @@ class LabelingSession:
             )
         others = [name for name in self._classes() if name != old]
         new, labels = self._checked(new, others), self._given.labels()
-        self._given.rename(old, new)
-        self._history.rename(old, new, merges=new in [*others, NONE_OF_THESE])
+        renamed = partial(self._form.renamed, old=old, new=new)
+        self._given.rewrite(renamed)
+        self._history.rename(old, new, new in [*others, NONE_OF_THESE], renamed)
         if self._is_automatic() and self._snapshot.model and self._can_fit():
             self.refit(full=False)
-        elif any(labels.get(row) == old for row in self._snapshot.answered):
+        elif any(self._form.has(labels.get(row, ""), old) for row in self._snapshot.answered):
             self._submit("judge", self._judge)
         return new
 
@@ -185,7 +189,7 @@ class LabelingSession:
         given = GivenLabels(self.folder.labels, run.schema.label, views.fingerprints)
         used = {*(run.record.labels != UNLABELED).nonzero()[0].tolist(), *run.record.foreign}
         with self.lock:
-            self.views, self._given = views, given
+            self.views, self._given, self._form = views, given, form_of(run.options.task)
             self._snapshot, self._version = snapshot, version
             self._fitted = {row: text for row, text in given.labels().items() if row in used}
             self._tried = self._fitted  # the labels of the last refit, even if it failed
@@ -203,7 +207,8 @@ class LabelingSession:
         """Each class, with its number of labels from the page."""
         names = {spelling_key(name): name for name in self._snapshot.classes}
         counts = dict.fromkeys(names.values(), 0)
-        for text, count in Counter(self._given.labels().values()).items():
+        given = (name for text in self._given.labels().values() for name in self._form.names(text))
+        for text, count in Counter(given).items():
             if (key := meaning_of(text, names)) in names or key not in ("", NONE_OF_THESE):
                 name = names.setdefault(key, text)
                 counts[name] = counts.get(name, 0) + count
@@ -214,7 +219,8 @@ class LabelingSession:
         names = {spelling_key(n): n for n in (self._classes() if classes is None else classes)}
         if len(label := label.strip()) > _LONGEST_LABEL:
             raise FewLabelError(f"A class may have up to {_LONGEST_LABEL} characters.")
-        if not (key := meaning_of(label, names)) or key in MARKERS - names.keys():
+        unclear = MARKERS | {NONE_OF_THESE} if self._form.is_multilabel else MARKERS
+        if not (key := meaning_of(label, names)) or key in unclear - names.keys():
             raise FewLabelError(f"{quoted(label)} cannot be a class, as it can mean no label.")
         return names.get(key, NONE_OF_THESE if key == NONE_OF_THESE else label)
 
@@ -238,7 +244,7 @@ class LabelingSession:
 
     def _can_fit(self) -> bool:
         has_labels = self._given.labels() or self._snapshot.has_own_labels
-        return bool(has_labels) and len(self._classes()) >= 2
+        return bool(has_labels) and len(self._classes()) >= (1 if self._form.is_multilabel else 2)
 
     def _is_automatic(self) -> bool:
         if "draw" in self._jobs or (self._audit and not self._audit.ending):

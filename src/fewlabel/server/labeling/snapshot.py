@@ -9,8 +9,8 @@ import numpy as np
 
 from fewlabel.core.wording import counted
 from fewlabel.data import UNLABELED
-from fewlabel.data.labels.parsing import labels_as_spelled
 from fewlabel.data.values.cells import cell_text
+from fewlabel.report.facts import unknown
 from fewlabel.report.threshold import acceptance_of
 from fewlabel.report.verdict import verdict_of
 from fewlabel.workflow.folder import RunFolder
@@ -52,15 +52,15 @@ class Snapshot:
         """Describe the run that `folder` holds."""
         rows_id = hashlib.sha256(run.record.fingerprints.tobytes()).hexdigest()
         options = run.options
-        own = labels_as_spelled(run.source.sheets[0], options.label, options.unlabeled_value)
+        own = options.labels_in(run.source)
         if run.model is None:
             classes = [*map(cell_text, [*(options.config.classes or ()), *own.classes])]
-            return cls(rows_id, classes, len(own.classes) > 0)
+            return cls(rows_id, classes, bool((own.indices != UNLABELED).any()))
         model = _model(run)
         given = json.dumps([run.record.labels.tolist(), run.settings], sort_keys=True)
         fit_id = hashlib.sha256(given.encode()).hexdigest()
         fit = {"id": fit_id[:16], "labels": model["labels"]}
-        fit |= {key: run.report["accuracy"][key] for key in ("estimate", "interval")}
+        fit |= verdict_of(run.report.facts).figures[0].numbers or unknown()
         answered = set(run.audit_state.answers) if run.audit_state else set()
         classes = _fixed_classes(run, np.flatnonzero(own.indices != UNLABELED), folder)
         return cls(rows_id, classes, bool(classes), model, fit, answered)
@@ -71,7 +71,8 @@ def _fixed_classes(run: Run, labeled_in_data: np.ndarray, folder: RunFolder) -> 
     marks = [mark for batch in run.batches if batch.key != page for mark in batch.labeled()]
     is_fixed = np.isin(record.fingerprints, np.array(marks, np.uint64))
     is_fixed[labeled_in_data] = True
-    from_page = set(record.labels) - set(record.labels[is_fixed])
+    labeled, counts = run.dataset.labeled, run.dataset.counts
+    from_page = np.flatnonzero((counts(labeled) > 0) & (counts(labeled[is_fixed[labeled]]) == 0))
     listed = [name for name, _ in run.settings.get("classes", [])]
     others = [name for index, name in enumerate(run.model.classes) if index not in from_page]
     return list(dict.fromkeys(map(cell_text, listed + others)))
@@ -81,7 +82,7 @@ def _model(run: Run) -> dict[str, Any]:
     facts, verdict = run.report.facts, verdict_of(run.report.facts)
     accuracy, gain = (
         {"title": each.title, "value": each.value, "interval": each.interval}
-        for each in (verdict.accuracy, verdict.gain)
+        for each in (verdict.figures[0], verdict.gain)
     )
     return {
         "labels": facts["input"]["labeled"],

@@ -39,10 +39,13 @@ class Task(ABC, Generic[D, M]):
         What the task's models do, to end the sentence "This run ...".
     has_classes : bool
         Whether each prediction is one of a few classes, which can then be counted.
+    how_to_answer : str
+        To end the sentence "Label each row with ...".
     """
 
     does: str
     has_classes = False
+    how_to_answer = "its target"
 
     @abstractmethod
     def read(self, source: Source, options: FitOptions, answers: Sequence[Answers]) -> D:
@@ -98,6 +101,10 @@ class Task(ABC, Generic[D, M]):
         with processes.together():
             result = self.fit(dataset, context)
             return result, processes.on_first(lambda: self.report(result, dataset, context, name))
+
+    def check_answers(self, run: "Run", source: Source, answers: Sequence[Answers]) -> None:
+        """Refuse added labels that would stop every refit."""
+        raise self._refusal("adding labels")
 
     def restore(self, inputs: Inputs, record: RowRecord, model: M) -> D:
         """Undo `record`: return the rows with the targets that the fit had."""

@@ -21,7 +21,7 @@ from fewlabel.data import (
     row_fingerprints,
 )
 from fewlabel.data.io.writing import Added
-from fewlabel.data.labels.added import NONE_OF_THESE, meaning_of
+from fewlabel.data.labels.added import NONE_OF_THESE, meaning_of, merged_labels
 from fewlabel.data.labels.answers import Answers
 from fewlabel.data.labels.parsing import MARKERS, class_finder
 from fewlabel.data.labels.stated_shares import with_shares
@@ -53,6 +53,7 @@ class Classification(Task[Dataset, Model]):
 
     does = "gives each row one class"
     has_classes = True
+    how_to_answer = f"its class or with '{NONE_OF_THESE}'"
 
     def read(self, source: Source, options: FitOptions, answers: Sequence[Answers]) -> Dataset:
         config, columns = options.config, options.columns(source)
@@ -74,6 +75,11 @@ class Classification(Task[Dataset, Model]):
             )
         labeled = np.flatnonzero(truth != UNLABELED)
         return labeled, truth[labeled]
+
+    def check_answers(self, run: "Run", source: Source, answers: Sequence[Answers]) -> None:
+        options = run.options
+        classes = [*map(str, run.dataset.classes), *(options.config.classes or ())]
+        merged_labels(source, options.label, answers, options.unlabeled_value, classes)
 
     def fit(self, dataset: Dataset, context: FitContext) -> FitResult:
         processes.require_same(
@@ -173,10 +179,8 @@ class Classification(Task[Dataset, Model]):
         known = dataset.labeled[run.predictions.readable[dataset.labeled]]
         store = FeatureStore(model.encoders, dataset.inputs)
         labeled = model.vectors(store, known) if len(known) else vectors[:0]
-        counts = np.bincount(dataset.labels[dataset.labeled], minlength=len(model.classes))
-        return candidates[
-            next_rows(vectors, found.probabilities, found.novelty, counts, size, seed, labeled)
-        ]
+        counts = dataset.counts(dataset.labeled)
+        return candidates[next_rows(vectors, found, counts, size, seed, labeled)]
 
     def audit_truth(self, run: "Run", answers: Answers) -> tuple[dict[int, int], list[str]]:
         classes, rest = run.model.classes, run.model.objective.rest
@@ -226,18 +230,24 @@ class Classification(Task[Dataset, Model]):
         return RobustnessTest(models, names, most_rows)
 
 
+def readable_predictions(model: Model, inputs: Inputs) -> tuple[Predictions, np.ndarray, list[str]]:
+    """The predictions for the readable test rows, a mask of those, and notes on the others."""
+    predictions = model.predict(inputs)
+    if not (read := predictions.readable).any():
+        raise FewLabelError("No test picture could be read. Check that the files exist.")
+    return predictions.take(read), read, predictions.notes(inputs)
+
+
 def _on_test(
     model: Model, inputs: Inputs, truth: np.ndarray
 ) -> tuple[Predictions, np.ndarray, np.ndarray, list[str]]:
     """The predictions for the readable test rows, a mask of those, their classes, and notes."""
-    predictions = model.predict(inputs)
-    if not (read := predictions.readable).any():
-        raise FewLabelError("No test picture could be read. Check that the files exist.")
-    notes, truth = predictions.notes(inputs), truth[read]
+    predictions, read, notes = readable_predictions(model, inputs)
+    truth = truth[read]
     if model.objective.rest is not None:
         truth[truth == UNKNOWN_CLASS] = model.objective.rest
     if unknown := int((truth == UNKNOWN_CLASS).sum()):
         notes.append(
             f"Counted as wrong: {counted(unknown, 'test row')} of a class that had no label."
         )
-    return predictions.take(read), read, truth, notes
+    return predictions, read, truth, notes

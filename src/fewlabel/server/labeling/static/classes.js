@@ -2,6 +2,17 @@
 "use strict";
 
 let options = [], selected = -1;
+let ticked = []; // With several labels a row: those of the row at hand, until it is saved.
+
+// Such a row's labels are stored as one text, a JSON list.
+const namesIn = (label) => (label === null ? [] : state.is_multilabel ? JSON.parse(label) : [label]);
+const spelled = (label) => namesIn(label).join(", ") || "none";
+
+function choose(label) {
+  if (!state.is_multilabel) return giveLabel(label);
+  ticked = ticked.includes(label) ? ticked.filter((each) => each !== label) : [...ticked, label];
+  $("search").value ? search("") : showOptions();
+}
 
 // If classes are numbers themselves, typing one means that class.
 const hasNumbers = () => !state.classes.some((each) => /^\d+$/.test(each.name));
@@ -20,8 +31,9 @@ function findOptions() {
   const numbered = (number) => (hasNumbers() ? String(number) : null);
   const all = [
     ...state.classes.map((each) => ({ label: each.name, title: each.name, number: numbered(each.number) })),
-    { label: state.no_class, title: "None of these", number: numbered(0), special: true },
+    ...ticked.filter((label) => !state.classes.some(({ name }) => name === label)).map((label) => ({ label, title: label })),
   ];
+  if (!state.is_multilabel) all.push({ label: state.no_class, title: "None of these", number: numbered(0), special: true });
   options = all.filter((each) => rank(each) >= 0).sort((a, b) => rank(a) - rank(b));
   const creation = { label: typed, title: `New class: ${typed}`, special: true };
   if (typed && !options.some((each) => rank(each) < (typed.length > 1 ? 2 : 1))) {
@@ -36,19 +48,23 @@ function showOptions() {
   findOptions();
   selected = options.findIndex((each) => each.label === chosen);
   if (selected < 0 && $("search").value.trim()) selected = 0;
-  fill("classes", [options, selected], () => options.map((each, index) => element(
+  fill("classes", [options, selected, ticked], () => options.map((each, index) => element(
     "li",
     {
       id: `option-${index}`,
       role: "option",
       ariaSelected: String(index === selected),
+      ariaChecked: state.is_multilabel ? String(ticked.includes(each.label)) : null,
       className: each.special ? "special" : "",
-      onclick: singleClick(() => giveLabel(each.label)),
+      onclick: singleClick(() => choose(each.label)),
     },
     element("bdi", {}, each.title),
     each.number ? element("kbd", {}, each.number) : "",
   )));
   $("search").setAttribute("aria-activedescendant", selected < 0 ? "" : `option-${selected}`);
+  $("one-hint").hidden = state.is_multilabel;
+  $("several-hint").hidden = $("confirm").hidden = !state.is_multilabel;
+  $("confirm").textContent = ticked.length ? `Save: ${ticked.join(", ")}` : "Save with no label";
   $("instant-label").hidden = !mayBeInstant();
 }
 

@@ -43,7 +43,7 @@ function curve(points) {
   const key = (kind, mark, text) => element("p", { className: "hint" }, element("span", { className: `key-${kind}` }, mark), text);
   return [
     chart(points),
-    points.some((point) => point.estimate !== null) ? key("estimate", "● ", "Accuracy, with its 95% interval.") : "",
+    points.some((point) => point.estimate !== null) ? key("estimate", "● ", `${state.is_multilabel ? "Micro-F1" : "Accuracy"}, with its 95% interval.`) : "",
     last ? key("matched", "○ ", `Its guess matched your next label: lately ${last.matched} of ${last.guessed}. Picked rows are no random sample, so this is only a trend.`) : "",
   ];
 }
@@ -54,7 +54,7 @@ function figures(model) {
   const { accuracy, accepted } = model;
   return [
     accuracy
-      ? figure(accuracy.title.toLowerCase(), accuracy.value, [accuracy.interval, model.evidence && `from ${model.evidence}`].filter(Boolean).join(", "))
+      ? figure(accuracy.title.replace(/^./, (first) => first.toLowerCase()), accuracy.value, [accuracy.interval, model.evidence && `from ${model.evidence}`].filter(Boolean).join(", "))
       : element("p", {}, "Accuracy is not known yet.", hint("Picked rows cannot show it. “Check the model” can.")),
     accepted ? figure("rows accepted", accepted.rows.toLocaleString("en-US"), `at ${percent(accepted.precision)} precision`) : "",
   ];

@@ -16,8 +16,9 @@ const upcoming = () => (mode === "suggest" ? state.next : isAuditing() ? state.a
 async function save(entry, label) {
   const found = await ask("label", { row: entry.row, mark: entry.mark, label, previous: entry.label });
   entry.label = found.label;
-  if (!found.is_stored && found.label !== label) {
-    throw new Error(`Another tab has ${found.label ? `labeled this row “${found.label}”` : "removed this label"}, so nothing was changed.`);
+  const sorted = (text) => text && JSON.stringify(namesIn(text).sort());
+  if (!found.is_stored && sorted(found.label) !== sorted(label)) {
+    throw new Error(`Another tab has ${found.label ? `labeled this row “${spelled(found.label)}”` : "removed this label"}, so nothing was changed.`);
   }
   return found.is_stored;
 }
@@ -37,6 +38,8 @@ function giveLabel(label) {
     moveTo(null);
   });
 }
+
+const saveTicked = () => giveLabel(JSON.stringify(ticked));
 
 const skip = () => current && step(async () => {
   const entry = current;
@@ -61,7 +64,7 @@ function rowContent(entry) {
   if (!entry) return [element("p", { className: "hint" }, state.is_working ? "One moment…" : "No row is left to label.")];
   const text = (value) => element("bdi", {}, value);
   const identity = [`Row ${entry.row}`, ...entry.names.map((pair) => pair.join(": "))];
-  if (entry.label) identity.push(`labeled “${entry.label}”`);
+  if (entry.label) identity.push(`labeled “${spelled(entry.label)}”`);
   const parts = [element("p", { className: "hint" }, text(identity.join(" · ")))];
   if (entry.picture) {
     const onclick = () => {
@@ -83,6 +86,7 @@ function showWork() {
   const isNew = $("row").dataset.row !== String(current?.row ?? "");
   fill("row", [current, !current && state.is_working], () => rowContent(current));
   $("row").dataset.row = current?.row ?? "";
+  if (isNew) ticked = state.is_multilabel ? namesIn(current?.label ?? null) : [];
   upcoming().filter((entry) => entry.picture).forEach(pictureElement);
   Object.assign($("bar"), audit ? { max: audit.total, value: audit.labeled } : { max: state.step, value: state.unfitted });
   $("bar").style.visibility = audit || (mode === "suggest" && state.is_automatic) ? "" : "hidden";
@@ -135,12 +139,14 @@ document.addEventListener("keydown", (event) => {
   if (event.isComposing || event.ctrlKey || event.metaKey || event.altKey || $("work").hidden || $("zoom").open) return;
   const isBlank = $("search").value === "", isOnControl = event.target.matches("button, a, summary, [type=checkbox]");
   const instant = isBlank && $("instant").checked && mayBeInstant() && options.find((each) => each.number === event.key);
+  const togglesSeveral = state.is_multilabel && isBlank && !isOnControl;
   const move = { ArrowDown: 1, ArrowUp: -1 }[event.key];
   if (move) moveSelection(move);
   else if (event.repeat && (isBlank || event.key === "Enter")) {
     // A key that is held down would label rows unseen.
-  } else if (instant) giveLabel(instant.label);
-  else if (event.key === "Enter" && !isOnControl) options[selected] && giveLabel(options[selected].label);
+  } else if (instant) choose(instant.label);
+  else if (event.key === "Enter" && togglesSeveral) saveTicked();
+  else if (event.key === (togglesSeveral ? " " : "Enter") && !isOnControl) options[selected] && choose(options[selected].label);
   else if (event.key === "ArrowRight" && isBlank) skip();
   else if (event.key === "ArrowLeft" && isBlank) undo();
   else if (event.key === "Escape") search("");
@@ -150,6 +156,7 @@ document.addEventListener("keydown", (event) => {
   }
   event.preventDefault();
 });
+$("confirm").onclick = singleClick(saveTicked);
 $("skip").onclick = singleClick(skip);
 $("undo").onclick = singleClick(undo);
 $("finish").onclick = () => step(() => ask("finish"));

@@ -15,7 +15,7 @@ function savedItem(entry) {
     "li",
     {},
     element("span", {}, entry.picture ? element("img", { src: pictureOf(entry), alt: "", loading: "lazy" }) : "", element("bdi", {}, entry.summary)),
-    element("b", {}, element("bdi", {}, entry.label)),
+    element("b", {}, element("bdi", {}, spelled(entry.label))),
     button("Change", () => (current = entry)),
     button("Remove", async () => {
       await save(entry, null);

@@ -1,0 +1,1 @@
+"""The fit for several labels a row. Start at `pipeline.py`."""

@@ -3,13 +3,18 @@ import pandas as pd
 import pytest
 from samples import blobs, hide, tickets
 from scipy import sparse
+from sklearn.base import clone
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import fewlabel
 from fewlabel import FewLabelClassifier, FewLabelError
+from fewlabel.methods import Auto
 
 TEXTS, LABELS = ["one", "two", "three", "four"], ["ham", "spam", None, None]
 ALL, NAN = np.arange(4), [np.nan, np.nan]
-QUICK = {"encoder": "tfidf", "effort": "fast"}
+QUICK = {"encoder": "tfidf", "method": Auto(candidates="linear,poisson")}
 
 
 def test_guesses_are_matched_like_labels_and_the_rest_abstain(teacher_of):
@@ -114,3 +119,30 @@ def test_a_function_gets_the_rows_in_the_users_type(teacher_of, X):
     teacher.scores(np.array([3, 1]))
     assert type(seen[0]) is type(X)
     assert np.shape(seen[0])[0] == 2
+
+
+def test_a_function_sees_no_label_and_a_reopened_run_says_that_it_is_gone(tmp_path):
+    frame, truth = tickets(90)
+
+    def oracle(rows):
+        assert list(rows.columns) == ["text"]
+        return truth[rows.index]
+
+    fewlabel.fit(frame, teacher=oracle, **QUICK).save(tmp_path / "run")
+    run = fewlabel.open_run(tmp_path / "run")
+    with pytest.warns(UserWarning, match="without the teacher function oracle"):
+        assert any("not stored" in note for note in run.refit()["notes"])
+    assert "function oracle" in [each["name"] for each in run.refit(teacher=oracle)["teachers"]]
+
+
+def test_guesses_pass_through_pipelines_and_cross_validation():
+    X, truth = blobs(90)
+    unlabeled = FewLabelClassifier(Auto(candidates="linear,poisson"), classes=[0, 1, 2])
+    piped = make_pipeline(StandardScaler(), unlabeled).fit(
+        X, None, fewlabelclassifier__guesses=truth
+    )
+    assert piped.score(X, truth) > 0.9
+
+    frame = pd.DataFrame(X).add_prefix("x").assign(old=truth)
+    named = clone(unlabeled).set_params(guesses="old")
+    assert cross_val_score(named, frame, hide(truth, 8), cv=2, error_score="raise").min() > 0.9

@@ -73,7 +73,8 @@ class FewLabelClassifier(BaseClassifier):
     effort : "fast" or "full"
         "fast" keeps to frozen features. "full" also fine-tunes a text encoder where they are weak.
     classes : list, dict or None
-        Names of classes, or a description for each name. For texts, these need no labels.
+        Names of classes, or a description for each name. With texts or a teacher, these need no
+        labels.
     shares : dict or None
         For some or all classes, their share of the rows. None estimates them.
     metric : "accuracy", "f1" or None
@@ -165,8 +166,8 @@ class FewLabelClassifier(BaseClassifier):
         X : list, DataFrame, array or sparse matrix
             Texts, text pairs, images, table rows or vectors.
         y : array-like of shape (rows,), optional
-            The classes, with None, NaN or -1 where a row has no label. Texts with `classes` need
-            none.
+            The classes, with None, NaN or -1 where a row has no label. With `classes`, texts and
+            rows with a teacher need none.
         groups : array-like of shape (rows,), optional
             Rows with the same value are held out together when accuracy is estimated.
         guesses : array-like of shape (rows,) or (rows, sources), optional

@@ -124,10 +124,23 @@ def fit(
     classes: Annotated[
         str | None,
         Option(
-            metavar="FILE", help="The classes, with any descriptions. Texts then need no labels."
+            metavar="FILE",
+            help="The classes, with any descriptions. Texts or a teacher then need no labels.",
         ),
     ] = None,
     guesses: GuessColumns = None,
+    teachers: Annotated[
+        list[str] | None,
+        Option(
+            "--teacher",
+            metavar="MODEL|URL",
+            help="A zero-shot model, or an OpenAI-compatible API as URL or URL#MODEL; repeatable.",
+        ),
+    ] = None,
+    teacher_rows: Annotated[
+        int | None,
+        Option(metavar="N", min=1, help="The most rows that each teacher gets. Default: 300."),
+    ] = None,
     task: TaskName = "classify",
     encoding: Encoding = None,
 ) -> None:

@@ -1,6 +1,7 @@
 """The fit of a classifier, from a dataset to a model and its assessment."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -25,6 +26,7 @@ from fewlabel.fitting.positive_unlabeled import with_pseudo_negatives
 from fewlabel.fitting.splits import NestedSplits
 from fewlabel.fitting.stacking import Stacking, share_judges
 from fewlabel.fitting.teachers.answers import Answers
+from fewlabel.fitting.teachers.base import Teacher
 from fewlabel.fitting.teachers.choice import choose_teachers
 from fewlabel.fitting.teachers.scores import teacher_scores
 from fewlabel.fitting.training_rows import TrainingRows
@@ -42,9 +44,13 @@ def fit_classifier(dataset: Dataset, context: FitContext) -> FitResult:
         result = fit_network(dataset, context, fit_classifier)
     else:
         dataset = replace(dataset, wordings=context.config.wordings(dataset))
+        chosen: list[Teacher] = []  # before any encoding, so that a faulty one is found at once
+        processes.on_first(lambda: chosen.extend(choose_teachers(dataset, context)))
         rows, encoded = encode_training_rows(dataset, context)
-        fit = {"classify": fit_on_features, "multilabel": fit_label_sets}[context.config.task]
-        result = processes.on_first(lambda: fit(dataset, rows, encoded, context))
+        fits = {"classify": partial(fit_on_features, chosen=chosen), "multilabel": fit_label_sets}
+        result = processes.on_first(
+            lambda: fits[context.config.task](dataset, rows, encoded, context)
+        )
         result = replace(result, encoded=encoded)
         if context.labels_all:
             rest = np.setdiff1d(np.arange(len(inputs)), encoded.held)
@@ -54,7 +60,11 @@ def fit_classifier(dataset: Dataset, context: FitContext) -> FitResult:
 
 
 def fit_on_features(
-    given: Dataset, rows: TrainingRows, frozen: FeatureStore, context: FitContext
+    given: Dataset,
+    rows: TrainingRows,
+    frozen: FeatureStore,
+    context: FitContext,
+    chosen: list[Teacher],
 ) -> FitResult:
     """Teachers, members, stacker, label shift and open set, student, assessment."""
     objective, seed = context.config.objective(given), context.config.seed
@@ -62,7 +72,7 @@ def fit_on_features(
     if objective.one_vs_rest:
         dataset, rows = with_pseudo_negatives(dataset, rows, frozen, seed)
     labels = dataset.labels[rows.labeled]
-    answers = [Answers(t, dataset, rows, frozen, seed) for t in choose_teachers(given, context)]
+    answers = [Answers(t, dataset, rows, frozen, seed) for t in chosen]
     folds = assign_folds(labels, rows.units, seed)
     for examples in (each.examples for each in answers):
         folds[np.isin(rows.units, rows.units[np.isin(rows.labeled, examples)])] = NEVER_HELD_OUT

@@ -66,11 +66,14 @@ def classes_from_python(classes: Any) -> Listed:
 
 def wordings_of(classes: np.ndarray, given: Listed) -> list[str]:
     """Each class in words, or "" if it has only a code such as 0, A or class_1."""
+    pairs = zip(map(words_of, classes), descriptions_of(classes, given), strict=True)
+    return [": ".join(filter(None, pair)) for pair in pairs]
+
+
+def descriptions_of(classes: np.ndarray, given: Listed) -> list[str]:
+    """The description that the user gave for each class, or ""."""
     descriptions = {spelling_key(cell_text(name)): text for name, text in given.items()}
-    return [
-        ": ".join(filter(None, [words_of(name), descriptions.get(spelling_key(cell_text(name)))]))
-        for name in classes
-    ]
+    return [descriptions.get(spelling_key(cell_text(name)), "") for name in classes]
 
 
 def words_of(name: Any) -> str:

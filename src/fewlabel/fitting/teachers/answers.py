@@ -97,6 +97,8 @@ def _rows_to_ask(
 
     The clusters depend on no label, so a refit asks about the same rows, whose answers are cached.
     """
+    if teacher.only_rows is not None:
+        return teacher.only_rows
     most = teacher.most_rows
     if most is None:
         return rows.training

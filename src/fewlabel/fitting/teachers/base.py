@@ -15,11 +15,13 @@ class Teacher(ABC):
     ----------
     name : what the report calls it.
     most_rows : how many rows a costly teacher may be asked about. None if asking is free.
+    only_rows : the rows that it has answers for, if it cannot be asked about others.
     examples : the labeled rows that it was shown. They are never held out.
     """
 
     name: str
     most_rows: int | None = None
+    only_rows: np.ndarray | None = None
     examples: np.ndarray = np.arange(0)
 
     @abstractmethod

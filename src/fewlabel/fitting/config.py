@@ -30,7 +30,7 @@ TASKS = {
     "multilabel": "FewLabelMultiLabelClassifier",
     "generate": "FewLabelGenerator",
 }
-MULTILABEL_METHODS = ("auto", "labels-only")
+MULTILABEL_METHODS = ("auto", "labels-only", "supervised", "transfer", "mean-teacher", "fixmatch")
 EFFORTS = ("fast", "full")
 _SEEDS = 2**32
 _QUICK_POOL = 1000
@@ -236,11 +236,12 @@ def trains_a_network(method: Method) -> bool:
 def _check_multilabel(method: Method) -> None:
     if method.name not in MULTILABEL_METHODS:
         raise FewLabelError(
-            f"The method {method.name} rests on each row having exactly one class or target, so it "
-            f"cannot learn several labels a row. Use one of {', '.join(MULTILABEL_METHODS)}."
+            f"The method {method.name} is built for exactly one class or target a row, so it "
+            f"cannot learn several labels. Use one of {', '.join(MULTILABEL_METHODS)}."
         )
-    if method.get_params().get("candidates", "all") != "all":
-        raise FewLabelError("The candidates each give a row one class. Leave that setting out.")
+    for name, usual in {"candidates": "all", "align": False}.items():
+        if method.get_params().get(name, usual) != usual:
+            raise FewLabelError(f"The setting {name} is for one class a row. Leave it out.")
 
 
 def _plain_class(name: Any) -> Any:

@@ -14,6 +14,7 @@ from fewlabel.encoders.scaling import Unscaled, fit_scaler
 from fewlabel.evaluation.assessment import Assessment
 from fewlabel.evaluation.folds import assign_folds, tie_together
 from fewlabel.evaluation.label_issues import contradicted
+from fewlabel.evaluation.label_sets import assess_sets
 from fewlabel.evaluation.label_shift import LabelShift, is_random_sample
 from fewlabel.evaluation.objective import decision_weights
 from fewlabel.evaluation.verdict import HeldOut
@@ -21,6 +22,7 @@ from fewlabel.fitting.context import FitContext, FitResult
 from fewlabel.fitting.distillation import as_student
 from fewlabel.fitting.duplicates import near_duplicate_groups
 from fewlabel.fitting.models import classifier
+from fewlabel.fitting.multilabel.network import sigmoid_model
 from fewlabel.fitting.stacker import fit_stacker
 from fewlabel.fitting.trained.pseudo_labeler import Teacher
 from fewlabel.fitting.trained.twins import Twins
@@ -59,7 +61,6 @@ def fit_network(
     model, predictions, encoded, shift = _modeled(
         own, dataset, rows, twins.rows, held, labeled, context, method.uses_pool
     )
-    counts = np.bincount(dataset.labels[rows.labeled])
 
     compared = predictions
     if twin is not None:
@@ -70,8 +71,13 @@ def fit_network(
         )
         model = replace(model, baseline=baseline)
     assessment = Assessment("none", notes=[_why_unchecked(method, teacher)])
-    if len(held):
-        assessment = HeldOut(dataset.labels[held], rows.units[kept_back], counts, shift).assess(
+    doubts, units, counts = [], rows.units[kept_back], dataset.counts(rows.labeled)
+    if len(held) and context.config.task == "multilabel":
+        chosen = predictions.take(held).chosen, compared.take(held).chosen if twin else None
+        assessment = assess_sets("cross-validation", dataset.targets(held), *chosen, units)
+    elif len(held):
+        doubts = contradicted(held, dataset.labels[held], predictions.probabilities[held])
+        assessment = HeldOut(dataset.labels[held], units, counts, shift).assess(
             predictions.indices[held],
             compared.indices[held] if twin else None,
             (predictions.indices != compared.indices)[rows.unlabeled],
@@ -91,7 +97,7 @@ def fit_network(
         shift,
         assessment,
         notes,
-        doubts=contradicted(held, dataset.labels[held], predictions.probabilities[held]),
+        doubts=doubts,
         curves=[asdict(curve) for curve in twins.curves],
         checkpoints=twins.own.checkpoints,
         encoded=encoded,
@@ -124,8 +130,11 @@ def _kept_back(
     simple += ["tfidf"] if inputs.texts else []
     encoded = FeatureStore(choose_encoders(inputs, rows.labeled, simple), inputs)
     units = tie_together(rows.units, near_duplicate_groups(encoded, rows.labeled, rows.probe, seed))
-    kept = assign_folds(labels, units, seed) == 0
+    is_multilabel = context.config.task == "multilabel"  # Most sets of labels occur only once.
+    kept = assign_folds(0 * labels if is_multilabel else labels, units, seed) == 0
     kept &= ~np.isin(units, units[~rows.fair])
+    if is_multilabel:
+        return kept
     kept &= ~np.isin(units, units[~np.isin(labels, labels[~kept])])
     return kept & (len(np.unique(labels[kept])) > 1)
 
@@ -154,11 +163,35 @@ def _modeled(
     uses_pool: bool,
 ) -> tuple[Model, Predictions, FeatureStore, LabelShift]:
     """The model of a network, with its predictions for the rows to be `labeled`."""
-    inputs, classes = dataset.inputs, len(dataset.classes)
-    sample = trained[:: 1 + len(trained) // _NOVELTY_ROWS]
+    inputs, sample = dataset.inputs, trained[:: 1 + len(trained) // _NOVELTY_ROWS]
     encoded = FeatureStore.holding([network], inputs, np.r_[sample, held, rows.probe])
     usual = encoded.take(sample)
     features = Preprocessor("", [FEATURES], [fit_scaler(usual[FEATURES], seed=0)])
+    novelty = Novelty(features, OutlierDetector.fit(features.vectors(usual), seed=0))
+    if context.config.task == "multilabel":
+        typical = rows.probe if uses_pool and len(rows.probe) else sample
+        model, shift = sigmoid_model(dataset, encoded, typical, novelty)
+    else:
+        model, shift = _softmax_model(
+            dataset, rows, held, sample, encoded, novelty, context, uses_pool
+        )
+    predictions = model.blank(len(inputs))
+    model.predict_into(predictions, encoded, labeled)
+    return model, predictions, encoded, shift
+
+
+def _softmax_model(
+    dataset: Dataset,
+    rows: TrainingRows,
+    held: np.ndarray,
+    sample: np.ndarray,
+    encoded: FeatureStore,
+    novelty: Novelty,
+    context: FitContext,
+    uses_pool: bool,
+) -> tuple[Model, LabelShift]:
+    """The calibrated model of a network's class scores. `sample` are rows that it trained on."""
+    classes, usual = len(dataset.classes), encoded.take(sample)
     # The network has learned the class shares itself, so the stacker only sets a temperature.
     scores = encoded.take(held)[SCORES].values
     typical = [scores if len(held) else usual[SCORES].values]
@@ -180,10 +213,7 @@ def _modeled(
         context.config.objective(dataset), on_pool if uses_pool else on_held, learned
     )
     as_they_are = LinearScorer(None, np.eye(classes, dtype=np.float32), np.zeros(classes))
-    novelty = Novelty(features, OutlierDetector.fit(features.vectors(usual), seed=0))
     unscaled = Preprocessor("", [SCORES], [Unscaled()])
     stacked = StackedModel([unscaled], [as_they_are], stacker, weights, 0.0, novelty)
-    model = classifier(dataset, [network], as_student(stacked) or stacked, shift, context)
-    predictions = Predictions.blank(len(inputs), weights)
-    model.predict_into(predictions, encoded, labeled)
-    return model, predictions, encoded, shift
+    predictor = as_student(stacked) or stacked
+    return classifier(dataset, list(encoded.encoders), predictor, shift, context), shift

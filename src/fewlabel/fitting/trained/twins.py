@@ -15,6 +15,7 @@ from fewlabel.nn.networks.spec import default_network
 from fewlabel.nn.networks.trained import TrainedNetwork
 from fewlabel.nn.networks.transforms import VectorTransform
 from fewlabel.nn.training.curves import Curve
+from fewlabel.nn.training.data import UNKNOWN
 from fewlabel.nn.training.trainer import Trainer
 
 _MOST_POOL_BYTES = 32 * 2**30  # They lie on the disk.
@@ -54,13 +55,17 @@ class Twins:
         if network is None:
             network = default_network(dataset.inputs, settings.encoders, method.prefers)
         elsewhere = teacher.asked(dataset) if teacher.is_fitted_elsewhere else None
+        labels, classes = dataset.labels[labeled], len(dataset.classes)
+        if settings.task == "multilabel":
+            labels = np.nan_to_num(dataset.targets(labeled), nan=UNKNOWN).astype(np.int64)
+            classes += 1
         checkpoints = context.checkpoints_for(
             row_fingerprints(dataset.inputs),
             dataset.labels,
+            labels,
             repr((dataset.classes.tolist(), dataset.wordings)),
             "" if elsewhere is None else elsewhere.round(3),
         )
-        labels, classes = dataset.labels[labeled], len(dataset.classes)
         shared = (labels, classes, network, settings.encoders, settings.seed, checkpoints)
         alone = Trainer(inputs, *shared, wordings=dataset.wordings)
         spec = alone.spec(method)

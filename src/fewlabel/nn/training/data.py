@@ -15,6 +15,8 @@ from fewlabel.nn.networks.base import Network
 from fewlabel.nn.networks.transforms import ImageTransform, InputTransform, TextTransform
 from fewlabel.nn.training.settings import TrainSettings
 
+UNKNOWN = -100  # a label that torch's cross-entropy ignores
+
 
 @dataclass(frozen=True)
 class PseudoLabels:
@@ -44,8 +46,8 @@ class TrainData:
         Makes the weak and strong views.
     rows : Tensor
         All rows, the labeled ones first. If they are many, they stay on the CPU.
-    labels : Tensor of shape (labeled,)
-        Class numbers, on the training device.
+    labels : Tensor of shape (labeled,) or (labeled, classes - 1)
+        Class numbers, on the training device. For several labels a row: 1, 0 or UNKNOWN for each.
     classes : int
         The number of classes.
     pseudo_labels : PseudoLabels, optional

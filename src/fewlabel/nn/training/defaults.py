@@ -40,7 +40,7 @@ _FINE_TUNING_ON_PICTURES = replace(_FINE_TUNING, learning_rate=1e-5)  # DINOv2 i
 
 
 def with_defaults(
-    objective: AnObjective, spec: NetworkSpec, labeled: int, device: torch.device
+    objective: AnObjective, spec: NetworkSpec, labeled: int, device: torch.device, classes: int = 0
 ) -> AnObjective:
     """Return a copy of the objective in which settings left at None are derived.
 
@@ -54,6 +54,8 @@ def with_defaults(
         The number of labels; many need more steps.
     device : torch.device
         Decides precision and compilation, and for pictures the steps and batch sizes.
+    classes : int
+        The number that a loss sees, if that is not the network's.
     """
     usual = {ImageTransform: _PICTURES, WordTransform: _WORDS}.get(type(spec.feed), _VECTORS)
     if spec.name == PRETRAINED:
@@ -74,7 +76,7 @@ def with_defaults(
         "ema": max(0.0, 1 - 1 / (_AVERAGED_SHARE * steps)),
         "precision": "bfloat16" if use_bfloat16 else "float32",
         "compile": is_captured and steps >= _COMPILED_FROM and spec.name != PRETRAINED,
-        **objective.derived(spec.classes),
+        **objective.derived(classes or spec.classes),
     }
     if objective.optimizer == "sgd":
         derived |= {"learning_rate": 10 * usual.learning_rate, "weight_decay": 5e-4}

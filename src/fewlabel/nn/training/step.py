@@ -97,8 +97,8 @@ class Step:
 
     @cached_property
     def labels(self) -> Tensor:
-        """The class numbers of the labeled batch, of shape (batch_size,)."""
-        return self.data.labels[self.labeled_ids]
+        """The class numbers of the labeled batch: one for each row of its `logits`."""
+        return self.data.labels[self.labeled_ids].flatten()
 
     @property
     def targets(self) -> Tensor:
@@ -196,11 +196,18 @@ class Step:
         Returns
         -------
         tuple of Tensor
-            For each view, float32 logits of shape (rows, classes).
+            For each view, float32 logits of shape (rows, classes). With several labels a row, the
+            shape is (rows * labels, 2): each label of each row is a problem of two classes, "no"
+            and "yes", so that a loss for classes serves as it is. All share the logit of "no",
+            which is the network's last output.
         """
         with self.autocast():
             logits = (network or self.network).classify(Embedded.joined(views))
-        return logits.float().split([len(view) for view in views])
+        logits, sizes = logits.float(), [len(view) for view in views]
+        if self.data.labels.ndim == 1:
+            return logits.split(sizes)
+        pairs = torch.stack(torch.broadcast_tensors(logits[:, -1:], logits[:, :-1]), dim=2)
+        return tuple(part.flatten(0, 1) for part in pairs.split(sizes))
 
     def logits_and_target(self, *views: Embedded, target: Embedded) -> tuple[Tensor, ...]:
         """As `logits`, with one more view whose logits serve as a target.

@@ -43,7 +43,7 @@ class Trainer:
     inputs : Inputs
         All rows, the labeled ones first.
     labels : ndarray of shape (labeled,)
-        Their class numbers.
+        Their class numbers, or a matrix for several labels a row, as for `TrainData`.
     classes : int
         The number of classes.
     network : str, path or torch.nn.Module
@@ -112,7 +112,8 @@ class Trainer:
     def filled(self, objective: AnObjective, network: Any = None) -> AnObjective:
         """Return a copy of the objective in which settings left at None have their defaults."""
         spec = self.spec(objective, network)
-        return with_defaults(objective, spec, len(self.labels), training_device())
+        classes = 2 if self.labels.ndim == 2 else spec.classes
+        return with_defaults(objective, spec, len(self.labels), training_device(), classes)
 
     def parameters(self, settings: Objective, network: Any = None) -> int:
         """Return the number of weights in the network, or in `network`."""

@@ -16,7 +16,7 @@ from fewlabel.fitting.context import FitContext
 from fewlabel.fitting.feature_spaces import FeatureSpace, feature_spaces, timeless
 from fewlabel.fitting.splits import NestedSplits, Split
 from fewlabel.fitting.teachers.base import FeatureTeacher
-from fewlabel.fitting.teachers.taught_problem import Taught
+from fewlabel.fitting.teachers.taught_problem import TAUGHT_MEMBERS
 from fewlabel.fitting.training_rows import TrainingRows
 from fewlabel.methods import FeatureMethod, LabelsOnly, Method
 from fewlabel.methods.blends import BlendMethod
@@ -95,13 +95,13 @@ def fit_members(
 
     plan: Plan = {}
     if is_blend and any(teacher.uses_pool for teacher in with_pool[0].teachers):
-        plan[Taught.name] = Taught(), with_pool[:1]
+        plan = {name: (each, with_pool[:1]) for name, each in TAUGHT_MEMBERS.items()}
     for name, each in (baseline | wanted).items():
         spaces = with_pool if each.uses_pool else alone
         plan[name] = each, spaces if is_blend or name in baseline else spaces[:1]
-    required = [*wanted][:1] + [*baseline][:1] + [Taught.name]
+    required = [*wanted][:1] + [*baseline][:1] + [*TAUGHT_MEMBERS]
     fitted = fit_in_order(plan, splits, context.budget.deadline, required)
-    taught = [_where_trusted(member, splits) for member in fitted.pop(Taught.name, [])]
+    taught = [_where_trusted(m, splits) for name in TAUGHT_MEMBERS for m in fitted.pop(name, [])]
     if skipped := [name for name in baseline | wanted if name not in fitted]:
         again = f" To repeat this fit, use --set candidates={','.join(fitted)}." if is_blend else ""
         context.notes.append(f"The time limit left out {', '.join(skipped)}.{again}")

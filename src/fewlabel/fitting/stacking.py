@@ -133,7 +133,7 @@ class Stacking:
 
 
 def share_judges(own: Sequence[Member], baseline: Sequence[Member], split: Split) -> list[Member]:
-    """The members whose predictions give the class shares: the taught one, or else the baseline's.
+    """The members whose predictions give the class shares: the taught ones, or else the baseline's.
 
     Methods that use the pool would split a large class.
     """

@@ -15,7 +15,9 @@ from fewlabel.model.scorers.neighbors import nearest_among
 _CHECKED_SHARE = 0.2  # of a costly teacher's rows: labeled ones, which show how often it is right
 _CANDIDATES = 8  # rows to choose among, for each that a costly teacher is asked about
 _FEWEST_ANSWERS = 5
-_LANDMARKS, _GAMMA, _PENALTY = 1000, 0.5, 0.3
+_LANDMARKS, _GAMMA = 1000, 1.0
+_PENALTY = 0.03  # times the root of the number of rows
+_ABSTENTION_WEIGHT = 0.1
 _CONSISTENCY_ROWS, _CONSISTENCY_SIGMAS = 2000, 3.0
 
 
@@ -67,17 +69,18 @@ def imitation(vectors: np.ndarray, scores: np.ndarray, seed: int) -> LinearScore
     The regression is smooth, so it evens out the teacher's stray errors and fills its gaps.
     """
     targets, classes = np.nan_to_num(scores).astype(np.float64), scores.shape[1]
-    # Each class weighs the same, as the labels do. So do the abstentions, as one more class: they
+    # Each class weighs the same, as the labels do. The abstentions count a little, since they
     # are all that a rule for a single class can be told from.
     groups = np.where(has_answer(scores), targets.argmax(axis=1), classes)
     sizes = np.bincount(groups)
     weights = np.minimum(sizes[sizes > 0].mean() / sizes[groups], 20)
+    weights[groups == classes] *= _ABSTENTION_WEIGHT
     targets -= np.average(targets, axis=0, weights=weights)
     order, vectors = np.random.default_rng(seed).permutation(len(vectors)), np.float32(vectors)
     if not _is_consistent(*(each[order[:_CONSISTENCY_ROWS]] for each in (vectors, targets))):
         return None
     kernel = GaussianKernel(vectors[order[:_LANDMARKS]], _GAMMA)
-    coefficients = kernel.ridge(vectors, targets, weights, _PENALTY)
+    coefficients = kernel.ridge(vectors, targets, weights, _PENALTY * np.sqrt(len(vectors)))
     return LinearScorer(kernel, coefficients, np.zeros(classes, np.float32))
 
 

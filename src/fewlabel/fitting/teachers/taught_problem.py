@@ -5,25 +5,32 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fewlabel.core.settings import setting
 from fewlabel.fitting.teachers.base import FeatureTeacher
-from fewlabel.fitting.teachers.reliability import is_reliable
+from fewlabel.fitting.teachers.reliability import is_reliable, relative_weights
 from fewlabel.methods.base import FeatureMethod, Problem
 from fewlabel.methods.features.svm import SVM
 from fewlabel.methods.geometry.space import Space
 from fewlabel.model.feature_cache import FeatureCache
 from fewlabel.model.scorers.base import LinearScorer, Scorer, SumScorer, spread_of
 
-_WORTH = 2.0  # a teacher's weight, where a model of one label a class has 1
+_WORTH = 2.0  # the teachers' weight, where a model of one label a class has 1
 _SEEDS, _MOST_SEEDED_SHARE = 10, 0.05  # rows a class, and their share of all
 _TOLERATED = 0.2  # disagreement, as a share of that by chance, at which both count alike
 
 
 @dataclass
 class Taught(SVM):
-    """The member that stands for the teachers' answers: the SVM, in a space that has them."""
+    """The SVM as a member that stands for the teachers' answers, in a space that has them."""
 
     name = "taught"
-    trust = 10.0
+    trust = 5.0
+
+    emphasis: float = setting(1.0, "the teachers' weight, as a multiple of the usual one")
+
+
+# The stacker chooses between these, so a teacher that is far better than the labels can prevail.
+TAUGHT_MEMBERS = {"teachers-and-labels": Taught(), "mostly-teachers": Taught(emphasis=4.0)}
 
 
 class TaughtProblem:
@@ -44,49 +51,62 @@ class TaughtProblem:
         open_set: bool = False,
     ) -> None:
         self.space, self.labeled, self.labels, self.open_set = space, labeled, labels, open_set
-        self.sample, rows = space.rows.take(space.sample(500)), space.rows.take(labeled)
+        self.sample = space.rows.take(space.sample(500))
+        # Picked rows lie between the classes, so they would make a good teacher look useless.
+        self._fair_rows, self._fair_labels = space.rows.take(labeled[fair]), labels[fair]
         self.trusted: dict[FeatureTeacher, np.ndarray] = {}
-        self._teachers: dict[FeatureTeacher, LinearScorer] = {}
+        self._followed: dict[FeatureTeacher, LinearScorer] = {}  # with standard scores
         for teacher, scorer in teachers.items():
-            spread = spread_of(scorer.scores(self.sample))
-            # Picked rows lie between the classes, so they would make a good teacher look useless.
-            trusted = is_reliable(scorer.scores(rows)[fair] / spread, labels[fair])
-            self.trusted[teacher] = trusted = trusted & scorer.weights.any(axis=0)
-            weights = (scorer.weights * trusted / spread).astype(np.float32)
-            self._teachers[teacher] = replace(scorer, weights=weights)
+            covered = scorer.weights.any(axis=0)
+            spread = spread_of(scorer.scores(self.sample)) / np.sqrt(covered.mean() or 1)
+            scores = scorer.scores(self._fair_rows) / spread
+            self.trusted[teacher] = trusted = is_reliable(scores, self._fair_labels, covered)
+            if trusted.any():
+                weights = (scorer.weights * trusted / spread).astype(np.float32)
+                self._followed[teacher] = replace(scorer, weights=weights)
         self._known = np.any(list(self.trusted.values()), axis=0)
+        self._teachers = self._joined(list(self._followed.values()))
         self.counts = np.bincount(labels, minlength=len(self._known))
 
         lacking = np.flatnonzero(self.counts == 0)
         stand_ins = [self._stand_in(index, teachers) for index in lacking]
-        anchored = Space(np.vstack([rows.vectors, *stand_ins]), space.seed)
+        anchored = Space(np.vstack([space.rows.vectors[labeled], *stand_ins]), space.seed)
         self.alone = Problem(anchored, np.arange(len(anchored)), np.r_[labels, lacking])
+        self._worth = _WORTH / np.sqrt(self.alone.counts.mean())
         self._seeded: Problem | None = None
 
     def fitted(self, method: FeatureMethod) -> Scorer:
         """Fit the method, and add the teachers' scores."""
-        teachers = [scorer for each, scorer in self._teachers.items() if self.trusted[each].any()]
         if method.uses_pool:
             self._seeded = self._seeded or self._with_seeds()
             scorer = self._seeded.fitted(method)
-            return self._sum(scorer, teachers, self._contradiction(scorer))
-        return self._sum(self.alone.fitted(method), teachers, self._worth)
+            return self._sum(scorer, self._teachers, self._contradiction(scorer))
+        if isinstance(method, Taught):
+            return self._sum(
+                self.alone.fitted(SVM()), self._teachers, method.emphasis * self._worth
+            )
+        return self._sum(self.alone.fitted(method), self._teachers, self._worth)
 
     def with_and_without(self, teacher: FeatureTeacher, rows: FeatureCache) -> np.ndarray:
         """The rows' classes by the SVM with all teachers, and with all but one."""
-        others = [scorer for each, scorer in self._teachers.items() if each is not teacher]
+        others = self._joined([s for each, s in self._followed.items() if each is not teacher])
         scorers = self.fitted(SVM()), self._sum(self.alone.fitted(SVM()), others, self._worth)
         return np.array([scorer.scores(rows).argmax(axis=1) for scorer in scorers])
 
-    @property
-    def _worth(self) -> float:
-        return _WORTH / np.sqrt(self.alone.counts.mean())
+    def _joined(self, scorers: list[LinearScorer]) -> Scorer | None:
+        """The teachers' weighted sum, on the scale of the best of them alone."""
+        if len(scorers) < 2:
+            return scorers[0] if scorers else None
+        weights = relative_weights([s.scores(self._fair_rows) for s in scorers], self._fair_labels)
+        spread = spread_of(SumScorer([*scorers], weights.tolist()).scores(self.sample))
+        widest = max(spread_of(scorer.scores(self.sample)) for scorer in scorers)
+        return SumScorer([*scorers], (weights * widest / spread).tolist())
 
-    def _sum(self, scorer: Scorer, teachers: list[LinearScorer], weight: float) -> Scorer:
-        if not teachers:
+    def _sum(self, scorer: Scorer, teachers: Scorer | None, weight: float) -> Scorer:
+        if teachers is None:
             return scorer
         weight *= spread_of(scorer.scores(self.sample))
-        return SumScorer([scorer, *teachers], [1.0] + [float(weight)] * len(teachers))
+        return SumScorer([scorer, teachers], [1.0, float(weight)])
 
     def _contradiction(self, scorer: Scorer) -> float:
         """How far a pool's scorer contradicts teachers and labels together, up to `_WORTH`.
@@ -119,5 +139,5 @@ class TaughtProblem:
         for scorer in teachers.values():
             if scorer.source is None and scorer.weights[:, index].any():  # such as its name's
                 return scorer.weights[:, index]
-        scores = sum(each.scores(self.space.rows)[:, index] for each in self._teachers.values())
+        scores = sum(each.scores(self.space.rows)[:, index] for each in teachers.values())
         return self.space.rows.vectors[np.argsort(-scores)[:_SEEDS]].mean(axis=0)

@@ -24,7 +24,6 @@ from fewlabel.encoders.preprocessor import timeless_vectors
 SETS = ("ag_news", "dbpedia14", "sst2", "banking77", "letter", "adult")
 OLD_SYSTEMS = ("banking77", "letter")
 VARIANTS = ("without", "with", "shuffled rows", "shuffled classes", "no labels")
-VARIANTS += ("strong",)
 
 
 def measure(args: argparse.Namespace, name: str, seed: int, variant: str) -> dict:
@@ -47,9 +46,6 @@ def measure(args: argparse.Namespace, name: str, seed: int, variant: str) -> dic
     elif variant == "shuffled classes":
         order = rng.permutation(classes)
         rows["guess"] = guesses.map(dict(zip(order, np.roll(order, 1), strict=True)))
-    elif variant == "strong":
-        t = task.truth[kept]
-        rows["guess"] = np.where(rng.random(len(t)) < 0.1, rng.choice(classes, len(t)), t)
     elif variant == "no labels":
         rows["label"], options["classes"] = None, classes
     run = fewlabel.fit(rows, label="label", **options)

@@ -61,7 +61,7 @@ def test_one_unfit_name_is_dropped_and_the_others_kept():
     labels = np.repeat(np.arange(6), 10)
     scores = np.random.default_rng(0).normal(size=(60, 6))
     scores[np.arange(60), labels] += np.where(labels == 2, -0.5, 2)
-    assert np.flatnonzero(~is_reliable(scores, labels, np.ones(6, bool))).tolist() == [2]
+    assert np.flatnonzero(~is_reliable(scores, labels, np.ones(6, bool), 1)).tolist() == [2]
 
 
 def test_names_work_for_pairs_and_for_texts_in_a_table():

@@ -35,12 +35,20 @@ class LabelShift:
     unseen: float = 0.0
 
     @classmethod
-    def estimate(cls, counts: np.ndarray, pool: np.ndarray, is_random: bool) -> "LabelShift":
+    def estimate(
+        cls,
+        counts: np.ndarray,
+        pool: np.ndarray,
+        is_random: bool,
+        guessed: np.ndarray | float = 0.0,
+    ) -> "LabelShift":
         """From the labels' `counts` and the `pool`'s probabilities under an even prior.
 
-        `pool` has shape (rows, classes), and may have no rows.
+        `pool` has shape (rows, classes), and may have no rows. `guessed` has the random labels
+        of each class that teachers' answers are worth.
         """
-        evidence = counts * is_random
+        sampled = counts * is_random
+        evidence = sampled + guessed
         worth = POOL_WORTH * max(1, counts.min() / 5)  # More labels make a better model.
         shares = _em(pool, evidence + 1, worth)
         alternatives = tuple(_em(pool, evidence + 1, worth * f) for f in (0.25, 4))
@@ -49,7 +57,7 @@ class LabelShift:
         error *= POOL_WORTH / (worth + evidence.mean())
         strength = max(0.0, 1 - error / max(float(np.log(shares).var()), 1e-9))
         # Good and Turing's estimate holds only for a random sample.
-        unseen = float((evidence == 1).sum() / max(1, evidence.sum()))
+        unseen = float((sampled == 1).sum() / max(1, sampled.sum()))
         return cls(shares, alternatives, strength, unseen)
 
     @property

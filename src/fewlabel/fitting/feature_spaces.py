@@ -64,6 +64,12 @@ class FeatureSpace(Space):
             self._problems[split] = classes, problem
         return self._problems[split]
 
+    def trusted(self, splits: NestedSplits, split: Split) -> list[FeatureTeacher]:
+        """The teachers that the split's labels bear out on some class."""
+        return [
+            each for each in self.teachers if self.problem(splits, split)[1].trusted[each].any()
+        ]
+
 
 def feature_spaces(
     dataset: Dataset,

@@ -167,8 +167,7 @@ def _where_trusted(member: Member, splits: NestedSplits) -> Member:
     """The member, skipped in the splits whose labels reject all of the teachers' answers."""
 
     def is_rejected(split: Split) -> bool:
-        trusted = member.space.problem(splits, split)[1].trusted
-        return not any(classes.any() for teacher, classes in trusted.items() if teacher.uses_pool)
+        return not any(each.uses_pool for each in member.space.trusted(splits, split))
 
     return replace(member, skipped_in=frozenset(filter(is_rejected, member.oof_scores)))
 

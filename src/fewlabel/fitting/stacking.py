@@ -72,8 +72,9 @@ class Stacking:
                 pool, *others = self.on_pool(members, split, [split, *self.splits.inner(split)])
                 # The labels are compared with the pool as the same models see it.
                 by_folds = np.mean(others or [pool], axis=0)
+            guessed = self._guessed_counts(members, split)
             is_random = is_random_sample(counts, out_of_fold, by_folds)
-            self._shifts[key] = LabelShift.estimate(counts, pool, is_random)
+            self._shifts[key] = LabelShift.estimate(counts, pool, is_random, guessed)
         return self._shifts[key]
 
     def predict(
@@ -118,6 +119,12 @@ class Stacking:
                 _usual_slope(members, split),
             )
         return self._stackers[key]
+
+    def _guessed_counts(self, members: Sequence[Member], split: Split) -> np.ndarray | float:
+        """What the members' trusted teachers say of the class shares, as counts of labels."""
+        rows = np.flatnonzero(split.train & self.splits.fair)
+        teachers = members[-1].space.trusted(self.splits, split) if members else []
+        return sum((each.class_counts(rows, self.splits.labels[rows]) for each in teachers), 0.0)
 
     def _out_of_fold(
         self, members: Sequence[Member], split: Split

@@ -15,6 +15,7 @@ from fewlabel.model.scorers.neighbors import nearest_among
 _CHECKED_SHARE = 0.2  # of a costly teacher's rows: labeled ones, which show how often it is right
 _CANDIDATES = 8  # rows to choose among, for each that a costly teacher is asked about
 _FEWEST_ANSWERS = 5
+_SHARES_WORTH = 100  # random labels a class, for the answers of a teacher that is always right
 _LANDMARKS, _GAMMA = 1000, 1.0
 _PENALTY = 0.03  # times the root of the number of rows
 _ABSTENTION_WEIGHT = 0.1
@@ -30,6 +31,7 @@ class Answers(FeatureTeacher):
     """
 
     uses_pool = True
+    odds = 5.0  # The user chose it, and answers that are mere noise get no scorer.
 
     def __init__(
         self,
@@ -43,7 +45,7 @@ class Answers(FeatureTeacher):
         self.rows = np.sort(_rows_to_ask(teacher, dataset, rows, encoded, seed))
         self._scores, self._seed = teacher.scores(self.rows), seed
         # Were labeled rows imitated too, they would not show how the imitation does on new rows.
-        self._imitated = np.intersect1d(self.rows, rows.unlabeled)
+        self._labeled, self._imitated = rows.labeled, np.intersect1d(self.rows, rows.unlabeled)
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
         """The answers about these rows, with NaN for those that have none."""
@@ -51,6 +53,16 @@ class Answers(FeatureTeacher):
         asked = np.isin(rows, self.rows)
         found[asked] = self._scores[self.rows.searchsorted(rows[asked])]
         return found
+
+    def class_counts(self, rows: np.ndarray, labels: np.ndarray) -> np.ndarray | float:
+        scores, checked = self.scores(self._imitated), self.scores(self._labeled[rows])
+        answered, chance = has_answer(scores), 1 / scores.shape[1]
+        right = np.nan_to_num(checked).argmax(axis=1) == labels
+        accuracy = (right[has_answer(checked)].sum() + 1 + chance) / (has_answer(checked).sum() + 2)
+        # Both errors and abstentions favor some classes.
+        quality = max(0, accuracy - chance) / (1 - chance) * answered.mean() ** 2
+        counts = np.bincount(np.nanargmax(scores[answered], axis=1), minlength=scores.shape[1])
+        return counts * min(1, _SHARES_WORTH / counts.mean()) * quality**2
 
     def scorer(self, encoded: FeatureStore, preprocessor: Preprocessor) -> LinearScorer | None:
         if has_answer(scores := self.scores(self._imitated)).sum() < _FEWEST_ANSWERS:

@@ -37,10 +37,19 @@ class FeatureTeacher(ABC):
     Attributes
     ----------
     uses_pool : whether that function is learned from unlabeled rows.
+    odds : that it knows the classes, before any label is seen.
     """
 
     name: str
     uses_pool: bool
+    odds: float
+
+    def class_counts(self, rows: np.ndarray, labels: np.ndarray) -> np.ndarray | float:
+        """What it says of the class shares, as the random labels of each class that this is worth.
+
+        The `labels` of the labeled rows at the positions `rows` show how good it is.
+        """
+        return 0.0
 
     @abstractmethod
     def scorer(self, encoded: FeatureStore, preprocessor: Preprocessor) -> LinearScorer | None:

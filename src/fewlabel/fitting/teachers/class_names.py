@@ -24,6 +24,7 @@ class ClassNames(FeatureTeacher):
 
     name = "class names"
     uses_pool = False
+    odds = 1.0
 
     blocks: dict[str, FeatureBlock]  # by name; a row for each class
     worded: np.ndarray  # a mask of the classes that have a wording

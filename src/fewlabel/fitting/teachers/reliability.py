@@ -11,12 +11,13 @@ _ODD_ONE_OUT = 0.05  # the chance that a teacher knows nothing of a class, if it
 _CLASS_VARIANCE = 0.15  # of the mean standard score of a class's rows, around what is expected
 
 
-def is_reliable(scores: np.ndarray, labels: np.ndarray, covered: np.ndarray) -> np.ndarray:
+def is_reliable(scores: np.ndarray, labels: np.ndarray, covered: np.ndarray, odds: float) -> np.ndarray:
     """Whether a teacher knows each class, by its standard scores for the labeled rows.
 
     If it does, a row's own class scores about as high as the best of so many chance scores. If it
     knows nothing, that class scores 0, and if it mixes the classes up a little less.
-    `covered` is a mask of the classes that it has scores for.
+    `covered` is a mask of the classes that it has scores for, and `odds` the prior odds that it
+    knows them.
     """
     classes = scores.shape[1]
     counts = np.bincount(labels, minlength=classes)
@@ -27,7 +28,7 @@ def is_reliable(scores: np.ndarray, labels: np.ndarray, covered: np.ndarray) -> 
         -((means - expected) ** 2) / (2 * variances) for expected in (high, 0, high / (1 - classes))
     )
     good, bad = apt + np.log(1 - _ODD_ONE_OUT), meaningless + np.log(_ODD_ONE_OUT)
-    otherwise = np.logaddexp(meaningless.sum(), shuffled.sum()) - np.log(2)
+    otherwise = np.logaddexp(meaningless.sum(), shuffled.sum()) - np.log(2 * odds)
     verdicts = covered.copy()  # A class without a label has only its teachers.
     verdicts[labeled] = (good > bad) & (np.logaddexp(good, bad).sum() > otherwise)
     return verdicts

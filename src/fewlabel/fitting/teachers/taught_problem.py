@@ -60,7 +60,8 @@ class TaughtProblem:
             covered = scorer.weights.any(axis=0)
             spread = spread_of(scorer.scores(self.sample)) / np.sqrt(covered.mean() or 1)
             scores = scorer.scores(self._fair_rows) / spread
-            self.trusted[teacher] = trusted = is_reliable(scores, self._fair_labels, covered)
+            trusted = is_reliable(scores, self._fair_labels, covered, teacher.odds)
+            self.trusted[teacher] = trusted
             if trusted.any():
                 weights = (scorer.weights * trusted / spread).astype(np.float32)
                 self._followed[teacher] = replace(scorer, weights=weights)

@@ -140,12 +140,12 @@ class Stacking:
 
 
 def share_judges(own: Sequence[Member], baseline: Sequence[Member], split: Split) -> list[Member]:
-    """The members whose predictions give the class shares: the taught ones, or else the baseline's.
+    """The members whose predictions give the class shares: a taught one, or else the baseline's.
 
     Methods that use the pool would split a large class.
     """
     taught = [m for m in own if isinstance(m.method, Taught) and split not in m.skipped_in]
-    return taught or list(baseline)
+    return [m for m in taught if not m.method.uses_pool] or list(baseline)
 
 
 def _used(members: Sequence[Member], split: Split) -> list[Member]:

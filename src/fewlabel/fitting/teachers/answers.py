@@ -18,7 +18,7 @@ _FEWEST_ANSWERS = 5
 _SHARES_WORTH = 100  # random labels a class, for the answers of a teacher that is always right
 _LANDMARKS, _GAMMA = 1000, 1.0
 _PENALTY = 0.03  # times the root of the number of rows
-_ABSTENTION_WEIGHT = 0.1
+_LEAST_ABSTENTION_WEIGHT = 0.1  # of all abstentions, where a class has 1
 _CONSISTENCY_ROWS, _CONSISTENCY_SIGMAS = 2000, 3.0
 
 
@@ -81,12 +81,12 @@ def imitation(vectors: np.ndarray, scores: np.ndarray, seed: int) -> LinearScore
     The regression is smooth, so it evens out the teacher's stray errors and fills its gaps.
     """
     targets, classes = np.nan_to_num(scores).astype(np.float64), scores.shape[1]
-    # Each class weighs the same, as the labels do. The abstentions count a little, since they
-    # are all that a rule for a single class can be told from.
+    # Each class weighs the same, as among the labels. Abstentions stand for the classes that the
+    # teacher never names, which is all that a rule for one class can be told from.
     groups = np.where(has_answer(scores), targets.argmax(axis=1), classes)
-    sizes = np.bincount(groups)
+    sizes = np.bincount(groups, minlength=classes)
     weights = np.minimum(sizes[sizes > 0].mean() / sizes[groups], 20)
-    weights[groups == classes] *= _ABSTENTION_WEIGHT
+    weights[groups == classes] *= max((sizes[:classes] == 0).sum(), _LEAST_ABSTENTION_WEIGHT)
     targets -= np.average(targets, axis=0, weights=weights)
     order, vectors = np.random.default_rng(seed).permutation(len(vectors)), np.float32(vectors)
     if not _is_consistent(*(each[order[:_CONSISTENCY_ROWS]] for each in (vectors, targets))):

@@ -11,7 +11,9 @@ _ODD_ONE_OUT = 0.05  # the chance that a teacher knows nothing of a class, if it
 _CLASS_VARIANCE = 0.15  # of the mean standard score of a class's rows, around what is expected
 
 
-def is_reliable(scores: np.ndarray, labels: np.ndarray, covered: np.ndarray, odds: float) -> np.ndarray:
+def is_reliable(
+    scores: np.ndarray, labels: np.ndarray, covered: np.ndarray, odds: float
+) -> np.ndarray:
     """Whether a teacher knows each class, by its standard scores for the labeled rows.
 
     If it does, a row's own class scores about as high as the best of so many chance scores. If it

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fewlabel.core.settings import setting
 from fewlabel.fitting.teachers.base import FeatureTeacher
 from fewlabel.fitting.teachers.reliability import is_reliable, relative_weights
 from fewlabel.methods.base import FeatureMethod, Problem
+from fewlabel.methods.features.metric_spreading import MetricSpreading
 from fewlabel.methods.features.svm import SVM
 from fewlabel.methods.geometry.space import Space
 from fewlabel.model.feature_cache import FeatureCache
@@ -20,17 +20,28 @@ _TOLERATED = 0.2  # disagreement, as a share of that by chance, at which both co
 
 
 @dataclass
-class Taught(SVM):
-    """The SVM as a member that stands for the teachers' answers, in a space that has them."""
+class Taught(FeatureMethod):
+    """A member that gives the teachers' answers more say than another method does."""
 
     name = "taught"
-    trust = 5.0
+    trust = 7.0
 
-    emphasis: float = setting(1.0, "the teachers' weight, as a multiple of the usual one")
+    method: FeatureMethod
+    weight: float  # of the teachers, where the method has 1
+
+    @property
+    def uses_pool(self) -> bool:  # type: ignore[override]
+        return self.method.uses_pool
+
+    def fit(self, problem: Problem) -> Scorer:
+        return problem.fitted(self.method)
 
 
-# The stacker chooses between these, so a teacher that is far better than the labels can prevail.
-TAUGHT_MEMBERS = {"teachers-and-labels": Taught(), "mostly-teachers": Taught(emphasis=4.0)}
+# The stacker chooses among these, so a teacher that is far better than the labels can prevail.
+TAUGHT_MEMBERS = {
+    "teachers-and-labels": Taught(SVM(), 2.0),
+    "teachers-and-pool": Taught(MetricSpreading(), 0.7),
+}
 
 
 class TaughtProblem:
@@ -78,15 +89,15 @@ class TaughtProblem:
 
     def fitted(self, method: FeatureMethod) -> Scorer:
         """Fit the method, and add the teachers' scores."""
-        if method.uses_pool:
+        if not method.uses_pool:
+            scorer, weight = self.alone.fitted(method), self._worth
+        else:
             self._seeded = self._seeded or self._with_seeds()
             scorer = self._seeded.fitted(method)
-            return self._sum(scorer, self._teachers, self._contradiction(scorer))
+            weight = self._contradiction(scorer)
         if isinstance(method, Taught):
-            return self._sum(
-                self.alone.fitted(SVM()), self._teachers, method.emphasis * self._worth
-            )
-        return self._sum(self.alone.fitted(method), self._teachers, self._worth)
+            weight = max(weight, method.weight)
+        return self._sum(scorer, self._teachers, weight)
 
     def with_and_without(self, teacher: FeatureTeacher, rows: FeatureCache) -> np.ndarray:
         """The rows' classes by the SVM with all teachers, and with all but one."""

@@ -52,6 +52,7 @@ nav:
       - explanation/verdict.md
       - explanation/threshold.md
       - explanation/auto.md
+      - explanation/teachers.md
       - explanation/student.md
       - explanation/shift.md
       - explanation/open-set.md

@@ -51,10 +51,16 @@ def test_guesses_lift_the_model_above_both_themselves_and_the_labels(plain):
     assert teacher["accuracy"]["estimate"] == np.mean((noisy(0.4) == LABELS)[labeled])
     assert teacher["gain"] > 0
     assert "Teachers" in run.report.html()
-    # Guesses on unlabeled rows are part of the pool, so the baseline does without them.
-    own, other = (each.model.model_.baseline for each in (run, plain))
-    inputs = inputs_from_python(TEST, own.schema)
-    np.testing.assert_array_equal(own.predict(inputs).indices, other.predict(inputs).indices)
+
+
+def test_answers_are_part_of_the_pool_so_the_baseline_does_without_them():
+    alone = FewLabelClassifier("labels-only", teacher=lambda rows: pytest.fail("It was asked."))
+    assert "asks no teacher" in str(alone.fit(X, LABELS).report_)
+    taught = FewLabelClassifier(effort="fast").fit(X, LABELS, guesses=noisy(0.4))
+    baseline = taught.model_.baseline
+    found = baseline.named(baseline.predict(inputs_from_python(TEST, baseline.schema)))
+    assert np.mean(found == alone.predict(TEST)) > 0.9
+    assert np.mean(found == taught.predict(TEST)) < 0.8
 
 
 @pytest.mark.parametrize("guesses", [noisy(1.0), NAMES[(TRUTH + 1) % 4]], ids=["noise", "mixed up"])

@@ -25,7 +25,7 @@ from fewlabel.fitting.open_set import fit_open_set
 from fewlabel.fitting.positive_unlabeled import with_pseudo_negatives
 from fewlabel.fitting.splits import NestedSplits
 from fewlabel.fitting.stacking import Stacking, share_judges
-from fewlabel.fitting.teachers.answers import Answers
+from fewlabel.fitting.teachers.answers import TeacherAnswers
 from fewlabel.fitting.teachers.base import Teacher
 from fewlabel.fitting.teachers.choice import choose_teachers
 from fewlabel.fitting.teachers.scores import teacher_scores
@@ -72,7 +72,7 @@ def fit_on_features(
     if objective.one_vs_rest:
         dataset, rows = with_pseudo_negatives(dataset, rows, frozen, seed)
     labels = dataset.labels[rows.labeled]
-    answers = [Answers(t, dataset, rows, frozen, seed) for t in chosen]
+    answers = [TeacherAnswers(t, dataset, rows, frozen, seed) for t in chosen]
     folds = assign_folds(labels, rows.units, seed)
     for examples in (each.examples for each in answers):
         folds[np.isin(rows.units, rows.units[np.isin(rows.labeled, examples)])] = NEVER_HELD_OUT

@@ -22,7 +22,7 @@ _LEAST_ABSTENTION_WEIGHT = 0.1  # of all abstentions, where a class has 1
 _CONSISTENCY_ROWS, _CONSISTENCY_SIGMAS = 2000, 3.0
 
 
-class Answers(FeatureTeacher):
+class TeacherAnswers(FeatureTeacher):
     """What a teacher said about some rows.
 
     Attributes

@@ -32,7 +32,7 @@ class Teacher(ABC):
 class FeatureTeacher(ABC):
     """A teacher as a fit uses it: as a function of a row's features, so that new rows get scores.
 
-    The class names are one by nature. Any other `Teacher` becomes one through its `Answers`.
+    The class names are one by nature. Any other `Teacher` becomes one through its `TeacherAnswers`.
 
     Attributes
     ----------

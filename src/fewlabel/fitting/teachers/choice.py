@@ -4,6 +4,7 @@ from fewlabel.core import progress
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Dataset
 from fewlabel.fitting.context import FitContext
+from fewlabel.fitting.members import wants_pool
 from fewlabel.fitting.teachers.base import Teacher
 from fewlabel.fitting.teachers.costly import CostlyTeacher
 from fewlabel.fitting.teachers.entailment import Entailment
@@ -14,6 +15,9 @@ from fewlabel.fitting.teachers.naming import Remembered, is_function, is_url
 
 def choose_teachers(dataset: Dataset, context: FitContext) -> list[Teacher]:
     """The teachers of a fit: its columns of guesses, then those of ``--teacher``. None is asked."""
+    if (dataset.guesses or context.config.teachers) and not wants_pool(context.config.method):
+        context.notes.append("This method uses no unlabeled rows, so it asks no teacher.")
+        return []
     classes = len(dataset.classes)
     teachers: list[Teacher] = [Guesses(*column, classes) for column in dataset.guesses.items()]
     for named in context.config.teachers:

@@ -8,13 +8,13 @@ from fewlabel.evaluation.assessment import Estimate, TeacherScore
 from fewlabel.evaluation.intervals import wilson
 from fewlabel.fitting.feature_spaces import FeatureSpace
 from fewlabel.fitting.splits import NestedSplits
-from fewlabel.fitting.teachers.answers import Answers, has_answer
+from fewlabel.fitting.teachers.answers import TeacherAnswers, has_answer
 from fewlabel.fitting.teachers.base import FeatureTeacher
 from fewlabel.fitting.training_rows import TrainingRows
 
 
 def teacher_scores(
-    space: FeatureSpace, answers: Sequence[Answers], rows: TrainingRows, splits: NestedSplits
+    space: FeatureSpace, answers: Sequence[TeacherAnswers], rows: TrainingRows, splits: NestedSplits
 ) -> list[TeacherScore]:
     """A score for each teacher of the space, and for those whose `answers` it could not use."""
     names = [teacher for teacher in space.teachers if not teacher.uses_pool]
@@ -24,7 +24,7 @@ def teacher_scores(
 def _score(
     teacher: FeatureTeacher, space: FeatureSpace, rows: TrainingRows, splits: NestedSplits
 ) -> TeacherScore:
-    if isinstance(teacher, Answers):
+    if isinstance(teacher, TeacherAnswers):
         answered = int(has_answer(teacher.scores(teacher.rows)).sum())
         scores, unseen = teacher.scores(rows.labeled), ~np.isin(rows.labeled, teacher.examples)
     else:

@@ -15,6 +15,7 @@ from fewlabel.encoders.pretrained.quiet import first_line, quietly
 from fewlabel.encoders.pretrained.text_engines import TorchText
 from fewlabel.export.values import Value
 from fewlabel.nn.networks.inference import features_and_scores
+from fewlabel.nn.networks.lstm import WordLSTM
 
 
 class _Wrapper(nn.Module):
@@ -23,9 +24,41 @@ class _Wrapper(nn.Module):
     def __init__(self, modules: list[nn.Module], call: Callable[..., Any]) -> None:
         super().__init__()
         self.parts, self.call = nn.ModuleList(copy.deepcopy(modules)).cpu(), call
+        for part in self.parts:
+            if isinstance(part, WordLSTM):
+                part.lstm = _OnnxLSTM(part.lstm)
 
     def forward(self, row: Tensor) -> Any:
         return self.call(self.parts, row)
+
+
+class _OnnxLSTM(nn.Module):
+    """A one-layer, batch-first LSTM as ONNX's operator. Traced, it would take only one length."""
+
+    def __init__(self, lstm: nn.LSTM) -> None:
+        super().__init__()
+        self.hidden = lstm.hidden_size
+
+        def reordered(weight: Tensor) -> Tensor:
+            input_gate, forget_gate, cell, output_gate = weight.detach().chunk(4)
+            return torch.cat([input_gate, output_gate, forget_gate, cell])[None]
+
+        weights, recurrence, *biases = map(reordered, lstm.all_weights[0])
+        self.register_buffer("weights", weights)
+        self.register_buffer("recurrence", recurrence)
+        self.register_buffer("bias", torch.cat(biases, dim=1))
+
+    def forward(self, values: Tensor) -> tuple[Tensor, None]:
+        rows, length, _ = values.shape
+        states = torch.onnx.ops.symbolic(
+            "LSTM",
+            (values.transpose(0, 1), self.weights, self.recurrence, self.bias),
+            {"hidden_size": self.hidden},
+            dtype=values.dtype,
+            shape=(length, 1, rows, self.hidden),
+            version=OPSET,
+        )
+        return states[:, 0].transpose(0, 1), None
 
 
 def of_networks(networks: list[nn.Module], row: Value, example: np.ndarray) -> list[Value]:
@@ -49,8 +82,6 @@ def _inlined(module: nn.Module, row: Value, example: np.ndarray) -> list[Value]:
     require("export", "Exporting a torch network", "onnxscript")
     free = {axis: torch.export.Dim.DYNAMIC for axis, size in enumerate(example.shape) if size > 1}
     shapes = (free,) if example.dtype.kind == "i" else None
-    # torch swaps in an LSTM of any length for an export, but misses that if it has cached another.
-    torch.ops.aten.lstm.input._dispatch_cache.clear()
     try:
         with quietly(), torch.no_grad():
             program = torch.onnx.export(

@@ -154,8 +154,7 @@ class FeatureGraph:
 
             example = np.zeros((1, engine.channels, side, side), np.float32)
             return traced.of_tower(engine.tower, x, example)
-        states = self._transformer(engine, x)
-        return hstack([states[:, :1].mean(1), states[:, 1 : 1 + side**2].mean(1)])
+        return engine.pool(self._transformer(engine, x))
 
     def _text_vector(self, model: Any, columns: list[str]) -> Value:
         if isinstance(model, Tfidf):

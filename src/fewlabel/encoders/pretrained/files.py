@@ -86,6 +86,11 @@ def transformer_folder(folder: Path) -> Path:
     return next((path for _, path in modules(folder)), folder)
 
 
+def has_tokenizer(folder: Path) -> bool:
+    """Whether a vocabulary is among the model's files."""
+    return any(_matches(Path(file).name, _VOCABULARIES) for file in model_files(folder))
+
+
 def check_settings(folder: Path, name: str, sort: Sort) -> None:
     """Refuse a model of the wrong sort, or one that asks for code or files from elsewhere."""
     wanted = "sentence-transformers" if sort == "text" else "Hugging Face vision"
@@ -98,7 +103,7 @@ def check_settings(folder: Path, name: str, sort: Sort) -> None:
             f"{name} needs code or files from outside its folder or the libraries, "
             f"which fewlabel never loads. {cure}"
         )
-    if sort == "text" and not any(_matches(Path(file).name, _VOCABULARIES) for file in names):
+    if sort == "text" and not has_tokenizer(folder):
         raise FewLabelError(f"{name} is not a text model: it has no tokenizer. {cure}")
     for kind, path in modules(folder):
         if kind == "Pooling" and not (path / "config.json").is_file():

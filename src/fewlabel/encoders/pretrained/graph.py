@@ -9,8 +9,9 @@ Affine = tuple[np.ndarray, np.ndarray]  # a weight and a bias
 
 OPSET = 18
 _OPSETS = {"": OPSET, "com.microsoft": 1, "ai.onnx.ml": 2}
+_GELUS = ("Gelu", "FastGelu", "QuickGelu")
 _DOMAINS = {"LabelEncoder": "ai.onnx.ml"} | dict.fromkeys(
-    ("Gelu", "MatMulIntegerToFloat", "MultiHeadAttention", "MurmurHash3"), "com.microsoft"
+    (*_GELUS, "MatMulIntegerToFloat", "MultiHeadAttention", "MurmurHash3"), "com.microsoft"
 )
 # The byte that stands for zero. GELU's output is hardly ever far below it.
 _CENTERED_ZERO, _GELU_ZERO = 128, 24
@@ -53,17 +54,32 @@ class Graph:
         return self.op("LayerNormalization", x, *layer, epsilon=float(epsilon))
 
     def attention(
-        self, x: str, shape: str, layers: list[Affine], heads: int, bias: str = ""
+        self,
+        x: str,
+        shape: str,
+        layers: list[Affine],
+        heads: int,
+        bias: str = "",
+        causal: bool = False,
+        exact: bool = False,
     ) -> str:
         """Attend within each row of the batch. `layers` are query, key, value and output."""
         *projections, output = layers
-        split = [self.op("Reshape", self.linear(x, layer), shape) for layer in projections]
-        mixed = self.op("MultiHeadAttention", *split, "", "", bias, num_heads=heads)
-        return self.linear(self.op("Flatten", mixed, axis=2), output)
+        split = [self.op("Reshape", self.linear(x, p, exact=exact), shape) for p in projections]
+        settings = {"num_heads": heads, "unidirectional": int(causal)}
+        mixed = self.op("MultiHeadAttention", *split, "", "", bias, **settings)
+        return self.linear(self.op("Flatten", mixed, axis=2), output, exact=exact)
 
-    def feed_forward(self, x: str, up: Affine, down: Affine, exact: bool = False) -> str:
-        wide = self.op("Gelu", self.linear(x, up, exact=exact))
+    def feed_forward(
+        self, x: str, up: Affine, down: Affine, exact: bool = False, gelu: str = "Gelu"
+    ) -> str:
+        wide = self.op(gelu, self.linear(x, up, exact=exact))
         return self.linear(wide, down, _GELU_ZERO, exact)
+
+    def for_each_row(self, token: np.ndarray) -> str:
+        """One fixed token for each row of the input, of shape (rows, 1, width)."""
+        rows = self.op("Concat", self.op("Shape", self.input, end=1), [1, 1], axis=0)
+        return self.op("Expand", token, rows)
 
     def serialize(self, output: str, input_rank: int) -> bytes:
         describe = helper.make_tensor_value_info

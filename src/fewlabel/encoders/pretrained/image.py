@@ -12,13 +12,15 @@ from fewlabel.core.errors import FewLabelError
 from fewlabel.core.stored import stored
 from fewlabel.data.dataset import ImageSource
 from fewlabel.data.io.images import image_fingerprint
-from fewlabel.encoders.pretrained import vit
+from fewlabel.encoders.pretrained import clip, vit
+from fewlabel.encoders.pretrained.captions import caption_engine
 from fewlabel.encoders.pretrained.device import has_gpu
 from fewlabel.encoders.pretrained.engine import encode_rows
-from fewlabel.encoders.pretrained.files import image_settings, read_settings
-from fewlabel.encoders.pretrained.image_engines import OnnxImage, TorchImage
+from fewlabel.encoders.pretrained.files import has_tokenizer, image_settings, read_settings
+from fewlabel.encoders.pretrained.image_engines import OnnxClipImage, OnnxImage, TorchImage
 from fewlabel.encoders.pretrained.preprocessing import Preprocessing
 from fewlabel.encoders.pretrained.reference import ModelReference
+from fewlabel.encoders.pretrained.text import encode_texts
 from fewlabel.encoders.pretrained.weights import Weights
 
 _USUAL_SIDE = 224
@@ -42,6 +44,22 @@ class ImageModel(ModelReference):
         with self.explained(self.name):
             engine, identity = image_engine(self)
             return encode_rows(engine, identity, images, keys, blank, f"Encoding with {self.label}")
+
+    @property
+    def reads_captions(self) -> bool:
+        """Whether this is a picture-and-text model, with its text tower and tokenizer."""
+        folder = self.checked_folder()
+        config = read_settings(folder / "config.json")
+        return clip.is_picture_and_text_model(config) and has_tokenizer(folder)
+
+    def encode_captions(self, captions: list[str]) -> np.ndarray:
+        """Give a float32 vector for each text, which points toward the pictures that it fits."""
+        with self.explained(self.name):
+            # Not kept: only a fit needs the text tower, and only once.
+            identity = ("captions", self.revision)
+            engine = caption_engine(self.checked_folder(), identity)
+            title = f"Encoding names with {self.label}"
+            return encode_texts(engine, identity, captions, engine.most_tokens, title)
 
     def preprocessing_in(self, folder: Path) -> Preprocessing:
         return self.preprocessing or Preprocessing.of_format_1(folder)
@@ -84,6 +102,11 @@ def image_engine(model: ImageModel) -> tuple[OnnxImage | TorchImage, tuple]:
     folder = model.checked_folder()
     identity = model.identity(folder)
     preprocessing, config = model.preprocessing_in(folder), read_settings(folder / "config.json")
-    if not has_gpu() and not preprocessing.bgr and vit.supports(config, Weights(folder)):
-        return OnnxImage(folder, model.size, preprocessing, identity), identity
+    if not has_gpu() and not preprocessing.bgr:
+        if vit.supports(config, Weights(folder)):
+            return OnnxImage(folder, model.size, preprocessing, identity), identity
+        # Models of format 1 ran these in float32 on torch, and keep their predictions.
+        is_clip = model.preprocessing and clip.is_picture_and_text_model(config)
+        if is_clip and clip.Tower(folder, "vision").is_supported:
+            return OnnxClipImage(folder, model.size, preprocessing, identity), identity
     return TorchImage(folder, model.size, preprocessing), identity

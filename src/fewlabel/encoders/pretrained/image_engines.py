@@ -1,4 +1,4 @@
-"""The two ways to run an image model: the fast one for ViT and DINOv2, and torch for all."""
+"""The two ways to run an image model: the fast one for vision transformers, and torch for all."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from fewlabel.core.arrays import Array, namespace
 from fewlabel.data.dataset import ImageSource
 from fewlabel.data.io.images import open_image
-from fewlabel.encoders.pretrained import vit
+from fewlabel.encoders.pretrained import clip, vit
 from fewlabel.encoders.pretrained.converted import TOKENS_PER_BATCH, ConvertedModel, Forward
 from fewlabel.encoders.pretrained.device import TorchModel
 from fewlabel.encoders.pretrained.files import read_settings
@@ -62,17 +63,39 @@ class OnnxImage(_ImageEngine, ConvertedModel):
     ) -> None:
         _ImageEngine.__init__(self, folder, side, preprocessing)
         ConvertedModel.__init__(self, identity)
-        tokens = 1 + (side // self._config["patch_size"]) ** 2
+        tokens = 1 + (side // self._patch_side()) ** 2
         self._rows_per_batch = max(1, TOKENS_PER_BATCH // tokens)
 
     def build(self, int8: bool) -> bytes:
         return vit.build(self._config, Weights(self._folder), self._side, int8)
 
+    def pool(self, states: Array) -> Array:
+        """The pictures' vectors, from the graph's output."""
+        # As in DINOv2's own linear classifier: the class token and the mean patch.
+        parts = [states[:, :1].mean(1), states[:, 1 : 1 + self._side**2].mean(1)]
+        return namespace(states).hstack(parts)
+
     def probe(self, forward: Forward) -> np.ndarray:
-        return vit.pool(forward(np.array([self._pixels(image) for image in _probes()])))
+        return self.pool(forward(np.array([self._pixels(image) for image in _probes()])))
 
     def _embed(self, pixels: np.ndarray) -> np.ndarray:
-        return vit.pool(self.forward(pixels))
+        return self.pool(self.forward(pixels))
+
+    def _patch_side(self) -> int:
+        return self._config["patch_size"]
+
+
+class OnnxClipImage(OnnxImage):
+    """Runs the vision tower of CLIP and SigLIP on ONNX Runtime."""
+
+    def build(self, int8: bool) -> bytes:
+        return clip.build_vision(clip.Tower(self._folder, "vision"), self._side, int8)
+
+    def pool(self, states: Array) -> Array:
+        return states[:, 0]
+
+    def _patch_side(self) -> int:
+        return clip.Tower(self._folder, "vision").config["patch_size"]
 
 
 def _probes() -> Iterator[Image.Image]:

@@ -16,13 +16,16 @@ from fewlabel.encoders.pretrained.files import image_settings, read_settings
 
 _FORMAT_1_DEFAULTS = {"resample": Image.Resampling.BICUBIC, "image_mean": 0.5, "image_std": 0.5}
 # The processors of the fast path, which would lose seconds to importing transformers.
+_CLIP_DEFAULTS = {
+    "resample": Image.Resampling.BICUBIC,
+    "image_mean": [0.48145466, 0.4578275, 0.40821073],
+    "image_std": [0.26862954, 0.26130258, 0.27577711],
+}
 _PLAIN_DEFAULTS: dict[str, dict[str, Any]] = {
     "ViT": {"resample": Image.Resampling.BILINEAR, "image_mean": 0.5, "image_std": 0.5},
-    "Bit": {
-        "resample": Image.Resampling.BICUBIC,
-        "image_mean": [0.48145466, 0.4578275, 0.40821073],
-        "image_std": [0.26862954, 0.26130258, 0.27577711],
-    },
+    "Siglip": {"resample": Image.Resampling.BICUBIC, "image_mean": 0.5, "image_std": 0.5},
+    "Bit": _CLIP_DEFAULTS,
+    "CLIP": _CLIP_DEFAULTS,
 }
 _PROBE_SIDE = 64
 

@@ -35,7 +35,9 @@ def build(config: dict[str, Any], weights: Weights, side: int, int8: bool) -> by
 
     graph, epsilon = Graph(int8), config["layer_norm_eps"]
     first_norm, second_norm, up, down = LAYOUTS[config["model_type"]]
-    x = _embed(graph, weights, side)
+    patches = weights.affine("embeddings.patch_embeddings.projection")
+    positions = weights["embeddings.position_embeddings"][0]
+    x = embed(graph, patches, positions, side, weights["embeddings.cls_token"])
     shape = graph.op("Shape", x)
     x = graph.op("Flatten", x, axis=2)
     for index in range(config["num_hidden_layers"]):
@@ -53,19 +55,27 @@ def build(config: dict[str, Any], weights: Weights, side: int, int8: bool) -> by
     return graph.serialize(graph.op("Reshape", x, shape), input_rank=4)
 
 
-def _embed(graph: "Graph", weights: Weights, side: int) -> str:
-    kernel, bias = weights.affine("embeddings.patch_embeddings.projection")
+def embed(
+    graph: "Graph",
+    patches: "Affine",
+    positions: np.ndarray,
+    side: int,
+    class_token: np.ndarray | None = None,
+) -> str:
+    """The input's tokens: any class token, and then the patches, at interpolated positions."""
+    kernel, bias = patches
     width, patch = len(kernel), kernel.shape[-1]
-    positions = weights["embeddings.position_embeddings"][0]
-    trained = round((len(positions) - 1) ** 0.5)
-    grid = positions[1:].T.reshape(1, width, trained, trained)
+    grid = positions if class_token is None else positions[1:]
+    trained = round(len(grid) ** 0.5)
+    grid = grid.T.reshape(1, width, trained, trained)
     resized = graph.op("Resize", grid, "", "", [1, width, *[side // patch] * 2], mode="cubic")
 
-    patches = graph.op("Conv", graph.input, kernel, bias, strides=[patch, patch])
-    patches = graph.op("Reshape", graph.op("Add", patches, resized), [0, width, -1])
-    rows = graph.op("Concat", graph.op("Shape", graph.input, end=1), [1, 1], axis=0)
-    class_token = graph.op("Expand", weights["embeddings.cls_token"] + positions[0], rows)
-    return graph.op("Concat", class_token, graph.op("Transpose", patches, perm=[0, 2, 1]), axis=1)
+    x = graph.op("Conv", graph.input, kernel, bias, strides=[patch, patch])
+    x = graph.op("Reshape", graph.op("Add", x, resized), [0, width, -1])
+    x = graph.op("Transpose", x, perm=[0, 2, 1])
+    if class_token is None:
+        return x
+    return graph.op("Concat", graph.for_each_row(class_token + positions[0]), x, axis=1)
 
 
 def _scaled(layer: "Affine", weights: Weights, scale_name: str) -> "Affine":
@@ -74,8 +84,3 @@ def _scaled(layer: "Affine", weights: Weights, scale_name: str) -> "Affine":
         return layer
     scale = weights[scale_name]
     return layer[0] * scale[:, None], layer[1] * scale
-
-
-def pool(states: np.ndarray) -> np.ndarray:
-    """Join the class token and the mean patch, as DINOv2's own linear classifier does."""
-    return np.concatenate([states[:, 0], states[:, 1:].mean(axis=1)], axis=1)

@@ -1,6 +1,7 @@
 """A checkpoint's tensors, read one at a time and without torch."""
 
 import hashlib
+import math
 from pathlib import Path
 
 import numpy as np
@@ -8,22 +9,30 @@ from safetensors import safe_open
 
 # An ONNX file holds at most 2 GB, and conversion needs several copies in memory.
 _MOST_BYTES = 1_500_000_000
+_BYTES = {"F32": 4, "F16": 2}
 
 
 class Weights:
-    """Tensors by their name in the bare encoder, whatever head the checkpoint was saved with."""
+    """Tensors by their name in the bare encoder, whatever head the checkpoint was saved with.
 
-    def __init__(self, folder: Path) -> None:
+    With `prefixes`, only those of a part of the model. It has none if they are too many to convert.
+    """
+
+    def __init__(self, folder: Path, prefixes: tuple[str, ...] = ("",)) -> None:
         self._path = folder / "model.safetensors"
         self._stored_names: dict[str, str] = {}
         self.changes: dict[str, np.ndarray] = {}  # from fine-tuning
-        if self._path.is_file() and self._path.stat().st_size < _MOST_BYTES:
-            with safe_open(self._path, "numpy") as file:
-                self._stored_names = {
-                    _bare(name): name
-                    for name in file.keys()  # noqa: SIM118
-                    if file.get_slice(name).get_dtype() in ("F32", "F16")
-                }
+        if not self._path.is_file():
+            return
+        with safe_open(self._path, "numpy") as file:
+            sizes = {
+                name: math.prod(tensor.get_shape()) * _BYTES[tensor.get_dtype()]
+                for name in file.keys()  # noqa: SIM118
+                if name.startswith(prefixes)
+                and (tensor := file.get_slice(name)).get_dtype() in _BYTES
+            }
+        if sum(sizes.values()) < _MOST_BYTES:
+            self._stored_names = {_bare(name): name for name in sizes}
 
     def __contains__(self, name: str) -> bool:
         return name in self._stored_names
@@ -34,6 +43,12 @@ class Weights:
         with safe_open(self._path, "numpy") as file:
             weight = file.get_tensor(self._stored_names[name]).astype(np.float32, copy=False)
         return weight + self.changes[name] if name in self.changes else weight
+
+    def rows(self, name: str, indices: np.ndarray) -> np.ndarray:
+        """Some rows of a table, which is not read whole."""
+        with safe_open(self._path, "numpy") as file:
+            table = file.get_slice(self._stored_names[name])
+            return np.concatenate([table[i : i + 1] for i in indices.tolist()], dtype=np.float32)
 
     def affine(self, layer: str) -> tuple[np.ndarray, np.ndarray]:
         weight, bias = self[f"{layer}.weight"], f"{layer}.bias"

@@ -74,12 +74,25 @@ def tiny_writer(folder, architecture="t5"):
     return folder
 
 
+def _save_letter_tokenizer(folder):
+    import transformers
+    from tokenizers import Tokenizer, models, processors
+
+    tokens = ["<pad>", "</s>", "<unk>", " ", *string.ascii_lowercase]
+    letters = Tokenizer(models.BPE({t: i for i, t in enumerate(tokens)}, [], unk_token="<unk>"))
+    letters.post_processor = processors.TemplateProcessing("$A </s>", None, [("</s>", 1)])
+    transformers.PreTrainedTokenizerFast(
+        tokenizer_object=letters, pad_token="<pad>", eos_token="</s>", unk_token="<unk>"
+    ).save_pretrained(folder)
+
+
 def tiny_image(folder, architecture="dinov2", head="AutoModel"):
     """For 32 pixels a side."""
     import transformers
 
     tower = {**WIDTHS, "image_size": 32, "patch_size": 8}
-    towers = {"vision_config": tower, "text_config": {**WIDTHS, "vocab_size": 10}}
+    text = {**WIDTHS, "vocab_size": 30, "max_position_embeddings": 32, "eos_token_id": 1}
+    towers = {"vision_config": tower, "text_config": text | {"bos_token_id": 2, "pad_token_id": 0}}
     settings = {
         "clip": towers,
         "siglip": towers,
@@ -87,6 +100,8 @@ def tiny_image(folder, architecture="dinov2", head="AutoModel"):
     }.get(architecture, tower)
     config = transformers.AutoConfig.for_model(architecture, **settings)
     _save_shaken(getattr(transformers, head), config, folder)
+    if settings is towers:
+        _save_letter_tokenizer(folder)
     (folder / "preprocessor_config.json").write_text(
         '{"image_processor_type": "ViTImageProcessor", "size": {"height": 32, "width": 32},'
         '"resample": 2, "image_mean": [0.4, 0.5, 0.6], "image_std": [0.2, 0.3, 0.25]}'

@@ -85,6 +85,8 @@ CASES = {
     "electra": (texts, lambda text, image: {"encoder": text("electra")}),
     "pixels": (pictures, lambda text, image: {"encoder": "pixels"}),
     "dinov2": (pictures, lambda text, image: {"encoder": image()}),
+    "siglip": (pictures, lambda text, image: {"encoder": image("siglip")}),
+    "two towers": (pictures, lambda text, image: {"encoder": [image(), image("clip")]}),
     "resnet": (pictures, lambda text, image: {"encoder": image("resnet")}),
     "table": (table, lambda text, image: {"shares": {0: 0.3}}),
     "decision weights": (table, lambda text, image: {"metric": "f1"}),

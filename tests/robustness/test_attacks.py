@@ -68,6 +68,10 @@ CASES = {
     "table": (orders, lambda text, image: {}),
     "pixels": (stripes, lambda text, image: {"encoder": "pixels"}),
     "vision model": (stripes, lambda text, image: {"encoder": image("resnet")}),
+    "two vision models": (
+        stripes,
+        lambda text, image: {"encoder": [image("resnet"), f"{image('resnet')}:24"]},
+    ),
     "tfidf": (tickets, lambda text, image: {"encoder": "tfidf"}),
     "graph": (orders, lambda text, image: {"method": "label-spreading"}),
     "graph on tfidf": (

@@ -73,8 +73,8 @@ class FewLabelClassifier(BaseClassifier):
     effort : "fast" or "full"
         "fast" keeps to frozen features. "full" also fine-tunes a text encoder where they are weak.
     classes : list, dict or None
-        Names of classes, or a description for each name. With texts or a teacher, these need no
-        labels.
+        Names of classes, or a description for each name. With texts, pictures or a teacher, these
+        need no labels.
     shares : dict or None
         For some or all classes, their share of the rows. None estimates them.
     metric : "accuracy", "f1" or None

@@ -279,8 +279,8 @@ def fit(
     method : str or fewlabel.methods.Method
         A name from ``fewlabel methods``, or a built-in method with its settings.
     classes : list, dict or path, optional
-        Names of classes, or a description for each name. With texts or a teacher, these need no
-        labels.
+        Names of classes, or a description for each name. With texts, pictures or a teacher, these
+        need no labels.
     shares : dict, optional
         For some or all classes, their share of the rows.
     guesses : str or list of str, optional

@@ -125,7 +125,7 @@ def fit(
         str | None,
         Option(
             metavar="FILE",
-            help="The classes, with any descriptions. Texts or a teacher then need no labels.",
+            help="The classes, with any descriptions. Texts, pictures or a teacher need no labels.",
         ),
     ] = None,
     guesses: GuessColumns = None,

@@ -1,5 +1,6 @@
 """Features of pictures."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,8 @@ from fewlabel.data.dataset import ImageSource, Inputs
 from fewlabel.data.io.images import open_image
 from fewlabel.encoders.block import FeatureBlock
 from fewlabel.encoders.pretrained import ImageModel
+
+_CAPTIONS = ("{}", "this is a photo of {}.")
 
 
 @stored("pixels")
@@ -49,3 +52,18 @@ class ImageEncoder:
         # The length of a pixel vector is the picture's brightness, which may be the class.
         vectors = vectors if isinstance(self.model, Pixels) else unit_rows(vectors)
         return [FeatureBlock(self.label, "embedding", vectors)]
+
+    def encode_names(self, wordings: Sequence[str]) -> FeatureBlock:
+        """A row for each class's wording, from a model that `reads_captions`.
+
+        All captions lie far from all pictures, so a row is only the way from the mean wording to
+        its own. It is zero for a blank wording.
+        """
+        assert isinstance(self.model, ImageModel)
+        worded = [index for index, wording in enumerate(wordings) if wording]
+        captions = [form.format(wordings[i].rstrip(".")) for i in worded for form in _CAPTIONS]
+        vectors = unit_rows(self.model.encode_captions(captions))
+        vectors = unit_rows(vectors.reshape(len(worded), len(_CAPTIONS), -1).mean(axis=1))
+        values = np.zeros((len(wordings), vectors.shape[1]), np.float32)
+        values[worded] = vectors - vectors.mean(axis=0)
+        return FeatureBlock(self.label, "embedding", values)

@@ -1,6 +1,7 @@
 """Features of texts and text pairs."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from fewlabel.encoders.pretrained.long_texts import announce_old_cut
 
 HASHED_TERMS = 2**20
 FORMAT_1_CHARACTERS = 10_000
+# A bare name lies far from whole sentences, so it is put into some as well.
+_PHRASES = ("{}", "This text is about {}.", "It is {}.")
 
 
 @stored("tfidf")
@@ -71,6 +74,13 @@ class TextEncoder:
             _block(self.label, [first, second]),
             _block(f"{self.label} differences", [abs(first - second), first * second]),
         ]
+
+    def encode_names(self, wordings: Sequence[str]) -> FeatureBlock:
+        """A row for each class's wording, in the block of single texts."""
+        phrased = (Inputs.of_texts([p.format(w) for w in wordings]) for p in _PHRASES)
+        first, *others = (self.encode(inputs)[0] for inputs in phrased)
+        mean = sum((other.values for other in others), first.values) / len(_PHRASES)
+        return replace(first, values=mean)
 
     def _vectors(self, texts: list[str]) -> Any:
         vectors = self.model.encode(texts)

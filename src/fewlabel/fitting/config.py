@@ -68,6 +68,7 @@ class FitConfig:
     teachers: list[NamedTeacher] = field(default_factory=list)
     teacher_rows: int | None = None  # the most that a costly teacher is asked about
     task: str = "classify"
+    keeps_names: bool = False  # A quickened fit of pictures goes on reading the listed classes.
 
     def __post_init__(self) -> None:
         if self.metric not in (None, *METRICS):
@@ -119,7 +120,10 @@ class FitConfig:
         if "pool_rows" in settings and not self.trains_a_network:
             method.set_params(pool_rows=min(settings["pool_rows"] or _QUICK_POOL, _QUICK_POOL))
         teachers = [Remembered(each) if isinstance(each, str) else each for each in self.teachers]
-        return replace(self, method=method, effort="fast", teachers=teachers)
+        keeps_names = self.effort == "full" and bool(self.classes)
+        return replace(
+            self, method=method, effort="fast", teachers=teachers, keeps_names=keeps_names
+        )
 
     @property
     def trains_a_network(self) -> bool:

@@ -9,6 +9,8 @@ from fewlabel.data import Dataset
 from fewlabel.encoders import Encoder, FeatureStore, choose_encoders
 from fewlabel.fitting.context import FitContext
 from fewlabel.fitting.members import wants_pool
+from fewlabel.fitting.picture_models import default_picture_models
+from fewlabel.fitting.teachers.class_names import reads_names
 from fewlabel.fitting.time_budget import CostModel
 from fewlabel.fitting.training_rows import TrainingRows, usual_pool
 from fewlabel.methods import Auto
@@ -41,20 +43,35 @@ def encode_training_rows(
 
 
 def _encoders(dataset: Dataset, context: FitContext) -> list[Encoder]:
-    asked = context.config.encoders
-    is_taught = bool(dataset.guesses or context.config.teachers) and wants_pool(
-        context.config.method
+    config, inputs, asked = context.config, dataset.inputs, context.config.encoders
+    is_taught = bool(dataset.guesses or config.teachers) and wants_pool(config.method)
+    needs_names = len(dataset.lacking) > 0 and not (
+        is_taught or config.objective(dataset).one_vs_rest
     )
-    if len(dataset.lacking) == 0 or is_taught or context.config.objective(dataset).one_vs_rest:
-        return choose_encoders(dataset.inputs, dataset.labeled, asked)
-    if not dataset.inputs.texts or dataset.inputs.images is not None:
-        raise dataset.lack_of_labels("Only texts can be sorted by a class's name.")
+    if needs_names:
+        _check_wordings(dataset)
+        if inputs.table is not None:
+            part = "text" if inputs.images is None else "picture"
+            progress.notice(f"Some classes have only a name, so only the {part} is used.")
+            inputs = replace(inputs, table=None)
+    if inputs.images is not None and not asked:
+        asked = default_picture_models(dataset, context, needs_names)
+    encoders = choose_encoders(inputs, dataset.labeled, asked)
+    if needs_names and not any(map(reads_names, encoders)):
+        raise dataset.lack_of_labels(
+            "Only a CLIP or SigLIP encoder can sort pictures by a class's name, so leave --encoder "
+            "out."
+        )
+    return encoders
+
+
+def _check_wordings(dataset: Dataset) -> None:
+    """Refuse classes without labels, unless their names can stand in."""
+    if not dataset.inputs.texts and dataset.inputs.images is None:
+        raise dataset.lack_of_labels("Only texts and pictures can be sorted by a class's name.")
     if not dataset.wordings:
         raise dataset.lack_of_labels("Only auto and labels-only can learn a class by its name.")
     if not all(dataset.wordings[index] for index in dataset.lacking):
         raise dataset.lack_of_labels("A class without one needs a name or description in words.")
     if sum(map(bool, dataset.wordings)) < 2:
         raise dataset.lack_of_labels("Its name helps only if other classes are described too.")
-    if dataset.inputs.table is not None:
-        progress.notice("Some classes have only a name, so only the text is used.")
-    return choose_encoders(replace(dataset.inputs, table=None), dataset.labeled, asked)

@@ -48,7 +48,7 @@ def served_form(
     """For `auto`, the student. A named method stays exact, and carries its student for export."""
     config = context.config
     is_auto = isinstance(config.method, Auto)
-    if not (is_auto or context.labels_all):
+    if not (is_auto or (context.labels_all and len(rows.training))):  # Names alone give no rows.
         return teacher
     features = ScaledFeatures(encoded.take(rows.training))
     for space in (m.space for m in stack.members if len(m.space) == len(rows.training)):

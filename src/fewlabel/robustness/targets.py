@@ -14,6 +14,7 @@ from fewlabel.core.extras import require
 from fewlabel.data import Inputs
 from fewlabel.encoders import FeatureBlock, encode
 from fewlabel.encoders.image import ImageEncoder, Pixels
+from fewlabel.encoders.pretrained import ImageModel
 from fewlabel.encoders.pretrained.image_engines import TorchImage
 from fewlabel.encoders.scaling import CountScaler
 from fewlabel.fitting.distillation import distilled
@@ -92,11 +93,14 @@ class EndToEnd(nn.Module):
         assert isinstance(self.encoder, ImageEncoder)
         if isinstance(frozen := self.encoder.model, Pixels):
             self.transform = ImageTransform(3, frozen.side, frozen.side)
-        else:
-            folder = frozen.checked_folder()
-            self.engine = TorchImage(folder, frozen.size, frozen.preprocessing_in(folder))
-            self.transform = ImageTransform(self.engine.channels, frozen.size, frozen.size)
-            self.networks.append(self.engine.tower)
+            return
+        self.engines = []
+        for each in _vision_models(model):
+            folder = each.checked_folder()
+            self.engines.append(TorchImage(folder, each.size, each.preprocessing_in(folder)))
+        side = max(engine.side for engine in self.engines)
+        self.transform = ImageTransform(max(e.channels for e in self.engines), side, side)
+        self.networks.extend(engine.tower for engine in self.engines)
 
     @staticmethod
     def supports(model: Model) -> bool:
@@ -104,7 +108,9 @@ class EndToEnd(nn.Module):
         first, *others = model.encoders
         if isinstance(first, TrainedNetwork):
             return not isinstance(first.blueprint.feed, TokenTransform | WordTransform)
-        return isinstance(first, ImageEncoder) and not others
+        if others:
+            return len(_vision_models(model)) == len(model.encoders)
+        return isinstance(first, ImageEncoder)
 
     @property
     def bounds(self) -> Bounds:
@@ -124,12 +130,26 @@ class EndToEnd(nn.Module):
             return features_and_scores(self.networks, rows)
         if not self.networks:
             return [rows.permute(0, 2, 3, 1).flatten(1)]
-        gain, offset = map(rows.new_tensor, (255 * self.engine.gain, self.engine.offset))
-        return [nn.functional.normalize(self.networks[0](rows * gain - offset))]
+        pairs = zip(self.networks, self.engines, strict=True)
+        return [nn.functional.normalize(net(_pixels_for(engine, rows))) for net, engine in pairs]
 
     def forward(self, rows: Tensor) -> Tensor:
         """The student's logits."""
         return _logits(self.student, self.encode(rows)).float()
+
+
+def _vision_models(model: Model) -> list[ImageModel]:
+    models = (each.model for each in model.encoders if isinstance(each, ImageEncoder))
+    return [each for each in models if isinstance(each, ImageModel)]
+
+
+def _pixels_for(engine: TorchImage, pictures: Tensor) -> Tensor:
+    """Pictures from 0 to 1, at the size and scale that the engine's tower takes."""
+    if pictures.shape[1] > engine.channels:
+        pictures = pictures.mean(1, keepdim=True)
+    if pictures.shape[2] > engine.side:
+        pictures = nn.functional.interpolate(pictures, engine.side, mode="bicubic", antialias=True)
+    return pictures * pictures.new_tensor(255 * engine.gain) - pictures.new_tensor(engine.offset)
 
 
 def attack_target(model: Model, inputs: Inputs) -> AttackTarget:

@@ -105,6 +105,14 @@ def test_one_busy_answer_does_not_end_a_download(server, request_, status):
     assert (model.revision, model.recipe.pooling) == (POOLED, "cls")
 
 
+def test_a_large_download_is_announced_with_its_size_before_it_starts(server, monkeypatch):
+    monkeypatch.setattr(hub, "_LARGE_BYTES", 1000)
+    server.commits[POOLED]["model.safetensors"] = bytes(2_500_000)
+    server.troubles[f"GET /{NAME}/resolve/{POOLED}/model.safetensors"] = 403
+    with pytest.warns(UserWarning, match=rf"{NAME} \(3 MB\)"), pytest.raises(FewLabelError):
+        text_model(NAME)
+
+
 @pytest.mark.parametrize("revision", REFS)
 def test_a_revision_is_fetched_once_and_stored_as_its_commit(server, revision, tmp_path):
     model = text_model(f"{NAME}@{revision}:16")

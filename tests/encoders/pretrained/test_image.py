@@ -10,7 +10,7 @@ from sklearn.datasets import load_sample_images
 from sklearn.preprocessing import normalize
 
 from fewlabel.core.errors import FewLabelError
-from fewlabel.encoders.pretrained import image, image_model
+from fewlabel.encoders.pretrained import image, image_model, weights
 from fewlabel.encoders.pretrained.image_engines import OnnxImage, TorchImage
 
 
@@ -41,8 +41,9 @@ def peer(folder, pictures, side):
         ("vit", "AutoModelForImageClassification", 48, OnnxImage),
         ("deit", "DeiTForImageClassification", 32, TorchImage),
         ("resnet", "AutoModelForImageClassification", 40, TorchImage),
-        ("clip", "AutoModel", 48, TorchImage),
-        ("siglip", "AutoModel", 32, TorchImage),
+        ("clip", "AutoModel", 48, OnnxImage),
+        ("siglip", "AutoModel", 32, OnnxImage),
+        ("siglip", "AutoModel", 24, OnnxImage),
     ],
 )
 def test_models_match_transformers(tiny_image, pictures, architecture, head, side, engine):
@@ -51,6 +52,29 @@ def test_models_match_transformers(tiny_image, pictures, architecture, head, sid
     vectors = model.encode(pictures)
     assert isinstance(image.image_engine(model)[0], engine)
     np.testing.assert_allclose(vectors, peer(folder, pictures, side), atol=1e-4)
+
+
+@pytest.mark.usefixtures("float32")
+@pytest.mark.parametrize("architecture", ["clip", "siglip"])
+@pytest.mark.parametrize("is_converted", [True, False])
+def test_captions_match_transformers(tiny_image, monkeypatch, architecture, is_converted):
+    import torch
+    from transformers import AutoModel, AutoTokenizer
+
+    folder, captions = tiny_image(architecture), ["a Cat", "dog", "far too long " * 9]
+    if not is_converted:
+        monkeypatch.setattr(weights, "_MOST_BYTES", 0)
+    padded = {"padding": "max_length", "truncation": True, "max_length": 32}
+    tokens = AutoTokenizer.from_pretrained(folder)([c.lower() for c in captions], **padded)
+    with torch.inference_mode():
+        peer = AutoModel.from_pretrained(folder).get_text_features(torch.tensor(tokens.input_ids))
+    vectors = image_model(str(folder)).encode_captions(captions)
+    np.testing.assert_allclose(vectors, peer.pooler_output, atol=1e-4)
+
+
+def test_a_clip_model_of_format_1_keeps_its_exact_vectors(tiny_image, pictures):
+    model = replace(image_model(str(tiny_image("clip"))), preprocessing=None)
+    np.testing.assert_allclose(model.encode(pictures), peer(model.folder, pictures, 32), atol=1e-4)
 
 
 def with_processor(model, target, name, **settings):

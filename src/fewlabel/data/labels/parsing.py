@@ -291,8 +291,8 @@ def _indexed(
     classes = sorted(known.union(given))
     if not classes:
         raise FewLabelError(
-            f"{where} has no labels. {cure}, or give --classes, with texts, --guesses or a "
-            "--teacher. `fewlabel suggest` picks good rows to start with."
+            f"{where} has no labels. {cure}, or give --classes, with texts, pictures, --guesses "
+            "or a --teacher. `fewlabel suggest` picks good rows to start with."
         )
     if positive is not None:
         if (found := class_finder(np.array(classes))(cell_text(positive))) == UNKNOWN_CLASS:

@@ -7,6 +7,7 @@ from fewlabel.encoders.pretrained.long_texts import WholeText
 ENGLISH_TEXT_MODEL = "intfloat/e5-small-v2:128"
 MULTILINGUAL_TEXT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2:128"
 DEFAULT_IMAGE_MODEL = "facebook/dinov2-small:168"
+PICTURE_AND_TEXT_MODEL = "google/siglip2-base-patch16-224:160"
 
 _SAMPLE_ROWS = 200
 _SAMPLE_CHARACTERS = 300

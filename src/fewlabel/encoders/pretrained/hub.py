@@ -1,12 +1,13 @@
 """Finds a model of the Hugging Face hub on disk, and downloads it only if it is not there."""
 
+import math
 import re
 import time
 from contextlib import suppress
 from pathlib import Path
 
 from fewlabel.core.errors import FewLabelError
-from fewlabel.core.progress import notice
+from fewlabel.core.progress import notice, warn
 from fewlabel.encoders.pretrained import files
 from fewlabel.encoders.pretrained.cache import cache_path, read_checked, write_checked
 from fewlabel.encoders.pretrained.files import Sort
@@ -18,6 +19,7 @@ _MODULES = "modules.json"
 _ANSWER_SECONDS = 10
 _BUSY_STATUSES = (408, 429, 500, 502, 503, 504)
 _PAUSE_SECONDS = (1, 3, 9)
+_LARGE_BYTES = 500_000_000
 
 
 def snapshot(
@@ -41,8 +43,7 @@ def snapshot(
     if folder and (sort == "image" or pools_by_mean or _pooling_is_known(name, folder)):
         return folder
     try:
-        with quietly():
-            return _download_patiently(name, sort, revision)
+        return _download_patiently(name, sort, revision)
     except FewLabelError:
         raise
     except Exception as error:  # The hub's client raises its HTTP library's types too.
@@ -105,28 +106,46 @@ def _download_patiently(name: str, sort: Sort, revision: str) -> Path:
 
 def _download(name: str, sort: Sort, revision: str) -> Path:
     """File by file, since `snapshot_download` settles for a partial copy when a request fails."""
-    from huggingface_hub import hf_hub_download, model_info
+    from huggingface_hub import model_info
 
-    # Unlike a download, this fails at once when there is no network.
-    info = model_info(name, revision=revision, timeout=_ANSWER_SECONDS)
+    with quietly():  # Unlike a download, this fails at once when there is no network.
+        info = model_info(name, revision=revision, timeout=_ANSWER_SECONDS)
     listed = [file.rfilename for file in info.siblings or []]
     settings, weights = (files.among(listed, kind) for kind in (files.SETTINGS, files.WEIGHTS))
     if not settings:
         raise FewLabelError(f"{name} is not a model: it has no config.json. Name another.")
     for file in settings:
-        path = Path(hf_hub_download(name, file, revision=info.sha))
+        path = _fetch(name, file, info.sha)
     folder = path.parents[file.count("/")]
     files.check_settings(folder, name, sort)
     if sort == "text" and _MODULES not in listed:
         write_checked(_no_modules_note(name, folder.name), b"")
-    if not all((folder / file).is_file() for file in weights):
-        notice(f"Downloading {name}")
-    for file in weights:
-        hf_hub_download(name, file, revision=info.sha)
+    if missing := [file for file in weights if not (folder / file).is_file()]:
+        _announce(name, missing, info.sha)
+    for file in missing:
+        _fetch(name, file, info.sha)
     files.check_weights(folder, name)
     # Asked by the revision's name, the library remembers its commit, for use without a network.
-    hf_hub_download(name, settings[0], revision=revision)
+    _fetch(name, settings[0], revision)
     return folder
+
+
+def _fetch(name: str, file: str, revision: str | None) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    with quietly():
+        return Path(hf_hub_download(name, file, revision=revision))
+
+
+def _announce(name: str, weights: list[str], revision: str | None) -> None:
+    """Say how much is about to be downloaded. If that is much, even where notices are hidden."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+    urls = (hf_hub_url(name, file, revision=revision) for file in weights)
+    with quietly():  # Mirrors leave the sizes out of a model's listing.
+        size = sum(get_hf_file_metadata(url).size or 0 for url in urls)
+    amount = f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{math.ceil(size / 1e6)} MB"
+    (warn if size >= _LARGE_BYTES else notice)(f"Downloading {name} ({amount}), once.")
 
 
 def _status(error: BaseException) -> int | None:

@@ -1,7 +1,7 @@
 """Any Hugging Face vision model, frozen."""
 
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -45,7 +45,7 @@ class ImageModel(ModelReference):
             engine, identity = image_engine(self)
             return encode_rows(engine, identity, images, keys, blank, f"Encoding with {self.label}")
 
-    @property
+    @cached_property
     def reads_captions(self) -> bool:
         """Whether this is a picture-and-text model, with its text tower and tokenizer."""
         folder = self.checked_folder()

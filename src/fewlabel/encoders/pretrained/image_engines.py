@@ -23,7 +23,7 @@ class _ImageEngine:
     """Decodes a batch only when it runs, so that few pictures are in memory at once."""
 
     def __init__(self, folder: Path, side: int, preprocessing: Preprocessing) -> None:
-        self._folder, self._side = folder, side
+        self._folder, self.side = folder, side
         self._config = read_settings(folder / "config.json")
         self._rows_per_batch, self.channels = 1, self._config.get("num_channels", 3)
         self.resample, self.bgr = Image.Resampling(preprocessing.resample), preprocessing.bgr
@@ -44,11 +44,11 @@ class _ImageEngine:
         raise NotImplementedError
 
     def _pixels(self, source: ImageSource) -> np.ndarray | None:
-        image = open_image(source, self._side)
+        image = open_image(source, self.side)
         if image is None or 0 in image.size:
             return None
         # The whole picture is squeezed in: a crop could cut off what tells the classes apart.
-        image = image.resize((self._side, self._side), self.resample)
+        image = image.resize((self.side, self.side), self.resample)
         if self.channels == 1:
             image = image.convert("L")
         channels = np.ascontiguousarray(np.atleast_3d(np.asarray(image)).transpose(2, 0, 1))
@@ -67,12 +67,12 @@ class OnnxImage(_ImageEngine, ConvertedModel):
         self._rows_per_batch = max(1, TOKENS_PER_BATCH // tokens)
 
     def build(self, int8: bool) -> bytes:
-        return vit.build(self._config, Weights(self._folder), self._side, int8)
+        return vit.build(self._config, Weights(self._folder), self.side, int8)
 
     def pool(self, states: Array) -> Array:
         """The pictures' vectors, from the graph's output."""
         # As in DINOv2's own linear classifier: the class token and the mean patch.
-        parts = [states[:, :1].mean(1), states[:, 1 : 1 + self._side**2].mean(1)]
+        parts = [states[:, :1].mean(1), states[:, 1 : 1 + self.side**2].mean(1)]
         return namespace(states).hstack(parts)
 
     def probe(self, forward: Forward) -> np.ndarray:
@@ -89,7 +89,7 @@ class OnnxClipImage(OnnxImage):
     """Runs the vision tower of CLIP and SigLIP on ONNX Runtime."""
 
     def build(self, int8: bool) -> bytes:
-        return clip.build_vision(clip.Tower(self._folder, "vision"), self._side, int8)
+        return clip.build_vision(clip.Tower(self._folder, "vision"), self.side, int8)
 
     def pool(self, states: Array) -> Array:
         return states[:, 0]

@@ -10,7 +10,8 @@ from fewlabel.fitting.teachers.costly import CostlyTeacher
 from fewlabel.fitting.teachers.entailment import Entailment
 from fewlabel.fitting.teachers.function import Function
 from fewlabel.fitting.teachers.guesses import Guesses
-from fewlabel.fitting.teachers.naming import Remembered, is_function, is_url
+from fewlabel.fitting.teachers.naming import Remembered, is_function, is_model, is_url, teacher_name
+from fewlabel.fitting.teachers.zero_shot_pictures import ZeroShotPictures
 
 
 def choose_teachers(dataset: Dataset, context: FitContext) -> list[Teacher]:
@@ -23,6 +24,8 @@ def choose_teachers(dataset: Dataset, context: FitContext) -> list[Teacher]:
     for named in context.config.teachers:
         if callable(named):
             teachers.append(Function(named, dataset, context))
+        elif dataset.inputs.images is not None and is_model(name := teacher_name(named)):
+            teachers.append(ZeroShotPictures(name, dataset, context))  # quick enough for any fit
         elif isinstance(named, Remembered):
             teachers += _remembered(named.name, dataset, context)
         else:

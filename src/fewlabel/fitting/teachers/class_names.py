@@ -2,20 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TypeGuard
 
 import numpy as np
 from scipy import sparse
 
 from fewlabel.core.matrices import unit_rows
-from fewlabel.data import Inputs
 from fewlabel.encoders import Encoder, FeatureBlock, FeatureStore, Preprocessor
 from fewlabel.encoders.block import stacked_blocks
+from fewlabel.encoders.image import ImageEncoder
+from fewlabel.encoders.pretrained import ImageModel
 from fewlabel.encoders.text import TextEncoder
 from fewlabel.fitting.teachers.base import FeatureTeacher
 from fewlabel.model.scorers.base import LinearScorer
 
-# A bare name lies far from whole sentences, so it is put into some as well.
-_PHRASES = ("{}", "This text is about {}.", "It is {}.")
+
+def reads_names(encoder: Encoder) -> TypeGuard[TextEncoder | ImageEncoder]:
+    """Whether the encoder can place a class's wording among the rows."""
+    if isinstance(encoder, ImageEncoder):
+        return isinstance(encoder.model, ImageModel) and encoder.model.reads_captions
+    return isinstance(encoder, TextEncoder)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,16 +39,11 @@ class ClassNames(FeatureTeacher):
     def encoded(cls, wordings: Sequence[str], encoders: Sequence[Encoder]) -> "ClassNames | None":
         """The wordings as the encoders read them. None if they have nothing to read."""
         worded = np.array([bool(wording) for wording in wordings], dtype=bool)
-        readers = [encoder for encoder in encoders if isinstance(encoder, TextEncoder)]
+        readers = [encoder for encoder in encoders if reads_names(encoder)]
         if worded.sum() < 2 or not readers:
             return None
-        blocks = {}
-        for encoder in readers:
-            phrased = (Inputs.of_texts([p.format(w) for w in wordings]) for p in _PHRASES)
-            first, *others = (encoder.encode(inputs)[0] for inputs in phrased)
-            mean = sum((other.values for other in others), first.values) / len(_PHRASES)
-            blocks[first.name] = replace(first, values=mean)
-        return cls(blocks, worded)
+        blocks = (reader.encode_names(wordings) for reader in readers)
+        return cls({block.name: block for block in blocks}, worded)
 
     def below(self, block: FeatureBlock) -> FeatureBlock:
         """The block with the names as further rows."""

@@ -66,6 +66,11 @@ def is_function(name: str) -> bool:
     return name.startswith(_FUNCTION)
 
 
+def is_model(name: str) -> bool:
+    """Whether a teacher's name is that of a pretrained model or its folder."""
+    return not (is_url(name) or is_function(name))
+
+
 def _check_url(url: str) -> None:
     """The errors do not quote the URL, which may hold a secret."""
     address = url.partition("#")[0]

@@ -236,6 +236,16 @@ def test_a_model_that_reasons_gets_its_own_settings(server, ask, objection):
     assert len(server.requests) == 21
 
 
+def test_a_server_that_is_down_is_needed_only_for_new_answers(server, ask):
+    scores, _ = ask()
+    server.shutdown()
+    server.server_close()
+    np.testing.assert_array_equal(ask()[0], scores)
+    server.url += "/other"
+    with pytest.raises(FewLabelError, match="Cannot reach"):
+        ask()
+
+
 def test_of_several_models_one_must_be_named(server, ask):
     server.models = ["small", "large"]
     with pytest.raises(FewLabelError, match="several models: 'small', 'large'"):

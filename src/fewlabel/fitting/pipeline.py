@@ -47,10 +47,9 @@ def fit_classifier(dataset: Dataset, context: FitContext) -> FitResult:
         chosen: list[Teacher] = []  # before any encoding, so that a faulty one is found at once
         processes.on_first(lambda: chosen.extend(choose_teachers(dataset, context)))
         rows, encoded = encode_training_rows(dataset, context)
-        fits = {"classify": partial(fit_on_features, chosen=chosen), "multilabel": fit_label_sets}
-        result = processes.on_first(
-            lambda: fits[context.config.task](dataset, rows, encoded, context)
-        )
+        is_multilabel = context.config.task == "multilabel"
+        fit = fit_label_sets if is_multilabel else partial(fit_on_features, chosen=chosen)
+        result = processes.on_first(lambda: fit(dataset, rows, encoded, context))
         result = replace(result, encoded=encoded)
         if context.labels_all:
             rest = np.setdiff1d(np.arange(len(inputs)), encoded.held)

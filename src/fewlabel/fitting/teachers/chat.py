@@ -13,7 +13,13 @@ from fewlabel.data.labels.classes import descriptions_of
 from fewlabel.data.values.cells import cell_text
 from fewlabel.fitting.context import FitContext
 from fewlabel.fitting.teachers.answer_cache import AnswerCache
-from fewlabel.fitting.teachers.chat_client import KEY_VARIABLE, ChatClient, RefusedError
+from fewlabel.fitting.teachers.chat_client import (
+    ANY_MODEL,
+    KEY_VARIABLE,
+    ChatClient,
+    RefusedError,
+    UnreachableError,
+)
 from fewlabel.fitting.teachers.chat_prompt import (
     EXAMPLE_CHARACTERS,
     ROW_CHARACTERS,
@@ -48,7 +54,7 @@ class Chat(CostlyTeacher):
         self.url, _, model = url.partition("#")
         self.url = self.url.rstrip("/").removesuffix("/chat/completions")
         self.model = model or self._served_model(may_send)
-        super().__init__(self.model if self.model != "default" else self.url, dataset, context)
+        super().__init__(self.url if self.model == ANY_MODEL else self.model, dataset, context)
         self._names = [cell_text(name) for name in dataset.classes]
         descriptions = descriptions_of(dataset.classes, context.config.classes or {})
         self._instructions = instructions(self._names, descriptions, dataset.schema.label)
@@ -79,8 +85,9 @@ class Chat(CostlyTeacher):
             history.append(str(described), described)
         key = f", with the key in {KEY_VARIABLE}" if self._client.has_key else ""
         examples = f" and {counted(len(self._shown), 'labeled example')}" if self._shown else ""
+        where = self.url if self.model == ANY_MODEL else f"{self.model} at {self.url}"
         progress.warn(
-            f"Sending {counted(len(rows), 'row')}{examples} to {self.model} at {self.url}{key}. "
+            f"Sending {counted(len(rows), 'row')}{examples} to {where}{key}. "
             "--teacher-rows sets how many."
         )
 
@@ -122,12 +129,16 @@ class Chat(CostlyTeacher):
         return scores
 
     def _served_model(self, may_send: bool) -> str:
-        """The server's one model. If it may not be asked, the one that it had last."""
+        """The server's one model. If it is down or may not be asked, the one that it had last."""
         served = AnswerCache(("model at", self.url))
         model = served.read().get("model")
-        if may_send and model != (now := self._client.only_model()):
-            served.append("model", model := now)
-        return model or "default"
+        try:
+            if may_send and model != (now := self._client.only_model()):
+                served.append("model", model := now)
+        except UnreachableError:  # The cache may hold every answer that is needed.
+            if model is None:
+                raise
+        return model or ANY_MODEL
 
     def _described(self, rows: list[int]) -> Examples:
         return [[self.keys[row], int(self.dataset.labels[row])] for row in rows]

@@ -11,6 +11,7 @@ from fewlabel.core.errors import FewLabelError
 from fewlabel.core.wording import listed, shortened
 
 KEY_VARIABLE = "OPENAI_API_KEY"
+ANY_MODEL = "default"  # for a server that lists none, which takes any name
 RETRIES, TIMEOUT_SECONDS = 5, 120
 _BRIEF = {"temperature": 0, "max_tokens": 64}
 _ABOUT_THE_REQUEST = (400, 413, 422)
@@ -19,6 +20,10 @@ _THOUGHTS = re.compile(r"<think>.*?(</think>|\Z)|\A.*?</think>", re.DOTALL)
 
 class RefusedError(FewLabelError):
     """The server refused one request, and may accept another."""
+
+
+class UnreachableError(FewLabelError):
+    """No connection to the server could be made."""
 
 
 class ChatClient:
@@ -62,7 +67,7 @@ class ChatClient:
                 f"{self.url} has several models: {listed(names)}. Name one after the URL, as in "
                 f"{self.url}#{names[0]}"
             )
-        return names[0] if names else "default"  # A server that lists none takes any name.
+        return names[0] if names else ANY_MODEL
 
     def reply(self, model: str, messages: list[Any]) -> str:
         """The model's reply, without any thoughts.
@@ -99,14 +104,15 @@ class ChatClient:
         if isinstance(error, openai.APITimeoutError):
             return FewLabelError(f"{self.url} did not answer in time. Try again later.")
         if not isinstance(error, openai.APIStatusError):
-            return FewLabelError(f"Cannot reach {self.url}. Check the URL, and that it is running.")
+            return UnreachableError(f"Cannot reach {self.url}. Check the URL and the server.")
         status = error.status_code
         failure = f"{self.url} answered with HTTP {status}"
         if status in (401, 403):  # These replies tend to quote a part of the key.
             return FewLabelError(f"{failure}. Put a key that it accepts in {KEY_VARIABLE}.")
         if status < 400:
             return FewLabelError(f"{failure}, a redirect, which is not followed. Name the new URL.")
-        body = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
+        if isinstance(body := error.body, dict):
+            body = body.get("message") or body.get("detail") or body
         said = str(body or "").replace(self._key or "\0", "[key]")
         if said := shortened(" ".join(said.split()), 200).rstrip("."):
             failure += f": {said!r}"

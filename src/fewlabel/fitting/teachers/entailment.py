@@ -12,7 +12,7 @@ from fewlabel.data.labels.classes import wordings_of
 from fewlabel.encoders import FeatureStore, choose_encoders, fit_preprocessors
 from fewlabel.encoders.pretrained import TextModel
 from fewlabel.encoders.pretrained.device import has_bfloat16, has_gpu, loading
-from fewlabel.encoders.pretrained.files import read_settings
+from fewlabel.encoders.pretrained.files import OFFLINE_ENCODER, read_settings
 from fewlabel.encoders.text import TextEncoder
 from fewlabel.fitting.context import FitContext
 from fewlabel.fitting.teachers.answer_cache import AnswerCache
@@ -41,7 +41,10 @@ class Entailment(CostlyTeacher):
                 f"The teacher {given} needs each class in words, but {listed(lacking)} says "
                 "nothing. Describe the classes with --classes."
             )
-        self.reference = TextModel.named(given)
+        try:
+            self.reference = TextModel.named(given)
+        except FewLabelError as error:  # Its advice is for an encoder.
+            raise FewLabelError(str(error).replace(OFFLINE_ENCODER["text"], "no teacher")) from None
         self.folder = self.reference.checked_folder()
         self.entailed = _entailment_output(self.folder, given)
         super().__init__(self.reference.name.rpartition("/")[2], dataset, context)
@@ -108,7 +111,7 @@ class Entailment(CostlyTeacher):
         sample = FeatureStore.holding(encoders, inputs, np.argsort(self.keys)[:_SCALING_ROWS])
         preprocessor = fit_preprocessors(sample.blocks, seed=0)[0]
         names = ClassNames.encoded(self.wordings, encoders)
-        if (scorer := names and names.scorer(sample, preprocessor)) is None:
+        if names is None or (scorer := names.scorer(sample, preprocessor)) is None:
             raise FewLabelError("The encoder cannot tell the classes' names apart. Describe them.")
         scores = preprocessor.vectors(sample.take(rows)) @ scorer.weights
         return np.argsort(-scores, axis=1, kind="stable")[:, :MOST_CLASSES].tolist()

@@ -18,6 +18,7 @@ from fewlabel import FewLabelError
 from fewlabel.fitting.teachers import chat_client
 from fewlabel.fitting.teachers.chat_prompt import class_in_reply
 from fewlabel.methods import Auto
+from fewlabel.server.labeling import jobs
 
 KEY = "sk-not-a-real-key"
 QUICK = {"encoder": "tfidf", "method": Auto(candidates="linear,poisson")}
@@ -111,8 +112,10 @@ def test_a_run_announces_caps_and_keeps_its_answers_and_a_stored_run_sends_nothi
 
     server.paths.clear()
     opened = fewlabel.open_run(tmp_path / "run")
-    assert any("only its earlier answers" in note for note in opened.refit()["notes"])
-    assert [each["name"] for each in opened.report["teachers"]].count("tiny") == 1
+    jobs.refit(tmp_path / "run", 5, quick=False)  # as the labeling page does
+    report = fewlabel.open_run(tmp_path / "run").report
+    assert any("only its earlier answers" in note for note in report["notes"])
+    assert report["teachers"][-1]["answered"] == len(server.requests)
     with pytest.MonkeyPatch.context() as elsewhere:
         elsewhere.setenv("FEWLABEL_CACHE", str(tmp_path / "another machine"))
         with pytest.warns(UserWarning, match="Fitted without the teacher http"):

@@ -70,6 +70,15 @@ def test_guesses_are_no_input_and_are_hidden_from_whoever_labels(tmp_path):
     assert [column.name for column in run.model.model_.schema.columns] == ["text"]
 
 
+def test_guesses_may_be_in_the_unlabeled_rows_alone():
+    X, truth = blobs(60)
+    frame = pd.DataFrame(X).add_prefix("x")
+    labeled, pool = frame.assign(label=truth)[:12], frame.assign(old=truth)[12:]
+    run = fewlabel.fit(labeled, unlabeled=pool, guesses="old", method=QUICK["method"])
+    assert run.report["teachers"][0]["answered"] == 48
+    assert run.predictions["old"].isna().sum() == 12
+
+
 def test_guesses_that_are_also_a_column_of_x_are_no_feature():
     X, truth = blobs(60)
     frame = pd.DataFrame(X).add_prefix("x").assign(old=truth % 2)

@@ -98,9 +98,8 @@ class FitConfig:
             )
         if not isinstance(self.method, BlendMethod):
             raise FewLabelError(
-                f"The method {self.method.name} cannot use guesses or teachers: only auto and "
-                "labels-only weigh them against the labels. Leave out the method, or --guesses "
-                "and --teacher."
+                f"The method {self.method.name} cannot use guesses or teachers: only auto weighs "
+                "them against the labels. Leave out the method, or --guesses and --teacher."
             )
 
     def wordings(self, dataset: Dataset) -> list[str]:

@@ -79,8 +79,9 @@ class Source:
     def _joined(self, name: str) -> pd.Series:
         pieces = [sheet.cells_or_blanks(name) for sheet in self.sheets]
         types = {piece.dtype for piece in pieces if piece.notna().any()}
-        if len(types) == 1:
-            dtype = types.pop()
+        dtype = types.pop() if len(types) == 1 else None
+        has_no_blank = isinstance(dtype, np.dtype) and dtype.kind in "iub"
+        if dtype is not None and not (has_no_blank and any(p.dtype != dtype for p in pieces)):
             pieces = [
                 piece if piece.dtype == dtype else pd.Series([None] * len(piece), dtype=dtype)
                 for piece in pieces

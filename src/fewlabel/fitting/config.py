@@ -118,7 +118,9 @@ class FitConfig:
         method, settings = copy(self.method), self.method.get_params()
         if "pool_rows" in settings and not self.trains_a_network:
             method.set_params(pool_rows=min(settings["pool_rows"] or _QUICK_POOL, _QUICK_POOL))
-        teachers = [Remembered(each) if isinstance(each, str) else each for each in self.teachers]
+        teachers: list[NamedTeacher] = [
+            Remembered(each) if isinstance(each, str) else each for each in self.teachers
+        ]
         keeps_names = self.effort == "full" and bool(self.classes)
         return replace(
             self, method=method, effort="fast", teachers=teachers, keeps_names=keeps_names

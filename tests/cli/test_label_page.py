@@ -17,7 +17,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
-from samples import stripes, tickets
+from samples import stripes, tagged_tickets, tickets
 
 from fewlabel.server.labeling.session import LabelingSession
 from fewlabel.workflow.folder import RunFolder
@@ -383,3 +383,36 @@ def test_the_labels_of_format_1_open_and_take_more(tmp_path):
 def test_a_wrong_start_is_explained(fewlabel, arguments, message):
     start_run(FitOptions("tickets.csv"), Path("run"))
     assert message in fewlabel(f"label {arguments}", fails=True)
+
+
+def test_several_labels_are_toggled_by_keyboard_and_refitted(browser, tmp_path):
+    frame, truth = tagged_tickets(60, 0)
+    frame[["text"]].to_csv(tmp_path / "rows.csv", index=False)
+    with served(tmp_path, "rows.csv --out run --task multilabel --encoder tfidf") as url:
+        tab = Tab(browser, url, tmp_path)
+        row = tab.label("login")
+        assert (tab.label("billing"), tab.label("spam"), tab.label("spam")) == (row, row, row)
+        assert tab["#confirm"].inner_text() == "Save: login, billing"
+        tab.press("Enter")
+        assert tab.stored() == {row: '["billing", "login"]'}
+
+        tab.press("ArrowLeft")  # undoes it
+        tab.press("Enter")
+        assert tab.stored() == {row: "[]"}
+        for _ in range(9):
+            for name in truth[tab.row()]:
+                tab.label(name)
+            tab.press("Enter")
+        assert "refit done: 10 labels" in tab.news()
+        assert tab.report()["task"] == "multilabel"
+
+        tab.press("ArrowDown")
+        tab.press(" ")
+        assert tab["#classes [aria-checked=true]"].count() == 1
+        tab.click("#saved")
+        tab.page.get_by_role("button", name="login").click()
+        tab["#new-name"].fill("access")
+        tab.click("#rename")
+        names = {name for text in tab.stored().values() for name in json.loads(text)}
+        assert names == {"access", "billing", "shipping"}
+        tab.page.context.close()

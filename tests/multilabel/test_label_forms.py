@@ -39,6 +39,7 @@ def expected():
         (FRAME, "lists.jsonl", {}),
         (FRAME, "printed.csv", {}),
         (written(np.array), "arrays.csv", {}),
+        (written(lambda has: list(np.array(has))), "scalars.csv", {}),
         (written(json.dumps), "json.xlsx", {}),
         (written(lambda has: "; ".join(has) or "none"), "joined.csv", {"task": "multilabel"}),
         (written(lambda has: " ".join(has[::-1]) or "[]"), "spaced.csv", {"label_separator": " "}),

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pandas as pd
 import pytest
-from samples import TOPICS, orders, stripes, tickets
+from samples import TOPICS, orders, stripes, tagged_tickets, tickets
 
 import fewlabel
 from fewlabel import FewLabelError
@@ -308,3 +308,15 @@ def test_the_class_in_a_reply(reply, expected):
     classes = np.array(["a", "card_lost", "not spam", "spam"])
     index = class_in_reply(reply, classes)
     assert (classes[index] if index >= 0 else None) == expected
+
+
+def test_an_llm_teaches_several_labels_a_row(server):
+    frame, truth = tagged_tickets(120, 16)
+    known = dict(zip(frame["text"], truth, strict=True))
+    server.respond = lambda request: "\n".join(known[asked(request)]) or "none"
+    run = fewlabel.fit(frame, encoder="tfidf", teacher=server.url, teacher_rows=60)
+    system, example, reply, *_ = (each["content"] for each in server.requests[0]["messages"])
+    assert "all labels that apply" in system
+    assert reply == ("\n".join(known[example]) or "none")
+    teacher = run.report["teachers"][-1]
+    assert (teacher["answered"], teacher["accuracy"]["estimate"]) == (len(server.requests), 1)

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from samples import orders, tickets
+from samples import orders, tagged_tickets, tickets
 
 import fewlabel
 from fewlabel import FewLabelError
@@ -69,3 +69,13 @@ def test_what_an_entailment_model_cannot_do_is_refused(teacher_of, judge, tiny_t
         teacher_of(TEXTS, None, judge, [0, 1])
     with pytest.raises(FewLabelError, match="cannot read table input"):
         teacher_of(orders(40)[0].drop(columns="city"), None, judge, ["web", "store"])
+
+
+def test_with_several_labels_a_row_each_is_judged_by_itself(judge):
+    frame, _ = tagged_tickets(30, 12)
+    scores, answer = [], Entailment.answer
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Entailment, "answer", lambda *a: scores.append(answer(*a)) or scores[-1])
+        fewlabel.fit(frame, encoder="tfidf", teacher=judge, teacher_rows=20)
+    assert scores
+    assert all(abs(sum(score for _, score in each) - 1) > 1e-4 for each in scores)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import ClassVar, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -137,6 +137,8 @@ class Dataset:
     positive: int | None = None  # an index into `classes`, if the user named the class to find
     guesses: dict[str, np.ndarray] = field(default_factory=dict)  # by column, coded like `labels`
 
+    is_multilabel: ClassVar[bool] = False
+
     @property
     def schema(self) -> Schema:
         return self.inputs.schema
@@ -177,9 +179,13 @@ class MultiLabelDataset(Dataset):
     ----------
     sets : ndarray of shape (sets, classes)
         1 where a set has the class, 0 where it does not, and NaN where that is unknown.
+    guesses : dict of ndarray of shape (rows, classes)
+        Like `sets`, but for each row.
     """
 
     sets: np.ndarray = field(kw_only=True)
+
+    is_multilabel: ClassVar[bool] = True
 
     @property
     def lacking(self) -> np.ndarray:

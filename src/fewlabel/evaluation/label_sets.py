@@ -59,12 +59,18 @@ def assess_held_out(
     """Assess out-of-fold predictions, and allow for the final model's further labels."""
     found = assess_sets("cross-validation", truth, own, baseline, units, VARIANCE_INFLATION)
 
-    def raised(figure: Estimate) -> Estimate:
+    counts = (truth == 1).sum(axis=0)
+    # Holding a row out takes a large share of a rare label's examples, and macro-F1 feels that.
+    lost = float(np.mean(1 / counts[counts > 0])) / 2 if counts.any() else 0.0
+
+    def raised(figure: Estimate, more: float) -> Estimate:
         low, high = figure.interval or (0, 0)
-        high += LEARNING_ALLOWANCE * (1 - high)
+        high += (LEARNING_ALLOWANCE + more) * (1 - high)
         return replace(figure, interval=figure.interval and (low, high))
 
-    figures: dict = {name: raised(getattr(found, name)) for name in audit.SCORES}
+    figures: dict = {
+        name: raised(getattr(found, name), lost if "macro" in name else 0) for name in audit.SCORES
+    }
     return replace(found, **figures)
 
 

@@ -74,9 +74,7 @@ class FitConfig:
         if self.metric not in (None, *METRICS):
             raise FewLabelError(f"The metric must be accuracy or f1, not {self.metric!r}.")
 
-    def with_teachers(
-        self, guesses: Any, teachers: Any, rows: Any, task: str = "classify"
-    ) -> "FitConfig":
+    def with_teachers(self, guesses: Any, teachers: Any, rows: Any) -> "FitConfig":
         """Check and add columns of guesses and teachers, each given as one or as a list."""
         columns = [guesses] if isinstance(guesses, str) else [] if guesses is None else guesses
         if not isinstance(columns, list | tuple) or not all(isinstance(c, str) for c in columns):
@@ -85,15 +83,15 @@ class FitConfig:
             raise FewLabelError(f"A teacher's rows must be a number from 1 up, not {rows!r}.")
         teachers = checked_teachers(teachers)
         if columns or teachers:
-            self.check_takes_teachers(task)
+            self.check_takes_teachers()
         rows = None if rows is None else int(rows)
         return replace(self, guesses=list(columns), teachers=teachers, teacher_rows=rows)
 
-    def check_takes_teachers(self, task: str = "classify") -> None:
+    def check_takes_teachers(self) -> None:
         """Refuse a task or a method that would ignore guesses and teachers."""
-        if task != "classify":
+        if self.task == "generate":
             raise FewLabelError(
-                f"Guesses and teachers give each row one class, so the task {task} cannot use "
+                "Guesses and teachers name classes, so the task generate cannot use "
                 "them. Leave out --guesses and --teacher."
             )
         if not isinstance(self.method, BlendMethod):

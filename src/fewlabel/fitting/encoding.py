@@ -22,7 +22,7 @@ def encode_training_rows(
     """The readable rows by their part in the fit, and their features."""
     inputs, method, budget = dataset.inputs, context.config.method, context.budget
     encoders = _encoders(dataset, context)
-    if context.config.task == "multilabel" and inputs.texts and not context.config.encoders:
+    if dataset.is_multilabel and inputs.texts and not context.config.encoders:
         # One of several labels often hangs on a single word, which an embedding blurs.
         chosen = choose_encoders(inputs, dataset.labeled, ["tfidf"])
         encoders += [each for each in chosen if each.label == "tfidf"]

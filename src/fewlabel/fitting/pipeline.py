@@ -1,7 +1,6 @@
 """The fit of a classifier, from a dataset to a model and its assessment."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -47,9 +46,8 @@ def fit_classifier(dataset: Dataset, context: FitContext) -> FitResult:
         chosen: list[Teacher] = []  # before any encoding, so that a faulty one is found at once
         processes.on_first(lambda: chosen.extend(choose_teachers(dataset, context)))
         rows, encoded = encode_training_rows(dataset, context)
-        is_multilabel = context.config.task == "multilabel"
-        fit = fit_label_sets if is_multilabel else partial(fit_on_features, chosen=chosen)
-        result = processes.on_first(lambda: fit(dataset, rows, encoded, context))
+        fit = fit_label_sets if dataset.is_multilabel else fit_on_features
+        result = processes.on_first(lambda: fit(dataset, rows, encoded, context, chosen))
         result = replace(result, encoded=encoded)
         if context.labels_all:
             rest = np.setdiff1d(np.arange(len(inputs)), encoded.held)

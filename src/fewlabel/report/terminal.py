@@ -6,7 +6,7 @@ from fewlabel.core.progress import printable
 from fewlabel.core.wording import counted
 from fewlabel.report.advice import next_step
 from fewlabel.report.classes import beats_majority, counted_classes, quoted
-from fewlabel.report.facts import Facts, column, generates
+from fewlabel.report.facts import Facts, column, generates, is_multilabel
 from fewlabel.report.places import Place
 from fewlabel.report.teachers import teacher_use
 from fewlabel.report.threshold import acceptance_of
@@ -104,7 +104,8 @@ def _robustness(found: Facts) -> Iterator[tuple[str, str]]:
 def _teacher(teacher: Facts, facts: Facts) -> str:
     name, accuracy = one_line(teacher["name"], 60), teacher["accuracy"]["estimate"]
     right = (
-        f"right on {percent(accuracy)} of {counted(teacher['checked'], 'label')}; "
+        f"{'micro-F1' if is_multilabel(facts) else 'right on'} {percent(accuracy)} "
+        f"{'on' if is_multilabel(facts) else 'of'} {counted(teacher['checked'], 'label')}; "
         if teacher["checked"]
         else ""
     )

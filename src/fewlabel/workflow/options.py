@@ -113,7 +113,7 @@ class FitOptions:
             method, network, encoders, self.effort, self.time_limit, self.seed, self.task
         )
         teachers = [*map(self._located, self.teachers or [])]
-        config = config.with_teachers(self.guesses, teachers, self.teacher_rows, self.task)
+        config = config.with_teachers(self.guesses, teachers, self.teacher_rows)
         classes = self.classes or None
         if isinstance(classes, str):
             classes = read_classes(self.path(classes), self.encoding)

@@ -22,7 +22,7 @@ from fewlabel.data.values.cells import (
 
 # Two-way answers, whose initials people type in either case.
 _ANSWERS = (("yes", "no"), ("true", "false"), ("male", "female"), ("ja", "nein"))
-_WRITTEN_LIST = re.compile(r"""\[(\s*["'].*["']\s*|[-\d, ]*)\]""", re.DOTALL)
+_WRITTEN_LIST = re.compile(r"""\[(\s*["'].*["']\s*|np\..*|[-\d, ]*)\]""", re.DOTALL)
 
 
 def label_cells(sheet: Sheet, name: str) -> pd.Series:

@@ -12,6 +12,7 @@ from fewlabel.core.wording import counted, listed, quoted
 from fewlabel.data.dataset import UNKNOWN_CLASS, UNLABELED, Dataset
 from fewlabel.data.io.sheet import Sheet
 from fewlabel.data.labels.forms import label_cells
+from fewlabel.data.labels.multilabel.files import SetReader
 from fewlabel.data.labels.parsing import MARKERS, class_finder
 from fewlabel.data.values.cells import as_text, map_distinct, object_cells, spelling_key
 
@@ -56,12 +57,36 @@ def with_guesses(
     guesses, notes = {}, []
     for name, sheet in columns.items():
         where = f"column {quoted(name)} of {sheet.name}"
-        cells = label_cells(sheet, name)
-        indices, remarks = matched_guesses(cells, dataset.classes, where, rest, unlabeled_value)
-        guessed = counted(int((indices != UNLABELED).sum()), "guess", "guesses")
-        notes += [f"Read {guessed} from {where}.", *remarks]
-        guesses[name.strip()] = indices
+        if dataset.is_multilabel:
+            cells, separator = sheet.cells_or_blanks(name), dataset.schema.label_separator
+            found, remarks = guessed_sets(cells, dataset.classes, where, separator)
+            count = np.sum(~np.isnan(found[:, 0]))
+        else:
+            cells = label_cells(sheet, name)
+            found, remarks = matched_guesses(cells, dataset.classes, where, rest, unlabeled_value)
+            count = np.sum(found != UNLABELED)
+        notes += [f"Read {counted(int(count), 'guess', 'guesses')} from {where}.", *remarks]
+        guesses[name.strip()] = found
     return replace(dataset, guesses=guesses, notes=[*dataset.notes, *notes])
+
+
+def guessed_sets(
+    cells: pd.Series, classes: np.ndarray, where: str, separator: str = ""
+) -> tuple[np.ndarray, list[str]]:
+    """For several labels a row: marks of shape (rows, classes), with NaN to abstain; and notes."""
+    reader = SetReader("", (), separator, "", classes.tolist())
+    rows = reader.cells(
+        as_text(cells).reset_index(drop=True), where[0].upper() + where[1:], may_skip=True
+    )
+    truth, others = reader.truth(rows)
+    if others and not truth[:, :-1].any():
+        raise FewLabelError(
+            f"No value in {where} names a label. It has {listed(others)}, and the labels are "
+            f"{listed(classes)}. Spell the guesses like the labels, or list them with --classes."
+        )
+    marks = np.full((len(cells), len(classes)), np.nan, np.float32)
+    marks[list(rows)] = truth[:, :-1]
+    return marks, [f"Left out {listed(others)} in {where}, for naming no label."] if others else []
 
 
 def matched_guesses(

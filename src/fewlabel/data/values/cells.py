@@ -67,6 +67,8 @@ def cell_text(value: Any) -> str:
         return value.isoformat(sep=" ").removesuffix(" 00:00:00")
     if isinstance(value, dict) and "bytes" in value:
         return cell_text(value.get("path"))
+    if isinstance(value, set | frozenset):
+        return cell_text(sorted(value, key=cell_text))
     if isinstance(value, dict | list | tuple):
         return cell_text(json.dumps(value, ensure_ascii=False, default=cell_text))
     return str(value)

@@ -16,6 +16,7 @@ from fewlabel.encoders.scaling import FEW_ROWS
 from fewlabel.evaluation.folds import NEVER_HELD_OUT
 from fewlabel.fitting.multilabel.ridge import Member, ridge
 from fewlabel.fitting.multilabel.stacker import f1_thresholds, fit_logistic
+from fewlabel.fitting.teachers.answers import TeacherAnswers, has_answer
 from fewlabel.fitting.teachers.class_names import ClassNames
 from fewlabel.model.multilabel import MultiLabelStudent
 from fewlabel.model.novelty import Novelty
@@ -25,16 +26,21 @@ _RANDOM_FEATURES, _WIDEST_TABLE = 512, 512
 _GAIN, _LINEAR = 2.0, 0.25  # the sizes of the random features and of the plain ones
 _SHIFT = 30.0  # Features plus this are positive, and so pass through a ReLU unchanged.
 _POOL_PENALTY = 1.0
+_LEAST_SAY = 0.3  # in logits for each standard deviation of a teacher's scores
 _FEWEST_POOL_ROWS = 20
 
 
 @dataclass(frozen=True)
 class Head:
-    """A logistic output layer, with a threshold for each label."""
+    """A logistic output layer, with a threshold for each label.
+
+    `trusted` has, by each teacher's name, the labels on which it has a say.
+    """
 
     weights: np.ndarray
     bias: np.ndarray
     thresholds: np.ndarray
+    trusted: dict[str, list[int]]
 
     def predict(self, vectors: np.ndarray) -> np.ndarray:
         """Whether each row has each label."""
@@ -98,13 +104,24 @@ class Learner:
             if names and (scorer := names.scorer(encoded, preprocessor)):
                 weights = np.zeros((len(self.center), targets.shape[1]))
                 weights[part] = scorer.weights[:, : targets.shape[1]]
-                self.teachers.setdefault("class names", []).append(weights)
+                self.teachers.setdefault(names.name, []).append(weights)
+
+    def imitate(self, answers: TeacherAnswers, unlabeled: np.ndarray) -> None:
+        """Add a teacher as the regression of its answers. An abstention counts as no label.
+
+        Only `unlabeled` rows are imitated, so that the labeled ones show how that does on new rows.
+        """
+        scores = answers.scores(rows := np.intersect1d(answers.rows, unlabeled))
+        if has_answer(scores).any():
+            vectors = self._features(self.encoded.take(rows))
+            member = ridge(vectors - vectors.mean(axis=0), np.nan_to_num(scores))
+            self.teachers[answers.name] = [member.weights]
 
     def fit(self, train: np.ndarray, without: str = "") -> Head:
         """Fit on the labeled rows at the positions `train`, `without` the teacher of that name."""
         vectors, targets = self.vectors[train], self.targets[train]
-        teachers = (each for name, each in self.teachers.items() if name != without)
-        members = [Member(weights, vectors @ weights) for each in teachers for weights in each]
+        taught = [(n, each) for n in self.teachers if n != without for each in self.teachers[n]]
+        members = [Member(weights, vectors @ weights) for _, weights in taught]
         for part in [slice(None), *self.parts] if len(self.parts) > 1 else [slice(None)]:
             fitted, weights = ridge(vectors[:, part], targets), np.zeros(self._shape)
             weights[part] = fitted.weights
@@ -117,13 +134,17 @@ class Learner:
         mean, spread = typical.mean(axis=0), typical.std(axis=0)
         spread[spread < 1e-6] = np.inf  # Such a member knows nothing of the label.
         slopes, bias = fit_logistic((scores - mean) / spread, targets)
+        says = {name: np.zeros(len(bias)) for name, _ in taught}
+        for index, (name, _) in enumerate(taught):
+            says[name] += slopes[:, index] * np.isfinite(spread[:, index])
+        trusted = {name: np.flatnonzero(say > _LEAST_SAY).tolist() for name, say in says.items()}
         slopes = slopes / spread
         weights, bias = (weights * slopes).sum(axis=2), bias - (mean * slopes).sum(axis=1)
         logits = (typical * slopes).sum(axis=2) + bias
         if has_pool:
             weights, bias = self._self_trained(weights, logits)
             logits = self.pool @ weights + bias
-        return Head(weights, bias, f1_thresholds(expit(logits)))
+        return Head(weights, bias, f1_thresholds(expit(logits)), trusted)
 
     def out_of_fold(self, folds: np.ndarray, without: str = "") -> np.ndarray:
         """The labels that each labeled row gets from a fit on the other folds."""

@@ -17,6 +17,9 @@ from fewlabel.evaluation.label_shift import LabelShift
 from fewlabel.fitting.context import FitContext, FitResult
 from fewlabel.fitting.duplicates import without_near_duplicates
 from fewlabel.fitting.multilabel.learner import Learner
+from fewlabel.fitting.multilabel.teachers import teacher_scores
+from fewlabel.fitting.teachers.answers import TeacherAnswers
+from fewlabel.fitting.teachers.base import Teacher
 from fewlabel.fitting.teachers.class_names import ClassNames
 from fewlabel.fitting.training_rows import TrainingRows
 from fewlabel.methods import LabelsOnly
@@ -31,7 +34,11 @@ _BLAND_NAMES = ["something", "other things", "a question", "information", "a top
 
 
 def fit_label_sets(
-    dataset: Dataset, rows: TrainingRows, encoded: FeatureStore, context: FitContext
+    dataset: Dataset,
+    rows: TrainingRows,
+    encoded: FeatureStore,
+    context: FitContext,
+    chosen: list[Teacher],
 ) -> FitResult:
     """Fit on frozen features, with the pool and without, and assess both out of fold."""
     rows, seed = without_near_duplicates(dataset, rows, encoded, context), context.config.seed
@@ -46,13 +53,21 @@ def fit_label_sets(
     if len(rows.pool) and len(rows.labeled):
         learners.append(Learner(encoded, rows.labeled, rows.pool[:0], targets, names, seed))
     folds = assign_folds(0 * everything, rows.units, seed)
+    answers = [TeacherAnswers(teacher, dataset, rows, encoded, seed) for teacher in chosen]
+    for each in answers:
+        learners[0].imitate(each, rows.unlabeled)
+        shown = rows.units[np.isin(rows.labeled, each.examples)]
+        folds[np.isin(rows.units, shown)] = NEVER_HELD_OUT
+    if not (len(rows.labeled) or learners[0].teachers):
+        raise dataset.lack_of_labels("Neither a name nor a teacher says anything of the rows.")
 
     with progress.bar("Fitting", len(learners)) as advance:
-        students, out_of_fold = [], []
+        heads, out_of_fold = [], []
         for learner in learners:
-            students.append(learner.student(learner.fit(everything)))
+            heads.append(learner.fit(everything))
             out_of_fold.append(learner.out_of_fold(folds))
             advance(1)
+    students = map(Learner.student, learners, heads)
     model, *others = (multilabel_model(dataset, list(encoded.encoders), s) for s in students)
     # Rebuilt, so that it gives the same digits before saving as after.
     model = rebuild(*flatten(replace(model, baseline=others[0] if others else None)))
@@ -63,7 +78,9 @@ def fit_label_sets(
     checked = rows.fair & (folds != NEVER_HELD_OUT)
     assessment = _assessed(targets, out_of_fold, checked, rows, encoded)
     shift = label_shares(predictions, rows)
-    return FitResult(model, predictions, LabelsOnly.name, shift, assessment, context.notes)
+    teachers = teacher_scores(learners[0], heads[0], answers, rows, folds, checked, assessment.f1)
+    facts = LabelsOnly.name, shift, assessment, context.notes
+    return FitResult(model, predictions, *facts, teachers=teachers)
 
 
 def multilabel_model(

@@ -1,6 +1,7 @@
 """An LLM behind an OpenAI-compatible API as a teacher."""
 
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from fewlabel.core.errors import FewLabelError
 from fewlabel.core.wording import counted
 from fewlabel.data import Dataset, content_fingerprints
 from fewlabel.data.labels.classes import descriptions_of
+from fewlabel.data.labels.multilabel.forms import set_codes
 from fewlabel.data.values.cells import cell_text
 from fewlabel.fitting.context import FitContext
 from fewlabel.fitting.teachers.answer_cache import AnswerCache
@@ -25,6 +27,8 @@ from fewlabel.fitting.teachers.chat_prompt import (
     ROW_CHARACTERS,
     class_in_reply,
     instructions,
+    labels_in_reply,
+    multilabel_instructions,
     row_content,
 )
 from fewlabel.fitting.teachers.costly import Answer, CostlyTeacher
@@ -34,7 +38,7 @@ _LABELS_PER_EXAMPLE = 4  # in its class, so that three are left to check the ans
 _ROWS_PER_EXAMPLE = 10
 _MOST_REFUSALS = 10  # in a row, after which the fault is not taken to lie in the rows
 
-Examples = list[list[int]]  # the fingerprint and the class of each
+Examples = list[list[int]]  # the fingerprint of each, and its classes as one of `set_codes`
 
 
 class Chat(CostlyTeacher):
@@ -58,6 +62,8 @@ class Chat(CostlyTeacher):
         self._names = [cell_text(name) for name in dataset.classes]
         descriptions = descriptions_of(dataset.classes, context.config.classes or {})
         self._instructions = instructions(self._names, descriptions, dataset.schema.label)
+        if dataset.is_multilabel:
+            self._instructions = multilabel_instructions(self._names, descriptions)
         columns = [column.name for column in dataset.schema.columns]
         self._question = ("chat", self.url, self.model, self._instructions, columns)
 
@@ -73,12 +79,12 @@ class Chat(CostlyTeacher):
         return ChatClient(self.url)
 
     def prepare(self, rows: list[int]) -> None:
-        inputs, labels = self.dataset.inputs, self.dataset.labels
+        inputs, targets = self.dataset.inputs, self.dataset.targets(np.array(self._shown, int))
         self._start: list[dict[str, Any]] = [{"role": "system", "content": self._instructions}]
-        for row in self._shown:
+        for row, marks in zip(self._shown, targets, strict=True):
             self._start += [
                 {"role": "user", "content": row_content(inputs, row, EXAMPLE_CHARACTERS)},
-                {"role": "assistant", "content": self._names[labels[row]]},
+                {"role": "assistant", "content": "\n".join(compress(self._names, marks)) or "none"},
             ]
         history, described = AnswerCache(self._question), self._described(self._shown)
         if described not in history.read().values():
@@ -103,6 +109,9 @@ class Chat(CostlyTeacher):
                 raise
             return None
         self._outcomes.append(None)
+        if self.dataset.is_multilabel:
+            named = labels_in_reply(reply, self.dataset.classes)
+            return [] if named is None else [(index, 1) for index in named] or [(0, 0)]
         index = class_in_reply(reply, self.dataset.classes)
         return [(index, 1)] if index >= 0 else []
 
@@ -141,7 +150,8 @@ class Chat(CostlyTeacher):
         return model or ANY_MODEL
 
     def _described(self, rows: list[int]) -> Examples:
-        return [[self.keys[row], int(self.dataset.labels[row])] for row in rows]
+        codes = set_codes(self.dataset.targets(np.array(rows, int)) != 0)
+        return [[self.keys[row], code] for row, code in zip(rows, codes, strict=True)]
 
     def _cache_for(self, shown: list[int]) -> AnswerCache:
         return AnswerCache((*self._question, self._described(shown)))
@@ -167,10 +177,12 @@ class Chat(CostlyTeacher):
         """A few labeled rows, from each class in turn."""
         dataset, inputs = self.dataset, self.dataset.inputs
         most = _MOST_EXAMPLES if inputs.images is None else _MOST_PICTURE_EXAMPLES
-        distinct = {self.keys[row]: row for row in dataset.labeled.tolist()}
+        whole = dataset.labeled[~np.isnan(dataset.targets(dataset.labeled)).any(axis=1)]
+        distinct = {self.keys[row]: row for row in whole.tolist()}
+        classes = 0 * dataset.labels if dataset.is_multilabel else dataset.labels
         by_class: dict[int, list[int]] = {}
         for key in sorted(distinct):
-            by_class.setdefault(dataset.labels[distinct[key]], []).append(distinct[key])
+            by_class.setdefault(classes[distinct[key]], []).append(distinct[key])
         turns = sorted(
             (turn, self.keys[row], row)
             for rows in by_class.values()

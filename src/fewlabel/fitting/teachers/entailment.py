@@ -52,7 +52,9 @@ class Entailment(CostlyTeacher):
         self.hypotheses = [HYPOTHESIS.format(words.rstrip(".")) for words in self.wordings]
         shortlisted = context.config.encoders if len(self.worded) > MOST_CLASSES else []
         model = (self.reference.revision, self.tokens)
-        self.cache = AnswerCache(("entailment", model, self.hypotheses, self.rest, shortlisted))
+        self.cache = AnswerCache(
+            ("entailment", model, self.hypotheses, self.rest, shortlisted, context.config.task)
+        )
 
     def prepare(self, rows: list[int]) -> None:
         import torch
@@ -88,7 +90,9 @@ class Entailment(CostlyTeacher):
         )
         with torch.inference_mode():
             logits = self._model(**batch.to(self._model.device)).logits.float().cpu().numpy()
-        if self.rest is None:
+        if self.dataset.is_multilabel:
+            scores = softmax(logits, axis=1)[:, self.entailed]
+        elif self.rest is None:
             scores = softmax(logits[:, self.entailed])
         else:
             chance = softmax(logits[0])[self.entailed]

@@ -10,7 +10,7 @@ from fewlabel.core.errors import FewLabelError
 from fewlabel.core.wording import counted, listed
 from fewlabel.data import Dataset, Source
 from fewlabel.data.labels.forms import single_label
-from fewlabel.data.labels.guesses import matched_guesses
+from fewlabel.data.labels.guesses import guessed_sets, matched_guesses
 from fewlabel.data.labels.parsing import class_finder
 from fewlabel.data.labels.questions import with_whole_paths
 from fewlabel.data.values.cells import cell_text, object_cells
@@ -24,17 +24,19 @@ class Function(Teacher):
     """Calls a function on many rows at once, in the form in which the user gave them.
 
     It returns a class or None for each row, or else scores: an array with a column for each of
-    the sorted classes, or a DataFrame or dicts that name them.
+    the sorted classes, or a DataFrame or dicts that name them. With several labels a row, a list
+    of labels takes the place of the class.
     """
 
     def __init__(self, function: Callable[[Any], Any], dataset: Dataset, context: FitContext):
         self.name, self.most_rows = teacher_name(function), context.config.teacher_rows
         self.function, self.classes, self.notes = function, dataset.classes, context.notes
         self.rest = context.config.objective(dataset).rest
-        self.given = context.given
+        self.given, self.is_multilabel = context.given, dataset.is_multilabel
         if isinstance(self.given, Source):  # A held-out label must reach nothing that predicts it.
             whole = with_whole_paths(self.given, dataset.inputs).whole
-            self.given = whole.frame.drop(columns=whole.find(dataset.schema.label) or [])
+            labels = map(whole.find, [dataset.schema.label, *dataset.schema.label_columns])
+            self.given = whole.frame.drop(columns=[*filter(None, labels)])
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
         from sklearn.utils import _safe_indexing, indexable  # both are public
@@ -51,14 +53,24 @@ class Function(Teacher):
             return self._named_scores(answers)
         if any(isinstance(answer, Mapping) for answer in answers):
             return self._named_scores(pd.DataFrame([answer or {} for answer in answers]))
+        where = f"the answers of {self.name}"
+        if self.is_multilabel and not self._are_scores(answers):
+            marks, notes = guessed_sets(object_cells(answers), self.classes, where)
+            self.notes.extend(notes)
+            return marks
         answers = [single_label(answer) for answer in answers]
         if any(isinstance(answer, list) for answer in answers):
             blank = [np.nan] * len(self.classes)
             return self._checked([blank if answer is None else answer for answer in answers])
-        where = f"the answers of {self.name}"
         indices, notes = matched_guesses(object_cells(answers), self.classes, where, self.rest)
         self.notes.extend(notes)
         return one_hot(indices, len(self.classes))
+
+    def _are_scores(self, answers: list[Any]) -> bool:
+        """Whether each has a number from 0 to 1 for every label, and so is no list of labels."""
+        given = [np.ravel(answer) for answer in answers if answer is not None]
+        are_numbers = all(len(a) == len(self.classes) > 1 and a.dtype.kind in "biuf" for a in given)
+        return bool(given) and are_numbers and not np.any(np.array(given) > 1)
 
     def _named_scores(self, frame: pd.DataFrame) -> np.ndarray:
         """A class that a row's scores leave out has 0, unless they leave out all."""

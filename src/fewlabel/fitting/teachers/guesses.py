@@ -6,13 +6,14 @@ from fewlabel.fitting.teachers.base import Teacher
 
 
 class Guesses(Teacher):
-    """Imperfect labels that the user already has: for each row a class index, or UNLABELED."""
+    """Imperfect labels that the user already has: an entry of `Dataset.guesses`."""
 
     def __init__(self, name: str, indices: np.ndarray, classes: int) -> None:
         self.name, self.indices, self.classes = name, indices, classes
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
-        return one_hot(self.indices[rows], self.classes)
+        found = self.indices[rows]
+        return found if found.ndim == 2 else one_hot(found, self.classes)
 
 
 def one_hot(indices: np.ndarray, classes: int) -> np.ndarray:

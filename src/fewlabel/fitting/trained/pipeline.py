@@ -72,7 +72,7 @@ def fit_network(
         model = replace(model, baseline=baseline)
     assessment = Assessment("none", notes=[_why_unchecked(method, teacher)])
     doubts, units, counts = [], rows.units[kept_back], dataset.counts(rows.labeled)
-    if len(held) and context.config.task == "multilabel":
+    if len(held) and dataset.is_multilabel:
         chosen = predictions.take(held).chosen, compared.take(held).chosen if twin else None
         assessment = assess_sets("cross-validation", dataset.targets(held), *chosen, units)
     elif len(held):
@@ -130,10 +130,10 @@ def _kept_back(
     simple += ["tfidf"] if inputs.texts else []
     encoded = FeatureStore(choose_encoders(inputs, rows.labeled, simple), inputs)
     units = tie_together(rows.units, near_duplicate_groups(encoded, rows.labeled, rows.probe, seed))
-    is_multilabel = context.config.task == "multilabel"  # Most sets of labels occur only once.
-    kept = assign_folds(0 * labels if is_multilabel else labels, units, seed) == 0
+    # Most sets of labels occur only once, so they cannot be spread over folds as classes are.
+    kept = assign_folds(0 * labels if dataset.is_multilabel else labels, units, seed) == 0
     kept &= ~np.isin(units, units[~rows.fair])
-    if is_multilabel:
+    if dataset.is_multilabel:
         return kept
     kept &= ~np.isin(units, units[~np.isin(labels, labels[~kept])])
     return kept & (len(np.unique(labels[kept])) > 1)
@@ -168,7 +168,7 @@ def _modeled(
     usual = encoded.take(sample)
     features = Preprocessor("", [FEATURES], [fit_scaler(usual[FEATURES], seed=0)])
     novelty = Novelty(features, OutlierDetector.fit(features.vectors(usual), seed=0))
-    if context.config.task == "multilabel":
+    if dataset.is_multilabel:
         typical = rows.probe if uses_pool and len(rows.probe) else sample
         model, shift = sigmoid_model(dataset, encoded, typical, novelty)
     else:

@@ -56,7 +56,7 @@ class Twins:
             network = default_network(dataset.inputs, settings.encoders, method.prefers)
         elsewhere = teacher.asked(dataset) if teacher.is_fitted_elsewhere else None
         labels, classes = dataset.labels[labeled], len(dataset.classes)
-        if settings.task == "multilabel":
+        if dataset.is_multilabel:
             labels = np.nan_to_num(dataset.targets(labeled), nan=UNKNOWN).astype(np.int64)
             classes += 1
         checkpoints = context.checkpoints_for(

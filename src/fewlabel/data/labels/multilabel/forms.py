@@ -17,6 +17,7 @@ SEPARATORS = "#;,|\n"
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 # As Python prints a list, tuple or set of texts, and NumPy an array, which has no commas.
 _PRINTED = re.compile(rf"[\[({{]\s*(?:(?:{_QUOTED})[\s,]*+)*+[\])}}]|set\(\)")
+_SCALAR = re.compile(rf"np\.(?:str_|int\d\d)\(({_QUOTED}|-?\d+)\)")  # as NumPy prints one
 _BARE = re.compile(r"\[([^\[\]]*)\]")
 
 
@@ -24,10 +25,11 @@ def written_list(text: str) -> list[str] | None:
     """The items of a list that is written as text, as JSON, pandas or a person does. Else None."""
     text = text.strip()
     with suppress(ValueError, RecursionError):
-        if text.startswith("[") and not any(
-            isinstance(item, list | dict) for item in (json.loads(text))
-        ):
-            return [cell_text(item) for item in json.loads(text)]
+        if text.startswith("["):
+            items = json.loads(text)
+            is_flat = not any(isinstance(item, list | dict) for item in items)
+            return [*map(cell_text, items)] if is_flat else None
+    text = _SCALAR.sub(r"\1", text)
     if _PRINTED.fullmatch(text):
         with suppress(ValueError, SyntaxError):
             return [ast.literal_eval(item) for item in re.findall(_QUOTED, text)]

@@ -219,7 +219,5 @@ def test_texts_with_the_default_encoder():
 @pytest.mark.hub
 def test_images_with_the_default_encoder():
     images, truth = stripes(30)
-    assert (
-        FewLabelClassifier().fit(images[:20], hide(truth[:20], 2)).score(images[20:], truth[20:])
-        == 1
-    )
+    fitted = FewLabelClassifier(effort="fast").fit(images[:20], hide(truth[:20], 2))
+    assert fitted.score(images[20:], truth[20:]) == 1

@@ -39,6 +39,7 @@ nav:
       - how-to/biased-labels.md
       - how-to/messy-pools.md
       - how-to/text.md
+      - how-to/pictures.md
       - how-to/teachers.md
       - how-to/training.md
       - how-to/generation.md

@@ -10,7 +10,7 @@ from PIL import Image
 from samples import hide
 
 import fewlabel
-from fewlabel import FewLabelClassifier, FewLabelError
+from fewlabel import FewLabelClassifier, FewLabelError, FewLabelMultiLabelClassifier
 from fewlabel.encoders.image import ImageEncoder
 from fewlabel.encoders.pretrained import image_model
 from fewlabel.fitting import picture_models
@@ -67,6 +67,7 @@ def encoders(fitted):
 
 
 @pytest.mark.parametrize("method", ["auto", "labels-only"])
+@pytest.mark.filterwarnings("ignore:The saved model holds")
 def test_pictures_need_no_labels(method, tmp_path):
     fitted = FewLabelClassifier(method, classes=NAMES, effort="fast").fit(PICTURES)
     fitted.save(tmp_path / "model")
@@ -82,13 +83,16 @@ def test_the_large_model_joins_only_at_full_effort_and_in_time():
     assert "time limit is too short" in str(hurried.report_)
 
 
+@pytest.mark.filterwarnings("ignore:The saved model holds")
 def test_a_quick_refit_goes_on_reading_listed_classes(tmp_path):
     for index, picture in enumerate(PICTURES):
         Image.fromarray(picture).save(tmp_path / f"{index}.png")
     rows = pd.DataFrame({"path": [f"{index}.png" for index in range(60)], "label": few()})
     rows.to_csv(tmp_path / "rows.csv", index=False)
     (tmp_path / "classes.txt").write_text("\n".join(NAMES))
-    options = FitOptions(str(tmp_path / "rows.csv"), classes=str(tmp_path / "classes.txt"))
+    options = FitOptions(
+        str(tmp_path / "rows.csv"), method="labels-only", classes=str(tmp_path / "classes.txt")
+    )
     run = fit_run(options, tmp_path / "run", quick=True)
     assert [encoder.label for encoder in run.model.encoders] == BOTH
 
@@ -113,6 +117,14 @@ def test_a_teacher_leaves_a_student_that_needs_only_the_small_encoder(models):
     fitted = fit(classes=NAMES, teacher=models / "clip")
     assert encoders(fitted) == SMALL
     assert np.mean(fitted.transduction_ == NAMES[TRUTH]) > 0.9
+
+
+def test_a_teacher_judges_each_of_several_labels_alone(models):
+    labels = [[name] if index < 12 else None for index, name in enumerate(NAMES[TRUTH])]
+    fitted = FewLabelMultiLabelClassifier(teacher=models / "clip").fit(PICTURES, labels)
+    assert [(each["name"], each["answered"]) for each in fitted.report_["teachers"]] == [
+        ("clip:32", 60)
+    ]
 
 
 def test_a_model_that_reads_no_names_is_refused(models):

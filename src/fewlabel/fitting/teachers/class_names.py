@@ -16,6 +16,9 @@ from fewlabel.encoders.text import TextEncoder
 from fewlabel.fitting.teachers.base import FeatureTeacher
 from fewlabel.model.scorers.base import LinearScorer
 
+# Pictures cluster by their looks, which can cut across classes that their names tell apart.
+_PICTURE_WEIGHT = 0.3
+
 
 def reads_names(encoder: Encoder) -> TypeGuard[TextEncoder | ImageEncoder]:
     """Whether the encoder can place a class's wording among the rows."""
@@ -34,6 +37,7 @@ class ClassNames(FeatureTeacher):
 
     blocks: dict[str, FeatureBlock]  # by name; a row for each class
     worded: np.ndarray  # a mask of the classes that have a wording
+    least_weight: float = 0.0
 
     @classmethod
     def encoded(cls, wordings: Sequence[str], encoders: Sequence[Encoder]) -> "ClassNames | None":
@@ -43,7 +47,9 @@ class ClassNames(FeatureTeacher):
         if worded.sum() < 2 or not readers:
             return None
         blocks = (reader.encode_names(wordings) for reader in readers)
-        return cls({block.name: block for block in blocks}, worded)
+        has_pictures = any(isinstance(reader, ImageEncoder) for reader in readers)
+        weight = _PICTURE_WEIGHT if has_pictures else 0.0
+        return cls({block.name: block for block in blocks}, worded, weight)
 
     def below(self, block: FeatureBlock) -> FeatureBlock:
         """The block with the names as further rows."""

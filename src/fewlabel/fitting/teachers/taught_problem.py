@@ -94,7 +94,7 @@ class TaughtProblem:
         else:
             self._seeded = self._seeded or self._with_seeds()
             scorer = self._seeded.fitted(method)
-            weight = self._contradiction(scorer)
+            weight = max([self._contradiction(scorer), *(t.least_weight for t in self._followed)])
         if isinstance(method, Taught):
             weight = max(weight, method.weight)
         return self._sum(scorer, self._teachers, weight)

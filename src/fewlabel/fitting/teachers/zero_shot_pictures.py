@@ -1,7 +1,7 @@
 """A picture-and-text model, such as SigLIP or CLIP, as a zero-shot teacher of pictures."""
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.wording import listed
@@ -12,9 +12,9 @@ from fewlabel.encoders.pretrained import image_model
 from fewlabel.encoders.pretrained.defaults import PICTURE_AND_TEXT_MODEL
 from fewlabel.fitting.context import FitContext
 from fewlabel.fitting.teachers.base import Teacher
+from fewlabel.fitting.teachers.costly import DEFAULT_ROWS
 
-DEFAULT_ROWS = 500
-_REST = "something else"  # the wording of all other classes, where only one is to be found
+_REST = "something else"  # what a class is compared with, where it is judged alone
 _INVERSE_TEMPERATURE = 100.0  # about what these models learn
 
 
@@ -43,10 +43,14 @@ class ZeroShotPictures(Teacher):
             )
         self.name, self.most_rows = model.label, context.config.teacher_rows or DEFAULT_ROWS
         self.encoder, self.inputs = ImageEncoder(model), dataset.inputs
+        self.is_multilabel = dataset.is_multilabel
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
-        names = self.encoder.encode_names(self.wordings)
-        similarity = self.encoder.encode(self.inputs.take(rows))[0].values @ names.values.T
-        # Some captions lie nearer than others to all pictures, whatever these show.
-        centered = similarity - np.nanmean(similarity, axis=0)
-        return softmax(_INVERSE_TEMPERATURE * centered, axis=1)
+        wordings = [*self.wordings, _REST] if self.is_multilabel else self.wordings
+        names = self.encoder.encode_names(wordings).values
+        pictures = self.encoder.encode(self.inputs.take(rows))[0].values
+        # Not centered on these rows, which would hand a large class's pictures to the others.
+        logits = _INVERSE_TEMPERATURE * pictures @ names.T
+        if self.is_multilabel:
+            return expit(logits[:, :-1] - logits[:, -1:])
+        return softmax(logits, axis=1)

@@ -48,6 +48,15 @@ def test_plain_encoders_match_sentence_transformers(tiny_text, texts, architectu
     np.testing.assert_allclose(vectors, peer(folder, 150).encode(texts + ODD_TEXTS), atol=2e-5)
 
 
+@pytest.mark.usefixtures("float32")
+def test_mixed_pooling_is_the_same_on_both_engines_and_cached_apart(tiny_text, texts):
+    plain = text_model(f"{tiny_text()}:150")
+    mixed, last = plain.with_mixed_pooling(), plain.encode(texts)
+    on_torch = TorchText(mixed.checked_folder(), mixed.size, recipe=mixed.recipe).run(texts)
+    np.testing.assert_allclose(mixed.encode(texts), on_torch, atol=1e-4)
+    assert abs(on_torch - last).max() > 0.1
+
+
 @pytest.mark.filterwarnings("ignore:Importing from")
 @pytest.mark.usefixtures("float32")
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fewlabel.encoders.pretrained.recipe import FIRST_TOKEN_WEIGHT, INNER_LAYER, INNER_WEIGHT
 from fewlabel.encoders.pretrained.weights import Weights
 
 WORD_TABLE = "embeddings.word_embeddings.weight"
@@ -105,8 +106,13 @@ def position_table(weights: Weights) -> np.ndarray:
     return positions + weights[_TOKEN_TYPE_TABLE][0] if _TOKEN_TYPE_TABLE in weights else positions
 
 
-def build(config: dict[str, Any], weights: Weights, most_tokens: int, int8: bool) -> bytes:
-    """Convert the model's layers to a serialized ONNX graph, for up to `most_tokens` tokens."""
+def build(
+    config: dict[str, Any], weights: Weights, most_tokens: int, int8: bool, mixed: bool = False
+) -> bytes:
+    """Convert the model's layers to a serialized ONNX graph, for up to `most_tokens` tokens.
+
+    It gives the last layer's states, or the sums that a `mixed` pooling takes the mean of.
+    """
     from fewlabel.encoders.pretrained.graph import Graph
 
     graph, layout = Graph(int8), _LAYOUTS[config["model_type"]]
@@ -122,6 +128,7 @@ def build(config: dict[str, Any], weights: Weights, most_tokens: int, int8: bool
         table = weights[_DISTANCE_TABLE][_distance_buckets(most_tokens)].transpose(2, 0, 1)
         bias = graph.op("Slice", table[None], [0, 0], graph.op("Tile", length, [2]), [2, 3])
 
+    layers = [x]
     for index in range(config[layout.depth]):
         block = layout.block.format(index)
         projections = [weights.affine(block + name) for name in layout.projections]
@@ -130,7 +137,15 @@ def build(config: dict[str, Any], weights: Weights, most_tokens: int, int8: bool
         up, down = weights.affine(block + layout.up), weights.affine(block + layout.down)
         x = graph.op("Add", x, graph.feed_forward(x, up, down))
         x = graph.norm(x, weights.affine(block + layout.output_norm), epsilon)
-    return graph.serialize(graph.op("Reshape", x, shape), input_rank=3)
+        layers.append(x)
+
+    states = graph.op("Reshape", x, shape)
+    if mixed:
+        inner = graph.op("Reshape", layers[INNER_LAYER], shape)
+        first = graph.op("Slice", states, [0], [1], [1])
+        for part, weight in ((inner, INNER_WEIGHT), (first, FIRST_TOKEN_WEIGHT)):
+            states = graph.op("Add", states, graph.op("Mul", part, np.float32(weight)))
+    return graph.serialize(states, input_rank=3)
 
 
 def _distance_buckets(length: int) -> np.ndarray:

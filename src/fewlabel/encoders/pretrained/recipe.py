@@ -9,6 +9,11 @@ from fewlabel.encoders.pretrained.files import modules, read_settings, transform
 
 OWN_MODULES = "modules"  # for a pooling that only sentence-transformers itself can run
 
+# The last layer is trained to give a text's topic. A lower one and the first token keep more of
+# what kind of text it is. This pooling is the mean of a weighted sum of the three.
+MIXED = "mixed"
+INNER_LAYER, INNER_WEIGHT, FIRST_TOKEN_WEIGHT = -3, 2.0, 1.0
+
 _POOLING_FLAGS = {"pooling_mode_cls_token": "cls", "pooling_mode_mean_tokens": "mean"}
 
 
@@ -17,7 +22,7 @@ _POOLING_FLAGS = {"pooling_mode_cls_token": "cls", "pooling_mode_mean_tokens": "
 class Recipe:
     """The settings that decide a text's vector, besides the weights and the tokenizer."""
 
-    pooling: str = "mean"  # or "cls", or OWN_MODULES
+    pooling: str = "mean"  # or "cls", MIXED or OWN_MODULES
     normalize: bool = False
     prompt: str = ""
     lower_case: bool = False

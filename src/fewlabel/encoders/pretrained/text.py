@@ -17,7 +17,7 @@ from fewlabel.encoders.pretrained.device import has_gpu
 from fewlabel.encoders.pretrained.engine import Engine, encode_rows
 from fewlabel.encoders.pretrained.files import read_settings, transformer_folder
 from fewlabel.encoders.pretrained.long_texts import WholeText, announce_old_cut, well_formed
-from fewlabel.encoders.pretrained.recipe import Recipe
+from fewlabel.encoders.pretrained.recipe import MIXED, Recipe
 from fewlabel.encoders.pretrained.reference import ModelReference
 from fewlabel.encoders.pretrained.text_engines import OnnxText, Row, TorchText
 from fewlabel.encoders.pretrained.weights import digest_of
@@ -55,6 +55,10 @@ class TextModel(ModelReference):
         folder = self.checked_folder()
         return OnnxText.if_supported(folder, self.size, (), self.recipe_in(folder)) is not None
 
+    def with_mixed_pooling(self) -> Self:
+        """The same model, which must pool by the mean, with lower layers in its vectors too."""
+        return replace(self, recipe=replace(self.recipe_in(self.checked_folder()), pooling=MIXED))
+
     def recipe_in(self, folder: Path) -> Recipe:
         return self.recipe or Recipe.read(folder)
 
@@ -63,6 +67,8 @@ class TextModel(ModelReference):
         recipe, identity = self.recipe_in(path), super().identity(path)
         if recipe.prompt or recipe.lower_case:
             identity += (recipe.prompt, recipe.lower_case)
+        if recipe.pooling == MIXED:
+            identity += (MIXED,)
         if bert.padding_id(read_settings(path / "config.json")) is not None:
             identity += ("padding tokens take no position",)
         return identity

@@ -14,7 +14,14 @@ from fewlabel.encoders.pretrained.converted import TOKENS_PER_BATCH, ConvertedMo
 from fewlabel.encoders.pretrained.device import TorchModel, loading
 from fewlabel.encoders.pretrained.files import read_settings
 from fewlabel.encoders.pretrained.long_texts import Frame
-from fewlabel.encoders.pretrained.recipe import OWN_MODULES, Recipe
+from fewlabel.encoders.pretrained.recipe import (
+    FIRST_TOKEN_WEIGHT,
+    INNER_LAYER,
+    INNER_WEIGHT,
+    MIXED,
+    OWN_MODULES,
+    Recipe,
+)
 from fewlabel.encoders.pretrained.weights import Weights
 
 _GRAPH_VERSION = 2  # Raise this when a converted graph of the cache would no longer fit.
@@ -97,7 +104,8 @@ class OnnxText(ConvertedModel):
         return vectors.mean(axis=0, keepdims=True) if batch.is_one_text else vectors
 
     def build(self, int8: bool) -> bytes:
-        return bert.build(self._config, self._weights, self._size, int8)
+        mixed = self.recipe.pooling == MIXED
+        return bert.build(self._config, self._weights, self._size, int8, mixed)
 
     def probe(self, forward: Forward) -> np.ndarray:
         batches = (batch.ids for _, batch in self.batches(_PROBES))
@@ -224,4 +232,12 @@ class TorchText(TorchModel):
                 weight += weight.new_tensor(change)
             if model.tokenizer.pad_token is None:
                 model.tokenizer.pad_token = model.tokenizer.eos_token
+        if self.recipe.pooling == MIXED:
+            model[0].auto_model.config.output_hidden_states = True
+            model[0].register_forward_hook(_mix_layers)
         return model
+
+
+def _mix_layers(module: Any, given: Any, features: dict[str, Any]) -> None:
+    last, inner = features["token_embeddings"], features.pop("all_layer_embeddings")[INNER_LAYER]
+    features["token_embeddings"] = last + INNER_WEIGHT * inner + FIRST_TOKEN_WEIGHT * last[:, :1]

@@ -3,15 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from out_of_fold import out_of_fold_probabilities
 from samples import blobs, hide, moons
 from sklearn.datasets import make_blobs
 from tiny_models import tiny_text
 
 from fewlabel import FewLabelClassifier
 from fewlabel.data import inputs_from_python
-from fewlabel.fitting import pipeline
 from fewlabel.fitting.stacker import fit_stacker
-from fewlabel.fitting.stacking import Stacking
 from fewlabel.methods import Auto, Poisson
 
 
@@ -23,16 +22,6 @@ def test_the_baseline_is_exactly_what_labels_only_fits():
         model = FewLabelClassifier(method).fit(vectors, labels).model_
         baseline = model.baseline.predict(inputs_from_python(vectors, model.schema)).indices
         np.testing.assert_array_equal(baseline, alone.predict(vectors))
-
-
-def out_of_fold_probabilities(monkeypatch, fit, labels, folds):
-    """What the public `fit` predicts for each label when its fold is held out."""
-    seen, predict = [], Stacking.predict
-    with monkeypatch.context() as patch:
-        patch.setattr(pipeline, "assign_folds", lambda *_: folds)
-        patch.setattr(Stacking, "predict", lambda *a: seen.append(predict(*a)) or seen[-1])
-        fit(labels)
-    return seen[0][1]
 
 
 def test_held_out_labels_reach_nothing_that_predicts_them(monkeypatch):

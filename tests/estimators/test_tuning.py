@@ -51,7 +51,8 @@ def test_shuffled_labels_are_learned_by_heart_and_still_estimated_at_chance(tiny
         rng = np.random.default_rng(seed)
         texts = [" ".join(rng.choice(list(string.ascii_lowercase), 4)) for _ in range(70)]
         labels = np.r_[rng.permutation(np.arange(40) % 2), [-1] * 30]
-        fitted = FewLabelClassifier(Auto(SOME), encoder=tiny_text()).fit(texts, labels)
+        fitted = FewLabelClassifier(Auto(SOME, tune_below=0.97), encoder=tiny_text())
+        fitted.fit(texts, labels)
         tuned = fitted.model_.encoders[-1].model.encode(texts[:40])
         tuned -= tuned.mean(axis=0)
         assert ((tuned @ tuned[labels[:40] == 1].mean(axis=0) > 0) == labels[:40]).mean() >= 0.8

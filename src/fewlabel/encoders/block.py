@@ -21,6 +21,7 @@ class FeatureBlock:
     indicators: int = 0  # how many of the last columns are on a common scale already
     empty: np.ndarray | None = None  # a mask of the rows without any input, set by `encode`
     is_time: bool = False  # Its values move on, so they say nothing about novelty.
+    source: str = ""  # what a pretrained model read for it, such as "text"
 
     def take(self, rows: np.ndarray | slice) -> "FeatureBlock":
         empty = None if self.empty is None else self.empty[rows]

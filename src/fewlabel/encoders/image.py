@@ -50,8 +50,9 @@ class ImageEncoder:
     def encode(self, inputs: Inputs) -> list[FeatureBlock]:
         vectors = self.model.encode(inputs.images or [])
         # The length of a pixel vector is the picture's brightness, which may be the class.
-        vectors = vectors if isinstance(self.model, Pixels) else unit_rows(vectors)
-        return [FeatureBlock(self.label, "embedding", vectors)]
+        if isinstance(self.model, Pixels):
+            return [FeatureBlock(self.label, "embedding", vectors)]
+        return [FeatureBlock(self.label, "embedding", unit_rows(vectors), source="picture")]
 
     def encode_names(self, wordings: Sequence[str]) -> FeatureBlock:
         """A row for each class's wording, from a model that `reads_captions`.

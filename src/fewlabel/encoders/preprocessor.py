@@ -30,12 +30,19 @@ class Preprocessor:
 
 
 def fit_preprocessors(
-    blocks: Sequence[FeatureBlock], seed: int, min_rows: int = 1
+    blocks: Sequence[FeatureBlock], seed: int, min_rows: int = 1, by_source: bool = False
 ) -> list[Preprocessor]:
-    """All blocks joined, all but the dates, and each alone, which no other can dilute."""
+    """All blocks joined, all but the dates, and each alone, which no other can dilute.
+
+    With `by_source`, the blocks that pretrained models give for the same input are never parted.
+    """
     scalers = [fit_scaler(block, seed, min_rows) for block in blocks]
     timeless = tuple(index for index, block in enumerate(blocks) if not block.is_time)
-    names = {timeless: "without dates"} | {(i,): block.name for i, block in enumerate(blocks)}
+    groups: dict[str | int, list[int]] = {}
+    for index, block in enumerate(blocks):
+        groups.setdefault(block.source if by_source and block.source else index, []).append(index)
+    names = {timeless: "without dates"}
+    names |= {tuple(key): " and ".join(blocks[i].name for i in key) for key in groups.values()}
     everything = tuple(range(len(blocks)))
     names = {everything: ""} | {key: n for key, n in names.items() if key not in ((), everything)}
     return [Preprocessor(name, list(key), [scalers[i] for i in key]) for key, name in names.items()]

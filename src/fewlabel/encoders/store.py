@@ -35,6 +35,12 @@ class FeatureStore:
             return [block.take(self.held.searchsorted(rows)) for block in self.blocks]
         return encode(self.encoders, self.inputs.take(rows))
 
+    def without(self, encoder: Encoder) -> "FeatureStore":
+        """Less the blocks of an encoder, which are named after it, if it is among them."""
+        encoders = [each for each in self.encoders if each.label != encoder.label]
+        blocks = [block for block in self.blocks if not block.name.startswith(encoder.label)]
+        return replace(self, encoders=encoders, blocks=blocks)
+
     def joined(self, other: "FeatureStore") -> "FeatureStore":
         """With the blocks of further encoders, which hold the same rows."""
         encoders, blocks = [*self.encoders, *other.encoders], [*self.blocks, *other.blocks]

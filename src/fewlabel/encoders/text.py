@@ -67,12 +67,14 @@ class TextEncoder:
     def encode(self, inputs: Inputs) -> list[FeatureBlock]:
         # A tuned model has learned to read a pair as one text.
         if inputs.schema.kind != "text-pair" or isinstance(self.model, TunedTextModel):
-            return [_block(self.label, [self._vectors(inputs.joined_texts())])]
+            return [_block(self.label, "text", [self._vectors(inputs.joined_texts())])]
         # The class may lie in what two texts say (subject and body) or in how they relate.
         first, second = (self._vectors(column) for column in inputs.texts.values())
         return [
-            _block(self.label, [first, second]),
-            _block(f"{self.label} differences", [abs(first - second), first * second]),
+            _block(self.label, "text", [first, second]),
+            _block(
+                f"{self.label} differences", "differences", [abs(first - second), first * second]
+            ),
         ]
 
     def encode_names(self, wordings: Sequence[str]) -> FeatureBlock:
@@ -87,7 +89,7 @@ class TextEncoder:
         return unit_rows(vectors) if isinstance(vectors, np.ndarray) else vectors
 
 
-def _block(name: str, parts: list[Any]) -> FeatureBlock:
+def _block(name: str, source: str, parts: list[Any]) -> FeatureBlock:
     if sparse.issparse(parts[0]):
         return FeatureBlock(name, "counts", sparse.hstack(parts, format="csr"))
-    return FeatureBlock(name, "embedding", np.hstack(parts))
+    return FeatureBlock(name, "embedding", np.hstack(parts), source=source)

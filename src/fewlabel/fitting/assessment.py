@@ -36,7 +36,7 @@ def assess(
     """The model's predictions for the encoded rows, its assessment, and its members' accuracy.
 
     `remote` is the share of the pool that the open-set detector finds far from all labels.
-    `encoded` may add fine-tuned features to the `frozen` ones, which have seen no label.
+    `encoded` may add features to the `frozen` ones, which no label has shaped or chosen.
     """
     splits, predictions = stacking.splits, _predicted(model, encoded, encoded.held)
     stack = stacking.stack(own, baseline, splits.whole)

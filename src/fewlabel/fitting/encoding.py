@@ -10,7 +10,9 @@ from fewlabel.encoders import Encoder, FeatureStore, choose_encoders
 from fewlabel.fitting.context import FitContext
 from fewlabel.fitting.members import wants_pool
 from fewlabel.fitting.picture_models import default_picture_models
+from fewlabel.fitting.second_encoder import SecondEncoder
 from fewlabel.fitting.teachers.class_names import reads_names
+from fewlabel.fitting.text_models import at_full_effort
 from fewlabel.fitting.time_budget import CostModel
 from fewlabel.fitting.training_rows import TrainingRows, usual_pool
 from fewlabel.methods import Auto
@@ -18,10 +20,19 @@ from fewlabel.methods import Auto
 
 def encode_training_rows(
     dataset: Dataset, context: FitContext
-) -> tuple[TrainingRows, FeatureStore]:
-    """The readable rows by their part in the fit, and their features."""
+) -> tuple[TrainingRows, FeatureStore, SecondEncoder | None]:
+    """The readable rows by their part in the fit, their features, and any second encoder.
+
+    If that was kept, it is the last of the features' encoders.
+    """
     inputs, method, budget = dataset.inputs, context.config.method, context.budget
-    encoders = _encoders(dataset, context)
+    usual_encoders = _encoders(dataset, context)
+    encoders, second, notes = processes.on_first(
+        lambda: at_full_effort(usual_encoders, dataset, context)
+    )
+    context.notes.extend(notes)
+    if second and second.is_kept:
+        encoders = [*encoders, second.encoder]
     if dataset.is_multilabel and inputs.texts and not context.config.encoders:
         # One of several labels often hangs on a single word, which an embedding blurs.
         chosen = choose_encoders(inputs, dataset.labeled, ["tfidf"])
@@ -39,7 +50,7 @@ def encode_training_rows(
     used = np.arange(len(inputs)) if is_small else np.r_[rows.training, rows.probe]
     encoded = FeatureStore.holding(encoders, inputs, used)
     budget.reserve(costs.labeling(len(encoded.held), len(rows.pool)))
-    return rows.without(np.setdiff1d(encoded.held, encoded.readable), dataset), encoded
+    return rows.without(np.setdiff1d(encoded.held, encoded.readable), dataset), encoded, second
 
 
 def _encoders(dataset: Dataset, context: FitContext) -> list[Encoder]:

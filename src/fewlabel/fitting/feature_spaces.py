@@ -28,7 +28,7 @@ class FeatureSpace(Space):
     teachers : each teacher's scores as a function of these features.
     has_time : whether dates are among the features.
     open_set : whether the pool may hold rows of other classes.
-    by_split : spaces that stand in for this one where its encoder has seen held-out labels.
+    by_split : spaces that stand in for this one where held-out labels shaped or chose it.
     """
 
     preprocessor: Preprocessor
@@ -79,6 +79,7 @@ def feature_spaces(
     seed: int,
     open_set: bool = False,
     answers: Sequence[FeatureTeacher] = (),
+    by_source: bool = False,
 ) -> list[FeatureSpace]:
     """A space for each preprocessor that is fitted to `rows`, that of all blocks first.
 
@@ -94,7 +95,7 @@ def feature_spaces(
     elif names is not None:  # Counts keep only the terms that they are scaled by.
         scaled_by = [names.below(block) if block.form == "counts" else block for block in blocks]
     spaces = []
-    for preprocessor in fit_preprocessors(scaled_by, seed):
+    for preprocessor in fit_preprocessors(scaled_by, seed, by_source=by_source):
         scorers = {each: each.scorer(encoded, preprocessor) for each in (names, *answers) if each}
         teachers = {teacher: scorer for teacher, scorer in scorers.items() if scorer}
         known = np.any([each.weights.any(axis=0) for each in teachers.values()], axis=0)

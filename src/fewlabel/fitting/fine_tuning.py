@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from fewlabel.core import progress
+from fewlabel.core.wording import duration
 from fewlabel.data import Dataset
 from fewlabel.encoders import FeatureStore
 from fewlabel.encoders.pretrained import TextModel
@@ -39,7 +40,7 @@ def with_fine_tuned(
     method, splits, unchanged = context.config.method, stacking.splits, (own, baseline, encoded)
     models = (each.model for each in encoded.encoders if isinstance(each, TextEncoder))
     model = next((m for m in models if isinstance(m, TextModel) and m.is_tunable), None)
-    may = context.config.effort == "full" and isinstance(method, BlendMethod)
+    may = context.config.effort == "full" and isinstance(method, BlendMethod) and method.tune_below
     has_use = any(member.method.name in ON_TUNED_FEATURES for member in baseline or own)
     if not (may and has_use and model and splits.is_possible):
         return unchanged
@@ -111,8 +112,10 @@ def _tuned_spaces(
                 by_split[split] = spaces(encoded, small_pool)
             now, left = time.monotonic(), len(needed) - done
             final = 2 * (between - start) + (now - between) * len(dataset.inputs) / len(sample)
-            if now + left * (now - start) + final > deadline:
+            if now + (rest := left * (now - start) + final) > deadline:
                 return None
+            if done == 1 and rest >= progress.WORTH_SAYING:
+                progress.notice(f"Fine-tuning adds about {duration(rest)}.")
             advance(1)
 
     encoded = FeatureStore.holding([encoder_of(splits.whole)], dataset.inputs, frozen.held)

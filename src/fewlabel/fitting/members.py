@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from fewlabel.data import Dataset
 from fewlabel.encoders import FeatureStore
 from fewlabel.fitting.context import FitContext
 from fewlabel.fitting.feature_spaces import FeatureSpace, feature_spaces, timeless
+from fewlabel.fitting.second_encoder import Dissent
 from fewlabel.fitting.splits import NestedSplits, Split
 from fewlabel.fitting.teachers.base import FeatureTeacher
 from fewlabel.fitting.teachers.taught_problem import TAUGHT_MEMBERS
@@ -59,6 +61,7 @@ def fit_members(
     rows: TrainingRows,
     splits: NestedSplits,
     answers: Sequence[FeatureTeacher],
+    dissent: Dissent | None,
     context: FitContext,
 ) -> tuple[list[Member], list[Member]]:
     """The members of the method, and those of its baseline.
@@ -71,15 +74,29 @@ def fit_members(
         splits.classes if len(splits.lacking) else 0
     )
     wanted = _methods(method, has_pool)
+    # Encoders that the user named may be poor, so each is tried alone too.
+    by_source = not context.config.encoders
+
+    def spaces_on(pool: np.ndarray, **settings: Any) -> list[FeatureSpace]:
+        def of(store: FeatureStore) -> list[FeatureSpace]:
+            some = np.r_[rows.labeled, pool[np.isin(pool, store.held)]]
+            return feature_spaces(
+                dataset, store, some, rows.probe, seed, by_source=by_source, **settings
+            )
+
+        spaces = of(encoded)
+        if dissent:
+            for space, other in zip(spaces, of(dissent.encoded), strict=True):
+                space.by_split = dict.fromkeys(dissent.splits, other)
+        return spaces
+
     # Even scaling learns from rows, so whatever uses no pool gets spaces of its own.
-    alone = with_pool = feature_spaces(dataset, encoded, rows.labeled, rows.probe, seed)
+    alone = with_pool = spaces_on(rows.pool[:0])
     baseline: dict[str, FeatureMethod] = {}
     if has_pool:
         baseline = {n: m for n, m in wanted.items() if not m.uses_pool} or LabelsOnly().chosen()
         open_set = method.get_params().get("drop_foreign", False)
-        with_pool = feature_spaces(
-            dataset, encoded, rows.training, rows.probe, seed, open_set, answers
-        )
+        with_pool = spaces_on(rows.pool, open_set=open_set, answers=answers)
         if is_blend:  # It links rows by their dates only if the labels span the pool's time.
             dates = (c.date_parts for c in dataset.inputs.schema.columns if c.role == "date")
             timed = with_pool[:1] if any("trend" in parts for parts in dates) else []
@@ -167,7 +184,8 @@ def _where_trusted(member: Member, splits: NestedSplits) -> Member:
     """The member, skipped in the splits whose labels reject all of the teachers' answers."""
 
     def is_rejected(split: Split) -> bool:
-        return not any(each.uses_pool for each in member.space.trusted(splits, split))
+        space = member.space.by_split.get(split, member.space)
+        return not any(each.uses_pool for each in space.trusted(splits, split))
 
     return replace(member, skipped_in=frozenset(filter(is_rejected, member.oof_scores)))
 

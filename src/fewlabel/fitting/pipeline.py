@@ -1,6 +1,7 @@
 """The fit of a classifier, from a dataset to a model and its assessment."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from fewlabel.fitting.models import classifier, served_form, stacked_model
 from fewlabel.fitting.multilabel.pipeline import fit_label_sets
 from fewlabel.fitting.open_set import fit_open_set
 from fewlabel.fitting.positive_unlabeled import with_pseudo_negatives
+from fewlabel.fitting.second_encoder import SecondEncoder
 from fewlabel.fitting.splits import NestedSplits
 from fewlabel.fitting.stacking import Stacking, share_judges
 from fewlabel.fitting.teachers.answers import TeacherAnswers
@@ -45,8 +47,8 @@ def fit_classifier(dataset: Dataset, context: FitContext) -> FitResult:
         dataset = replace(dataset, wordings=context.config.wordings(dataset))
         chosen: list[Teacher] = []  # before any encoding, so that a faulty one is found at once
         processes.on_first(lambda: chosen.extend(choose_teachers(dataset, context)))
-        rows, encoded = encode_training_rows(dataset, context)
-        fit = fit_label_sets if dataset.is_multilabel else fit_on_features
+        rows, encoded, second = encode_training_rows(dataset, context)
+        fit = fit_label_sets if dataset.is_multilabel else partial(fit_on_features, second=second)
         result = processes.on_first(lambda: fit(dataset, rows, encoded, context, chosen))
         result = replace(result, encoded=encoded)
         if context.labels_all:
@@ -62,21 +64,25 @@ def fit_on_features(
     frozen: FeatureStore,
     context: FitContext,
     chosen: list[Teacher],
+    second: SecondEncoder | None,
 ) -> FitResult:
     """Teachers, members, stacker, label shift and open set, student, assessment."""
     objective, seed = context.config.objective(given), context.config.seed
-    dataset, rows = given, without_near_duplicates(given, rows, frozen, context)
+    # What all splits share must not depend on the labels' choice of encoders.
+    first = frozen.without(second.encoder) if second else frozen
+    dataset, rows = given, without_near_duplicates(given, rows, first, context)
     if objective.one_vs_rest:
-        dataset, rows = with_pseudo_negatives(dataset, rows, frozen, seed)
+        dataset, rows = with_pseudo_negatives(dataset, rows, first, seed)
     labels = dataset.labels[rows.labeled]
-    answers = [TeacherAnswers(t, dataset, rows, frozen, seed) for t in chosen]
+    answers = [TeacherAnswers(t, dataset, rows, first, seed) for t in chosen]
     folds = assign_folds(labels, rows.units, seed)
     for examples in (each.examples for each in answers):
         folds[np.isin(rows.units, rows.units[np.isin(rows.labeled, examples)])] = NEVER_HELD_OUT
     splits = NestedSplits(labels, folds, rows.fair, len(dataset.classes))
     stacking = Stacking(splits, objective, dataset.shares)
 
-    own, baseline = fit_members(dataset, frozen, rows, splits, answers, context)
+    dissent = second.dissent(first, rows, splits) if second else None
+    own, baseline = fit_members(dataset, frozen, rows, splits, answers, dissent, context)
     space = timeless([m.space for m in own if m.uses_pool or not baseline])[0]
     teachers = teacher_scores(space, answers, rows, splits)
     own, baseline, encoded = with_fine_tuned(
@@ -98,7 +104,7 @@ def fit_on_features(
     model = rebuild(*flatten(model))  # so that it gives the same digits before saving as after
 
     predictions, assessment, scores = assess(
-        model, own, baseline, stacking, shift, remote, rows, frozen, encoded
+        model, own, baseline, stacking, shift, remote, rows, first, encoded
     )
     issues = label_issues(own, stacking, rows)
     facts = assessment, context.notes, scores, issues

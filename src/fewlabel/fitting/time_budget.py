@@ -62,6 +62,16 @@ class TimeBudget:
         return []
 
 
+def encoding_seconds(encoders: Sequence[Encoder], inputs: Inputs, rows: int) -> float:
+    """The time to encode a row, measured on about so many, whose features the cache then keeps."""
+    sample = inputs.take(np.unique(np.linspace(len(inputs) - 1, 0, rows, False, dtype=int)))
+    with progress.hidden():
+        encode(encoders, inputs.take(np.array([0])))  # loads the model
+        start = time.monotonic()
+        encode(encoders, sample)
+    return (time.monotonic() - start) / len(sample)
+
+
 @dataclass(frozen=True)
 class CostModel:
     """Seconds on this machine: to encode a row, and to compare it with one of the pool."""
@@ -81,13 +91,8 @@ class CostModel:
         """
         if len(inputs) < _FEWEST_ROWS * (1 if budget.left < math.inf else 4):
             return cls(len(inputs) + more)
-        sample = inputs.take(np.linspace(1, len(inputs) - 1, _TIMED_ROWS, dtype=int))
+        encoding = encoding_seconds(encoders, inputs, _TIMED_ROWS)
         points = np.random.default_rng(0).standard_normal((8000, 128), np.float32)
-        with progress.hidden():
-            encode(encoders, inputs.take(np.array([0])))  # loads the model
-            start = time.monotonic()
-            encode(encoders, sample)
-        between = time.monotonic()
         with workers() as executor:
             for _ in range(2):  # The first round warms up.
                 begun = time.monotonic()
@@ -95,7 +100,7 @@ class CostModel:
                     executor.map(lambda some: nearest(points, some, 16), np.split(points[:2048], 8))
                 )
         comparing = (time.monotonic() - begun) / (2048 * len(points))
-        return cls(len(inputs) + more, (between - start) / _TIMED_ROWS, comparing)
+        return cls(len(inputs) + more, encoding, comparing)
 
     def seconds(self, pool: int) -> float:
         """The time to fit on a pool of this size and label all rows, apart from encoding."""

@@ -45,7 +45,7 @@ class BlendMethod(Method):
     candidates: str = setting("all", "names of the candidates to fit, joined by commas")
     names: bool = setting(True, "texts, pictures: use what the classes' names say")
     tune_below: float = setting(
-        0.97, "text, at full effort: fine-tune if frozen features score less", 0, 1.01
+        0.0, "text, at full effort: fine-tune if frozen features score less", 0, 1.01
     )
 
     def chosen(self) -> dict[str, FeatureMethod]:

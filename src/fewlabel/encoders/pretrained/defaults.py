@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from fewlabel.encoders.pretrained.long_texts import WholeText
 
 ENGLISH_TEXT_MODEL = "intfloat/e5-small-v2:128"
+# At full effort, the first stands in for it, and the second joins if the labels show a gain.
+LARGER_TEXT_MODEL = "intfloat/e5-base-v2:128"
+SECOND_TEXT_MODEL = "sentence-transformers/all-mpnet-base-v2:128"
 MULTILINGUAL_TEXT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2:128"
 DEFAULT_IMAGE_MODEL = "facebook/dinov2-small:168"
 PICTURE_AND_TEXT_MODEL = "google/siglip2-base-patch16-224:160"

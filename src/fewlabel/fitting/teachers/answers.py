@@ -20,6 +20,7 @@ _LANDMARKS, _GAMMA = 1000, 1.0
 _PENALTY = 0.03  # times the root of the number of rows
 _LEAST_ABSTENTION_WEIGHT = 0.1  # of all abstentions, where a class has 1
 _CONSISTENCY_ROWS, _CONSISTENCY_SIGMAS = 2000, 3.0
+_FEWEST_TO_TEST = 100  # Fewer answers would fail by chance, so the labels alone judge them.
 
 
 class TeacherAnswers(FeatureTeacher):
@@ -88,7 +89,10 @@ def imitation(vectors: np.ndarray, scores: np.ndarray, seed: int) -> LinearScore
     weights = np.minimum(sizes[sizes > 0].mean() / sizes[groups], 20)
     weights[groups == classes] *= max((sizes[:classes] == 0).sum(), _LEAST_ABSTENTION_WEIGHT)
     targets -= np.average(targets, axis=0, weights=weights)
-    order, vectors = np.random.default_rng(seed).permutation(len(vectors)), np.float32(vectors)
+    order, vectors = (
+        np.random.default_rng(seed).permutation(len(vectors)),
+        vectors.astype(np.float32),
+    )
     if not _is_consistent(*(each[order[:_CONSISTENCY_ROWS]] for each in (vectors, targets))):
         return None
     kernel = GaussianKernel(vectors[order[:_LANDMARKS]], _GAMMA)
@@ -98,6 +102,8 @@ def imitation(vectors: np.ndarray, scores: np.ndarray, seed: int) -> LinearScore
 
 def _is_consistent(vectors: np.ndarray, targets: np.ndarray) -> bool:
     """Whether rows get their nearest neighbors' scores more often than chance would have it."""
+    if len(vectors) < _FEWEST_TO_TEST:
+        return True
     centered = targets - targets.mean(axis=0)
     neighbors = nearest_among(vectors, 6)[1][:, 1:]
     products = (centered * centered[neighbors].mean(axis=1)).sum(axis=1)

@@ -68,7 +68,7 @@ class TaughtProblem:
         self.trusted: dict[FeatureTeacher, np.ndarray] = {}
         self._followed: dict[FeatureTeacher, LinearScorer] = {}  # with standard scores
         for teacher, scorer in teachers.items():
-            covered = scorer.weights.any(axis=0)
+            covered = np.count_nonzero(scorer.weights, axis=0) > 0
             spread = spread_of(scorer.scores(self.sample)) / np.sqrt(covered.mean() or 1)
             scores = scorer.scores(self._fair_rows) / spread
             trusted = is_reliable(scores, self._fair_labels, covered, teacher.odds)
@@ -76,7 +76,7 @@ class TaughtProblem:
             if trusted.any():
                 weights = (scorer.weights * trusted / spread).astype(np.float32)
                 self._followed[teacher] = replace(scorer, weights=weights)
-        self._known = np.any(list(self.trusted.values()), axis=0)
+        self._known = np.logical_or.reduce(list(self.trusted.values()))
         self._teachers = self._joined(list(self._followed.values()))
         self.counts = np.bincount(labels, minlength=len(self._known))
 

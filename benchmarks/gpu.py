@@ -36,17 +36,9 @@ BATCH, PARITY_STEPS = (64, 400) if IS_GPU else (2, 5)
 SIZES = {"batch_size": BATCH, "unlabeled_batch_size": 7 * BATCH}
 LABELS, ALL = (250, 4000), "all"
 METHODS = ("supervised", "pi-model", "mean-teacher", "vat", "fixmatch")
-# FixMatch's paper recipe on wrn-28-2, with these changes.
-LOOPS = {
-    "uncaptured": {},
-    "captured": {"capture": True},
-    "captured, compiled": {"capture": True, "compile": True},
-    "captured, compiled, separate target": {
-        "capture": True,
-        "compile": True,
-        "target_pass": "separate",
-    },
-}
+# A loop is FixMatch's paper recipe on wrn-28-2, and is named by which of these it adds.
+CHANGES = {"captured": {"capture": True}, "compiled": {"compile": True}}
+CHANGES |= {"separate target": {"target_pass": "separate"}}
 
 
 def steps_a_second(step: Callable[[], None], seconds: float) -> float:
@@ -108,10 +100,9 @@ class Cifar:
 
     def _paper(self, loop: str) -> FixMatch:
         method = FixMatch.from_recipe("paper", **SIZES, precision=None, compile=False)
-        method.set_params(**LOOPS[loop])
-        return replace(
-            method, capture=method.capture and self.capture, compile=method.compile and IS_GPU
-        )
+        for change in loop.split(", ")[1:]:
+            method.set_params(**CHANGES[change])
+        return method
 
     def _quick(self, name: str) -> TrainedMethod:
         return all_methods()[name].from_recipe(
@@ -132,14 +123,14 @@ Results = Callable[..., pd.Series]  # from a measurement of `Cifar` and its argu
 def speeds(result: Results, loops: list[str]) -> None:
     plain = result("plain_speed")["steps a second"]
     print(f"\nFixMatch, wrn-28-2, {BATCH} + {7 * BATCH} pictures\nplain: {plain:.1f} steps/s")
-    for loop in loops:
+    for loop in dict.fromkeys(loops):
         own = result("speed", loop)["steps a second"]
         print(f"{loop}: {own:.1f} steps/s, {own / plain:.2f} times")
 
 
 def parity(result: Results, loops: list[str]) -> None:
     print(f"\nIts error in % after {PARITY_STEPS} steps on {LABELS[-1]} labels, seeds 0 to 2")
-    for loop in loops:
+    for loop in dict.fromkeys(loops):
         errors = pd.Series([result("parity", loop, seed)["error"] for seed in range(3)])
         print(
             f"{loop}: {errors.round(1).tolist()}, mean {errors.mean():.1f}, sd {errors.std():.1f}"
@@ -168,7 +159,7 @@ def quick(result: Results) -> None:
         errors.append(fit["error"])
         print(f"{name}, {labels} labels: {fit['error']:.1f} in {fit['seconds']:.0f} s")
     fixmatch, few, every = errors
-    if few > every:
+    if IS_GPU:
         print(f"FixMatch closes {(few - fixmatch) / (few - every):.0%} of the gap to all labels")
 
 
@@ -192,14 +183,16 @@ def main() -> None:
 
         return measured(measure, [(setup, *key)], path, jobs=1).iloc[0]
 
-    uncaptured, captured, compiled, separate = LOOPS
-    speeds(result, [uncaptured, captured] if cifar.capture else [uncaptured])
+    usual = "fewlabel"
+    captured = f"{usual}, captured" if cifar.capture else usual
+    fastest = f"{captured}, compiled" if cifar.capture else usual
+    speeds(result, [usual, captured])
     table(result)
     quick(result)
     # Compiling comes last, as its time is the least certain.
-    speeds(result, [compiled])
-    parity(result, [uncaptured, compiled])
-    speeds(result, [separate])
+    speeds(result, [fastest])
+    parity(result, [usual, fastest])
+    speeds(result, [f"{fastest}, separate target"])
 
 
 if __name__ == "__main__":

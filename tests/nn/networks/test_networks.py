@@ -69,6 +69,14 @@ def test_whitening_evens_out_all_but_the_faintest_directions(kind, added):
     close(after, before / (before + added), 1e-3)
 
 
+def test_pictures_are_whitened_before_they_are_shifted():
+    _, found = learner(Supervised(whiten=True, zca="full", shift=0.2), "image")
+    step = found.next_step()
+    plain, shifted = (view(step.labeled).values for view in (step.embedded, step.weak))
+    assert not torch.equal(plain, shifted)
+    assert torch.isin(shifted, plain).all()
+
+
 def test_a_stored_spec_that_names_no_whitening_normalizes_contrast():
     network = build(NetworkSpec("convnet-small", ImageTransform(1, 12, 12), 2, True))
     images = torch.rand(3, 1, 12, 12)

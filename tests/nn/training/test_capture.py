@@ -36,7 +36,7 @@ CASES = [
     for kind in ("image", "table")
     if (method.name, kind) != ("s4l", "table")
 ] + [
-    pytest.param(methods.VAT(stochastic_depth=0.5), "image", network, id=network)
+    pytest.param(methods.VAT(stochastic_depth=0.5, whiten=True), "image", network, id=network)
     for network in ("wrn-10-1", "convnet-wide")
 ]
 

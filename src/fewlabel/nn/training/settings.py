@@ -45,7 +45,7 @@ class TrainSettings:
     whiten: bool = setting(False, "pictures: ZCA whitening")
     zca: str = setting(
         "damped",
-        "whitening: damped also normalizes contrast; full reaches a variance of about 1",
+        "whitening: damped also normalizes contrast; full leaves a variance near 1",
         choices=("damped", "full"),
     )
     word_dropout: float = setting(0.1, "text: share of words dropped", 0, 0.95)

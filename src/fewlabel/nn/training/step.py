@@ -124,6 +124,10 @@ class Step:
             The network that embeds them, such as `teacher`, if not the one being trained.
         """
         augmentation = self.data.augmentation
+        if self.settings.whiten and self.settings.weak is None:
+            # Whitening comes first, as in the papers: it would amplify the seams of a shift.
+            whitened = self.embedded(rows, network=network).values
+            return _noised(Embedded(augmentation.weak(whitened)), augmentation.noise)
         return self.embedded(augmentation.weak(rows), augmentation.noise, network)
 
     def strong(self, rows: Tensor, change: Change | None = None) -> Embedded:
@@ -172,8 +176,7 @@ class Step:
         network : Network, optional
             The network that embeds them, if not the one being trained.
         """
-        view = (network or self.network).embed(rows)
-        return view + view.masked(noise * torch.randn_like(view.values)) if noise else view
+        return _noised((network or self.network).embed(rows), noise)
 
     def autocast(self) -> AbstractContextManager:
         """Return the mixed-precision context, for a loss that calls the network directly.
@@ -248,3 +251,7 @@ class Step:
 
     def _fetched(self, rows: Tensor, ids: Tensor, drawn: Tensor) -> Tensor:
         return as_input(rows[ids] if rows.device == ids.device else moved(rows[drawn], ids.device))
+
+
+def _noised(view: Embedded, noise: float) -> Embedded:
+    return view + view.masked(noise * torch.randn_like(view.values)) if noise else view

@@ -44,6 +44,7 @@ nav:
       - how-to/training.md
       - how-to/generation.md
       - how-to/scale.md
+      - how-to/gpu.md
       - how-to/export.md
       - how-to/robustness.md
       - how-to/studies.md
@@ -71,6 +72,7 @@ nav:
       - reference/encoders.md
       - reference/methods.md
       - reference/networks.md
+      - reference/recipes.md
       - reference/api/estimators.md
       - reference/api/methods.md
       - reference/api/extending.md

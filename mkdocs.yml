@@ -30,6 +30,7 @@ nav:
       - tutorials/text.md
       - tutorials/images.md
       - tutorials/tables.md
+      - tutorials/multilabel.md
   - How-to guides:
       - how-to/choose-a-method.md
       - how-to/accept-rows.md
@@ -55,6 +56,7 @@ nav:
       - explanation/threshold.md
       - explanation/auto.md
       - explanation/teachers.md
+      - explanation/multilabel.md
       - explanation/student.md
       - explanation/shift.md
       - explanation/open-set.md

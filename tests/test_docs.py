@@ -67,7 +67,10 @@ def test_links_lead_somewhere(page):
             assert anchor in {re.sub(r"[^\w-]", "", t.lower().replace(" ", "-")) for t in titles}
 
 
-@pytest.mark.parametrize("kind", [pytest.param("text", marks=pytest.mark.hub), "images", "tables"])
+@pytest.mark.parametrize(
+    "kind",
+    [*(pytest.param(k, marks=pytest.mark.hub) for k in ("text", "multilabel")), "images", "tables"],
+)
 def test_a_tutorials_commands_and_code_run(kind, tmp_path, monkeypatch):
     page = (ROOT / "docs" / "tutorials" / f"{kind}.md").read_text("utf-8")
     (tmp_path / "examples").symlink_to(ROOT / "examples")

@@ -30,7 +30,7 @@ class FewLabelMultiLabelClassifier(BaseClassifier):
     classes : list, dict or None
         Names of labels, or a description for each name. For texts, these need no labeled row.
         They also name the columns of an indicator matrix, in order.
-    network, encoder, guesses, teacher, teacher_rows : optional
+    network, encoder, effort, guesses, teacher, teacher_rows : optional
         As for `FewLabelClassifier`.
     time_limit, checkpoints, resume, random_state, verbose : optional
         As for `FewLabelClassifier`.
@@ -63,6 +63,7 @@ class FewLabelMultiLabelClassifier(BaseClassifier):
         *,
         network: Any = None,
         encoder: str | os.PathLike | Sequence[str | os.PathLike] | None = None,
+        effort: str = "full",
         classes: Sequence[Any] | dict[Any, str] | None = None,
         guesses: str | Sequence[str] | None = None,
         teacher: Any = None,
@@ -76,6 +77,7 @@ class FewLabelMultiLabelClassifier(BaseClassifier):
         self.method = method
         self.network = network
         self.encoder = encoder
+        self.effort = effort
         self.classes = classes
         self.guesses = guesses
         self.teacher = teacher
@@ -103,7 +105,7 @@ class FewLabelMultiLabelClassifier(BaseClassifier):
         -------
         self
         """
-        limits = "full", self.time_limit, self.random_state
+        limits = self.effort, self.time_limit, self.random_state
         config = FitConfig.checked(self.method, self.network, self.encoder, *limits, "multilabel")
         config = replace(config, classes=classes_from_python(self.classes))
         config = config.with_teachers(self.guesses, self.teacher, self.teacher_rows)

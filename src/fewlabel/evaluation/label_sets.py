@@ -74,11 +74,11 @@ def assess_held_out(
     return replace(found, **figures)
 
 
-def assess_scores(pool: Rows, checked: Rows, labels: int, objective: Objective) -> Assessment:
+def assess_scores(pool: Rows, checked: Rows, classes: int, objective: Objective) -> Assessment:
     """As `audit.assess_scores`, for rows whose classes are `set_codes`."""
     accuracy, baseline_accuracy, _ = strata.accuracy(pool, checked)
     return replace(
-        _in_strata(pool, checked, labels, 0.05),
+        _in_strata(pool, checked, classes, 0.05),
         checked=int((~checked.skipped).sum()),
         accuracy=accuracy,
         baseline_accuracy=baseline_accuracy,
@@ -88,10 +88,10 @@ def assess_scores(pool: Rows, checked: Rows, labels: int, objective: Objective) 
 
 
 def assess_gain(
-    pool: Rows, checked: Rows, labels: int, objective: Objective, look: int
+    pool: Rows, checked: Rows, classes: int, objective: Objective, look: int
 ) -> Estimate:
     """As `audit.assess_gain`: the gain in micro-F1."""
-    return _in_strata(pool, checked, labels, audit.error_of_look(look)).gain
+    return _in_strata(pool, checked, classes, audit.error_of_look(look)).gain
 
 
 def _in_strata(pool: Rows, checked: Rows, labels: int, error: float) -> Assessment:

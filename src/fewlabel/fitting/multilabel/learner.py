@@ -26,6 +26,7 @@ _RANDOM_FEATURES, _WIDEST_TABLE = 512, 512
 _GAIN, _LINEAR = 2.0, 0.25  # the sizes of the random features and of the plain ones
 _SHIFT = 30.0  # Features plus this are positive, and so pass through a ReLU unchanged.
 _POOL_PENALTY = 1.0
+_PLENTY = 500  # labeled rows, at which self-training has half its say
 _LEAST_SAY = 0.3  # in logits for each standard deviation of a teacher's scores
 _FEWEST_POOL_ROWS = 20
 
@@ -122,7 +123,8 @@ class Learner:
         vectors, targets = self.vectors[train], self.targets[train]
         taught = [(n, each) for n in self.teachers if n != without for each in self.teachers[n]]
         members = [Member(weights, vectors @ weights) for _, weights in taught]
-        for part in [slice(None), *self.parts] if len(self.parts) > 1 else [slice(None)]:
+        is_composite = len(self.parts) > 1 or self.hidden
+        for part in [slice(None), *self.parts] if is_composite else self.parts:
             fitted, weights = ridge(vectors[:, part], targets), np.zeros(self._shape)
             weights[part] = fitted.weights
             members.append(Member(weights, fitted.oof_scores))
@@ -142,7 +144,7 @@ class Learner:
         weights, bias = (weights * slopes).sum(axis=2), bias - (mean * slopes).sum(axis=1)
         logits = (typical * slopes).sum(axis=2) + bias
         if has_pool:
-            weights, bias = self._self_trained(weights, logits)
+            weights, bias = self._self_trained(weights, logits, len(train))
             logits = self.pool @ weights + bias
         return Head(weights, bias, f1_thresholds(expit(logits)), trusted)
 
@@ -178,17 +180,18 @@ class Learner:
         return np.linalg.inv(self.pool.T @ self.pool + _POOL_PENALTY * np.eye(len(self.center)))
 
     def _self_trained(
-        self, weights: np.ndarray, logits: np.ndarray
+        self, weights: np.ndarray, logits: np.ndarray, labeled: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """Average the layer with a regression on its own pseudo-labels, given its pool `logits`.
 
-        The pool shows which other features go with those that the labels point to.
+        The pool shows which other features go with those that the labels point to. With
+        many `labeled` rows, the labels show that better, and the regression counts for less.
         """
         probabilities = expit(logits)
         pseudo_labels = (probabilities + (probabilities >= f1_thresholds(probabilities))) / 2
         learned = self._pool_inverse @ (self.pool.T @ (pseudo_labels - pseudo_labels.mean(axis=0)))
         learned *= logits.std(axis=0) / np.maximum((self.pool @ learned).std(axis=0), 1e-9)
-        weights = (weights + learned) / 2
+        weights = weights + (learned - weights) / 2 / (1 + (labeled / _PLENTY) ** 2)
         return weights, logits.mean(axis=0) - self.pool.mean(axis=0) @ weights
 
 

@@ -1,10 +1,11 @@
 """Ridge regression of all labels at once, with exact leave-one-out scores."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 
-_PENALTIES = np.array([0.3, 1.0, 3.0, 10.0])  # for rows of length 1
+_PENALTIES = np.array([0.03, 0.3, 1.0, 3.0, 10.0, 30.0])  # for rows of length 1
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,12 @@ def ridge(vectors: np.ndarray, targets: np.ndarray) -> Member:
     the leave-one-out error picks one. scikit-learn's `RidgeCV` takes no unknown targets.
     """
     weights, scores = np.zeros((vectors.shape[1], targets.shape[1])), np.zeros(targets.shape)
-    patterns, pattern_of = np.unique(~np.isnan(targets.T), axis=0, return_inverse=True)
-    for index, known in enumerate(patterns):
-        if known.sum() < 2:
+    by_known_rows = defaultdict(list)
+    for label, column in enumerate(targets.T):
+        by_known_rows[np.isnan(column).tobytes()].append(label)
+    for labels in by_known_rows.values():
+        if (known := ~np.isnan(targets[:, labels[0]])).sum() < 2:
             continue
-        labels = np.flatnonzero(pattern_of == index)
         x, y = vectors[known], targets[np.ix_(known, labels)].astype(np.float64)
         y -= y.mean(axis=0)
         left, squares = decomposed(x)

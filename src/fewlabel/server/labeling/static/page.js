@@ -145,8 +145,8 @@ document.addEventListener("keydown", (event) => {
   else if (event.repeat && (isBlank || event.key === "Enter")) {
     // A key that is held down would label rows unseen.
   } else if (instant) choose(instant.label);
-  else if (event.key === "Enter" && togglesSeveral) saveTicked();
-  else if (event.key === (togglesSeveral ? " " : "Enter") && !isOnControl) options[selected] && choose(options[selected].label);
+  else if (event.key === "Enter" && togglesSeveral && (ticked.length || selected < 0)) saveTicked();
+  else if (event.key === "Enter" ? !isOnControl : event.key === " " && togglesSeveral) options[selected] && choose(options[selected].label);
   else if (event.key === "ArrowRight" && isBlank) skip();
   else if (event.key === "ArrowLeft" && isBlank) undo();
   else if (event.key === "Escape") search("");

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fewlabel.encoders.pretrained.recipe import FIRST_TOKEN_WEIGHT, INNER_LAYER, INNER_WEIGHT
+from fewlabel.encoders.pretrained.recipe import Mixture
 from fewlabel.encoders.pretrained.weights import Weights
 
 WORD_TABLE = "embeddings.word_embeddings.weight"
@@ -141,9 +141,13 @@ def build(
 
     states = graph.op("Reshape", x, shape)
     if mixed:
-        inner = graph.op("Reshape", layers[INNER_LAYER], shape)
-        first = graph.op("Slice", states, [0], [1], [1])
-        for part, weight in ((inner, INNER_WEIGHT), (first, FIRST_TOKEN_WEIGHT)):
+        inner = graph.op("Reshape", layers[Mixture.INNER_LAYER], shape)
+        opening = graph.op("Slice", inner, [0], [Mixture.OPENING_TOKENS], [1])
+        for part, weight in (
+            (inner, Mixture.INNER),
+            (graph.op("ReduceMean", opening, [1]), Mixture.OPENING),
+            (graph.op("Slice", states, [0], [1], [1]), Mixture.FIRST),
+        ):
             states = graph.op("Add", states, graph.op("Mul", part, np.float32(weight)))
     return graph.serialize(states, input_rank=3)
 

@@ -9,12 +9,21 @@ from fewlabel.encoders.pretrained.files import modules, read_settings, transform
 
 OWN_MODULES = "modules"  # for a pooling that only sentence-transformers itself can run
 
-# The last layer is trained to give a text's topic. A lower one and the first token keep more of
-# what kind of text it is. This pooling is the mean of a weighted sum of the three.
-MIXED = "mixed"
-INNER_LAYER, INNER_WEIGHT, FIRST_TOKEN_WEIGHT = -3, 2.0, 1.0
+MIXED = "mixed"  # for a weighted sum of several poolings, which `Mixture` lists
 
 _POOLING_FLAGS = {"pooling_mode_cls_token": "cls", "pooling_mode_mean_tokens": "mean"}
+
+
+class Mixture:
+    """What a mixed pooling adds to the mean of the last layer. These numbers are of the format.
+
+    That mean is trained to give a text's topic. A lower layer keeps more of what kind of text it
+    is, and its opening words say most of that.
+    """
+
+    INNER_LAYER, OPENING_TOKENS = -3, 16
+    # The weights of the inner layer's mean, its opening's mean, and the last layer's first token.
+    INNER, OPENING, FIRST = 1.0, 1.3, 0.7
 
 
 @stored("text-recipe")

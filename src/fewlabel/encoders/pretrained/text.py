@@ -68,7 +68,7 @@ class TextModel(ModelReference):
         if recipe.prompt or recipe.lower_case:
             identity += (recipe.prompt, recipe.lower_case)
         if recipe.pooling == MIXED:
-            identity += (MIXED,)
+            identity += ("mixed pooling",)
         if bert.padding_id(read_settings(path / "config.json")) is not None:
             identity += ("padding tokens take no position",)
         return identity

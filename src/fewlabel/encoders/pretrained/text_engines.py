@@ -14,14 +14,7 @@ from fewlabel.encoders.pretrained.converted import TOKENS_PER_BATCH, ConvertedMo
 from fewlabel.encoders.pretrained.device import TorchModel, loading
 from fewlabel.encoders.pretrained.files import read_settings
 from fewlabel.encoders.pretrained.long_texts import Frame
-from fewlabel.encoders.pretrained.recipe import (
-    FIRST_TOKEN_WEIGHT,
-    INNER_LAYER,
-    INNER_WEIGHT,
-    MIXED,
-    OWN_MODULES,
-    Recipe,
-)
+from fewlabel.encoders.pretrained.recipe import MIXED, OWN_MODULES, Mixture, Recipe
 from fewlabel.encoders.pretrained.weights import Weights
 
 _GRAPH_VERSION = 2  # Raise this when a converted graph of the cache would no longer fit.
@@ -239,5 +232,11 @@ class TorchText(TorchModel):
 
 
 def _mix_layers(module: Any, given: Any, features: dict[str, Any]) -> None:
-    last, inner = features["token_embeddings"], features.pop("all_layer_embeddings")[INNER_LAYER]
-    features["token_embeddings"] = last + INNER_WEIGHT * inner + FIRST_TOKEN_WEIGHT * last[:, :1]
+    """Replace the tokens' states with the sums that a mixed pooling takes the mean of."""
+    last, layers = features["token_embeddings"], features.pop("all_layer_embeddings")
+    inner, most = layers[Mixture.INNER_LAYER], Mixture.OPENING_TOKENS
+    mask = features["attention_mask"][..., None]
+    mask = mask * (mask.cumsum(1) <= most)
+    opening = (inner * mask).sum(1, keepdim=True) / mask.sum(1, keepdim=True)
+    added = Mixture.INNER * inner + Mixture.OPENING * opening + Mixture.FIRST * last[:, :1]
+    features["token_embeddings"] = last + added

@@ -47,7 +47,9 @@ def measure(args: argparse.Namespace, name: str, scheme: str, seed: int) -> dict
     encoder = None if args.default_encoders else NAMED_ENCODERS.get(task.kind)
     start = time.perf_counter()
     method = Auto(names=args.default_encoders)  # The peers cannot read names.
-    fitted = FewLabelClassifier(method, encoder=encoder, effort="fast", random_state=seed).fit(X, y)
+    fitted = FewLabelClassifier(method, encoder=encoder, effort=args.effort, random_state=seed).fit(
+        X, y
+    )
     seconds = time.perf_counter() - start
 
     model, report, truth = fitted.model_, fitted.report_, task.test["label"].to_numpy(str)
@@ -135,11 +137,13 @@ def main() -> None:
     parser.add_argument("--schemes", nargs="+", default=SCHEMES, choices=SCHEMES)
     parser.add_argument("--seeds", nargs="+", type=int, default=range(10))
     parser.add_argument("--default-encoders", action="store_true", help="and class names")
+    parser.add_argument("--effort", default="full", choices=("fast", "full"))
     parser.add_argument("--tuning", action="store_true", help="score on part of the training set")
     parser.add_argument("--jobs", type=int, default=-1)
     args = parser.parse_args()
 
-    variant = ("default" if args.default_encoders else "named") + "-tuning" * args.tuning
+    variant = f"{'default' if args.default_encoders else 'named'}-{args.effort}"
+    variant += "-tuning" if args.tuning else ""
     results = args.results or FOLDER / f"accuracy-{variant}.jsonl"
     wanted = [
         (n, scheme, seed) for seed in args.seeds for scheme in args.schemes for n in args.sets

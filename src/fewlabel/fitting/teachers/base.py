@@ -38,13 +38,14 @@ class FeatureTeacher(ABC):
     ----------
     uses_pool : whether that function is learned from unlabeled rows.
     odds : that it knows the classes, before any label is seen.
-    least_weight : that its scores have beside a pool's method, which has 1, even where they agree.
+    sees_past_looks : whether it knows classes that the pool's clusters split or merge, as names do
+        for pictures: a dandelion in bloom lies nearer to a sunflower than to one in seed.
     """
 
     name: str
     uses_pool: bool
     odds: float
-    least_weight: float = 0.0
+    sees_past_looks: bool = False
 
     def class_counts(self, rows: np.ndarray, labels: np.ndarray) -> np.ndarray | float:
         """What it says of the class shares, as the random labels of each class that this is worth.

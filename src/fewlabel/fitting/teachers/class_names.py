@@ -16,9 +16,6 @@ from fewlabel.encoders.text import TextEncoder
 from fewlabel.fitting.teachers.base import FeatureTeacher
 from fewlabel.model.scorers.base import LinearScorer
 
-# Pictures cluster by their looks, which can cut across classes that their names tell apart.
-_PICTURE_WEIGHT = 0.3
-
 
 def reads_names(encoder: Encoder) -> TypeGuard[TextEncoder | ImageEncoder]:
     """Whether the encoder can place a class's wording among the rows."""
@@ -37,7 +34,7 @@ class ClassNames(FeatureTeacher):
 
     blocks: dict[str, FeatureBlock]  # by name; a row for each class
     worded: np.ndarray  # a mask of the classes that have a wording
-    least_weight: float = 0.0
+    sees_past_looks: bool = False
 
     @classmethod
     def encoded(cls, wordings: Sequence[str], encoders: Sequence[Encoder]) -> "ClassNames | None":
@@ -48,8 +45,7 @@ class ClassNames(FeatureTeacher):
             return None
         blocks = (reader.encode_names(wordings) for reader in readers)
         has_pictures = any(isinstance(reader, ImageEncoder) for reader in readers)
-        weight = _PICTURE_WEIGHT if has_pictures else 0.0
-        return cls({block.name: block for block in blocks}, worded, weight)
+        return cls({block.name: block for block in blocks}, worded, has_pictures)
 
     def below(self, block: FeatureBlock) -> FeatureBlock:
         """The block with the names as further rows."""

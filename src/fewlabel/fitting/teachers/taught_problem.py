@@ -17,6 +17,9 @@ from fewlabel.model.scorers.base import LinearScorer, Scorer, SumScorer, spread_
 _WORTH = 2.0  # the teachers' weight, where a model of one label a class has 1
 _SEEDS, _MOST_SEEDED_SHARE = 10, 0.05  # rows a class, and their share of all
 _TOLERATED = 0.2  # disagreement, as a share of that by chance, at which both count alike
+# A teacher that sees past looks always has some weight beside a pool's method, which has 1. Its
+# seeds, so many in all, are spread over the surer share of each class, to reach all of its looks.
+_LEAST_WEIGHT, _BROAD_SEEDS, _BROAD_SHARE = 0.3, 1000, 0.7
 
 
 @dataclass
@@ -77,6 +80,7 @@ class TaughtProblem:
                 weights = (scorer.weights * trusted / spread).astype(np.float32)
                 self._followed[teacher] = replace(scorer, weights=weights)
         self._known = np.logical_or.reduce(list(self.trusted.values()))
+        self._is_broad = any(teacher.sees_past_looks for teacher in self._followed)
         self._teachers = self._joined(list(self._followed.values()))
         self.counts = np.bincount(labels, minlength=len(self._known))
 
@@ -94,7 +98,7 @@ class TaughtProblem:
         else:
             self._seeded = self._seeded or self._with_seeds()
             scorer = self._seeded.fitted(method)
-            weight = max([self._contradiction(scorer), *(t.least_weight for t in self._followed)])
+            weight = max(self._contradiction(scorer), _LEAST_WEIGHT if self._is_broad else 0)
         if isinstance(method, Taught):
             weight = max(weight, method.weight)
         return self._sum(scorer, self._teachers, weight)
@@ -137,10 +141,18 @@ class TaughtProblem:
         leads[self.labeled] = -np.inf
         free = len(self.space) - len(self.labeled)
         each = np.clip(int(_MOST_SEEDED_SHARE * free / len(self.counts)), 1, _SEEDS)
+        reach = np.full(len(self.counts), each)
+        if self._is_broad:
+            predicted = np.bincount(
+                np.delete(scores.argmax(axis=1), self.labeled), None, len(reach)
+            )
+            reach = np.maximum(reach, (_BROAD_SHARE * predicted).astype(int))
+            each = max(each, _BROAD_SEEDS // len(reach))
         rows, labels = list(self.labeled), list(self.labels)
         for index in np.argsort(self.counts, kind="stable"):
             if self._known[index]:
-                best = np.argsort(-leads[:, index], kind="stable")[: min(each, free)]
+                best = np.argsort(-leads[:, index], kind="stable")[: min(reach[index], free)]
+                best = best[np.linspace(0, len(best) - 1, min(each, len(best)), dtype=int)]
                 leads[best], free = -np.inf, free - len(best)
                 rows += list(best)
                 labels += [index] * len(best)

@@ -46,6 +46,7 @@ nav:
       - how-to/generation.md
       - how-to/scale.md
       - how-to/gpu.md
+      - how-to/serve.md
       - how-to/export.md
       - how-to/robustness.md
       - how-to/studies.md

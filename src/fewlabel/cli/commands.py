@@ -359,6 +359,20 @@ def label_in_browser(
     serve(session_on(source, out, given, size), port, browser, typer.echo)
 
 
+@command()
+def serve(
+    run: RunPath,
+    host: Annotated[
+        str, Option("--host", metavar="HOST", help="Beyond loopback, requests need a token.")
+    ] = "127.0.0.1",
+    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 picks a free one.")] = 8000,
+) -> None:
+    """Label rows over HTTP: POST /predict."""
+    from fewlabel.server.prediction import server
+
+    server.serve(run, host, port, typer.echo)
+
+
 command()(study)
 
 

@@ -83,6 +83,23 @@ class Inputs:
         schema = Schema(kind, [Column(name, "text") for name in texts], named=False)
         return cls(schema, len(columns[0]), texts)
 
+    @classmethod
+    def stacked(cls, parts: list["Inputs"]) -> "Inputs":
+        """The rows of several parts with one schema. Their arrays must be dense."""
+        first = parts[0]
+        if len(parts) == 1:
+            return first
+        tables = [part.table for part in parts if part.table is not None]
+        arrays = [part.array for part in parts if part.array is not None]
+        return cls(
+            first.schema,
+            sum(map(len, parts)),
+            {name: [text for part in parts for text in part.texts[name]] for name in first.texts},
+            [image for part in parts for image in part.images or ()] or None,
+            pd.concat(tables, ignore_index=True) if tables else None,
+            np.vstack(arrays) if arrays else None,
+        )
+
     @property
     def empty(self) -> np.ndarray:
         """A mask of the rows whose texts are all empty, and that have no other input."""

@@ -1,1 +1,1 @@
-"""What runs in the browser."""
+"""The HTTP servers: the labeling page, and the API of `fewlabel serve`."""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import nullcontext, suppress
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from fewlabel.core import processes, progress
 from fewlabel.core.errors import FewLabelError
@@ -27,6 +28,11 @@ from fewlabel.workflow.tally import Tally
 from fewlabel.workflow.tasks import TASKS
 
 
+def model_in(run: Path) -> Any:
+    """Open only the model of a run, or a saved model."""
+    return RunFolder(run).open().fitted_model if is_unfitted(run) else load_model(run)[0]
+
+
 def predict_file(
     run: Path, data: Path, out: Path, encoding: str | None = None, scores: bool = False
 ) -> list[str]:
@@ -37,7 +43,7 @@ def predict_file(
     """
     check_writable(out)
     check_output(out, [data, *RunFolder(run).input_files()], lambda: _has_predictions(out))
-    model = RunFolder(run).open().fitted_model if is_unfitted(run) else load_model(run)[0]
+    model = model_in(run)
     pieces = read_in_pieces(data, encoding)
     first = next(pieces)
     done, unread, tally = 0, [], Tally(TASKS[model.task])

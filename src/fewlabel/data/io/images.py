@@ -61,13 +61,20 @@ def image_fingerprint(source: ImageSource) -> bytes:
 
 def is_too_large(source: ImageSource) -> bool:
     """Whether an image has more pixels than the limit, judged by its header alone."""
+    return (pixel_count(source) or 0) > MAX_PIXELS
+
+
+def pixel_count(source: ImageSource) -> float | None:
+    """The pixels that an image's header states, or None if there is no header that can be read."""
     if isinstance(source, np.ndarray):
-        return math.prod(sorted(source.shape)[-2:]) > MAX_PIXELS
+        return math.prod(sorted(source.shape)[-2:])
     try:
         with nullcontext(source) if isinstance(source, Image.Image) else _opened(source) as image:
-            return image.width * image.height > MAX_PIXELS
-    except Exception as error:  # Any other fault is named when the picture is decoded.
-        return isinstance(error, Image.DecompressionBombError)
+            return image.width * image.height
+    except Image.DecompressionBombError:
+        return math.inf
+    except Exception:  # Pillow's decoders raise many types on damaged files.
+        return None
 
 
 @contextmanager

@@ -148,7 +148,7 @@ def _python_vectors(sheet: Sheet, name: str, span: slice) -> np.ndarray:
         try:
             if value is not None:
                 vectors[row] = np.asarray(value, vectors.dtype).reshape(first.size)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             problem = (
                 f"is not a list of {first.size} numbers, like the first. Correct or remove it."
             )

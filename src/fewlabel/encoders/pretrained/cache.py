@@ -105,6 +105,16 @@ class VectorCache:
             return [row for values in parameter_sets for row in db.execute(statement, values)]
 
 
+class NoCache:
+    """Stands in for a `VectorCache` where nothing of the rows may reach the disk."""
+
+    def read(self, keys: Sequence[bytes]) -> Iterator[tuple[bytes, np.ndarray]]:
+        return iter(())
+
+    def write(self, vectors: dict[bytes, np.ndarray]) -> None:
+        pass
+
+
 def _seal(key: bytes, content: bytes) -> bytes:
     return _checksum(key, content) + content
 

@@ -1,20 +1,26 @@
 """Runs rows through an engine: each distinct row once, on all CPUs, cached as it goes."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from typing import Any, Protocol
+from contextlib import closing, contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from fewlabel.core import processes
 from fewlabel.core.progress import bar
-from fewlabel.encoders.pretrained.cache import VectorCache
+from fewlabel.encoders.pretrained.cache import NoCache, VectorCache
 from fewlabel.encoders.pretrained.device import on_own_gpu
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 # Enough rows for batches of equal length to fill, yet few enough to hold tokenized.
 _ROWS_PER_CHUNK = 8192
 _ROWS_PER_WRITE = 128
+_served: ContextVar[dict[Any, Any] | None] = ContextVar("served engines", default=None)
 
 
 class Engine(Protocol):
@@ -34,6 +40,26 @@ class Engine(Protocol):
         """Give a vector for each row, or None for one that cannot be read."""
 
 
+@contextmanager
+def serving(engines: dict[Any, Any]) -> Iterator[None]:
+    """Within this, no vector is cached, and every engine stays loaded in `engines`."""
+    token = _served.set(engines)
+    try:
+        yield
+    finally:
+        _served.reset(token)
+
+
+def engine_of(model: T, load: Callable[[T], R]) -> R:
+    """Return `load(model)`, which keeps only the last few engines, or one that `serving` keeps."""
+    if (engines := _served.get()) is None:
+        return load(model)
+    if model not in engines:
+        engines[model] = load(model)
+    return engines[model]
+
+
+@cache
 def usable_cpus() -> int:
     """How many CPUs this process may use, if the launched ones split them evenly."""
     from joblib import cpu_count  # It heeds affinity and a container's quota.
@@ -60,8 +86,8 @@ def encode_rows(
     first: dict[bytes, int] = {}
     sources = np.array([first.setdefault(key, row) for row, key in enumerate(keys)], dtype=np.intp)
     vectors = None
-    cache = VectorCache((identity, engine.precision))
-    with closing(_cached_then_fresh(engine, cache, rows, first, title)) as results:
+    store = VectorCache((identity, engine.precision)) if _served.get() is None else NoCache()
+    with closing(_cached_then_fresh(engine, store, rows, first, title)) as results:
         for row, vector in results:
             if vectors is None:
                 vectors = np.full((len(rows), len(vector)), np.nan, np.float32)
@@ -75,10 +101,14 @@ def encode_rows(
 
 
 def _cached_then_fresh(
-    engine: Engine, cache: VectorCache, rows: Sequence[Any], wanted: dict[bytes, int], title: str
+    engine: Engine,
+    store: VectorCache | NoCache,
+    rows: Sequence[Any],
+    wanted: dict[bytes, int],
+    title: str,
 ) -> Generator[tuple[int, np.ndarray], None, None]:
     missing = dict(wanted)
-    for key, vector in cache.read(list(wanted)):
+    for key, vector in store.read(list(wanted)):
         missing.pop(key, None)
         yield wanted[key], vector
     if not missing:
@@ -98,9 +128,9 @@ def _cached_then_fresh(
                             unsaved[chunk[position]] = fresh
                             yield wanted[chunk[position]], fresh
                     if len(unsaved) >= _ROWS_PER_WRITE:
-                        cache.write(unsaved)
+                        store.write(unsaved)
                         unsaved.clear()
                     advance(len(positions))
     finally:
         pool.shutdown(cancel_futures=True)
-        cache.write(unsaved)
+        store.write(unsaved)

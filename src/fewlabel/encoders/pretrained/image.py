@@ -15,7 +15,7 @@ from fewlabel.data.io.images import image_fingerprint
 from fewlabel.encoders.pretrained import clip, vit
 from fewlabel.encoders.pretrained.captions import caption_engine
 from fewlabel.encoders.pretrained.device import has_gpu
-from fewlabel.encoders.pretrained.engine import encode_rows
+from fewlabel.encoders.pretrained.engine import encode_rows, engine_of
 from fewlabel.encoders.pretrained.files import has_tokenizer, image_settings, read_settings
 from fewlabel.encoders.pretrained.image_engines import OnnxClipImage, OnnxImage, TorchImage
 from fewlabel.encoders.pretrained.preprocessing import Preprocessing
@@ -42,7 +42,7 @@ class ImageModel(ModelReference):
         keys = [image_fingerprint(image) for image in images]
         blank = Image.new("RGB", (1, 1))
         with self.explained(self.name):
-            engine, identity = image_engine(self)
+            engine, identity = engine_of(self, image_engine)
             return encode_rows(engine, identity, images, keys, blank, f"Encoding with {self.label}")
 
     @cached_property

@@ -14,7 +14,7 @@ from fewlabel.core.errors import FewLabelError
 from fewlabel.core.stored import stored
 from fewlabel.encoders.pretrained import bert
 from fewlabel.encoders.pretrained.device import has_gpu
-from fewlabel.encoders.pretrained.engine import Engine, encode_rows
+from fewlabel.encoders.pretrained.engine import Engine, encode_rows, engine_of
 from fewlabel.encoders.pretrained.files import read_settings, transformer_folder
 from fewlabel.encoders.pretrained.long_texts import WholeText, announce_old_cut, well_formed
 from fewlabel.encoders.pretrained.recipe import MIXED, Recipe
@@ -116,7 +116,7 @@ class TunedTextModel:
 def _encode(model: TextModel | TunedTextModel, base: TextModel, texts: list[str]) -> np.ndarray:
     title = f"Encoding with {model.label}"
     with base.explained(base.name):
-        engine, identity = text_engine(model)
+        engine, identity = engine_of(model, text_engine)
         if base.whole is not None:
             rows = _chunked(engine, base.whole.read(texts), base.size)
             return encode_rows(engine, identity, rows, [_key(row) for row in rows], "a", title)

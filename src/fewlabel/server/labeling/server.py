@@ -1,7 +1,5 @@
 """Serves the labeling page to whoever has its token, on this machine alone."""
 
-import secrets
-import socket
 import tempfile
 import webbrowser
 from collections.abc import Awaitable, Callable
@@ -22,9 +20,9 @@ from starlette.staticfiles import StaticFiles
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.report.report import HTML_FILE
+from fewlabel.server import access
 from fewlabel.server.labeling.session import LabelingSession
 
-_LOOPBACK = "127.0.0.1"
 _STATIC = Path(__file__).with_name("static")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; form-action 'none'",
@@ -51,14 +49,8 @@ def serve(session: LabelingSession, port: int, browser: bool, say: Callable[[str
     say : callable
         Shows the page's address to the user.
     """
-    try:
-        listener = socket.create_server((_LOOPBACK, port))
-    except OSError as error:
-        raise FewLabelError(f"Cannot use port {port} ({error}). Name another --port.") from None
-    # Inherited by each connection. Otherwise a reply's body waits 40 ms behind its header.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    port, token = listener.getsockname()[1], secrets.token_hex(24)
-    url = f"http://{_LOOPBACK}:{port}/?token={token}"
+    listener, token = access.listen(access.LOOPBACK, port), access.new_token()
+    url = f"{access.url_of(listener)}/?token={token}"
     say(f"Labeling at {url} until Ctrl-C. Labels go to {session.folder.labels.path}")
     with closing(session), tempfile.TemporaryDirectory() as private, suppress(KeyboardInterrupt):
         session.start()
@@ -66,23 +58,20 @@ def serve(session: LabelingSession, port: int, browser: bool, say: Callable[[str
             opener = Path(private, "open.html")
             opener.write_text(f'<meta http-equiv="refresh" content="0;url={url}">', "utf-8")
             webbrowser.open(opener.as_uri())
-        config = uvicorn.Config(application(session, port, token), log_level="warning")
+        config = uvicorn.Config(application(session, token), log_level="warning")
         uvicorn.Server(config).run([listener])
 
 
-def application(session: LabelingSession, port: int, token: str) -> Starlette:
-    """Return the page and its API, which answer only requests to `port` that have the `token`.
+def application(session: LabelingSession, token: str) -> Starlette:
+    """Return the page and its API, which answer only local requests that have the `token`.
 
     It is in every address and in no cookie, which a browser would send to other ports too.
     """
-    hosts = {f"{name}:{port}" for name in (_LOOPBACK, "localhost")}
     index = Template((_STATIC / "index.html").read_text("utf-8")).substitute(token=token)
 
     async def guard(request: Request, proceed: Endpoint) -> Response:
-        # Another host name could be a site's own, which its DNS has pointed at this machine.
-        host, given = request.headers.get("host"), request.query_params.get("token", "")
-        is_own = host in hosts and request.headers.get("origin") in (None, f"http://{host}")
-        if not (is_own and secrets.compare_digest(given.encode(), token.encode())):
+        given = request.query_params.get("token", "")
+        if not (access.is_local_request(request.headers) and access.is_token(given, token)):
             if request.method == "POST":
                 return JSONResponse({"error": f"That was not saved. {_NO_TOKEN}"}, 403)
             return PlainTextResponse(_NO_TOKEN, 403)

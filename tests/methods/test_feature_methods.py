@@ -8,7 +8,18 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import ExtraTreeClassifier
 
 from fewlabel import FewLabelClassifier, FewLabelError
-from fewlabel.methods import SVM, Ensemble, Linear, Poisson, TrainedMethod, Trees
+from fewlabel.methods import (
+    SVM,
+    Auto,
+    Ensemble,
+    LabelSpreading,
+    Linear,
+    MetricSpreading,
+    MetricSVM,
+    Poisson,
+    TrainedMethod,
+    Trees,
+)
 from fewlabel.methods.base import Problem
 from fewlabel.methods.catalog import all_methods
 from fewlabel.methods.features.self_training import surest
@@ -124,6 +135,29 @@ def test_clusters_are_found_where_labels_alone_drown_in_noise(name):
         mean_accuracy(name, vectors, truth, 3)
         > mean_accuracy("labels-only", vectors, truth, 3) + 0.04
     )
+
+
+def test_learned_metrics_ignore_columns_of_noise():
+    rng, truth = np.random.default_rng(0), np.arange(900) % 6
+    signal = np.eye(6)[truth] + rng.normal(size=(900, 6)) / 5
+    vectors = np.c_[signal, rng.normal(size=(900, 4))] / 2
+    problem = Problem(Space(vectors, 0), np.arange(30), truth[:30])
+    plain, *learned = (
+        np.mean(method.fit(problem).scores(problem.space.rows).argmax(axis=1) == truth)
+        for method in (LabelSpreading(whitening=0), MetricSpreading(), MetricSVM())
+    )
+    assert min(learned) > plain + 0.05
+
+
+@pytest.mark.parametrize(
+    ("effort", "candidates", "is_used"),
+    [("full", "all", True), ("fast", "all", False), ("fast", "linear,metric-svm", True)],
+)
+def test_auto_adds_metric_svm_at_full_effort_or_by_name(effort, candidates, is_used):
+    vectors, truth = blobs(120)
+    model = FewLabelClassifier(Auto(candidates=candidates), effort=effort)
+    members = model.fit(vectors, hide(truth, 3)).report_["comparison"]["candidates"]
+    assert any(member["name"] == "metric-svm" for member in members) == is_used
 
 
 def test_a_part_of_the_graph_without_labels_takes_the_nearest_class():

@@ -73,7 +73,8 @@ def fit_members(
     has_pool = wants_pool(method) and len(rows.pool) > (
         splits.classes if len(splits.lacking) else 0
     )
-    wanted = _methods(method, has_pool)
+    is_table = all(block.form == "columns" for block in encoded.blocks)
+    wanted = _methods(method, has_pool, extras=is_table and context.config.effort == "full")
     # Encoders that the user named may be poor, so each is tried alone too.
     by_source = not context.config.encoders
 
@@ -200,9 +201,9 @@ def _padded(scorer: Scorer, rows: FeatureCache, known: np.ndarray, classes: int)
     return padded
 
 
-def _methods(method: Method, has_pool: bool) -> dict[str, FeatureMethod]:
+def _methods(method: Method, has_pool: bool, extras: bool = True) -> dict[str, FeatureMethod]:
     if isinstance(method, FeatureMethod):
         return {method.name: method}
     assert isinstance(method, BlendMethod)
-    chosen = method.chosen()
+    chosen = method.chosen(extras)
     return {name: m for name, m in chosen.items() if has_pool or not m.uses_pool} or chosen

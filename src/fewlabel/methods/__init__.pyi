@@ -9,6 +9,7 @@ from .features.label_propagation import LabelPropagation as LabelPropagation
 from .features.label_spreading import LabelSpreading as LabelSpreading
 from .features.linear import Linear as Linear
 from .features.metric_spreading import MetricSpreading as MetricSpreading
+from .features.metric_svm import MetricSVM as MetricSVM
 from .features.poisson import Poisson as Poisson
 from .features.self_training import SelfTraining as SelfTraining
 from .features.svm import SVM as SVM

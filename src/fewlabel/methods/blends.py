@@ -12,6 +12,7 @@ from fewlabel.methods.features.label_propagation import LabelPropagation
 from fewlabel.methods.features.label_spreading import LabelSpreading
 from fewlabel.methods.features.linear import Linear
 from fewlabel.methods.features.metric_spreading import MetricSpreading
+from fewlabel.methods.features.metric_svm import MetricSVM
 from fewlabel.methods.features.poisson import Poisson
 from fewlabel.methods.features.self_training import SelfTraining
 from fewlabel.methods.features.svm import SVM
@@ -32,7 +33,10 @@ _WITH_POOL: dict[str, FeatureMethod] = {
     "label-spreading": LabelSpreading(),
     "poisson": Poisson(),
     "label-propagation": LabelPropagation(),
+    "metric-svm": MetricSVM(),
 }
+# Unless `candidates` names them, these run only on tables at full effort. Embeddings gain nothing.
+_EXTRAS = {"metric-svm"}
 ON_TUNED_FEATURES = ("linear", "svm", "cluster", "metric-spreading")
 
 
@@ -48,9 +52,9 @@ class BlendMethod(Method):
         0.0, "text, at full effort: fine-tune if frozen features score less", 0, 1.01
     )
 
-    def chosen(self) -> dict[str, FeatureMethod]:
+    def chosen(self, extras: bool = True) -> dict[str, FeatureMethod]:
         if self.candidates == "all":
-            return dict(self.offered)
+            return {name: m for name, m in self.offered.items() if extras or name not in _EXTRAS}
         names = {name.strip() for name in self.candidates.split(",")}
         if unknown := sorted(names - set(self.offered)):
             raise FewLabelError(

@@ -34,8 +34,11 @@ class LabelSpreading(GraphMethod):
     alpha: float = setting(
         0.97, "share of a row's value that comes from neighbors", 0.01, 0.9999, tuned=10
     )
+    equal_mass: bool = setting(False, "let a label with weak edges give out as much as any other")
 
     def solve(self, graph: Graph, labeled: np.ndarray, targets: np.ndarray) -> np.ndarray:
         # Each class gives out the same amount, or the one with most labels floods the rest.
         sources = on_nodes(graph, labeled, targets / targets.sum(axis=0))
+        if self.equal_mass:  # What a label gives out is proportional to the root of its degree.
+            sources /= graph.root_degrees
         return (1 - self.alpha) * graph.diffuse(sources, self.alpha, self.tolerance)

@@ -46,8 +46,12 @@ class MetricSpreading(FeatureMethod, SampledPool):
     neighbors: int = setting(LabelSpreading.neighbors, "edges from each row", 1, 1000, tuned=3)
 
     def fit(self, problem: Problem) -> Scorer:
+        return self.fit_after(problem, problem.fitted(Cluster()))
+
+    def fit_after(self, problem: Problem, guess: Scorer) -> Scorer:
+        """Learn the metric from the pseudo-labels of `guess`, and spread the labels in it."""
         space = problem.space
-        memberships = softmax(problem.fitted(Cluster()).scores(space.rows), axis=1)
+        memberships = softmax(guess.scores(space.rows), axis=1)
         memberships *= problem.row_weights
         memberships[problem.labeled] = _LABEL_WEIGHT * problem.targets
         points = space.leading_components()
@@ -56,9 +60,10 @@ class MetricSpreading(FeatureMethod, SampledPool):
         between = np.atleast_2d(np.cov(means.T, aweights=memberships.sum(axis=0), bias=True))
 
         sizes, directions = np.linalg.eigh(within)
-        whitened = directions / np.sqrt(np.maximum(sizes, 0) + 0.1 * abs(sizes.mean()) + 1e-9)
+        whitened = directions / np.sqrt(np.maximum(sizes, 0) + 0.02 * abs(sizes.mean()) + 1e-9)
         sizes, directions = np.linalg.eigh(whitened.T @ between @ whitened)
         # The floor keeps some of every direction, since a class may have several parts.
         stretch = (np.maximum(sizes, 0) + 0.05 * abs(sizes.mean()) + 1e-9) ** self.focus
         matrix = (whitened @ directions * stretch)[:, -_DIMENSIONS:]
-        return LabelSpreading().fit_on(problem, *space.graph_after(matrix, self.neighbors))
+        graph, vote = space.graph_after(matrix, self.neighbors)
+        return LabelSpreading(equal_mass=True).fit_on(problem, graph, vote)

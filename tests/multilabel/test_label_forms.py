@@ -45,6 +45,7 @@ def expected():
         (written(lambda has: " ".join(has[::-1]) or "[]"), "spaced.csv", {"label_separator": " "}),
         (marked(), "columns.csv", {"label": NAMES}),
         (marked("Yes", "no"), "words.xlsx", {"label": NAMES[::-1]}),
+        (marked("1.0e+00", "0.0e+00"), "savetxt.csv", {"label": NAMES}),
         (marked(True, False), "booleans.parquet", {"label": NAMES}),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

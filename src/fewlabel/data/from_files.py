@@ -19,6 +19,7 @@ from fewlabel.data.labels.classes import Listed
 from fewlabel.data.labels.forms import label_cells
 from fewlabel.data.labels.groups import number_groups
 from fewlabel.data.labels.guesses import guess_columns, with_guesses
+from fewlabel.data.labels.multilabel.added import merged_sets
 from fewlabel.data.labels.multilabel.files import SetReader
 from fewlabel.data.labels.parsing import (
     Labels,
@@ -115,7 +116,7 @@ def multilabel_from_source(
     given = reader.rows(first)
     rows, ignored = understood_inputs(source, **columns, labels=reader.parsed(given, len(first)))
     rows = replace(rows, schema=replace(rows.schema, label_separator=reader.separator))
-    given, picked, on_answers = reader.merged(given, answers)
+    given, picked, on_answers = merged_sets(reader, given, answers)
     labels = reader.parsed(given, len(source)).checked(first.name, reader.known)
     notes, group = ignored + on_answers, columns["group"]
     dataset = _dataset(source, rows, labels, classes or {}, notes, group, reader.unlabeled_value)

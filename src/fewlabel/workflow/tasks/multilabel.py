@@ -12,6 +12,7 @@ from fewlabel.data import UNLABELED, Dataset, Inputs, Source, row_fingerprints
 from fewlabel.data.dataset import MultiLabelDataset
 from fewlabel.data.from_files import multilabel_from_source, sets_from_source
 from fewlabel.data.labels.answers import Answers
+from fewlabel.data.labels.multilabel.added import merged_sets
 from fewlabel.data.labels.multilabel.forms import set_codes, set_masks
 from fewlabel.evaluation import label_sets
 from fewlabel.evaluation.assessment import Assessment
@@ -65,7 +66,7 @@ class MultiLabel(Classification):
 
     def check_answers(self, run: "Run", source: Source, answers: Sequence[Answers]) -> None:
         reader = run.options.set_reader()
-        reader.merged(reader.rows(source.sheets[0]), answers)
+        merged_sets(reader, reader.rows(source.sheets[0]), answers)
 
     def evaluate(
         self,

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,7 +15,7 @@ from fewlabel.core.wording import counted, listed, quoted
 from fewlabel.data.io.sheet import Sheet
 from fewlabel.data.labels.added import NONE_OF_THESE, meaning_of
 from fewlabel.data.labels.answers import Answers
-from fewlabel.data.labels.multilabel.forms import separator_of, set_text, written_list
+from fewlabel.data.labels.multilabel.forms import separator_of, written_list
 from fewlabel.data.labels.multilabel.table import Given, LabelSets, Rows, check_count, from_marks
 from fewlabel.data.labels.parsing import MARKERS, class_finder
 from fewlabel.data.values.cells import (
@@ -83,7 +84,7 @@ class SetReader:
         found: dict[str, Sequence[str]] = {}
         joined = []
         for text, items in lists.items():
-            key = meaning_of(text, known)
+            key = spelling_key(text) if spelling_key(text) in known else meaning_of(text, ())
             if items is not None or key in known:
                 found[text] = [text] if items is None else items
             elif text.lstrip().startswith(("{", "[")):
@@ -141,76 +142,24 @@ class SetReader:
         table = LabelSets.of(rows, size, sorted(names.values()), lambda n: index[spelling_key(n)])
         return replace(table, notes=notes, name=self.label, columns=list(self.columns))
 
-    def merged(
-        self, rows: Rows, all_answers: Sequence[Answers]
-    ) -> tuple[Rows, list[int], list[str]]:
-        """Add answers to the data's own rows, as `merged_labels` does for one class a row.
-
-        Returns all rows, those that a model may have picked, and notes.
-        """
-        rows, picked, notes = dict(rows), [], []
-        for answers in all_answers:
-            names = {name: "" for given in rows.values() for name in given.has}
-            names |= dict.fromkeys([*self.known, *self.columns], "")
-            given = replace(self, known=names).answered(answers)
-            differing = [
-                row for row in given if row in rows and _keys(given[row]) != _keys(rows[row])
-            ]
-            if differing and not answers.yields:
-                row = differing[0]
-                raise FewLabelError(
-                    f"{answers.name} labels row {row} {quoted(answers.labels[row])}, but it is "
-                    f"labeled {quoted(set_text(rows[row].has))} already. Correct one."
-                )
-            added = {row: each for row, each in given.items() if row not in rows}
-            # With neither labels nor names there was no model, so none picked the first labels.
-            picked += [row for row in added if rows or self.known or row in answers.picked]
-            rows |= added
-            notes += [f"Added {counted(len(added), 'label')} from {answers.name}.", *answers.notes]
-            if differing:
-                notes.append(
-                    f"Left out {len(differing):,} of its labels, since those rows have other ones."
-                )
-            keys = _keys(Given(tuple(map(cell_text, names))))
-            if new := {
-                n
-                for each in added.values()
-                for n in each.has
-                if keys and spelling_key(n) not in keys
-            }:
-                notes.append(
-                    f"New among the added labels: {listed(sorted(new))}. Check the spelling."
-                )
-        return rows, picked, notes
-
     def truth(self, rows: Rows) -> tuple[np.ndarray, list[str]]:
         """The rows' targets for the `known` labels, and in a last column for any other label.
 
         Also returns those other labels.
         """
-        classes = np.array(list(self.known))
-        find = class_finder(classes)
-        others = sorted(
-            {name for each in set(rows.values()) for name in each.has if find(name) < 0}
-        )
-        by_position = dict(enumerate(rows.values()))
-        table = LabelSets.of(
-            by_position, len(rows), [*classes, ""], lambda name: max(find(name), -1)
-        )
-        return table.sets[table.indices], others
+        find = class_finder(np.array(list(self.known)))
+        names = {name for given in rows.values() for name in given.has}
+        classes, size = [*self.known, "other"], max(rows, default=-1) + 1
+        table = LabelSets.of(rows, size, classes, lambda name: max(find(name), -1))
+        return table.sets[table.indices[list(rows)]], sorted(n for n in names if find(n) < 0)
 
     @property
     def _blank(self) -> str:
         return spelling_key(self.unlabeled_value or "")
 
     def _marks(self, sheet: Sheet, name: str) -> np.ndarray:
-        marks = _MARKS if self._blank == "0" else _MARKS | {self._blank: np.nan}
-        found = map_distinct(
-            as_text(sheet.frame[name]), lambda t: marks.get(spelling_key(t).lower())
-        )
-        problem = (
-            "is neither 1 nor 0. With several --label columns, each says if a row has that label."
-        )
+        found = map_distinct(as_text(sheet.frame[name]), lambda text: _mark(text, self._blank))
+        problem = "is neither 1 nor 0, which a repeated --label needs in each of its columns."
         sheet.refuse(np.equal(found, np.array(None)), name, problem)
         return found.astype(np.float32)
 
@@ -233,5 +182,9 @@ def _as_vectors(
     return dict(zip(vectors, rows.values(), strict=True))
 
 
-def _keys(given: Given) -> set[str]:
-    return set(map(spelling_key, given.has))
+def _mark(text: str, blank: str) -> float | None:
+    """1, 0, NaN for unknown, or None for anything else. `blank` is the unlabeled value's key."""
+    key = spelling_key(text).lower()
+    with suppress(ValueError):
+        key = f"{float(key):g}"  # as in 1.000e+00
+    return np.nan if key == blank.lower() and key not in ("0", "none") else _MARKS.get(key)

@@ -14,6 +14,7 @@ from sklearn.utils import estimator_checks
 
 import fewlabel
 from fewlabel import FewLabelError, FewLabelMultiLabelClassifier
+from fewlabel.fitting.multilabel.ridge import ridge
 
 
 def test_an_indicator_matrix_gives_one_back_and_the_same_scores_as_lists():
@@ -100,6 +101,13 @@ def test_the_baseline_is_what_labels_only_fits():
     )
     assert auto.report_["baseline_f1"]["estimate"] == alone.report_["f1"]["estimate"]
     assert alone.report_["baseline"] is None
+
+
+def test_held_out_scores_give_no_label_away_where_columns_outnumber_rows():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(30, 100)) / 10, (rng.random((30, 20)) < 0.4).astype(float)
+    scores = ridge(X - X.mean(axis=0), y).oof_scores
+    assert abs(np.corrcoef(scores.ravel(), (y - y.mean(axis=0)).ravel())[0, 1]) < 0.15
 
 
 def test_random_labels_get_no_good_estimate():

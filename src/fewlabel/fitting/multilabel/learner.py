@@ -114,8 +114,7 @@ class Learner:
         """
         scores = answers.scores(rows := np.intersect1d(answers.rows, unlabeled))
         if has_answer(scores).any():
-            vectors = self._features(self.encoded.take(rows))
-            member = ridge(vectors - vectors.mean(axis=0), np.nan_to_num(scores))
+            member = ridge(self._features(self.encoded.take(rows)), np.nan_to_num(scores))
             self.teachers[answers.name] = [member.weights]
 
     def fit(self, train: np.ndarray, without: str = "") -> Head:

@@ -32,7 +32,7 @@ def decomposed(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def ridge(vectors: np.ndarray, targets: np.ndarray) -> Member:
-    """Regress the targets, less their means, on centered vectors. NaN is an unknown target.
+    """Regress the targets on the vectors, and drop the intercept. NaN is an unknown target.
 
     One decomposition serves all labels that are known on the same rows, and all penalties, of which
     the leave-one-out error picks one. scikit-learn's `RidgeCV` takes no unknown targets.
@@ -45,15 +45,19 @@ def ridge(vectors: np.ndarray, targets: np.ndarray) -> Member:
         if (known := ~np.isnan(targets[:, labels[0]])).sum() < 2:
             continue
         x, y = vectors[known], targets[np.ix_(known, labels)].astype(np.float64)
-        y -= y.mean(axis=0)
+        center = x.mean(axis=0)
+        x, y = x - center, y - y.mean(axis=0)
         left, squares = decomposed(x)
         projected = left.T @ y
         errors = [
-            (y - (left * kept) @ projected) / (1 - left**2 @ kept)[:, None]
+            (y - (left * kept) @ projected) / (1 - 1 / len(y) - left**2 @ kept)[:, None]
             for kept in squares / (squares + _PENALTIES[:, None])
         ]
         best = int(np.argmin([np.sum(each**2) for each in errors]))
         weights[:, labels] = x.T @ ((left / (squares + _PENALTIES[best])) @ projected)
         scores[:, labels] = vectors @ weights[:, labels]
-        scores[np.ix_(known, labels)] = y - errors[best]
+        # Less the intercept, which leaving a row out moves away from that row's own label.
+        scores[np.ix_(known, labels)] = (
+            y - errors[best] + y / (len(y) - 1) + center @ weights[:, labels]
+        )
     return Member(weights, scores)

@@ -85,7 +85,7 @@ class TaughtProblem:
         self.counts = np.bincount(labels, minlength=len(self._known))
 
         lacking = np.flatnonzero(self.counts == 0)
-        stand_ins = [self._stand_in(index, teachers) for index in lacking]
+        stand_ins = [self._stand_in(index, teachers) for index in lacking.tolist()]
         anchored = Space(np.vstack([space.rows.vectors[labeled], *stand_ins]), space.seed)
         self.alone = Problem(anchored, np.arange(len(anchored)), np.r_[labels, lacking])
         self._worth = _WORTH / np.sqrt(self.alone.counts.mean())

@@ -56,6 +56,27 @@ def write_vectors(path: Path, rows: int, is_test: bool) -> None:
             writer.write_table(pa.table([lists, pa.array(truth, mask=~given)], schema=schema))
 
 
+def write_table(
+    path: Path, rows: int, columns: int, classes: int, labels: int, stream: int = 0
+) -> None:
+    """Columns of numbers, in which each class has two clusters. The first rows have `labels`."""
+    shape, noise = np.random.default_rng(2), np.random.default_rng([3, stream])
+    spread = 0.25 * np.log(classes) * (20 / columns) ** 0.5  # so that many classes stay apart
+    centers = spread * (
+        shape.normal(size=(classes, 1, columns)) + 0.4 * shape.normal(size=(classes, 2, columns))
+    )
+    schema = pa.schema({f"x{i}": pa.float32() for i in range(columns)} | {"label": pa.string()})
+    names = pa.array([f"c{i}" for i in range(classes)])
+    with pq.ParquetWriter(path, schema, use_dictionary=False) as writer:
+        for start in range(0, rows, 10 * ROWS_AT_ONCE):
+            row = np.arange(start, min(rows, start + 10 * ROWS_AT_ONCE))
+            truth = np.where(row < labels, row % classes, noise.integers(classes, size=len(row)))
+            values = centers[truth, noise.integers(2, size=len(row))].astype(np.float32)
+            values += noise.standard_normal(values.shape, np.float32)
+            given = names.take(pa.array(truth, mask=row >= labels))
+            writer.write_table(pa.table([*values.T, given], schema=schema))
+
+
 def fit(folder: Path, title: str, *options: str) -> None:
     """The time includes labeling every row and the test rows."""
     command = ["-m", "fewlabel", "fit", "pool.parquet", "--test", "test.parquet", "--out", "run"]

@@ -1,11 +1,15 @@
-"""Threads for work on many small matrices."""
+"""Threads for work on many small matrices, and for reading and writing beside that work."""
 
 import warnings
-from collections.abc import Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
+from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
 
 
 def worker_count() -> int:
@@ -13,8 +17,9 @@ def worker_count() -> int:
     return max((library["num_threads"] for library in _blas().info()), default=4)
 
 
+@cache  # Finding the libraries takes several milliseconds.
 def _blas() -> ThreadpoolController:
-    import sklearn.linear_model  # noqa: F401  Loads SciPy's BLAS, so that it is limited too.
+    import scipy.linalg  # noqa: F401  Loads SciPy's BLAS, so that it is limited too.
 
     return ThreadpoolController().select(user_api="blas")
 
@@ -31,3 +36,22 @@ def workers() -> Iterator[Executor]:
         # About as many classes as labels is normal here.
         warnings.filterwarnings("ignore", "The number of unique classes")
         yield executor
+
+
+def read_ahead(items: Iterator[T]) -> Generator[T, None, None]:
+    """Yield the items, while a thread fetches the next one."""
+    with ThreadPoolExecutor(1) as executor:
+        coming = executor.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = executor.submit(next, items, None)
+            yield item
+
+
+def write_behind(write: Callable[[T], object], items: Iterable[T]) -> None:
+    """Call `write` on each item in a thread, while the next item is made."""
+    with ThreadPoolExecutor(1) as executor:
+        writing: Future = executor.submit(lambda: None)
+        for item in items:
+            writing.result()
+            writing = executor.submit(write, item)
+        writing.result()

@@ -10,6 +10,7 @@ import pyarrow as pa
 from PIL import Image
 from scipy import sparse
 
+from fewlabel.core import scratch
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.matrices import one_hot
 from fewlabel.core.stored import stored
@@ -133,9 +134,20 @@ class Inputs:
             size=len(rows),
             texts={name: [texts[row] for row in rows] for name, texts in self.texts.items()},
             images=None if self.images is None else [self.images[row] for row in rows],
-            table=None if self.table is None else self.table.iloc[rows].reset_index(drop=True),
-            array=None if self.array is None else self.array[rows],
+            table=None if self.table is None else _table_rows(self.table, rows),
+            array=None if self.array is None else scratch.taken(self.array, rows),
         )
+
+
+def _table_rows(table: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
+    """Long columns of numbers are mapped from the disk, so they are read one at a time."""
+    if 8 * table.size <= scratch.LARGE:
+        return table.iloc[rows].reset_index(drop=True)
+    columns = {}
+    for name, cells in table.items():
+        columns[name] = pd.Series(cells.to_numpy()[rows], dtype=cells.dtype, copy=False)
+        scratch.release()
+    return pd.DataFrame(columns, copy=False)
 
 
 @dataclass(frozen=True)

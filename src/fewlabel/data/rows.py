@@ -1,5 +1,6 @@
 """Recognizes and describes single rows."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from fewlabel.core.scratch import spans
+from fewlabel.core.scratch import release, spans
 from fewlabel.core.wording import shortened
 from fewlabel.data.dataset import Inputs
 from fewlabel.data.io.images import image_fingerprint
@@ -28,22 +29,27 @@ def row_fingerprints(inputs: Inputs) -> np.ndarray:
 
 
 def _fingerprints(inputs: Inputs) -> np.ndarray:
-    parts = [_hash(np.array(texts, dtype=object)) for texts in inputs.texts.values()]
+    fingerprints = np.zeros(len(inputs), dtype=np.uint64)
+    for part in _hashed_parts(inputs):
+        fingerprints = _hash(fingerprints) ^ part
+    return fingerprints
+
+
+def _hashed_parts(inputs: Inputs) -> Iterator[np.ndarray]:
+    for texts in inputs.texts.values():
+        yield _hash(np.array(texts, dtype=object))
     if inputs.images is not None:
         images = (image for span in spans(len(inputs), 1000) for image in inputs.images[span])
         digests = b"".join(image_fingerprint(image)[:8] for image in images)
-        parts.append(np.frombuffer(digests, dtype=np.uint64))
+        yield np.frombuffer(digests, dtype=np.uint64)
     if inputs.table is not None:
         for _, cells in inputs.table.items():
-            parts.append(_hash((cells.fillna("") if cells.dtype.kind == "O" else cells).to_numpy()))
-    if inputs.array is not None:
-        step = max(1, _CELLS_AT_ONCE * len(inputs) // max(1, inputs.array.size))
-        blocks = (inputs.array[span] for span in spans(len(inputs), step))
-        parts.append(np.concatenate([np.empty(0, np.uint64), *map(_hash_rows, blocks)]))
-    fingerprints = np.zeros(len(inputs), dtype=np.uint64)
-    for part in parts:
-        fingerprints = _hash(fingerprints) ^ part
-    return fingerprints
+            yield _hash((cells.fillna("") if cells.dtype.kind == "O" else cells).to_numpy())
+            release()
+    if (array := inputs.array) is not None:
+        step = max(1, _CELLS_AT_ONCE * len(inputs) // max(1, array.size))
+        blocks = (array[span] for span in spans(len(inputs), step))
+        yield np.concatenate([np.empty(0, np.uint64), *map(_hash_rows, blocks)])
 
 
 def content_fingerprints(inputs: Inputs) -> np.ndarray:
@@ -89,6 +95,9 @@ def _short(value: object) -> str:
 
 
 def _hash(values: np.ndarray) -> np.ndarray:
+    if len(values) > _CELLS_AT_ONCE:  # Its many passes are quicker within the processor's cache.
+        parts = np.array_split(values, 1 + len(values) // _CELLS_AT_ONCE)
+        return np.concatenate([_hash(part) for part in parts])
     if values.dtype.kind == "f":  # Zero and NaN each have more than one pattern of bits.
         values = np.where(np.isnan(values), np.nan, values.astype(np.float64) + 0.0)
     return pd.util.hash_array(values, categorize=False)

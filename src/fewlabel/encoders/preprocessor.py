@@ -26,6 +26,8 @@ class Preprocessor:
             scaler.scale(blocks[index].values)
             for index, scaler in zip(self.blocks, self.scalers, strict=True)
         ]
+        if len(parts) == 1:
+            return parts[0]
         return namespace(parts[0]).hstack(parts) / len(parts) ** 0.5
 
 

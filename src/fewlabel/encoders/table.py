@@ -70,7 +70,8 @@ class TableEncoder:
                 if column.name in self.open_ended:
                     indicators.append(_spelling(cells))
         common_scale = np.column_stack(indicators)
-        values = np.column_stack([*measures, common_scale]).astype(np.float64, copy=False)
+        # Stacked as rows and then transposed, which is several times as quick as by columns.
+        values = np.vstack([*measures, common_scale.T], dtype=np.float64).T.copy()
         return [FeatureBlock(self.label, "columns", values, indicators=common_scale.shape[1])]
 
 

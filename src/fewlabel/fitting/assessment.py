@@ -38,7 +38,7 @@ def assess(
     `remote` is the share of the pool that the open-set detector finds far from all labels.
     `encoded` may add features to the `frozen` ones, which no label has shaped or chosen.
     """
-    splits, predictions = stacking.splits, _predicted(model, encoded, encoded.held)
+    splits, predictions = stacking.splits, model.predict_held(encoded, encoded.held)
     stack = stacking.stack(own, baseline, splits.whole)
     # Suggested rows are picked for being hard, so they would put the accuracy far too low.
     checked = splits.checked & splits.fair
@@ -49,8 +49,10 @@ def assess(
         counts = np.maximum(splits.counts(splits.whole.train), 1)  # A name counts as one.
         held_out = HeldOut(splits.labels[checked], rows.units[checked], counts, shift)
         predicted, probabilities = (each[checked] for each in stacking.predict(own, baseline))
-        unlabeled = np.intersect1d(rows.unlabeled, encoded.held)
-        compared = _predicted(model.baseline, encoded, unlabeled) if model.baseline else predictions
+        unlabeled = encoded.held[np.isin(encoded.held, rows.unlabeled)]
+        compared = (
+            model.baseline.predict_held(encoded, unlabeled) if model.baseline else predictions
+        )
         assessment = held_out.assess(
             predicted,
             stacking.predict(baseline)[0][checked] if baseline else None,
@@ -86,13 +88,6 @@ def label_issues(own: list[Member], stacking: Stacking, rows: TrainingRows) -> l
         return []
     checked, probabilities = splits.checked, stacking.predict(own)[1]
     return contradicted(rows.labeled[checked], splits.labels[checked], probabilities[checked])
-
-
-def _predicted(model: Model, encoded: FeatureStore, rows: np.ndarray) -> Predictions:
-    """Predict `rows` in this process alone, since any others are waiting for the fit."""
-    predictions = Predictions.blank(len(encoded.inputs), model.predictor.decision_weights)
-    predictions.put(rows, model.predict_blocks(encoded.take(rows)))
-    return predictions
 
 
 def _why_unchecked(stacking: Stacking, checked: np.ndarray, shift: LabelShift) -> str:

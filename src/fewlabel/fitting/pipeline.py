@@ -52,7 +52,7 @@ def fit_classifier(dataset: Dataset, context: FitContext) -> FitResult:
         result = processes.on_first(lambda: fit(dataset, rows, encoded, context, chosen))
         result = replace(result, encoded=encoded)
         if context.labels_all:
-            rest = np.setdiff1d(np.arange(len(inputs)), encoded.held)
+            rest = np.delete(np.arange(len(inputs)), encoded.held)
             model = result.model
             model.predict_into(result.predictions, FeatureStore(model.encoders, inputs), rest)
     return replace(result, conflicts=conflicts(dataset))

@@ -41,7 +41,7 @@ class TrainingRows:
         unlabeled = np.flatnonzero(dataset.labels == UNLABELED)
         # Copies stay out of the pool: they would be each other's only neighbors.
         new = unlabeled[~np.isin(fingerprints[unlabeled], keys[0])]
-        copies, new = len(unlabeled) - len(new), np.setdiff1d(new, dataset.foreign)
+        copies, new = len(unlabeled) - len(new), new[~np.isin(new, dataset.foreign)]
         distinct = np.sort(without_copies(new, fingerprints))
         random, classes = np.random.default_rng(seed), len(dataset.classes)
         pool = np.sort(random.permutation(distinct)[:most])

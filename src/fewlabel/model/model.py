@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from fewlabel.core import processes, progress
-from fewlabel.core.scratch import release
+from fewlabel.core.scratch import spans
 from fewlabel.core.stored import stored
 from fewlabel.core.threads import workers
 from fewlabel.data import Inputs, Schema
@@ -19,7 +19,8 @@ from fewlabel.model.stacked import StackedModel
 from fewlabel.model.student import Student
 from fewlabel.model.threshold import Threshold, rounded
 
-_ROWS_AT_ONCE, _ROWS_A_THREAD = 8192, 1024
+_ROWS_AT_ONCE, _SCORES_AT_ONCE = 8192, 4_000_000
+_TASKS_AT_ONCE = 12  # for the threads; each is small enough for the processor's cache
 
 
 @stored("classifier")
@@ -70,32 +71,42 @@ class Model:
         """Fill in these rows, a few thousand at a time. Each process takes its turn."""
 
         def predicted(some: np.ndarray) -> Predictions:
-            release()
             with progress.part(advance, len(some) * processes.count()):
-                return self.predict_blocks(encoded.take(some))
+                return self._predict_blocks(encoded.take(some))
 
         parts, is_encoded = [], np.isin(rows, encoded.held)
         for some in (rows[is_encoded], rows[~is_encoded]):
-            if rounds := -(-len(some) // (_ROWS_AT_ONCE * processes.count())):
+            if rounds := -(-len(some) // (self._rows_at_once * processes.count())):
                 parts += np.array_split(some, min(rounds * processes.count(), len(some)))
         with progress.bar("Labeling", len(rows)) as advance:
             for some, found in zip(parts, processes.shared(predicted, parts), strict=True):
                 predictions.put(some, found)
 
-    def predict_blocks(self, blocks: list[FeatureBlock]) -> Predictions:
-        """Predict encoded rows, in this process alone."""
+    def predict_held(self, encoded: FeatureStore, rows: np.ndarray) -> Predictions:
+        """Predictions for all rows, with these filled in: in this process alone, amid a fit."""
+        predictions = self.blank(len(encoded.inputs))
+        for span in spans(len(rows), self._rows_at_once):
+            predictions.put(rows[span], self._predict_blocks(encoded.take(rows[span])))
+        return predictions
 
-        def fill(rows: np.ndarray) -> None:
-            predictions.put(rows, self.predictor.predict([block.take(rows) for block in blocks]))
+    def _predict_blocks(self, blocks: list[FeatureBlock]) -> Predictions:
+        def predicted(rows: np.ndarray) -> Predictions:
+            return self.predictor.predict([block.take(rows) for block in blocks])
 
         readable = readable_rows(blocks)
-        predictions = self.blank(len(readable))
-        if len(rows := np.flatnonzero(readable)) > _ROWS_A_THREAD:
+        predictions, rows = self.blank(len(readable)), np.flatnonzero(readable)
+        if (tasks := -(-len(rows) * _TASKS_AT_ONCE // self._rows_at_once)) > 1:
+            parts = np.array_split(rows, min(tasks, len(rows)))
             with workers() as executor:
-                list(executor.map(fill, np.array_split(rows, -(-len(rows) // _ROWS_A_THREAD))))
+                for some, found in zip(parts, executor.map(predicted, parts), strict=True):
+                    predictions.put(some, found)
         elif len(rows):
-            fill(rows)
+            predictions.put(rows, predicted(rows))
         return predictions
+
+    @property
+    def _rows_at_once(self) -> int:
+        return min(_ROWS_AT_ONCE, _SCORES_AT_ONCE // len(self.class_values))
 
     def vectors(self, encoded: FeatureStore, rows: np.ndarray) -> np.ndarray:
         """The features by which rows are mapped, grouped and suggested."""

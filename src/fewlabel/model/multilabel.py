@@ -1,7 +1,7 @@
 """The model that gives a row any number of labels, and its predictions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from fewlabel.core.arrays import Array, namespace
 from fewlabel.core.stored import stored
-from fewlabel.data.dataset import Dataset
 from fewlabel.data.labels.multilabel.forms import set_codes
 from fewlabel.encoders import FeatureBlock
 from fewlabel.model.model import Model
@@ -39,7 +38,7 @@ class MultiLabelPredictions(Predictions):
     @property
     def chosen(self) -> np.ndarray:
         """Whether each row gets each label, shape (rows, labels)."""
-        return decided(self.probabilities, self.novelty, self.decision_weights)[0]
+        return self._by_rows(lambda part: part._decided()[0])
 
     @property
     def indices(self) -> np.ndarray:
@@ -49,21 +48,15 @@ class MultiLabelPredictions(Predictions):
     @property
     def confidence(self) -> np.ndarray:
         """The probability that the whole set is right, if the labels are independent."""
-        return decided(self.probabilities, self.novelty, self.decision_weights)[1]
+        return self._by_rows(lambda part: part._decided()[1])
+
+    def _decided(self) -> tuple[np.ndarray, np.ndarray]:
+        return decided(self.probabilities, self.novelty, self.decision_weights)
 
     def doubt(self, counts: np.ndarray) -> np.ndarray:
         """The expected share of wrong labels, in which those with few examples count more."""
         errors = np.minimum(self.probabilities, 1 - self.probabilities)
         return errors @ (1 + counts) ** -0.25 / np.sqrt(1 + self.probabilities.sum(axis=1))
-
-    def keeping(self, dataset: Dataset) -> "MultiLabelPredictions":
-        """With what the user said in place of the model's guesses, label by label."""
-        probabilities, novelty = self.probabilities.copy(), self.novelty.copy()
-        rows = dataset.labeled[self.readable[dataset.labeled]]
-        targets = dataset.targets(rows)
-        probabilities[rows] = np.where(np.isnan(targets), probabilities[rows], targets)
-        novelty[rows] = 0
-        return replace(self, probabilities=probabilities, novelty=novelty)
 
 
 @stored("multi-label-student")
@@ -71,9 +64,8 @@ class MultiLabelPredictions(Predictions):
 class MultiLabelStudent(Student):
     """A `Student` whose last layer has an independent logit for each label."""
 
-    def scores(self, blocks: Sequence[FeatureBlock]) -> tuple[Array, None]:
-        logits = self.outputs(self.preprocessor.vectors(blocks))
-        return (1 + namespace(logits).exp(-1 * logits.clip(-50, 50))) ** -1, None
+    def _scores(self, outputs: Array) -> tuple[Array, None]:
+        return (1 + namespace(outputs).exp(-1 * outputs.clip(-50, 50))) ** -1, None
 
     def predict(self, blocks: Sequence[FeatureBlock]) -> MultiLabelPredictions:
         return MultiLabelPredictions(*self.forward(blocks), self.decision_weights)

@@ -1,11 +1,12 @@
 """What a classifier says about rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from fewlabel.core.matrices import one_hot
+from fewlabel.core.scratch import by_rows, release, taken
 from fewlabel.core.wording import counted, listed
 from fewlabel.data import UNLABELED, Dataset, Inputs, describe_row
 from fewlabel.data.rows import EMPTY_ROW
@@ -14,7 +15,10 @@ from fewlabel.model.novelty import TRUST_IN_NOVEL, discounted
 
 @dataclass(frozen=True)
 class Predictions:
-    """Probabilities, of shape (rows, classes), and novelty. An unreadable row has NaN in both."""
+    """Probabilities, of shape (rows, classes), and novelty. An unreadable row has NaN in both.
+
+    Many probabilities are mapped from the disk, so whatever reads all goes a few rows at a time.
+    """
 
     probabilities: np.ndarray
     novelty: np.ndarray  # above 1 for a novel row
@@ -23,7 +27,8 @@ class Predictions:
     @classmethod
     def blank(cls, rows: int, decision_weights: np.ndarray) -> Self:
         shape = rows, len(decision_weights)
-        return cls(np.full(shape, np.nan), np.full(rows, np.nan), decision_weights)
+        gaps = by_rows(lambda some: np.full((some.stop - some.start, shape[1]), np.nan), shape)
+        return cls(gaps, np.full(rows, np.nan), decision_weights)
 
     @property
     def readable(self) -> np.ndarray:
@@ -32,14 +37,14 @@ class Predictions:
     @property
     def indices(self) -> np.ndarray:
         """The predicted class of each row."""
-        if (self.decision_weights == 1).all():  # spares a copy of a large array
-            return self.probabilities.argmax(axis=1)
-        return (self.probabilities * self.decision_weights).argmax(axis=1)
+        return self._by_rows(lambda part: (part.probabilities * self.decision_weights).argmax(1))
 
     @property
     def confidence(self) -> np.ndarray:
         """The probability of the predicted class."""
-        return self.probabilities[np.arange(len(self.novelty)), self.indices]
+        return self._by_rows(
+            lambda part: np.take_along_axis(part.probabilities, part.indices[:, None], 1)[:, 0]
+        )
 
     @property
     def chosen(self) -> np.ndarray:
@@ -53,10 +58,12 @@ class Predictions:
         return (1 - first) * np.sqrt(second / first) / (1 + labels) ** 0.25
 
     def take(self, rows: np.ndarray) -> Self:
-        return replace(self, probabilities=self.probabilities[rows], novelty=self.novelty[rows])
+        probabilities = taken(self.probabilities, rows)
+        return replace(self, probabilities=probabilities, novelty=self.novelty[rows])
 
     def put(self, rows: np.ndarray, found: "Predictions") -> None:
         self.probabilities[rows], self.novelty[rows] = found.probabilities, found.novelty
+        release()
 
     def unread(self, inputs: Inputs, first: int = 0) -> list[str]:
         """Names the rows that could not be read. `first` is the first one's number in its file."""
@@ -66,17 +73,32 @@ class Predictions:
     def notes(self, inputs: Inputs) -> list[str]:
         return on_unread(self.unread(inputs))
 
-    def keeping(self, dataset: Dataset) -> "Predictions":
+    def keeping(self, dataset: Dataset) -> Self:
         """With what the user said in place of the model's guesses: labels at confidence 1."""
-        probabilities, novelty = self.probabilities.copy(), self.novelty.copy()
-        labels, foreign = dataset.labels, dataset.foreign
-        novelty[foreign] = np.maximum(novelty[foreign], 2)
-        trust = TRUST_IN_NOVEL / novelty[foreign, None]
-        probabilities[foreign] = discounted(probabilities[foreign], trust, self.decision_weights)
-        given = np.flatnonzero((labels != UNLABELED) & self.readable)
-        probabilities[given] = one_hot(labels[given], probabilities.shape[1])
-        novelty[given] = 0
-        return Predictions(probabilities, novelty, self.decision_weights)
+        novelty, is_foreign = self.novelty.copy(), np.zeros(len(self.novelty), bool)
+        is_foreign[dataset.foreign] = True
+        novelty[is_foreign] = np.maximum(novelty[is_foreign], 2)
+        is_given = (dataset.labels != UNLABELED) & self.readable
+
+        def kept(some: slice) -> np.ndarray:
+            probabilities, foreign = self.probabilities[some].copy(), is_foreign[some]
+            trust = TRUST_IN_NOVEL / novelty[some][foreign, None]
+            weights = self.decision_weights
+            probabilities[foreign] = discounted(probabilities[foreign], trust, weights)
+            given = np.flatnonzero(is_given[some])
+            targets = dataset.targets(some.start + given)  # NaN where the user did not say
+            probabilities[given] = np.where(np.isnan(targets), probabilities[given], targets)
+            return probabilities
+
+        probabilities = by_rows(kept, self.probabilities.shape)
+        return replace(self, probabilities=probabilities, novelty=np.where(is_given, 0, novelty))
+
+    def _by_rows(self, function: Callable[[Self], np.ndarray]) -> np.ndarray:
+        def of(some: slice) -> np.ndarray:
+            part = replace(self, probabilities=self.probabilities[some], novelty=self.novelty[some])
+            return function(part)
+
+        return by_rows(of, self.probabilities.shape)
 
 
 def on_unread(names: list[str]) -> list[str]:

@@ -48,19 +48,24 @@ class Student:
 
     def scores(self, blocks: Sequence[FeatureBlock]) -> tuple[Array, Array | None]:
         """The probabilities before novelty lowers them, and any open-set scores."""
-        outputs = self.outputs(self.preprocessor.vectors(blocks))
-        xp, classes = namespace(outputs), len(self.decision_weights)
-        has_open_set = len(self.biases[-1]) > classes
-        open_set = xp.exp(outputs[:, classes].clip(None, 50)) if has_open_set else None
-        probabilities = xp.softmax(outputs[:, :classes])
-        return discounted(probabilities, 1 - self.unseen, self.decision_weights), open_set
+        return self._scores(self.outputs(self.preprocessor.vectors(blocks)))
 
     def forward(self, blocks: Sequence[FeatureBlock]) -> tuple[Array, Array]:
         """The final probabilities, of shape (rows, classes), and each row's novelty."""
-        probabilities, open_set = self.scores(blocks)
-        vectors = namespace(probabilities).float32(self.novelty.view.vectors(blocks))
+        vectors = self.preprocessor.vectors(blocks)
+        probabilities, open_set = self._scores(self.outputs(vectors))
+        if self.novelty.view is not self.preprocessor:
+            vectors = self.novelty.view.vectors(blocks)
+        vectors = namespace(probabilities).float32(vectors)
         return self.novelty.applied(vectors, open_set, probabilities, self.decision_weights)
 
     def predict(self, blocks: Sequence[FeatureBlock]) -> Predictions:
         """The probabilities and the novelty of encoded rows."""
         return Predictions(*self.forward(blocks), self.decision_weights)
+
+    def _scores(self, outputs: Array) -> tuple[Array, Array | None]:
+        xp, classes = namespace(outputs), len(self.decision_weights)
+        has_open_set = len(self.biases[-1]) > classes
+        open_set = xp.exp(outputs[:, classes].clip(None, 50)) if has_open_set else None
+        probabilities = xp.softmax(outputs[:, :classes])
+        return discounted(probabilities, 1 - self.unseen, self.decision_weights), open_set

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fewlabel.core.scratch import by_rows
 from fewlabel.data import describe_row
 from fewlabel.data.dataset import ImageSource, Inputs
 from fewlabel.data.io.images import open_image
@@ -25,12 +26,13 @@ def example_facts(inputs: Inputs, predictions: Predictions) -> list[Facts]:
     classes = predictions.main_classes()
     most = 3 if inputs.images is None else 5
     each = int(np.clip(EXAMPLE_BUDGET // max(len(classes), 1), 1, most))
-    groups = []
+    groups, probabilities = [], predictions.probabilities
     for index in classes:
         rows = predictions.pool[predictions.chosen[predictions.pool, index]]
         if len(rows) == 0:
             continue
-        of_class = replace(predictions, confidence=predictions.probabilities[:, index])
+        column = by_rows(lambda some, at=index: probabilities[some, at].copy(), probabilities.shape)
+        of_class = replace(predictions, confidence=column)
         rows = rows[np.argsort(-of_class.confidence[rows], kind="stable")]
         upper, lower = np.array_split(rows, 2)
         groups.append(

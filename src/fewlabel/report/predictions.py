@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from fewlabel.core.scratch import by_rows
 from fewlabel.data.dataset import UNLABELED, Dataset
 from fewlabel.model.predictions import Predictions as ModelPredictions
 from fewlabel.report.facts import MAX_CLASSES_SHOWN, Facts, number
@@ -36,7 +37,10 @@ class Predictions:
 
     def counts(self, rows: np.ndarray) -> np.ndarray:
         """How many of `rows` are predicted as each class."""
-        return self.chosen[rows].sum(axis=0)
+        return by_rows(
+            lambda some: self.chosen[rows[some]].sum(axis=0, keepdims=True),
+            (len(rows), self.chosen.shape[1]),
+        ).sum(axis=0)
 
     def main_classes(self) -> np.ndarray:
         """The classes that are predicted at all, or the largest of them, in the classes' order."""

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fewlabel.core.scratch import taken
 from fewlabel.report.facts import Facts
 from fewlabel.report.predictions import Predictions
 
@@ -34,7 +35,7 @@ def map_facts(
     elif len(classes) == 2:
         layout, points = "linear", _along_centers(features, centers, rng)
     else:
-        weights = predictions.probabilities[np.ix_(rows, classes)].astype(np.float64) ** 2
+        weights = taken(predictions.probabilities, rows)[:, classes].astype(np.float64) ** 2
         weights /= weights.sum(axis=1, keepdims=True)
         spread = _principal(features - centers[member], 2, rng)
         layout, points = "classes", weights @ _places(centers, rng) + _blob(spread, len(classes))

@@ -65,7 +65,7 @@ class Labels:
     @property
     def summary(self) -> str:
         """What follows the number of labeled rows in a sentence."""
-        classes, with_labels = len(self.classes), np.sum(np.unique(self.indices) >= 0)
+        classes, with_labels = len(self.classes), len(np.unique(self.indices[self.indices >= 0]))
         some = f"{with_labels:,} of " if 0 < with_labels < classes else ""
         return f"in {some}{classes:,} classes"
 

@@ -41,7 +41,8 @@ def without_traces(
     if len(labeled) == 0 or len(unlabeled) < _FEWEST_UNLABELED:
         return inputs, []
     rows = np.r_[labeled, unlabeled]
-    sample, check = inputs.take(rows), _ColumnCheck(labels[labeled], _numbers(inputs, unlabeled))
+    sample = inputs.take(rows)
+    check = _ColumnCheck(labels[labeled], _numbers(sample, np.arange(len(labeled), len(rows))))
     if sample.array is not None:
         return _without_array_traces(inputs, sample, check)
 

@@ -71,8 +71,7 @@ def fit_label_sets(
     model, *others = (multilabel_model(dataset, list(encoded.encoders), s) for s in students)
     # Rebuilt, so that it gives the same digits before saving as after.
     model = rebuild(*flatten(replace(model, baseline=others[0] if others else None)))
-    predictions = model.blank(len(encoded.inputs))
-    predictions.put(encoded.held, model.predict_blocks(encoded.take(encoded.held)))
+    predictions = model.predict_held(encoded, encoded.held)
 
     # Suggested rows are picked for being hard, so they would put the figures far too low.
     checked = rows.fair & (folds != NEVER_HELD_OUT)
@@ -97,7 +96,7 @@ def multilabel_model(
 def label_shares(predictions: Predictions, rows: TrainingRows) -> LabelShift:
     """The expected share of the rows that has each label."""
     sample = rows.probe if len(rows.probe) else rows.labeled
-    return LabelShift(np.nan_to_num(predictions.probabilities[sample]).mean(axis=0))
+    return LabelShift(np.nan_to_num(predictions.take(sample).probabilities).mean(axis=0))
 
 
 def _assessed(

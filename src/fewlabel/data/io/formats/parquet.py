@@ -1,6 +1,7 @@
 """Parquet. Columns keep their Arrow types from reading to writing."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fewlabel.core.errors import FewLabelError
+from fewlabel.core.threads import read_ahead, write_behind
 from fewlabel.data.io.formats.lines import PIECE_BYTES, PIECE_ROWS
 from fewlabel.data.io.formats.xlsx_cells import unformatted
 from fewlabel.data.io.pieces import joined
@@ -20,7 +22,7 @@ _BUFFER = 2**20  # bytes. Without one, a whole row group is read at once.
 
 def read(path: Path) -> Iterator[Sheet]:
     """Read a Parquet file in pieces."""
-    with path.open("rb") as stream:
+    with path.open("rb") as stream, ExitStack() as reading:
         try:
             file = pq.ParquetFile(stream, buffer_size=_BUFFER, pre_buffer=False)
             schema, about, start = file.schema_arrow, file.metadata, 1
@@ -28,7 +30,8 @@ def read(path: Path) -> Iterator[Sheet]:
             index = (schema.pandas_metadata or {}).get("index_columns", [])
             size = sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups))
             rows = min(PIECE_ROWS, 1 + PIECE_BYTES * about.num_rows // max(1, size))
-            batches = file.iter_batches(rows, use_threads=False)
+            batches = read_ahead(file.iter_batches(rows, use_threads=False))
+            reading.callback(batches.close)  # before the file, if the caller stops early
             for batch in batches if about.num_rows else [schema.empty_table()]:
                 columns = {n: _cells(batch[n]) for n in schema.names}
                 yield Sheet(
@@ -58,11 +61,15 @@ def write(sheets: Iterator[Sheet], path: Path) -> list[str]:
     if (first := next(sheets)).holds_objects:  # Only all of them show which type fits.
         first = joined(chain([first], sheets))
     table, notes = _table(first)
-    flat = [column.name for column in table.schema if not pa.types.is_nested(column.type)]
-    with pq.ParquetWriter(path, table.schema, use_dictionary=flat) as writer:
-        writer.write_table(table)
-        for sheet in sheets:
-            writer.write_table(_table(sheet)[0].cast(table.schema))
+    # Floats seldom repeat, so a dictionary of them would cost time and save nothing.
+    repeating = [
+        column.name
+        for column in table.schema
+        if not (pa.types.is_nested(column.type) or pa.types.is_floating(column.type))
+    ]
+    with pq.ParquetWriter(path, table.schema, use_dictionary=repeating) as writer:
+        rest = (_table(sheet)[0].cast(table.schema) for sheet in sheets)
+        write_behind(writer.write_table, chain([table], rest))
     return notes
 
 

@@ -20,6 +20,7 @@ _COMPONENTS = 256
 _GRAPH_COMPONENTS = 128
 _LANDMARKS = 400
 _LOCAL_SAMPLE = 1500
+_LEAST_SIGNAL = 0.02
 
 
 def _shared(build: Callable[Concatenate["Space", P], T]) -> Callable[Concatenate["Space", P], T]:
@@ -67,6 +68,17 @@ class Space:
         return self.rows.through(self.components(0.0))[:, :_GRAPH_COMPONENTS]
 
     @_shared
+    def signal_shares(self) -> np.ndarray:
+        """For each leading component, the share of its variance that is not noise.
+
+        As in probabilistic PCA, the noise is the mean variance of the components that are left out.
+        """
+        variances, vectors = self.leading_components().var(axis=0), self.rows.vectors
+        left_out = vectors.shape[1] - len(variances)
+        noise = max(vectors.var(axis=0).sum() - variances.sum(), 0) / left_out if left_out else 0
+        return np.maximum(1 - noise / (variances + 1e-12), _LEAST_SIGNAL)
+
+    @_shared
     def graph(self, neighbors: int, whitening: float) -> tuple[Graph, NeighborVote]:
         """The k-nearest-neighbor graph, and the vote that extends it to new rows.
 
@@ -83,8 +95,12 @@ class Space:
         return self.graph_after(matrix, neighbors)
 
     def graph_after(self, matrix: np.ndarray, neighbors: int) -> tuple[Graph, NeighborVote]:
-        """The graph of the leading components times `matrix`, and the vote that reads it."""
-        components = self.components(0.0)
+        """The graph of the leading components times `matrix`, and the vote that reads it.
+
+        Each component counts by its share of signal. Otherwise whitening would raise a hundred
+        components of noise to the level of the few that tell rows apart.
+        """
+        components, matrix = self.components(0.0), self.signal_shares()[:, None] * matrix
         matrix = matrix / typical_length(self.leading_components() @ matrix)
         combined = (components.matrix[:, :_GRAPH_COMPONENTS] @ matrix).astype(np.float32)
         metric = Projection(None, components.center, combined, self.on_sphere)

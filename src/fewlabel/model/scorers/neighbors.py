@@ -13,7 +13,7 @@ from fewlabel.core.stored import stored
 from fewlabel.model.feature_cache import FeatureCache, Map
 
 # From here, an index saves seconds, and not just fractions: `benchmarks/scale.py neighbors`.
-INDEXED_FROM = 30_000
+INDEXED_FROM = 15_000
 _PROBED_CELLS = 8
 _KMEANS_ROUNDS, _KMEANS_POINTS_PER_CELL = 5, 256
 _QUERIES_AT_ONCE, _SCORES_AT_ONCE = 256, 8_000_000
@@ -53,8 +53,8 @@ def _exact_search(points: np.ndarray, queries: np.ndarray, count: int) -> np.nda
         scores = np.matmul(some, table.T, out=room[: len(some)])
         best = _lowest(scores.reshape(len(some), members, groups).min(axis=1), count)
         near = (best[:, None] + groups * np.arange(members)[:, None]).reshape(len(some), -1)
-        chosen = _lowest(np.take_along_axis(scores, near, axis=1), count)
-        indices[start : start + step] = np.take_along_axis(near, chosen, axis=1)
+        chosen = _lowest(_along_rows(scores, near), count)
+        indices[start : start + step] = _along_rows(near, chosen)
     return indices
 
 
@@ -73,8 +73,8 @@ def _inverted_file_search(points: np.ndarray, count: int) -> np.ndarray:
         for some in np.array_split(rows, 1 + len(rows) * len(cell) // _SCORES_AT_ONCE):
             scores = np.hstack([best_scores[some], queries[some] @ targets.T])
             chosen = _lowest(scores, count)
-            best_scores[some] = np.take_along_axis(scores, chosen, axis=1)
-            earlier = np.take_along_axis(best[some], np.minimum(chosen, count - 1), axis=1)
+            best_scores[some] = _along_rows(scores, chosen)
+            earlier = _along_rows(best[some], np.minimum(chosen, count - 1))
             best[some] = np.where(chosen < count, earlier, cell[np.maximum(chosen - count, 0)])
     short = np.flatnonzero((best < 0).any(axis=1))  # Their cells held too few.
     best[short] = _exact_search(points, points[short], count)
@@ -110,6 +110,11 @@ def _as_targets(points: np.ndarray) -> np.ndarray:
 
 def _as_queries(points: np.ndarray) -> np.ndarray:
     return np.c_[points, np.ones(len(points), np.float32)].astype(np.float32, copy=False)
+
+
+def _along_rows(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """As `np.take_along_axis` for axis 1, in less than half its time."""
+    return values.take(columns + values.shape[1] * np.arange(len(values))[:, None])
 
 
 def _lowest(values: np.ndarray, count: int) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Runs Python as a process of its own, with an empty cache. Linux or macOS."""
+"""Runs Python as a process of its own. Linux or macOS."""
 
 import os
 import subprocess
@@ -8,22 +8,39 @@ import time
 from pathlib import Path
 
 
-def run(arguments: list[str], folder: str | Path) -> tuple[float, float]:
-    """Seconds, and peak memory in GB."""
-    with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryFile("w+") as output:
-        start = time.perf_counter()
+def run(
+    arguments: list[str],
+    folder: str | Path,
+    cache: Path | None = None,
+    until: str | None = None,
+    source: Path | None = None,
+) -> tuple[float, float]:
+    """Seconds, and peak memory in GB. Without a `cache`, it gets an empty one.
+
+    A server is stopped once it prints `until`. `source` is another version's checkout to run.
+    """
+    with tempfile.TemporaryDirectory() as empty:
+        settings = {"FEWLABEL_CACHE": str(cache or empty), "PYTHONUNBUFFERED": "1"}
+        if source:
+            settings["PYTHONPATH"] = str(source.absolute() / "src")
+        start, printed, stopped = time.perf_counter(), [], None
         process = subprocess.Popen(
             [sys.executable, *arguments],
             cwd=folder,
-            env=os.environ | {"FEWLABEL_CACHE": cache},
-            stdout=output,
-            stderr=output,
+            env=os.environ | settings,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
         )
+        for line in process.stdout:
+            printed.append(line)
+            if "will take about" in line:
+                print(f"After {time.perf_counter() - start:.0f} s: {line}", end="", flush=True)
+            if until and until in line and not stopped:
+                stopped = time.perf_counter()
+                process.terminate()
         _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        output.seek(0)
-        printed = output.read()
-    if status:
-        sys.exit(f"This failed: python {' '.join(arguments)}\n{printed}")
-    print("".join(line for line in printed.splitlines(True) if " about " in line), end="")
+        seconds = (stopped or time.perf_counter()) - start
+    if status and not stopped:
+        sys.exit(f"This failed: python {' '.join(arguments)}\n{''.join(printed)}")
     return seconds, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)

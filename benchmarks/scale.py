@@ -1,17 +1,21 @@
 """Large pools, from the command line and with an empty cache, at 5 labels a class.
 
     python benchmarks/scale.py vectors        # 10,000 to 1,000,000 rows of overlapping clusters
+    python benchmarks/scale.py narrow         # 1 and 10 million rows of 32 columns
+    python benchmarks/scale.py labels         # 500 and 5,000 classes, and 50,000 labels
     python benchmarks/scale.py limits         # how well --time-limit holds on them
     python benchmarks/scale.py texts DATA     # 100,000 texts, each joined from ag_news's sentences
     python benchmarks/scale.py images DATA    # all of cifar10
     python benchmarks/scale.py graphs         # beside scikit-learn and GraphLearning
     python benchmarks/scale.py neighbors      # the size from which the approximate search pays
 
+`vectors --beside CHECKOUT` also runs the version in that folder.
 `graphs` needs `pip install graphlearning annoy`.
 """
 
 import argparse
 import json
+import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -77,10 +81,11 @@ def write_table(
             writer.write_table(pa.table([*values.T, given], schema=schema))
 
 
-def fit(folder: Path, title: str, *options: str) -> None:
+def fit(folder: Path, title: str, *options: str, source: Path | None = None) -> None:
     """The time includes labeling every row and the test rows."""
+    shutil.rmtree(folder / "run", ignore_errors=True)
     command = ["-m", "fewlabel", "fit", "pool.parquet", "--test", "test.parquet", "--out", "run"]
-    seconds, memory = run([*command, *options], folder)
+    seconds, memory = run([*command, *options], folder, source=source)
     report = json.loads((folder / "run" / "report.json").read_text())
     own, alone = (report[key]["estimate"] for key in ("accuracy", "baseline_accuracy"))
     accuracy = f"{own:.1%}" + (f" to {alone:.1%} alone" if alone else "")
@@ -89,12 +94,29 @@ def fit(folder: Path, title: str, *options: str) -> None:
 
 def vectors(folder: Path, args: argparse.Namespace) -> None:
     write_vectors(folder / "test.parquet", TEST_ROWS, True)
+    command = ["-m", "fewlabel", "predict", "run", "pool.parquet", "--out", "out.parquet"]
     for rows in args.rows or (10_000, 100_000, 1_000_000):
         write_vectors(folder / "pool.parquet", rows, False)
-        fit(folder, f"fit, {rows:,} rows", *args.options)
-        if args.predict:
-            command = ["-m", "fewlabel", "predict", "run", "pool.parquet", "--out", "out.parquet"]
-            print("predict: {:.1f} s, {:.2f} GB".format(*run(command, folder)), flush=True)
+        for source in [None, args.beside] if args.beside else [None]:
+            fit(folder, f"fit by {source or 'this'}, {rows:,} rows", *args.options, source=source)
+            if args.predict:
+                figures = run(command, folder, source=source)
+                print("predict: {:.1f} s, {:.2f} GB".format(*figures), flush=True)
+                (folder / "out.parquet").unlink()
+
+
+def narrow(folder: Path, args: argparse.Namespace) -> None:
+    write_table(folder / "test.parquet", TEST_ROWS, 32, CLASSES, TEST_ROWS, stream=1)
+    for rows in args.rows or (1_000_000, 10_000_000):
+        write_table(folder / "pool.parquet", rows, 32, CLASSES, CLASSES * LABELS_PER_CLASS)
+        fit(folder, f"{rows:,} rows", *args.options)
+
+
+def labels(folder: Path, args: argparse.Namespace) -> None:
+    for classes, given, rows in ((500, 1000, 4000), (5000, 10_000, 20_000), (10, 50_000, 70_000)):
+        write_table(folder / "test.parquet", TEST_ROWS, 20, classes, TEST_ROWS, stream=1)
+        write_table(folder / "pool.parquet", rows, 20, classes, given)
+        fit(folder, f"{classes:,} classes, {given:,} labels, {rows:,} rows", *args.options)
 
 
 def limits(folder: Path, args: argparse.Namespace) -> None:
@@ -136,41 +158,37 @@ def timed(work: Callable) -> tuple[float, np.ndarray]:
 
 
 def graphs(folder: Path, args: argparse.Namespace) -> None:
-    """Like the peers, ours builds a graph of every row and solves. A whole fit does much more."""
+    """Ours is the whole command. The peers only build a graph of the rows, in memory, and solve."""
+    rows = (args.rows or [100_000])[0]
+    write_vectors(folder / "pool.parquet", rows, False)
+    truth = np.concatenate([classes for _, classes in clusters(rows, 0)])
+    given = first_of_each_class(truth)
+    for method in ("label-spreading", "poisson"):
+        command = ["-m", "fewlabel", "fit", "pool.parquet", "--method", method, "--out", method]
+        seconds, _ = run([*command, *args.options], folder)
+        found = pd.read_parquet(folder / method / "predictions.parquet", columns=["prediction"])
+        right = found["prediction"].to_numpy() == truth
+        print(f"{method}: {seconds:.1f} s, {right[~given].mean():.1%}", flush=True)
+    if args.no_peers:
+        return
+
     import graphlearning
     from sklearn.semi_supervised import LabelSpreading
 
-    from fewlabel import FewLabelClassifier
-    from fewlabel.methods import LabelSpreading as Spreading
-    from fewlabel.methods import Poisson
-    from fewlabel.methods.base import FeatureMethod, Problem
-    from fewlabel.methods.geometry.space import Space
-
-    X, truth = map(np.concatenate, zip(*clusters((args.rows or [100_000])[0], 0), strict=True))
-    given = first_of_each_class(truth)
-    y = np.where(given, truth, -1)
+    X = np.concatenate([part for part, _ in clusters(rows, 0)])
 
     def peer_poisson() -> np.ndarray:
         weights = graphlearning.weightmatrix.knn(X, 15)
         return graphlearning.ssl.poisson(weights).fit_predict(np.flatnonzero(given), truth[given])
 
-    def own(method: FeatureMethod) -> np.ndarray:
-        space = Space(X, seed=0)
-        scorer = method.fit(Problem(space, np.flatnonzero(given), truth[given]))
-        return scorer.scores(space.rows).argmax(axis=1)
-
     spreading = LabelSpreading(kernel="knn", n_neighbors=15, alpha=0.97, max_iter=1000)
     works = {
-        "scikit-learn": lambda: spreading.fit(X, y).transduction_,
+        "scikit-learn": lambda: spreading.fit(X, np.where(given, truth, -1)).transduction_,
         "GraphLearning": peer_poisson,
     }
-    for kind in (Spreading, Poisson):
-        works[kind.name] = lambda kind=kind: own(kind())
-        whole = FewLabelClassifier(kind())
-        works[f"{kind.name}, a whole fit"] = lambda whole=whole: whole.fit(X, y).transduction_
     for name, work in works.items():
-        seconds, labels = timed(work)
-        print(f"{name}: {seconds:.1f} s, {(labels == truth)[~given].mean():.1%}", flush=True)
+        seconds, found = timed(work)
+        print(f"{name}: {seconds:.1f} s, {(found == truth)[~given].mean():.1%}", flush=True)
 
 
 def neighbors(folder: Path, args: argparse.Namespace) -> None:
@@ -189,7 +207,8 @@ def neighbors(folder: Path, args: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (vectors, limits, texts, images, graphs, neighbors)}
+    every = vectors, narrow, labels, limits, texts, images, graphs, neighbors
+    parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -197,6 +216,8 @@ def main() -> None:
     parser.add_argument("data", type=Path, nargs="?", metavar="DATA")
     parser.add_argument("--rows", type=int, nargs="+")
     parser.add_argument("--predict", action="store_true", help="vectors: time predict too")
+    parser.add_argument("--beside", type=Path, metavar="CHECKOUT", help="vectors: another version")
+    parser.add_argument("--no-peers", action="store_true", help="graphs: only ours")
     parser.add_argument("--options", nargs=argparse.REMAINDER, default=[], help="for fit")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

@@ -1,12 +1,16 @@
+from dataclasses import replace
+
 import pytest
 from samples import blobs, hide
 
 from fewlabel import FewLabelClassifier
 from fewlabel.core import progress
-from fewlabel.fitting.time_budget import CostModel, TimeBudget
+from fewlabel.fitting.costs import Workload
+from fewlabel.fitting.forecast import CostModel
+from fewlabel.fitting.time_budget import TimeBudget
 from fewlabel.methods import Poisson
 
-PACE = CostModel(rows=1_000_000, encoding=1e-4, comparing=2e-9, searches=3)
+PACE = CostModel(Poisson(), Workload(50, 20_000, 10, 384), 1_000_000, encoding=1e-4, pace=1)
 
 
 def test_a_long_fit_is_announced_and_keeps_its_pool(capsys):
@@ -30,7 +34,7 @@ def test_a_limit_below_the_encoding_is_refused_at_the_start():
 
 
 def test_the_note_repeats_a_fit_whose_pool_was_cut(monkeypatch):
-    monkeypatch.setattr(CostModel, "timed", lambda *_: CostModel(1500, comparing=1e-2))
+    monkeypatch.setattr(CostModel, "timed", lambda self, *_: replace(self, pace=1e6))
     vectors, truth = blobs(1500, spread=4.0)
     cut = FewLabelClassifier("poisson", time_limit=1e6).fit(vectors, hide(truth, 3))
     assert "--set pool_rows=500." in " ".join(cut.report_["notes"])

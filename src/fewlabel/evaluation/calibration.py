@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 from scipy.special import expit, logit
 
 from fewlabel.evaluation.strata import Rows
@@ -54,4 +54,4 @@ def _root(falling: Callable[[float], float]) -> float:
         return -_LARGEST_OFFSET
     if falling(_LARGEST_OFFSET) >= 0:
         return _LARGEST_OFFSET
-    return float(brentq(falling, -_LARGEST_OFFSET, _LARGEST_OFFSET))
+    return float(scipy.optimize.brentq(falling, -_LARGEST_OFFSET, _LARGEST_OFFSET))

@@ -12,7 +12,8 @@ from scipy import sparse
 
 from fewlabel.evaluation.assessment import Estimate, PrecisionRecallCurve
 
-_DRAWS, _CURVE_POINTS = 2000, 100
+_CURVE_POINTS = 100
+_DRAWS, _FEWEST_DRAWS, _DRAWS_OF_ALL_CLASSES = 2000, 200, 400_000
 # For one class, a row is one of eight kinds: whether it is of the class, whether the model says
 # so, and whether the baseline does. A quarter of a row of each kind is Jeffreys's prior.
 _IS_TRUE, _BY_MODEL, _BY_BASELINE = (np.arange(8) >> np.array([[2], [1], [0]])) & 1
@@ -51,7 +52,8 @@ class Tally:
         cells, first, counts = np.unique(
             np.c_[truth, predicted, baseline], axis=0, return_index=True, return_counts=True
         )
-        draws = np.random.default_rng(0).gamma(counts / design_effect, size=(_DRAWS, len(counts)))
+        shape = np.clip(_DRAWS_OF_ALL_CLASSES // classes, _FEWEST_DRAWS, _DRAWS), len(counts)
+        draws = np.random.default_rng(0).gamma(counts / design_effect, size=shape)
         weights = np.vstack([counts, draws * design_effect])
         for start, weighting in enumerate(weightings):
             weights[start :: len(weightings)] *= weighting[first]

@@ -6,6 +6,12 @@ from scipy.sparse.csgraph import connected_components
 
 FOLDS = 5
 NEVER_HELD_OUT = -1
+_FEW_FOLDS, _MANY_LABELS, _MANY_A_CLASS = 3, 10_000, 100
+
+
+def fold_count(labels: int, classes: int) -> int:
+    """Fewer for so many labels that a model learns about as much from a part of them."""
+    return _FEW_FOLDS if labels >= max(_MANY_LABELS, _MANY_A_CLASS * classes) else FOLDS
 
 
 def tie_together(*keys: np.ndarray) -> np.ndarray:
@@ -18,7 +24,9 @@ def tie_together(*keys: np.ndarray) -> np.ndarray:
     return connected_components(links, directed=False)[1]
 
 
-def assign_folds(labels: np.ndarray, units: np.ndarray, seed: int) -> np.ndarray:
+def assign_folds(
+    labels: np.ndarray, units: np.ndarray, seed: int, count: int = FOLDS
+) -> np.ndarray:
     """A fold for each row. A unit stays whole, and each class is spread as evenly as it can be.
 
     A unit that is the only source of all its classes could never be predicted, so it always trains.
@@ -31,7 +39,7 @@ def assign_folds(labels: np.ndarray, units: np.ndarray, seed: int) -> np.ndarray
     order = order[np.argsort(-members.sum(axis=1)[order], kind="stable")]
 
     folds = np.full(members.shape[0], NEVER_HELD_OUT)
-    filled, sizes = np.zeros((FOLDS, members.shape[1])), np.zeros(FOLDS)
+    filled, sizes = np.zeros((count, members.shape[1])), np.zeros(count)
     for unit in order:
         cells = slice(*members.indptr[unit : unit + 2])
         classes, counts = members.indices[cells], members.data[cells]

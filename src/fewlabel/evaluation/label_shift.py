@@ -50,6 +50,8 @@ class LabelShift:
         sampled = counts * is_random
         evidence = sampled + guessed
         worth = POOL_WORTH * max(1, counts.min() / 5)  # More labels make a better model.
+        if len(pool):  # No row counts as more than one label.
+            worth = min(worth, len(pool) / len(counts))
         shares = _em(pool, evidence + 1, worth)
         alternatives = tuple(_em(pool, evidence + 1, worth * f) for f in (0.25, 4))
         # Positive-part James-Stein shrinkage of the log shares toward even ones.

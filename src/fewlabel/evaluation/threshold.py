@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy import signal, stats
+import scipy
 
 from fewlabel.model.threshold import DECIMALS, rounded
 
@@ -120,7 +120,7 @@ def allowed_errors(size: int, precision: float, error: float) -> np.ndarray:
 
     def boundary(level: float) -> np.ndarray:
         allowed = np.full(size + 1, -1)
-        allowed[rows] = stats.binom.ppf(level, rows, 1 - precision) - 1
+        allowed[rows] = scipy.stats.binom.ppf(level, rows, 1 - precision) - 1
         return np.maximum.accumulate(allowed)
 
     safe, lax = error / _CHECKPOINTS, 2 * error
@@ -139,8 +139,8 @@ def chance_of_passing(allowed: np.ndarray, precision: float) -> float:
     waiting = (counts == 0).astype(float)  # the chance of each count of errors, with no pass yet
     passed, seen = 0.0, 0
     for rows in (np.flatnonzero(np.diff(allowed)) + 1).tolist():
-        more = stats.binom.pmf(counts, rows - seen, 1 - precision)
-        waiting = signal.convolve(waiting, more)[: len(counts)]
+        more = scipy.stats.binom.pmf(counts, rows - seen, 1 - precision)
+        waiting = scipy.signal.convolve(waiting, more)[: len(counts)]
         passed += waiting[: allowed[rows] + 1].sum()
         waiting[: allowed[rows] + 1], seen = 0, rows
     return float(passed)

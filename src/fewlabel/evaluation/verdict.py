@@ -102,6 +102,7 @@ class HeldOut:
     units: np.ndarray  # rows of one unit are duplicates or share a group
     counts: np.ndarray  # all labels of each class, held out or not
     shift: LabelShift
+    spared: np.ndarray | None = None  # the classes that could be held out, if these are a sample
 
     def assess(
         self,
@@ -187,6 +188,8 @@ class HeldOut:
         return float(size / VARIANCE_INFLATION)
 
     def _unchecked(self) -> np.ndarray:
+        if self.spared is not None:
+            return ~self.spared
         return np.bincount(self.truth, minlength=len(self.counts)) == 0
 
     def _unchecked_share(self) -> float:

@@ -47,7 +47,9 @@ def assess(
         assessment = Assessment("none", notes=[reason])
     else:
         counts = np.maximum(splits.counts(splits.whole.train), 1)  # A name counts as one.
-        held_out = HeldOut(splits.labels[checked], rows.units[checked], counts, shift)
+        held_out = HeldOut(
+            splits.labels[checked], rows.units[checked], counts, shift, splits.spared
+        )
         predicted, probabilities = (each[checked] for each in stacking.predict(own, baseline))
         unlabeled = encoded.held[np.isin(encoded.held, rows.unlabeled)]
         compared = (

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 from scipy.special import log_softmax
 
 from fewlabel.core.errors import FewLabelError
@@ -155,7 +155,9 @@ def _calibration(logits: np.ndarray, targets: np.ndarray) -> tuple[float, np.nda
         return values @ values / 2 - (targets * logs).sum(), gradient
 
     start = np.zeros(1 + logits.shape[1])
-    best = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 25}).x
+    best = scipy.optimize.minimize(
+        loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 25}
+    ).x
     return 1 + best[0], best[1:]
 
 

@@ -8,14 +8,14 @@ from fewlabel.core import processes, progress
 from fewlabel.data import Dataset
 from fewlabel.encoders import Encoder, FeatureStore, choose_encoders
 from fewlabel.fitting.context import FitContext
+from fewlabel.fitting.costs import Workload
+from fewlabel.fitting.forecast import CostModel
 from fewlabel.fitting.members import wants_pool
 from fewlabel.fitting.picture_models import default_picture_models
 from fewlabel.fitting.second_encoder import SecondEncoder
 from fewlabel.fitting.teachers.class_names import reads_names
 from fewlabel.fitting.text_models import at_full_effort
-from fewlabel.fitting.time_budget import CostModel
 from fewlabel.fitting.training_rows import TrainingRows, usual_pool
-from fewlabel.methods import Auto
 
 
 def encode_training_rows(
@@ -39,9 +39,14 @@ def encode_training_rows(
         encoders += [each for each in chosen if each.label == "tfidf"]
     usual, blank = usual_pool(len(dataset.classes)), len(inputs) - len(dataset.labeled)
     wanted = min(method.get_params().get("pool_rows") or usual, blank) if wants_pool(method) else 0
-    costs = processes.on_first(lambda: CostModel.timed(encoders, inputs, context.test_rows, budget))
-    if not isinstance(method, Auto):  # Each new row is looked up among the pool.
-        costs = replace(costs, searches=2)
+    is_table = not inputs.texts and inputs.images is None and encoders[0].label == "columns"
+    nominal = CostModel(
+        None if dataset.is_multilabel else method,
+        Workload.of(dataset, wanted),
+        len(inputs) + context.test_rows,
+        extras=is_table and context.config.effort == "full",
+    )
+    costs = processes.on_first(lambda: nominal.timed(encoders, inputs, budget))
     pool, notes = processes.on_first(lambda: costs.planned(wanted, budget))
     context.notes.extend(notes)
 

@@ -41,7 +41,15 @@ class FeatureSpace(Space):
         super().__init__(vectors, seed)
         vars(self).update(attributes)
         self.by_split: dict[Split, FeatureSpace] = {}
+        self._checked: dict[Split, FeatureCache] = {}
         self._problems: dict[Split, tuple[np.ndarray, Any]] = {}
+
+    def checked(self, split: Split) -> FeatureCache:
+        """The rows that the split checks or, for that of all labels, some of any kind."""
+        if split not in self._checked:
+            rows = np.flatnonzero(split.check) if split.folds else self.sample(200)
+            self._checked[split] = self.rows.take(rows)
+        return self._checked[split]
 
     def problem(self, splits: NestedSplits, split: Split) -> tuple[np.ndarray, Any]:
         """The classes that the split's labels and the teachers can teach, and their `Problem`."""
@@ -63,6 +71,13 @@ class FeatureSpace(Space):
                 problem = TaughtProblem(self, labeled, labels, teachers, fair, self.open_set)
             self._problems[split] = classes, problem
         return self._problems[split]
+
+    def forget_splits(self) -> None:
+        """Free the fits of the splits, which hold a score for each row and class."""
+        self._checked.clear()
+        self.probe.mapped.clear()
+        if not self.teachers:  # Those are still asked how far each split trusts them.
+            self._problems.clear()
 
     def trusted(self, splits: NestedSplits, split: Split) -> list[FeatureTeacher]:
         """The teachers that the split's labels bear out on some class."""

@@ -14,6 +14,7 @@ from fewlabel.core.threads import workers
 from fewlabel.data import Dataset
 from fewlabel.encoders import FeatureStore
 from fewlabel.fitting.context import FitContext
+from fewlabel.fitting.costs import Workload
 from fewlabel.fitting.feature_spaces import FeatureSpace, feature_spaces, timeless
 from fewlabel.fitting.second_encoder import Dissent
 from fewlabel.fitting.splits import NestedSplits, Split
@@ -118,9 +119,16 @@ def fit_members(
         spaces = with_pool if each.uses_pool else alone
         plan[name] = each, spaces if is_blend or name in baseline else spaces[:1]
     required = [*wanted][:1] + [*baseline][:1] + [*TAUGHT_MEMBERS]
+    affordable = affordable_members(method, baseline | wanted, Workload.of(dataset, len(rows.pool)))
+    if costly := [name for name in plan if name not in (*required, *affordable)]:
+        cure = " To fit them all the same, name them in --set candidates=." if is_blend else ""
+        context.notes.append(
+            f"Left out as too slow for so many labels and classes: {', '.join(costly)}.{cure}"
+        )
+        plan = {name: each for name, each in plan.items() if name not in costly}
     fitted = fit_in_order(plan, splits, context.budget.deadline, required)
     taught = [_where_trusted(m, splits) for name in TAUGHT_MEMBERS for m in fitted.pop(name, [])]
-    if skipped := [name for name in baseline | wanted if name not in fitted]:
+    if skipped := [name for name in baseline | wanted if name in plan and name not in fitted]:
         again = f" To repeat this fit, use --set candidates={','.join(fitted)}." if is_blend else ""
         context.notes.append(f"The time limit left out {', '.join(skipped)}.{again}")
     own = [member for name in wanted for member in fitted.get(name, [])] + taught
@@ -132,6 +140,24 @@ def fit_members(
 def wants_pool(method: Method) -> bool:
     """Whether the method, or any member of it, learns from unlabeled rows."""
     return any(each.uses_pool for each in _methods(method, True).values())
+
+
+def affordable_members(
+    method: Method, members: dict[str, FeatureMethod], work: Workload
+) -> dict[str, FeatureMethod]:
+    """Those of the method's `members` that the user named, or that are worth their cost."""
+    if isinstance(method, BlendMethod) and method.candidates != "all":
+        return members
+    names = [*work.affordable(members), method.name]
+    return {name: each for name, each in members.items() if name in names}
+
+
+def expected_members(method: Method, work: Workload, extras: bool) -> list[FeatureMethod]:
+    """The methods that `fit_members` will fit, unless teachers or a time limit change that."""
+    wanted = _methods(method, work.pool > 0, extras)
+    if all(each.uses_pool for each in wanted.values()):
+        wanted = LabelsOnly().chosen() | wanted
+    return list(affordable_members(method, wanted, work).values())
 
 
 def fit_in_order(
@@ -146,6 +172,8 @@ def fit_in_order(
             found = [cross_fit(name, method, s, splits, limit, executor, advance) for s in spaces]
             if all(found):
                 fitted[name] = [member for member in found if member]
+    for space in {space for _, spaces in plan.values() for space in spaces}:
+        space.forget_splits()
     return fitted
 
 
@@ -167,8 +195,7 @@ def cross_fit(
         own = space.by_split.get(split, space)
         classes, problem = own.problem(splits, split)
         scorer = problem.fitted(method)
-        checked = own.rows.take(np.flatnonzero(split.check) if split.folds else own.sample(200))
-        oof_scores[split] = _padded(scorer, checked, classes, splits.classes)
+        oof_scores[split] = _padded(scorer, own.checked(split), classes, splits.classes)
         if len(split.folds) < 2 or not method.uses_pool:
             pool_scores[split] = _padded(scorer, own.probe, classes, splits.classes)
         advance(1)
@@ -195,7 +222,7 @@ def _padded(scorer: Scorer, rows: FeatureCache, known: np.ndarray, classes: int)
     """The scores, with a column for every class. A class that is not `known` ranks last."""
     if not rows:
         return np.empty((0, classes))
-    scores = scorer.scores(rows)
+    scores = scorer.scores(rows).astype(np.float32, copy=False)
     padded = np.repeat(scores.min(axis=1)[:, None], classes, axis=1)
     padded[:, known] = scores
     return padded

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 from scipy.special import stdtrit
 
 from fewlabel.core.matrices import one_hot
@@ -51,7 +51,7 @@ def fit_open_set(
         reached = space.rows.through(vote)[held] @ by_group
         reached[np.arange(len(held)), groups[held]] = 0
         share = 1 - np.bincount(groups)[groups[held]] / len(groups)
-        distances = cdist(vectors[held], vectors[some])
+        distances = scipy.spatial.distance.cdist(vectors[held], vectors[some])
         distances[groups[held, None] == groups[some]] = distances.max()
         return distances.min(axis=1), np.log(reached.sum(axis=1) / share + flow.floor)
 

@@ -10,7 +10,7 @@ from fewlabel.core.stored import flatten, rebuild
 from fewlabel.data import Dataset
 from fewlabel.data.schema.traces import without_trace_words
 from fewlabel.encoders import FeatureStore
-from fewlabel.evaluation.folds import NEVER_HELD_OUT, assign_folds
+from fewlabel.evaluation.folds import NEVER_HELD_OUT, assign_folds, fold_count
 from fewlabel.evaluation.label_issues import conflicts
 from fewlabel.fitting.assessment import assess, label_issues
 from fewlabel.fitting.context import FitContext, FitResult
@@ -75,7 +75,7 @@ def fit_on_features(
         dataset, rows = with_pseudo_negatives(dataset, rows, first, seed)
     labels = dataset.labels[rows.labeled]
     answers = [TeacherAnswers(t, dataset, rows, first, seed) for t in chosen]
-    folds = assign_folds(labels, rows.units, seed)
+    folds = assign_folds(labels, rows.units, seed, fold_count(len(labels), len(dataset.classes)))
     for examples in (each.examples for each in answers):
         folds[np.isin(rows.units, rows.units[np.isin(rows.labeled, examples)])] = NEVER_HELD_OUT
     splits = NestedSplits(labels, folds, rows.fair, len(dataset.classes))

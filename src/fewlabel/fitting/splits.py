@@ -1,12 +1,13 @@
 """The nested cross-validation splits of the labeled rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fewlabel.evaluation.folds import NEVER_HELD_OUT
 
 FEWEST_CHECKED = 4
+MOST_CHECKED_SCORES = 4_000_000  # labels times classes
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,9 @@ class NestedSplits:
     fair : a mask of the labels that active learning did not pick.
     whole : the split that trains on all labels.
     splits : the others; none if cross-validation is not possible.
-    checked : a mask of the labels that are predicted out of fold.
+    checked : a mask of the labels that are predicted out of fold. If labels and classes are both
+        many, these are a sample.
+    spared : for such a sample, a mask of the classes that could have been in it.
     lacking : the classes that have no label.
     """
 
@@ -44,6 +47,12 @@ class NestedSplits:
         enough = self.checked.sum() >= max(FEWEST_CHECKED, len(labels) / 2)
         self.is_possible = bool(enough) and len(np.unique(labels[self.checked])) > 1
         self.splits = singles + self._splits(pairs) if self.is_possible else []
+        self.spared: np.ndarray | None = None
+        if (most := MOST_CHECKED_SCORES // classes) < len(labels):
+            is_sampled = np.random.default_rng(0).permutation(len(labels)) < most
+            self.spared = self.counts(self.checked & fair) > 0
+            self.checked &= is_sampled
+            self.splits = [replace(split, check=split.check & is_sampled) for split in self.splits]
 
     def inner(self, outer: Split) -> list[Split]:
         """The splits that hold out one more fold than `outer`."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+import scipy
 
 from fewlabel.evaluation.label_shift import LabelShift
 from fewlabel.model.scorers.base import spread_of
@@ -58,7 +58,7 @@ def fit_stacker(
             logits = np.maximum(np.float32(usual * np.exp(doubt * step)) * scores, -60) + offset
             return step**2 / 2 - log_likelihood(logits)
 
-        best = minimize_scalar(loss, bounds=(-5, 5), options={"xatol": 0.02})
+        best = scipy.optimize.minimize_scalar(loss, bounds=(-5, 5), options={"xatol": 0.02})
         return float(usual * np.exp(doubt * best.x))
 
     usual = usual_slope or 0.2 + 0.5 * np.log(len(counts))
@@ -76,7 +76,9 @@ def fit_stacker(
 
     bias = 0.0
     if len(truth) and np.ptp(prior) > 0:
-        bias = minimize_scalar(loss_of_bias, bounds=(-1, 1), options={"xatol": 0.02}).x
+        bias = scipy.optimize.minimize_scalar(
+            loss_of_bias, bounds=(-1, 1), options={"xatol": 0.02}
+        ).x
     return replace(stacker, prior=prior**-bias / (prior**-bias).sum(), sharpness=sharpness)
 
 

@@ -45,7 +45,7 @@ class TrainingRows:
         distinct = np.sort(without_copies(new, fingerprints))
         random, classes = np.random.default_rng(seed), len(dataset.classes)
         pool = np.sort(random.permutation(distinct)[:most])
-        probe = random.permutation(unlabeled)[: min(usual_pool(classes), 1000 + 25 * classes)]
+        probe = random.permutation(unlabeled)[: probe_size(classes)]
         fair = ~np.isin(labeled, dataset.picked)
         return cls(labeled, tie_together(*keys), fair, unlabeled, copies, pool, probe)
 
@@ -73,6 +73,11 @@ class TrainingRows:
 def usual_pool(classes: int) -> int:
     """The most unlabeled rows that a method on features learns from by default."""
     return min(MOST_POOL_ROWS, _MOST_POOL_SCORES // classes)
+
+
+def probe_size(classes: int) -> int:
+    """The most unlabeled rows on which class shares are estimated."""
+    return min(usual_pool(2 * classes), 1000 + 25 * classes)
 
 
 def without_copies(rows: np.ndarray, fingerprints: np.ndarray) -> np.ndarray:

@@ -94,10 +94,14 @@ class Problem:
     ) -> None:
         self.space, self.labeled, self.labels, self.open_set = space, labeled, labels, open_set
         self.counts = np.bincount(labels)
-        self.targets = one_hot(labels, len(self.counts))
         self.rows = space.rows.take(labeled)
         self._fitted: dict[str, Scorer] = {}
         self._row_weights: np.ndarray | None = None
+
+    @property
+    def targets(self) -> np.ndarray:
+        """The labels one-hot, shape (labels, classes). Not kept, since each split has its own."""
+        return one_hot(self.labels, len(self.counts))
 
     @cached_property
     def balance(self) -> np.ndarray:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from fewlabel.core import progress
 from fewlabel.core.errors import FewLabelError
@@ -69,7 +69,7 @@ class Thresholds:
         notes, rows = [], self.evidence.test_rows(keys)
         if threshold := self.run.model.threshold:
             right = (rows.own == rows.truth)[threshold.accepts(rows.own, rows.confidence)]
-            if stats.binom.cdf(right.sum(), len(right), threshold.precision) < _REFUTING:
+            if scipy.stats.binom.cdf(right.sum(), len(right), threshold.precision) < _REFUTING:
                 self.state.precisions = []
                 notes.append(
                     f"Only {right.mean():.1%} of this file's accepted rows are right, so the "

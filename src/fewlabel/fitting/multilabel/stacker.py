@@ -1,7 +1,7 @@
 """Turns members' scores into a probability for each label, and sets the labels' thresholds."""
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 from scipy.special import expit, logit
 
 # The precisions of the priors: on what all labels share, and on how one label differs from that.
@@ -45,7 +45,9 @@ def fit_logistic(scores: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, n
         return value + np.sum(precisions * offsets**2) / 2, gradient.ravel()
 
     start = np.zeros(precisions.size)
-    best = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 100}).x
+    best = scipy.optimize.minimize(
+        loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 100}
+    ).x
     offsets = best.reshape(precisions.shape)
     coefficients = usual + offsets[0] + offsets[1:]
     return coefficients[:, :-1], coefficients[:, -1]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 from scipy.special import log_softmax
 
 _MOST_LABELS = 1000
@@ -56,4 +56,4 @@ def relative_weights(scores: Sequence[np.ndarray], labels: np.ndarray) -> np.nda
         return value, logs + weights * np.tensordot(stacked, errors)
 
     bounds = [(-5, 3)] * len(scores)
-    return np.exp(minimize(loss, np.zeros(len(scores)), jac=True, bounds=bounds).x)
+    return np.exp(scipy.optimize.minimize(loss, np.zeros(len(scores)), jac=True, bounds=bounds).x)

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from fewlabel.core.settings import setting
 from fewlabel.methods.base import FeatureMethod, Problem, SampledPool
 from fewlabel.methods.features.metric_spreading import MetricSpreading
@@ -12,7 +10,6 @@ from fewlabel.methods.geometry.space import Space
 from fewlabel.model.scorers.base import LogScorer, Scorer, SumScorer, VoteScorer
 
 _SVM = SVM(gamma=1.5, penalty=0.15)  # Smoothed rows lie closer together than the rows themselves.
-_ROWS_AT_ONCE = 2000
 
 
 @dataclass
@@ -57,6 +54,5 @@ class MetricSVM(FeatureMethod, SampledPool):
             points = averaging @ points
         smoothed = Space(points, problem.space.seed)
         svm = _SVM.fit(Problem(smoothed, problem.labeled, problem.labels))
-        parts = np.array_split(np.arange(len(points)), 1 + len(points) // _ROWS_AT_ONCE)
-        scores = np.vstack([svm.scores(smoothed.rows.take(part)) for part in parts])
+        scores = svm.scores(smoothed.rows)
         return SumScorer([spreading, VoteScorer(vote, scores)], [1.0, self.svm_weight])

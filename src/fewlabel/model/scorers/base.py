@@ -44,7 +44,7 @@ class KernelScorer:
 
     def scores(self, rows: FeatureCache) -> np.ndarray:
         # Bypasses the `FeatureCache`: each fold has a kernel of its own, and they are large.
-        return self.kernel.apply(rows) @ self.weights
+        return self.kernel.weighted_sums(rows.vectors, self.weights)
 
 
 @stored("vote-scorer")

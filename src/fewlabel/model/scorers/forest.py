@@ -1,6 +1,7 @@
 """A fitted forest of decision trees."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -20,21 +21,26 @@ class Forest:
     vote: np.ndarray
     classes: int
 
+    @cached_property
+    def _is_branch(self) -> np.ndarray:
+        return np.minimum(*self.children.T) > np.arange(len(self.children))
+
     def scores(self, rows: FeatureCache) -> np.ndarray:
         return rows.through(self)  # once, though the ensemble asks again
 
     def apply(self, rows: FeatureCache) -> np.ndarray:
         """The share of trees that vote for each class."""
-        vectors = rows.vectors.astype(np.float32, copy=False)
+        # Flat arrays and `take` are twice as quick as indexing by rows and columns.
+        values, children = rows.vectors.astype(np.float32).ravel(), self.children.ravel()
         row = np.repeat(np.arange(len(rows)), len(self.roots))
         node = np.tile(self.roots, len(rows))
-        is_branch = self.children.min(axis=1) > np.arange(len(self.children))
-        moving = np.flatnonzero(is_branch[node])
+        moving = np.flatnonzero(self._is_branch[node])
+        at, starts = node[moving], row[moving] * rows.vectors.shape[1]
         while len(moving):
-            at = node[moving]
-            goes_right = vectors[row[moving], self.feature[at]] > self.threshold[at]
-            node[moving] = self.children[at, goes_right.astype(np.intp)]
-            moving = moving[is_branch[node[moving]]]
+            goes_right = values.take(starts + self.feature.take(at)) > self.threshold.take(at)
+            node[moving] = at = children.take(2 * at + goes_right)
+            going = np.flatnonzero(self._is_branch.take(at))
+            moving, at, starts = moving.take(going), at.take(going), starts.take(going)
         cells = row * self.classes + self.vote[node]
         votes = np.bincount(cells, minlength=len(rows) * self.classes)
         return votes.reshape(len(rows), self.classes) / len(self.roots)

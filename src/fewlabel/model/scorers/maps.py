@@ -50,8 +50,17 @@ class GaussianKernel:
     def apply(self, rows: FeatureCache) -> np.ndarray:
         vectors = rows.vectors
         landmarks = self.landmarks.astype(vectors.dtype, copy=False)
-        squared = (vectors**2).sum(axis=1)[:, None] + (landmarks**2).sum(axis=1)
-        return np.exp(-self.gamma * np.maximum(squared - 2 * vectors @ landmarks.T, 0))
+        squared = -2 * vectors @ landmarks.T  # The rest is done in place, as this may be large.
+        squared += (vectors**2).sum(axis=1)[:, None]
+        squared += (landmarks**2).sum(axis=1)
+        np.maximum(squared, 0, out=squared)
+        squared *= -self.gamma
+        return np.exp(squared, out=squared)
+
+    def weighted_sums(self, vectors: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The rows' similarities times `weights`, without holding all those at once."""
+        parts = np.array_split(vectors, 1 + len(vectors) // _ROWS_AT_ONCE)
+        return np.vstack([self.apply(FeatureCache(part)) @ weights for part in parts])
 
     def ridge(
         self, vectors: np.ndarray, targets: np.ndarray, weights: np.ndarray, penalty: float
@@ -66,9 +75,10 @@ class GaussianKernel:
         for start in range(0, len(targets), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
             similarity = self.apply(FeatureCache(vectors[rows].astype(np.float64)))
-            weighted = similarity.T * weights[rows]
-            system += weighted @ similarity
-            moments += weighted @ targets[rows]
+            roots = np.sqrt(weights[rows, None])
+            similarity *= roots
+            system += similarity.T @ similarity  # BLAS halves the work for a symmetric product.
+            moments += similarity.T @ (roots * targets[rows])
         return np.linalg.solve(system, moments).astype(np.float32)
 
 

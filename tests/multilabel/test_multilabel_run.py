@@ -10,6 +10,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 import fewlabel
 from fewlabel.evaluation.label_sets import assess_sets
 from fewlabel.export.predict import Model
+from fewlabel.fitting.multilabel.learner import Learner
 from fewlabel.workflow.on_files import evaluate_model, export_run
 from fewlabel.workflow.predict import predict_file
 
@@ -107,3 +108,14 @@ def test_the_interval_holds_the_truth_though_a_rows_labels_err_together():
         low, high = assess_sets("test", truth.astype(float), predicted, None).f1.interval
         held += low < 0.8 < high
     assert held >= 53
+
+
+def test_an_audit_that_finds_the_model_worse_puts_the_baseline_in_its_place(monkeypatch, tmp_path):
+    monkeypatch.setattr(Learner, "_self_trained", lambda self, weights, *_: (-weights, np.zeros(3)))
+    frame, truth = table(300, 60)
+    run = fewlabel.fit(frame)
+    report = run.add_answers(run.audit(40, seed=0).assign(label=truth))
+    assert (report["verdict"]["outcome"], report["uses_baseline"]) == ("hurt", True)
+    assert report["macro_f1"] == report["baseline_macro_f1"]
+    run.save(tmp_path / "run")
+    assert fewlabel.open_run(tmp_path / "run").model.score(frame, truth) > 0.85

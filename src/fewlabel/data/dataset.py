@@ -182,6 +182,11 @@ class Dataset:
         """The classes that were listed but have no label."""
         return np.setdiff1d(np.arange(len(self.classes)), self.labels)
 
+    @property
+    def strata(self) -> np.ndarray:
+        """A number for each row, by which folds and samples of the labels are balanced."""
+        return self.labels
+
     def targets(self, rows: np.ndarray) -> np.ndarray:
         """For labeled rows, 1 for each class that they have and else 0, shape (rows, classes)."""
         return one_hot(self.labels[rows], len(self.classes))
@@ -220,6 +225,11 @@ class MultiLabelDataset(Dataset):
     def lacking(self) -> np.ndarray:
         """All classes if no row is labeled. A labeled row tells of those that it lacks, too."""
         return np.arange(0 if len(self.sets) else len(self.classes))
+
+    @property
+    def strata(self) -> np.ndarray:
+        """Equal for all rows, since most sets of labels occur only once."""
+        return np.zeros_like(self.labels)
 
     def targets(self, rows: np.ndarray) -> np.ndarray:
         return self.sets[self.labels[rows]]

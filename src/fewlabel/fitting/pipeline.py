@@ -10,7 +10,6 @@ from fewlabel.core.stored import flatten, rebuild
 from fewlabel.data import Dataset
 from fewlabel.data.schema.traces import without_trace_words
 from fewlabel.encoders import FeatureStore
-from fewlabel.evaluation.folds import NEVER_HELD_OUT, assign_folds, fold_count
 from fewlabel.evaluation.label_issues import conflicts
 from fewlabel.fitting.assessment import assess, label_issues
 from fewlabel.fitting.context import FitContext, FitResult
@@ -26,7 +25,7 @@ from fewlabel.fitting.positive_unlabeled import with_pseudo_negatives
 from fewlabel.fitting.second_encoder import SecondEncoder
 from fewlabel.fitting.splits import NestedSplits
 from fewlabel.fitting.stacking import Stacking, share_judges
-from fewlabel.fitting.teachers.answers import TeacherAnswers
+from fewlabel.fitting.teachers.answers import TeacherAnswers, folds_without_examples
 from fewlabel.fitting.teachers.base import Teacher
 from fewlabel.fitting.teachers.choice import choose_teachers
 from fewlabel.fitting.teachers.scores import teacher_scores
@@ -75,9 +74,7 @@ def fit_on_features(
         dataset, rows = with_pseudo_negatives(dataset, rows, first, seed)
     labels = dataset.labels[rows.labeled]
     answers = [TeacherAnswers(t, dataset, rows, first, seed) for t in chosen]
-    folds = assign_folds(labels, rows.units, seed, fold_count(len(labels), len(dataset.classes)))
-    for examples in (each.examples for each in answers):
-        folds[np.isin(rows.units, rows.units[np.isin(rows.labeled, examples)])] = NEVER_HELD_OUT
+    folds = folds_without_examples(dataset, rows, answers, seed)
     splits = NestedSplits(labels, folds, rows.fair, len(dataset.classes))
     stacking = Stacking(splits, objective, dataset.shares)
 

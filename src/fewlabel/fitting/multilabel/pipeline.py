@@ -11,14 +11,14 @@ from fewlabel.encoders import Encoder, FeatureStore
 from fewlabel.encoders.preprocessor import timeless_vectors
 from fewlabel.evaluation.assessment import Assessment
 from fewlabel.evaluation.coverage import covering_the_rest, domain_scores, uncovered_share
-from fewlabel.evaluation.folds import NEVER_HELD_OUT, assign_folds
+from fewlabel.evaluation.folds import NEVER_HELD_OUT
 from fewlabel.evaluation.label_sets import assess_held_out
 from fewlabel.evaluation.label_shift import LabelShift
 from fewlabel.fitting.context import FitContext, FitResult
 from fewlabel.fitting.duplicates import without_near_duplicates
 from fewlabel.fitting.multilabel.learner import Learner
 from fewlabel.fitting.multilabel.teachers import teacher_scores
-from fewlabel.fitting.teachers.answers import TeacherAnswers
+from fewlabel.fitting.teachers.answers import TeacherAnswers, folds_without_examples
 from fewlabel.fitting.teachers.base import Teacher
 from fewlabel.fitting.teachers.class_names import ClassNames
 from fewlabel.fitting.training_rows import TrainingRows
@@ -52,12 +52,10 @@ def fit_label_sets(
     learners = [Learner(encoded, rows.labeled, rows.pool, targets, names, seed)]
     if len(rows.pool) and len(rows.labeled):
         learners.append(Learner(encoded, rows.labeled, rows.pool[:0], targets, names, seed))
-    folds = assign_folds(0 * everything, rows.units, seed)
     answers = [TeacherAnswers(teacher, dataset, rows, encoded, seed) for teacher in chosen]
     for each in answers:
         learners[0].imitate(each, rows.unlabeled)
-        shown = rows.units[np.isin(rows.labeled, each.examples)]
-        folds[np.isin(rows.units, shown)] = NEVER_HELD_OUT
+    folds = folds_without_examples(dataset, rows, answers, seed)
     if not (len(rows.labeled) or learners[0].teachers):
         raise dataset.lack_of_labels("Neither a name nor a teacher says anything of the rows.")
 

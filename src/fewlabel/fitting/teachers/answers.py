@@ -1,11 +1,14 @@
 """Asks a teacher about rows, and learns to imitate its answers from the rows' features."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from fewlabel.data import Dataset, row_fingerprints
 from fewlabel.encoders import FeatureStore, Preprocessor, readable_rows
 from fewlabel.encoders.preprocessor import timeless_vectors
 from fewlabel.evaluation.acquisition import first_rows
+from fewlabel.evaluation.folds import NEVER_HELD_OUT, assign_folds
 from fewlabel.fitting.teachers.base import FeatureTeacher, Teacher
 from fewlabel.fitting.training_rows import TrainingRows
 from fewlabel.model.scorers.base import LinearScorer
@@ -69,6 +72,17 @@ class TeacherAnswers(FeatureTeacher):
         if has_answer(scores := self.scores(self._imitated)).sum() < _FEWEST_ANSWERS:
             return None
         return imitation(preprocessor.vectors(encoded.take(self._imitated)), scores, self._seed)
+
+
+def folds_without_examples(
+    dataset: Dataset, rows: TrainingRows, answers: Sequence[TeacherAnswers], seed: int
+) -> np.ndarray:
+    """A fold for each labeled row. One that a teacher was shown is never held out."""
+    folds = assign_folds(dataset.strata[rows.labeled], rows.units, seed)
+    for each in answers:
+        shown = rows.units[np.isin(rows.labeled, each.examples)]
+        folds[np.isin(rows.units, shown)] = NEVER_HELD_OUT
+    return folds
 
 
 def has_answer(scores: np.ndarray) -> np.ndarray:

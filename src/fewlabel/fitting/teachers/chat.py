@@ -179,7 +179,7 @@ class Chat(CostlyTeacher):
         most = _MOST_EXAMPLES if inputs.images is None else _MOST_PICTURE_EXAMPLES
         whole = dataset.labeled[~np.isnan(dataset.targets(dataset.labeled)).any(axis=1)]
         distinct = {self.keys[row]: row for row in whole.tolist()}
-        classes = 0 * dataset.labels if dataset.is_multilabel else dataset.labels
+        classes = dataset.strata
         by_class: dict[int, list[int]] = {}
         for key in sorted(distinct):
             by_class.setdefault(classes[distinct[key]], []).append(distinct[key])

@@ -25,7 +25,7 @@ _TEACHERS_TIME = 0.5  # of a time limit
 
 
 @dataclass
-class Teacher:
+class PseudoLabeler:
     """The teacher of a `Student`. For any other method, it does nothing."""
 
     student: Method

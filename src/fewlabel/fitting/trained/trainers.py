@@ -9,13 +9,12 @@ import numpy as np
 from fewlabel.core import processes, progress
 from fewlabel.data import Dataset, row_fingerprints
 from fewlabel.fitting.context import FitContext
-from fewlabel.fitting.trained.pseudo_labeler import Teacher
+from fewlabel.fitting.trained.pseudo_labeler import PseudoLabeler
 from fewlabel.methods import Student, Supervised, TrainedMethod
 from fewlabel.nn.networks.spec import default_network
 from fewlabel.nn.networks.trained import TrainedNetwork
 from fewlabel.nn.networks.transforms import VectorTransform
 from fewlabel.nn.training.curves import Curve
-from fewlabel.nn.training.data import UNKNOWN
 from fewlabel.nn.training.trainer import Trainer
 
 _MOST_POOL_BYTES = 32 * 2**30  # They lie on the disk.
@@ -24,13 +23,13 @@ _TIMED_ROWS = 200
 _REPORT_SECONDS = 1.0
 
 
-class Twins:
+class Trainers:
     """A trained method and its supervised baseline, each with its own `Trainer`.
 
     Attributes
     ----------
     own : Trainer
-        Has the `labeled` rows and the unlabeled `pool`, or a sample of it.
+        Has the `labeled` rows with their `targets` and the unlabeled `pool`, or a sample of it.
     baseline : Trainer or None
         Sees no unlabeled row, not even for scaling or a vocabulary.
     rows : ndarray of int
@@ -43,10 +42,11 @@ class Twins:
         self,
         dataset: Dataset,
         labeled: np.ndarray,
+        targets: tuple[np.ndarray, int],
         pool: np.ndarray,
         method: TrainedMethod,
         context: FitContext,
-        teacher: Teacher,
+        teacher: PseudoLabeler,
     ) -> None:
         self.method, self.context, self.teacher = method, context, teacher
         self.all_rows, self.notes = len(dataset.inputs) + 2 * context.test_rows, list[str]()
@@ -55,10 +55,7 @@ class Twins:
         if network is None:
             network = default_network(dataset.inputs, settings.encoders, method.prefers)
         elsewhere = teacher.asked(dataset) if teacher.is_fitted_elsewhere else None
-        labels, classes = dataset.labels[labeled], len(dataset.classes)
-        if dataset.is_multilabel:
-            labels = np.nan_to_num(dataset.targets(labeled), nan=UNKNOWN).astype(np.int64)
-            classes += 1
+        labels, classes = targets
         checkpoints = context.checkpoints_for(
             row_fingerprints(dataset.inputs),
             dataset.labels,

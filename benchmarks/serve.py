@@ -197,7 +197,7 @@ def main() -> None:
     parser.add_argument("what", choices=["speed", "soak", "peer"])
     parser.add_argument("data", type=Path)
     parser.add_argument("--effort", default="full")
-    parser.add_argument("--requests", type=int, default=320, help="of each round of `speed`")
+    parser.add_argument("--requests", type=int, default=160, help="of each round of `speed`")
     parser.add_argument("--keep", type=Path, help="a folder for the fit, to use it again")
     args = parser.parse_args()
     if args.what == "peer":

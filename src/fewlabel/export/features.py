@@ -193,7 +193,10 @@ class FeatureGraph:
 
     def _transformer(self, engine: OnnxText | OnnxImage, x: Value) -> Value:
         """In the precision that `predict` uses, so that the vectors are the same."""
-        graph = onnx.load_from_string(engine.build(engine.precision == "int8"))
+        int8 = engine.precision == "int8"
+        graph = onnx.load_from_string(
+            engine.build(int8, packed=False) if isinstance(engine, OnnxText) else engine.build(int8)
+        )
         return self.graph.inlined(with_unsigned_weights(graph), x)[0]
 
     def _tokenizer_file(self, tokenizer: Any, side: str = "right", most: int | None = None) -> str:

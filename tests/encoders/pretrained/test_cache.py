@@ -49,10 +49,11 @@ def test_a_cached_call_loads_no_model(model, texts, tiny_image, pictures, restar
 
 
 def test_a_stopped_run_keeps_its_finished_rows(model, texts, batch_sizes, monkeypatch):
+    monkeypatch.setattr("fewlabel.encoders.pretrained.text_engines.TOKENS_PER_BATCH", 32)
     run = OnnxText.run
 
     def interrupted(self, batch):
-        if batch.ids.shape[1] < 10:
+        if len(batch.ids[-1]) < 10:
             raise KeyboardInterrupt
         return run(self, batch)
 

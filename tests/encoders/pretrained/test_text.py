@@ -9,6 +9,7 @@ from sklearn.preprocessing import normalize
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.encoders.pretrained import text, text_model
+from fewlabel.encoders.pretrained.engine import serving
 from fewlabel.encoders.pretrained.text_engines import OnnxText, TorchText
 
 ODD_TEXTS = ["", "  ", "Capital Letters", "日本語 😀", " " * 900 + "late", "a [PAD] b [PAD]"]
@@ -103,13 +104,14 @@ def test_a_model_that_int8_would_ruin_stays_in_float32(tiny_text, texts, tmp_pat
 
 
 @pytest.mark.parametrize("least_cosine", [0.0, 2.0], ids=["int8", "float32"])
-def test_a_vector_is_the_same_in_any_batch(tiny_text, texts, tmp_path, monkeypatch, least_cosine):
+def test_a_vector_is_the_same_in_any_batch(tiny_text, texts, monkeypatch, least_cosine):
     monkeypatch.setattr("fewlabel.encoders.pretrained.converted.LEAST_COSINE", least_cosine)
     monkeypatch.setattr("fewlabel.encoders.pretrained.converted.usable_cpus", lambda: 3)
-    model = text_model(str(tiny_text()))
-    together = model.encode(texts)
-    monkeypatch.setenv("FEWLABEL_CACHE", str(tmp_path / "another"))
-    np.testing.assert_array_equal(together, [model.encode([row])[0] for row in texts])
+    plain = text_model(str(tiny_text()))
+    for model in (plain, plain.with_mixed_pooling()):
+        together = model.encode(texts)
+        with serving({}):  # without the cache, and on several threads
+            np.testing.assert_array_equal(together, [model.encode([row])[0] for row in texts])
 
 
 def test_no_rows_and_broken_unicode(tiny_text):

@@ -30,12 +30,12 @@ _ROWS_AT_ONCE = 10_000
 
 def read_texts(sheet: Sheet, name: str) -> list[str]:
     """The texts, without the differences that saving a file or copying from a page brings."""
-    text = as_text(sheet.frame[name])
+    texts = as_text(sheet.frame[name]).tolist()
     problem = f"has more than {MAX_CELL_LENGTH:,} characters. Shorten it."
-    sheet.refuse(text.str.len() > MAX_CELL_LENGTH, name, problem)
+    sheet.refuse([len(text) > MAX_CELL_LENGTH for text in texts], name, problem)
     for saved, plain in (("\r\n", "\n"), ("\r", "\n"), ("\N{NO-BREAK SPACE}", " ")):
-        text = text.str.replace(saved, plain)
-    return [unicodedata.normalize("NFC", cell) for cell in text.str.strip().tolist()]
+        texts = [text.replace(saved, plain) for text in texts]
+    return [unicodedata.normalize("NFC", text.strip()) for text in texts]
 
 
 def read_categories(sheet: Sheet, name: str) -> np.ndarray:

@@ -1,7 +1,7 @@
 """BERT and its close kin as an ONNX graph: from the tokens' embeddings to their last states.
 
 Words and positions are looked up outside the graph: the word table can be many times its size.
-A batch holds texts of one length, so there is no padding and no mask.
+Texts lie end to end, or have one length, so there is no padding and no mask.
 """
 
 from dataclasses import dataclass, replace
@@ -107,18 +107,23 @@ def position_table(weights: Weights) -> np.ndarray:
 
 
 def build(
-    config: dict[str, Any], weights: Weights, most_tokens: int, int8: bool, mixed: bool = False
+    config: dict[str, Any],
+    weights: Weights,
+    most_tokens: int,
+    int8: bool,
+    mixed: bool = False,
+    packed: bool = False,
 ) -> bytes:
     """Convert the model's layers to a serialized ONNX graph, for up to `most_tokens` tokens.
 
     It gives the last layer's states, or the sums that a `mixed` pooling takes the mean of.
+    `Graph` explains `packed`.
     """
     from fewlabel.encoders.pretrained.graph import Graph
 
-    graph, layout = Graph(int8), _LAYOUTS[config["model_type"]]
+    graph, layout = Graph(int8, packed), _LAYOUTS[config["model_type"]]
     epsilon = config.get("layer_norm_eps", 1e-12)
     shape = graph.op("Shape", graph.input)
-    length = graph.op("Shape", graph.input, start=1, end=2)
 
     x = graph.op("Flatten", graph.input, axis=2)
     x = graph.norm(x, weights.affine("embeddings.LayerNorm"), epsilon)
@@ -126,7 +131,7 @@ def build(
     bias = ""
     if _DISTANCE_TABLE in weights:
         table = weights[_DISTANCE_TABLE][_distance_buckets(most_tokens)].transpose(2, 0, 1)
-        bias = graph.op("Slice", table[None], [0, 0], graph.op("Tile", length, [2]), [2, 3])
+        bias = graph.constant(table[None])
 
     layers = [x]
     for index in range(config[layout.depth]):
@@ -139,17 +144,23 @@ def build(
         x = graph.norm(x, weights.affine(block + layout.output_norm), epsilon)
         layers.append(x)
 
-    states = graph.op("Reshape", x, shape)
     if mixed:
-        inner = graph.op("Reshape", layers[Mixture.INNER_LAYER], shape)
-        opening = graph.op("Slice", inner, [0], [Mixture.OPENING_TOKENS], [1])
-        for part, weight in (
-            (inner, Mixture.INNER),
-            (graph.op("ReduceMean", opening, [1]), Mixture.OPENING),
-            (graph.op("Slice", states, [0], [1], [1]), Mixture.FIRST),
-        ):
-            states = graph.op("Add", states, graph.op("Mul", part, np.float32(weight)))
-    return graph.serialize(states, input_rank=3)
+        x = graph.within_rows(_mixture, [x, layers[Mixture.INNER_LAYER]], shape)
+    return graph.serialize(graph.op("Reshape", x, shape), input_rank=3)
+
+
+def _mixture(graph: Any, states: str, inner: str) -> str:
+    opening = graph.op("Slice", inner, [0], [Mixture.OPENING_TOKENS], [1])
+    # ReduceMean would sum in an order that depends on the number of rows and threads.
+    total = graph.op("Slice", graph.op("CumSum", opening, np.int64(1), reverse=1), [0], [1], [1])
+    count = graph.op("CastLike", graph.op("Shape", opening, start=1, end=2), total)
+    for part, weight in (
+        (inner, Mixture.INNER),
+        (graph.op("Div", total, count), Mixture.OPENING),
+        (graph.op("Slice", states, [0], [1], [1]), Mixture.FIRST),
+    ):
+        states = graph.op("Add", states, graph.op("Mul", part, np.float32(weight)))
+    return states
 
 
 def _distance_buckets(length: int) -> np.ndarray:

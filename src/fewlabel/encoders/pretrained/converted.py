@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 
 from fewlabel.encoders.pretrained.cache import cache_path, read_checked, write_checked
-from fewlabel.encoders.pretrained.engine import usable_cpus
+from fewlabel.encoders.pretrained.engine import is_serving, usable_cpus
 
-Forward = Callable[[np.ndarray], np.ndarray]
+Forward = Callable[..., np.ndarray]  # takes the input, and any others by name
 
 # Common models reach 0.99 on the probes; outliers and saturation fall well short of this.
 LEAST_COSINE = 0.98
 # More tokens than this in a batch no longer fit the CPU's cache.
 TOKENS_PER_BATCH = 512
+_MOST_THREADS_A_BATCH = 4
 
 
 class ConvertedModel:
@@ -28,6 +29,8 @@ class ConvertedModel:
         self._identity = identity
         self._lock = threading.Lock()
         self._forward: Forward | None = None
+        # One batch a thread scales best, but a server mostly has just one small batch.
+        self._threads = min(usable_cpus(), _MOST_THREADS_A_BATCH) if is_serving() else 1
 
     def build(self, int8: bool) -> bytes:
         """The serialized ONNX graph, in int8 or float32."""
@@ -39,7 +42,7 @@ class ConvertedModel:
 
     @property
     def workers(self) -> int:
-        return usable_cpus()
+        return 1 + usable_cpus() - self._threads  # Workers share the helping threads.
 
     @cached_property
     def precision(self) -> str:
@@ -48,7 +51,7 @@ class ConvertedModel:
             return recorded.decode()
         exact = self.probe(_start(self.build(int8=False)))
         graph = self.build(int8=True)
-        forward = _start(graph)
+        forward = _start(graph, self._threads)
         precision = "int8" if agreement(exact, self.probe(forward)) >= LEAST_COSINE else "float32"
         if precision == "int8":
             write_checked(self._path(".int8"), graph)
@@ -56,21 +59,22 @@ class ConvertedModel:
         write_checked(self._path(".precision"), precision.encode())
         return precision
 
-    def forward(self, inputs: np.ndarray) -> np.ndarray:
+    def forward(self, inputs: np.ndarray, **others: np.ndarray) -> np.ndarray:
         """Run the graph, which is loaded on the first call."""
         with self._lock:
             self._forward = self._forward or self._load()
-        return self._forward(inputs)
+        return self._forward(inputs, **others)
 
     def start_uncached(self, precision: str) -> None:
         """Build the graph without caching it, for weights that only one fit uses."""
-        self.precision, self._forward = precision, _start(self.build(int8=precision == "int8"))
+        self.precision = precision
+        self._forward = _start(self.build(int8=precision == "int8"), self._threads)
 
     def _load(self) -> Forward:
         path = self._path(f".{self.precision}")
         if (graph := read_checked(path)) is None:
             write_checked(path, graph := self.build(int8=self.precision == "int8"))
-        return _start(graph)
+        return _start(graph, self._threads)
 
     def _path(self, suffix: str) -> Path:
         # int8 can saturate on one CPU and not on another, and machines may share a cache.
@@ -87,7 +91,7 @@ def agreement(exact: np.ndarray, rounded: np.ndarray) -> float:
     return float(np.mean((exact * rounded).sum(axis=1) / np.maximum(lengths, 1e-30)))
 
 
-def _start(graph: bytes) -> Forward:
+def _start(graph: bytes, threads: int = 1) -> Forward:
     # By default the runtime reports its use to its maker. The variable counts only before the
     # first import, and the call covers a program that imported it earlier.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -95,11 +99,11 @@ def _start(graph: bytes) -> Forward:
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
-    # One batch a thread scales better than threads within a batch, and always sums in one order.
-    options.intra_op_num_threads = 1
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # between batches
     # The runtime's further fusions are slower on these graphs.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.enable_mem_pattern = False  # It keeps a plan for each shape of batch.
     options.log_severity_level = 4
     session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-    return lambda inputs: session.run(None, {"input": inputs})[0]
+    return lambda inputs, **others: session.run(None, {"input": inputs, **others})[0]

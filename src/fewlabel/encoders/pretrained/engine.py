@@ -1,11 +1,11 @@
 """Runs rows through an engine: each distinct row once, on all CPUs, cached as it goes."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,10 +14,7 @@ from fewlabel.core.progress import bar
 from fewlabel.encoders.pretrained.cache import NoCache, VectorCache
 from fewlabel.encoders.pretrained.device import on_own_gpu
 
-T = TypeVar("T")
-R = TypeVar("R")
-
-# Enough rows for batches of equal length to fill, yet few enough to hold tokenized.
+# Enough rows for each batch to have few lengths, yet few enough to hold tokenized.
 _ROWS_PER_CHUNK = 8192
 _ROWS_PER_WRITE = 128
 _served: ContextVar[dict[Any, Any] | None] = ContextVar("served engines", default=None)
@@ -50,12 +47,17 @@ def serving(engines: dict[Any, Any]) -> Iterator[None]:
         _served.reset(token)
 
 
-def engine_of(model: T, load: Callable[[T], R]) -> R:
-    """Return `load(model)`, which keeps only the last few engines, or one that `serving` keeps."""
+def is_serving() -> bool:
+    """Whether this runs within `serving`."""
+    return _served.get() is not None
+
+
+def engine_of(model: Any, load: Any) -> Any:
+    """Return `load(model)`, whose `lru_cache` keeps only a few. A server keeps its own engines."""
     if (engines := _served.get()) is None:
         return load(model)
     if model not in engines:
-        engines[model] = load(model)
+        engines[model] = load.__wrapped__(model)
     return engines[model]
 
 
@@ -86,7 +88,7 @@ def encode_rows(
     first: dict[bytes, int] = {}
     sources = np.array([first.setdefault(key, row) for row, key in enumerate(keys)], dtype=np.intp)
     vectors = None
-    store = VectorCache((identity, engine.precision)) if _served.get() is None else NoCache()
+    store = NoCache() if is_serving() else VectorCache((identity, engine.precision))
     with closing(_cached_then_fresh(engine, store, rows, first, title)) as results:
         for row, vector in results:
             if vectors is None:
@@ -120,10 +122,13 @@ def _cached_then_fresh(
         with bar(title, len(keys)) as advance:
             for start in range(0, len(keys), _ROWS_PER_CHUNK):
                 chunk = keys[start : start + _ROWS_PER_CHUNK]
-                batches = engine.batches([rows[wanted[key]] for key in chunk])
-                jobs = [(positions, pool.submit(engine.run, batch)) for positions, batch in batches]
-                for positions, job in jobs:
-                    for position, fresh in zip(positions, job.result(), strict=True):
+                places, batches = zip(
+                    *engine.batches([rows[wanted[key]] for key in chunk]), strict=True
+                )
+                # A lone batch is not worth starting a thread for.
+                results = (pool.map if len(batches) > 1 else map)(engine.run, batches)
+                for positions, vectors in zip(places, results, strict=True):
+                    for position, fresh in zip(positions, vectors, strict=True):
                         if fresh is not None:
                             unsaved[chunk[position]] = fresh
                             yield wanted[chunk[position]], fresh

@@ -1,5 +1,6 @@
 """Writes transformer layers as an ONNX graph, in float32 or with int8 matrix products."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -21,19 +22,22 @@ class Graph:
     """An ONNX graph under construction.
 
     Values are passed by name. Hidden states are matrices with one token a row.
+
+    A `packed` graph takes the tokens of many rows end to end, as if they were one row, and a second
+    input of shape (groups, 2): how many rows of which length follow each other.
     """
 
-    input = "input"
+    input, groups = "input", "groups"
 
-    def __init__(self, int8: bool) -> None:
-        self._int8 = int8
+    def __init__(self, int8: bool, packed: bool = False, prefix: str = "") -> None:
+        self._int8, self._packed, self._prefix = int8, packed, prefix
         self.proto = helper.make_graph([], "encoder", [], [])
         self._quantized: dict[str, tuple[str, str]] = {}
 
     def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
         """Add a node. An input that is not a name becomes a constant."""
         names = [value if isinstance(value, str) else self.constant(value) for value in inputs]
-        output = f"{kind}_{len(self.proto.node)}"
+        output = f"{self._prefix}{kind}_{len(self.proto.node)}"
         domain = _DOMAINS.get(kind)
         self.proto.node.append(helper.make_node(kind, names, [output], domain=domain, **attributes))
         return output
@@ -63,12 +67,54 @@ class Graph:
         causal: bool = False,
         exact: bool = False,
     ) -> str:
-        """Attend within each row of the batch. `layers` are query, key, value and output."""
+        """Attend within each row of the batch.
+
+        `layers` are query, key, value and output. `bias` is for the longest row, and is cut to fit.
+        """
+
+        def attend(graph: Graph, query: str, key: str, value: str) -> str:
+            cut = bias
+            if bias:
+                ends = graph.op("Tile", graph.op("Shape", query, start=1, end=2), [2])
+                cut = graph.op("Slice", bias, [0, 0], ends, [2, 3])
+            settings = {"num_heads": heads, "unidirectional": int(causal)}
+            return graph.op("MultiHeadAttention", query, key, value, "", "", cut, **settings)
+
         *projections, output = layers
-        split = [self.op("Reshape", self.linear(x, p, exact=exact), shape) for p in projections]
-        settings = {"num_heads": heads, "unidirectional": int(causal)}
-        mixed = self.op("MultiHeadAttention", *split, "", "", bias, **settings)
-        return self.linear(self.op("Flatten", mixed, axis=2), output, exact=exact)
+        projected = [self.linear(x, each, exact=exact) for each in projections]
+        return self.linear(self.within_rows(attend, projected, shape), output, exact=exact)
+
+    def within_rows(self, step: Callable[..., str], states: list[str], shape: str) -> str:
+        """Apply a step that mixes a row's tokens. It gets a graph, and the states in `shape`.
+
+        A packed graph applies it to each group in turn. With padding and a mask instead, sums
+        would run in an order that depends on the longest row.
+        """
+        if not self._packed:
+            rows = (self.op("Reshape", each, shape) for each in states)
+            return self.op("Flatten", step(self, *rows), axis=2)
+        body = Graph(self._int8, prefix=f"loop_{len(self.proto.node)}/")
+        turn, going, start, done = (body._prefix + n for n in ("turn", "going", "start", "done"))
+        group = body.op("Gather", self.groups, turn)
+        end = body.op("Add", start, body.op("ReduceProd", group))
+        own_shape = body.op("Concat", group, [-1], axis=0)
+        rows = (body.op("Reshape", body.op("Slice", s, start, end), own_shape) for s in states)
+        result = body.op("Flatten", step(body, *rows), axis=2)
+        outputs = body.op("Identity", going), end, body.op("SequenceInsert", done, result)
+        body.proto.input.append(helper.make_tensor_value_info(turn, TensorProto.INT64, []))
+        for described, names in (
+            (body.proto.input, (going, start, done)),
+            (body.proto.output, outputs),
+        ):
+            described.append(helper.make_tensor_value_info(names[0], TensorProto.BOOL, []))
+            described.append(helper.make_tensor_value_info(names[1], TensorProto.INT64, [1]))
+            described.append(
+                helper.make_tensor_sequence_value_info(names[2], TensorProto.FLOAT, None)
+            )
+        turns = self.op("Shape", self.groups, end=1)
+        last = self.op("Loop", turns, np.True_, [0], self.op("SequenceEmpty"), body=body.proto)
+        self.proto.node[-1].output.append(results := f"{last}_results")
+        return self.op("ConcatFromSequence", results, axis=0)
 
     def feed_forward(
         self, x: str, up: Affine, down: Affine, exact: bool = False, gelu: str = "Gelu"
@@ -84,6 +130,8 @@ class Graph:
     def serialize(self, output: str, input_rank: int) -> bytes:
         describe = helper.make_tensor_value_info
         self.proto.input.append(describe(self.input, TensorProto.FLOAT, [None] * input_rank))
+        if self._packed:
+            self.proto.input.append(describe(self.groups, TensorProto.INT64, [None, 2]))
         self.proto.output.append(describe(output, TensorProto.FLOAT, [None] * 3))
         return self.model().SerializeToString()
 
@@ -106,6 +154,6 @@ class Graph:
         return self._quantized[x]
 
     def constant(self, value: Any) -> str:
-        name = f"constant_{len(self.proto.initializer)}"
+        name = f"{self._prefix}constant_{len(self.proto.initializer)}"
         self.proto.initializer.append(numpy_helper.from_array(np.asarray(value), name))
         return name

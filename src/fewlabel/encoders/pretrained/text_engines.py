@@ -1,8 +1,8 @@
 """The two ways to run a text model: the fast one for BERT's kin, and torch for all."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -17,7 +17,7 @@ from fewlabel.encoders.pretrained.long_texts import Frame
 from fewlabel.encoders.pretrained.recipe import MIXED, OWN_MODULES, Mixture, Recipe
 from fewlabel.encoders.pretrained.weights import Weights
 
-_GRAPH_VERSION = 2  # Raise this when a converted graph of the cache would no longer fit.
+_GRAPH_VERSION = 4  # Raise this when a converted graph of the cache would no longer fit.
 _PROBES = [
     "Thanks!",
     "My card has not arrived yet. Can you tell me where it is?",
@@ -36,7 +36,7 @@ Row = str | np.ndarray
 class Tokens(NamedTuple):
     """A batch of token numbers without padding."""
 
-    ids: np.ndarray  # of shape (rows, length)
+    ids: Any  # a sequence for each row
     is_one_text: bool = False  # The rows are its chunks, and its vector is the mean of theirs.
 
 
@@ -46,7 +46,7 @@ def _chunk_batches(rows: Sequence[Row]) -> Iterator[tuple[Sequence[int], Tokens]
 
 
 class OnnxText(ConvertedModel):
-    """Runs BERT and its kin on ONNX Runtime, in batches of texts of equal length."""
+    """Runs BERT and its kin on ONNX Runtime, on batches of texts that lie end to end."""
 
     is_limited = True  # to `size` tokens at once
 
@@ -78,31 +78,47 @@ class OnnxText(ConvertedModel):
         yield from _chunk_batches(rows)
         texts = {position: row for position, row in enumerate(rows) if isinstance(row, str)}
         tokens = dict(zip(texts, self.tokenize(list(texts.values())), strict=True))
-        by_length = defaultdict(list)
         for position, text in texts.items():
             if len(tokens[position]) > self._size:
                 tokens[position] = self._truncated(text)
-            by_length[len(tokens[position])].append(position)
-        for length, positions in sorted(by_length.items(), reverse=True):
-            step = max(1, TOKENS_PER_BATCH // max(length, 1))
-            for start in range(0, len(positions), step):
-                some = positions[start : start + step]
-                # A tokenizer that adds no special tokens leaves an empty text with none at all.
-                yield some, Tokens(np.array([tokens[position] or [0] for position in some]))
+            # A tokenizer that adds no special tokens leaves an empty text with none at all.
+            tokens[position] = tokens[position] or [0]
+        some: list[int] = []
+        total = 0
+        for position in sorted(tokens, key=lambda position: -len(tokens[position])):
+            if some and total + len(tokens[position]) > TOKENS_PER_BATCH:
+                yield some, Tokens([tokens[each] for each in some])
+                some, total = [], 0
+            some.append(position)
+            total += len(tokens[position])
+        if some:
+            yield some, Tokens([tokens[each] for each in some])
 
     def run(self, batch: Tokens) -> np.ndarray:
+        if not batch.is_one_text:
+            return self._vectors(self.forward, batch.ids)
         ids, step = batch.ids, max(1, TOKENS_PER_BATCH // batch.ids.shape[1])
-        parts = (self._embed(ids[start : start + step]) for start in range(0, len(ids), step))
-        vectors = np.concatenate([self._pool(self.forward(part)) for part in parts])
-        return vectors.mean(axis=0, keepdims=True) if batch.is_one_text else vectors
+        parts = [
+            self._vectors(self.forward, ids[at : at + step]) for at in range(0, len(ids), step)
+        ]
+        return np.concatenate(parts).mean(axis=0, keepdims=True)
 
-    def build(self, int8: bool) -> bytes:
+    def build(self, int8: bool, packed: bool = True) -> bytes:
         mixed = self.recipe.pooling == MIXED
-        return bert.build(self._config, self._weights, self._size, int8, mixed)
+        return bert.build(self._config, self._weights, self._size, int8, mixed, packed)
 
     def probe(self, forward: Forward) -> np.ndarray:
-        batches = (batch.ids for _, batch in self.batches(_PROBES))
-        return np.concatenate([self._pool(forward(self._embed(ids))) for ids in batches])
+        return np.concatenate([self._vectors(forward, b.ids) for _, b in self.batches(_PROBES)])
+
+    def _vectors(self, forward: Forward, ids: Sequence[Sequence[int]]) -> np.ndarray:
+        """Texts of any lengths share a pass, as a short one mostly waits for the weights."""
+        groups = [np.array(list(rows)) for _, rows in groupby(ids, len)]
+        embedded = np.concatenate([np.concatenate(self._embed(group)) for group in groups])
+        (states,) = forward(embedded[None], groups=np.array([g.shape for g in groups], np.int64))
+        parts = np.split(states, np.cumsum([group.size for group in groups[:-1]], dtype=int))
+        return np.concatenate(
+            [self._pool(p.reshape(*g.shape, -1)) for p, g in zip(parts, groups, strict=True)]
+        )
 
     def _truncated(self, text: str) -> list[int]:
         tokenizer = self.tokenizer

@@ -175,3 +175,8 @@ def test_limits(source_of):
     assert len(source_of(f"text\n{'a' * 200_000}\n").frame["text"][0]) == 200_000
     with pytest.raises(FewLabelError, match="row 2 has a cell of more than 10,000,000"):
         source_of(f"text\n{'a' * 10_000_001}\n")
+
+
+def test_one_column_beside_a_stored_index_keeps_its_header_and_first_row(tmp_path):
+    pd.DataFrame({"review": ["good", "bad", "fine"]}).to_csv(tmp_path / "rows.csv")
+    assert read_source(tmp_path / "rows.csv").frame["review"].tolist() == ["good", "bad", "fine"]

@@ -128,6 +128,8 @@ def _find_header(head: list[Row], numbers: list[int]) -> int:
         # A stored index leaves the first column without a name.
         return len(filled) > is_wide and set(used[1:]) <= set(filled)
 
+    if width == 2 and _filled(head[0]) == [1] and all(_is_number(row[0]) for row in head[1:]):
+        return 0  # one column beside a stored index
     candidates = [position for position, row in enumerate(head[:20]) if could_be_header(row)]
     if not candidates or (has_usual_name(head[0]) and not is_wide):
         return 0

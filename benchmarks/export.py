@@ -44,7 +44,7 @@ def main() -> None:
             run(sys.executable, f"-m fewlabel fit pool.parquet --out {name} {options}")
             run(sys.executable, f"-m fewlabel predict {name} test.parquet --out own.parquet")
             run(sys.executable, f"-m fewlabel export {name} --out onnx")
-            run(bare, "-m pip install -r onnx/requirements.txt pyarrow")
+            run(bare, "-m pip install -r onnx/requirements.txt")
             assert "torch" not in run(bare, "-m pip freeze")
             lines = run(bare, "-I onnx/predict.py test.parquet").splitlines()
             own = pd.read_parquet(folder / "own.parquet")["prediction"]

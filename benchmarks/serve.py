@@ -24,7 +24,7 @@ import numpy as np
 import pandas as pd
 from draws import draw
 
-POOL_ROWS, CLIENTS, ROUNDS, WARM_UP = 2000, 16, 3, 20
+POOL_ROWS, CLIENTS, ROUNDS = 2000, 16, 3
 BAD_BODIES = [
     b'{"rows": [{"text": "cut short',
     b"\xff\xfe\x00",
@@ -55,7 +55,7 @@ def peer(folder: Path) -> None:
     def vectors(texts: list[str]) -> np.ndarray:
         return np.hstack([each.encode(texts, show_progress_bar=False) for each in encoders])
 
-    labeled = pd.read_parquet(folder / "pool.parquet").dropna().drop_duplicates("label")
+    labeled = pd.read_parquet(folder / "pool.parquet").dropna().groupby("label").head(2)
     model = LogisticRegression().fit(vectors(labeled["text"].tolist()), labeled["label"])
     classes, app = model.classes_.tolist(), FastAPI()
 
@@ -98,13 +98,15 @@ def started(*arguments: object) -> Iterator[tuple[int, int]]:
             server.terminate()
 
 
-def send(port: int, path: str, bodies: list[bytes], clients: int) -> tuple[list[tuple], float]:
+def send(
+    port: int, path: str, bodies: list[bytes], clients: int, seconds: float = 600
+) -> tuple[list[tuple], float]:
     """Return each request's status, reply and seconds, and the requests a second.
 
-    Each client sends its next request once it has an answer. It speaks bare HTTP, because a
-    library would take much of the CPU time that is being compared.
+    Each client sends its next request once it has an answer, until `seconds` have passed. It speaks
+    bare HTTP, because a library would take much of the CPU time that is being compared.
     """
-    results, left = [None] * len(bodies), iter(enumerate(bodies))
+    results, left = {}, iter(enumerate(bodies))
     head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n".encode()
 
     async def client() -> None:
@@ -115,21 +117,23 @@ def send(port: int, path: str, bodies: list[bytes], clients: int) -> tuple[list[
             header = await reader.readuntil(b"\r\n\r\n")
             reply = await reader.readexactly(int(re.search(rb"content-length: (\d+)", header)[1]))
             results[number] = int(header.split()[1]), reply, time.perf_counter() - start
+            if time.perf_counter() > began + seconds:
+                break
         writer.close()
 
     async def together() -> None:
         await asyncio.wait_for(asyncio.gather(*(client() for _ in range(clients))), 600)
 
-    start = time.perf_counter()
+    began = time.perf_counter()
     asyncio.run(together())
-    return results, len(bodies) / (time.perf_counter() - start)
+    return [results[n] for n in sorted(results)], len(results) / (time.perf_counter() - began)
 
 
 def bodies_of(texts: pd.Series) -> list[bytes]:
     return [json.dumps({"rows": [{"text": text}]}).encode() for text in texts]
 
 
-def speed(folder: Path, test: pd.DataFrame, requests: int) -> None:
+def speed(folder: Path, test: pd.DataFrame, seconds: float) -> None:
     bodies, found = bodies_of(test["text"]), []
     with (
         started("-m", "fewlabel", "serve", folder / "run", "--port", 0) as (own, _),
@@ -137,13 +141,14 @@ def speed(folder: Path, test: pd.DataFrame, requests: int) -> None:
     ):
         servers = [(own, "/predict"), (other, "/threads"), (other, "/loop")]
         for number in range(ROUNDS):  # in turns, so that other load falls on all alike
-            some = bodies[WARM_UP + number * requests :][:requests]
+            some = list(np.random.default_rng(number).permutation(np.array(bodies, object)))
             for port, path in servers:
-                send(port, path, bodies[:WARM_UP], 2)
-                alone, _ = send(port, path, some[: requests // 4], 1)
-                together, rate = send(port, path, some, CLIENTS)
+                send(port, path, some[-4:], 2)
+                alone, _ = send(port, path, some, 1, seconds / 2)
+                together, rate = send(port, path, some, CLIENTS, seconds)
                 assert {status for status, _, _ in alone + together} == {200}
                 found.append((path, 1000 * np.median([each[2] for each in alone]), rate))
+                print("{}: {:.1f} ms, {:.0f} a second".format(*found[-1]), flush=True)
     table = pd.DataFrame(found, columns=["server", "median ms", "requests/s"])
     table = table.groupby("server", sort=False).median()
     own, peers = table.iloc[0], table.iloc[1:]
@@ -197,7 +202,7 @@ def main() -> None:
     parser.add_argument("what", choices=["speed", "soak", "peer"])
     parser.add_argument("data", type=Path)
     parser.add_argument("--effort", default="full")
-    parser.add_argument("--requests", type=int, default=160, help="of each round of `speed`")
+    parser.add_argument("--seconds", type=float, default=3, help="of each round with 16 clients")
     parser.add_argument("--keep", type=Path, help="a folder for the fit, to use it again")
     args = parser.parse_args()
     if args.what == "peer":
@@ -218,7 +223,7 @@ def main() -> None:
             )
         print("Encoders:", *(each.label for each in load_model(folder / "run")[0].encoders))
         if args.what == "speed":
-            speed(folder, task.test, args.requests)
+            speed(folder, task.test, args.seconds)
         else:
             soak(folder, task.test)
 

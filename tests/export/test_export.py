@@ -1,3 +1,4 @@
+import gzip
 import json
 import subprocess
 import sys
@@ -12,7 +13,7 @@ import torch
 from PIL import Image
 from samples import blobs, hide, orders, stored_cases, stripes, tickets
 
-from fewlabel import FewLabelClassifier, FewLabelError, load
+from fewlabel import FewLabelClassifier, FewLabelError, fit, load
 from fewlabel.data import inputs_from_python
 from fewlabel.export import columns, predict
 from fewlabel.export.folder import agreement, export_model
@@ -21,6 +22,15 @@ from fewlabel.export.values import Builder, hstack
 from fewlabel.methods import VAT, Auto, Prompt, Snapshots, Supervised
 
 BRIEF = {"steps": 12, "batch_size": 4, "unlabeled_batch_size": 4}
+
+
+def script(folder, *arguments):
+    """Run export/predict.py without the libraries of fewlabel that it does not list."""
+    absent = "fewlabel torch sklearn rich filelock threadpoolctl joblib onnx transformers"
+    without = f"import runpy, sys; sys.modules.update(dict.fromkeys({absent.split()}))"
+    code = f"{without}; runpy.run_path('export/predict.py', None, '__main__')"
+    command = [sys.executable, "-c", code, *arguments]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
 
 
 def run(build, values):
@@ -122,10 +132,13 @@ def test_an_export_computes_what_the_model_does(case, tmp_path, tiny_text, tiny_
     model.export(tmp_path)
     exported = predict.Model(tmp_path)
     given = new.to_dict("records") if isinstance(new, pd.DataFrame) else new
-    rows = list(map(exported.predict, given))
+    rows = exported.predict_batch(new, scores=True)
+    assert [exported.predict(row, scores=True) for row in given[:3]] == rows[:3]
     found = pd.DataFrame(rows)
     own = model.model_.predict(inputs_from_python(new, model.model_.schema))
     np.testing.assert_allclose(found["confidence"], own.confidence, atol=2e-3)
+    scores = [list(row["scores"].values()) for row in rows if row["scores"]]
+    np.testing.assert_allclose(scores, own.probabilities[own.readable], atol=2e-3)
     assert [row["prediction"] for row in rows] == model.predict(new).tolist()
     assert found["novel"].tolist() == [None if np.isnan(n) else n > 1 for n in model.novelty(new)]
 
@@ -136,12 +149,14 @@ def test_the_script_needs_neither_fewlabel_nor_torch(tmp_path, tiny_text):
     model = FewLabelClassifier(encoder=tiny_text(), effort="fast").fit(rows, labels)
     model.export(tmp_path / "export")
     pd.DataFrame({"Text ": new}).to_csv(tmp_path / "new.csv")
-    without = "import runpy, sys; sys.modules.update(fewlabel=None, torch=None, sklearn=None)"
-    command = [sys.executable, "-c", f"{without}; runpy.run_path('predict.py', None, '__main__')"]
-    printed = subprocess.check_output([*command, "../new.csv"], cwd=tmp_path / "export")
+    printed = script(tmp_path, "new.csv").stdout
     assert [json.loads(line)["prediction"] for line in printed.splitlines()] == list(
         model.predict(new)
     )
+    # Other programs feed the graph one text or several, and need not say that each is one chunk.
+    session = predict.Model(tmp_path / "export").session
+    (confidence,) = session.run(["confidence"], {"tokens_0": np.array([[2, 9, 3], [2, 9, 3]])})
+    assert confidence.tolist() == pytest.approx([confidence[0]] * 2)
     assert "tokenizers" in (tmp_path / "export" / "requirements.txt").read_text()
 
 
@@ -169,13 +184,42 @@ def test_the_script_finds_pictures_and_names_bad_input(tmp_path):
     model = FewLabelClassifier("linear", encoder="pixels").fit(rows, labels)
     model.export(tmp_path / "export")
     Image.fromarray(new[0]).save(tmp_path / "a.png")
-    (tmp_path / "A.JSONL").write_text('{"picture": "a.png"}\n\n{"other": 1}\n')
-    command = [sys.executable, tmp_path / "export" / "predict.py", tmp_path / "A.JSONL"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert json.loads(done.stdout)["prediction"] == model.predict(new[:1])[0]
-    assert "row 2: there is no column" in done.stderr
-    with pytest.raises(ValueError, match="give a"):
-        predict.rows_of(tmp_path / "notes.txt", takes_pictures=False)
+    (tmp_path / "A.JSONL").write_text('{"picture": "a.png"}\n\n{"picture": "b.png"}\n')
+    (tmp_path / "other.csv").write_text("other\n1\n")
+    (tmp_path / "folder").mkdir()
+    Image.fromarray(new[1]).save(tmp_path / "folder" / "c.png")
+    done = script(tmp_path, "A.JSONL", "a.png", "folder", "other.csv")
+    found, (first, second) = map(json.loads, done.stdout.splitlines()), model.predict(new[:2])
+    expected = [(first, None), (None, None), (first, None), (second, "c.png")]
+    assert [(row["prediction"], row.get("path")) for row in found] == expected
+    assert "unreadable picture: 1" in done.stderr
+    assert "other.csv has no column" in done.stderr
+
+
+def test_the_script_labels_the_file_of_the_fit_however_it_was_saved(tmp_path):
+    frame, truth = orders(60)
+    frame["amount"] = [
+        f"{30 * x:,.2f} €".translate({44: 46, 46: 44}) for x in frame["amount"].fillna(7)
+    ]
+    frame["placed"] = frame["placed"].dt.strftime("%d/%m/%Y")
+    frame["wait"] = [f"{1 + kind}:{row:02}:30" for row, kind in enumerate(truth)]
+    frame["channel"] = frame["channel"].replace("web", "Café..")
+    frame["label"] = [f"kind {kind}" if row < 20 else "" for row, kind in enumerate(truth)]
+    text = "Orders of 2024\n\n" + frame.to_csv(sep=";", index=False)
+    (tmp_path / "rows.csv.gz").write_bytes(gzip.compress(text.encode("cp1252")))
+    frame.to_excel(tmp_path / "rows.xlsx", index=False, startrow=2)
+    run = fit(tmp_path / "rows.csv.gz", method="linear", encoding="cp1252")
+    run.model.export(tmp_path / "export")
+    done = script(tmp_path, "rows.csv.gz", "--encoding", "cp1252", "rows.xlsx", "--scores")
+    found = [list(json.loads(line)["scores"].values()) for line in done.stdout.splitlines()]
+    np.testing.assert_allclose(found, np.tile(run.model.predict_proba(frame), (2, 1)), atol=2e-4)
+    assert "Skipped 1 row above the header" in done.stderr
+    with pytest.raises(ValueError, match="Name its encoding with --encoding"):
+        next(
+            predict.label_file(
+                predict.Model(tmp_path / "export"), tmp_path / "rows.csv.gz", None, False
+            )
+        )
 
 
 def test_a_method_that_keeps_rows_exports_its_student(tmp_path):

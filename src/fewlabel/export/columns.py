@@ -15,7 +15,7 @@ _DAY = 86_400
 
 
 def table_block(encoder: table.TableEncoder, schema: Schema, add_input: AddInput) -> Value:
-    """What `TableEncoder.encode` computes, for one row."""
+    """What `TableEncoder.encode` computes."""
     measures, indicators = [], []
     for column in encoder.columns(schema):
         if column.role in ("number", "date"):
@@ -36,7 +36,7 @@ def table_block(encoder: table.TableEncoder, schema: Schema, add_input: AddInput
 
 
 def date_block(encoder: DateEncoder, add_input: AddInput) -> Value:
-    """What `DateEncoder.encode` computes, for one row."""
+    """What `DateEncoder.encode` computes."""
     measures, gaps = [], []
     for name, used in encoder.parts.items():
         x = add_input("date", [name])

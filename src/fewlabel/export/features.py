@@ -37,21 +37,21 @@ from fewlabel.nn.networks import transforms
 from fewlabel.nn.networks.trained import TrainedNetwork
 
 _INPUT_TYPES: dict[str, tuple[type, list[int | None]]] = {
-    "number": (np.float64, [1, 1]),
-    "date": (np.float64, [1, 1]),
-    "vector": (np.float64, [1, None]),
-    "category": (object, [1, 1]),
-    "spelling": (object, [1, None]),
-    "grams": (object, [1, None]),
-    "words": (object, [1, None]),
-    "tokens": (np.int64, [1, None]),
-    "pixels": (np.uint8, [1, None, None, 3]),
+    "number": (np.float64, [None, 1]),
+    "date": (np.float64, [None, 1]),
+    "vector": (np.float64, [None, None]),
+    "category": (object, [None, 1]),
+    "spelling": (object, [None, None]),
+    "grams": (object, [None, None]),
+    "words": (object, [None, None]),
+    "tokens": (np.int64, [None, None]),
+    "pixels": (np.uint8, [None, None, None, 3]),
 }
 
 
 @dataclass
 class FeatureGraph:
-    """Builds the part of the graph that encodes a row, and records the inputs that it needs."""
+    """Builds the part of the graph that encodes rows, and records the inputs that it needs."""
 
     schema: Schema
     graph: Builder = field(default_factory=Builder)
@@ -67,8 +67,7 @@ class FeatureGraph:
         """Declare an input of this kind, which predict.py makes from these columns."""
         name = f"{kind}_{len(self.inputs)}"
         self.inputs.append({"name": name, "kind": kind, "columns": columns} | details)
-        dtype, shape = _INPUT_TYPES[kind]
-        return self.graph.add_input(name, dtype, [None, None] if "chunks" in details else shape)
+        return self.graph.add_input(name, *_INPUT_TYPES[kind])
 
     def _columns(self, *roles: str) -> list[str]:
         return [column.name for column in self.schema.columns if column.role in roles]
@@ -85,7 +84,7 @@ class FeatureGraph:
             case DateEncoder():
                 return [date_block(encoder, self.add_input)]
             case ArrayEncoder():
-                x = self.add_input("vector", self._columns("vector"))
+                x = self.add_input("vector", self._columns("number", "vector"))
                 return [unit_rows(nan_to_num(x)) if encoder.label == "embeddings" else x]
             case ImageEncoder(Pixels(side)):
                 x = self._picture(3, side, side, Image.Resampling.BILINEAR) / 255
@@ -160,7 +159,8 @@ class FeatureGraph:
         if isinstance(model, Tfidf):
             details = _reading(model.whole) or {"most": FORMAT_1_CHARACTERS}
             terms = hashed(self.add_input("grams", columns, **details)) % model.terms
-            ones = terms.constant(1, np.float32).op("Expand", [1, model.terms])
+            shape = terms.op("Shape", end=1).op("Concat", [model.terms], axis=0)
+            ones = terms.constant(1, np.float32).op("Expand", shape)
             each = terms.astype(np.float32) * 0 + 1
             return ones.op("ScatterElements", terms, each, axis=1, reduction="add").op("Log")
         engine, base = text_engine(model)[0], getattr(model, "base", model)
@@ -174,11 +174,16 @@ class FeatureGraph:
         layout = {"size": base.size, **engine.frame._asdict()}
         chunks = self.add_input("tokens", [columns], tokenizer=file, chunks=layout, **details)
         if isinstance(engine, OnnxText):
-            return unit_rows(self._chunk_vectors(engine, chunks).mean(0, True))
-        from fewlabel.export import traced  # imports torch
+            vectors = self._chunk_vectors(engine, chunks)
+        else:
+            from fewlabel.export import traced  # imports torch
 
-        example = np.full((2, engine.frame.before + 3), 1)
-        return unit_rows(traced.of_sentence_model(engine, chunks, example).mean(0, True))
+            example = np.full((2, engine.frame.before + 3), 1)
+            vectors = traced.of_sentence_model(engine, chunks, example)
+        count = self.graph.add_optional_input(f"{chunks.name}_chunks", np.array([1], np.int64))
+        width = vectors.op("Shape", start=1)
+        shape = count.constant([-1]).op("Concat", count, width, axis=0)
+        return unit_rows(vectors.op("Reshape", shape).mean(1))
 
     def _chunk_vectors(self, engine: OnnxText, tokens: Value) -> Value:
         padding = engine.padding_id

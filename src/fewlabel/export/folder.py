@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +14,14 @@ from fewlabel.core.errors import FewLabelError
 from fewlabel.core.outputs import folder_kind, is_vacant, output_folder
 from fewlabel.core.version import __version__
 from fewlabel.data import Inputs
-from fewlabel.data.dataset import FileBytes
-from fewlabel.data.io.images import open_image
 from fewlabel.data.values.cells import GAP_SPELLINGS, cell_text
 from fewlabel.data.values.percentages import doubtful_up_to
 from fewlabel.encoders import Encoder
 from fewlabel.encoders.scaling import FEW_ROWS
 from fewlabel.encoders.table import TableEncoder
-from fewlabel.export import predict
+from fewlabel.export import bundle, predict
 from fewlabel.export.features import FeatureGraph
+from fewlabel.export.reading import parsed_rows
 from fewlabel.export.values import Value
 from fewlabel.fitting.distillation import distilled
 from fewlabel.model.model import Model
@@ -30,11 +29,11 @@ from fewlabel.model.multilabel import decided
 from fewlabel.model.student import Student
 from fewlabel.model.threshold import DECIMALS
 
-GRAPH, SCRIPT, REQUIREMENTS = "model.onnx", "predict.py", "requirements.txt"
-_FIRST_LINE = "# What this export from fewlabel needs. Add pyarrow to read Parquet files.\n"
+GRAPH, SCRIPT, REQUIREMENTS, READER = "model.onnx", "predict.py", "requirements.txt", "reader.zip"
+_FIRST_LINE = "# What this export from fewlabel needs."
 _LIBRARIES = {"tokens": "tokenizers>=0.22.1,<1", "pixels": "pillow"}
 _KIND = "export"
-_OWNED = (GRAPH, SCRIPT, REQUIREMENTS, "tokenizer-*.json")
+_OWNED = (GRAPH, SCRIPT, REQUIREMENTS, READER, "tokenizer-*.json")
 _CHECKED_ROWS = 200
 _MOST_BYTES = 2**31 - 2**20  # of an ONNX file
 
@@ -71,10 +70,13 @@ def export_model(model: Model, out: Path, inputs: Inputs | None = None) -> float
     graph = _graph(served, features)
     needed = {"numpy", "onnxruntime>=1.26"}
     needed |= {_LIBRARIES[each["kind"]] for each in features.inputs if each["kind"] in _LIBRARIES}
+    lines = [_FIRST_LINE, *sorted(needed), "# Only to read files. The class Model needs none."]
+    lines += [name for name in bundle.LIBRARIES if name not in needed]
     with output_folder(out, _KIND, _OWNED, private=[GRAPH]) as draft:
         (draft / GRAPH).write_bytes(graph.SerializeToString())
         shutil.copyfile(predict.__file__, draft / SCRIPT)
-        (draft / REQUIREMENTS).write_text(_FIRST_LINE + "\n".join(sorted(needed)) + "\n", "utf-8")
+        bundle.write_reader(draft / READER)
+        (draft / REQUIREMENTS).write_text("\n".join(lines) + "\n", "utf-8")
         for name, content in features.tokenizers.items():
             (draft / name).write_text(content, "utf-8")
     return student_agreement if model.keeps_rows else None
@@ -107,15 +109,15 @@ def _one_class(model: Model, probabilities: Value, novelty: Value) -> dict[str, 
     index = (probabilities * -model.predictor.decision_weights).argmin(1)
     names = index.constant([cell_text(name) for name in model.class_values], object)
     return {
-        "prediction": (names[index], [1]),
-        "class_index": (index, [1]),
-        "confidence": (probabilities[0][index], [1]),
+        "prediction": (names[index], [None]),
+        "class_index": (index, [None]),
+        "confidence": (probabilities.op("GatherElements", index[:, None], axis=1)[:, 0], [None]),
     }
 
 
 def _several_labels(model: Model, probabilities: Value, novelty: Value) -> dict[str, Any]:
     chosen, confidence = decided(probabilities, novelty, model.predictor.decision_weights)
-    return {"chosen": (chosen, [1, len(model.class_values)]), "confidence": (confidence, [1])}
+    return {"chosen": (chosen, [None, len(model.class_values)]), "confidence": (confidence, [None])}
 
 
 _DECISIONS = {"classify": _one_class, "multilabel": _several_labels}
@@ -126,15 +128,15 @@ def _graph(model: Model, features: FeatureGraph) -> ModelProto:
     assert isinstance(student, Student)
     probabilities, novelty = student.forward(features.blocks(model.encoders))
     outputs = _DECISIONS[model.task](model, probabilities, novelty) | {
-        "novel": (novelty > 1, [1]),
-        "probabilities": (probabilities, [1, len(model.class_values)]),
+        "novel": (novelty > 1, [None]),
+        "probabilities": (probabilities, [None, len(model.class_values)]),
     }
     if threshold := model.threshold:
         # Half a step below the threshold, a confidence is rounded up to it.
         accepted = outputs["confidence"][0] > threshold.confidence - 0.5 * 10.0**-DECIMALS
         if threshold.positive is not None:
             accepted = accepted.op("And", outputs["class_index"][0].eq(threshold.positive))
-        outputs["accepted"] = accepted, [1]
+        outputs["accepted"] = accepted, [None]
     if sum(part.ByteSize() for part in features.graph.proto.initializer) > _MOST_BYTES:
         raise FewLabelError(
             "The model is too large for an ONNX file, which holds 2 GB. Fit a smaller copy with "
@@ -149,6 +151,7 @@ def _graph(model: Model, features: FeatureGraph) -> ModelProto:
         "roles": {column.name: column.role for column in schema.columns},
         "percentages": {c.name: doubtful_up_to(c) for c in schema.columns if c.unit == "%"},
         "gaps": sorted(GAP_SPELLINGS),
+        "schema": asdict(schema),
     }
     helper.set_model_props(graph, {key: json.dumps(value) for key, value in metadata.items()})
     return graph
@@ -158,29 +161,9 @@ def agreement(model: Model, out: Path, inputs: Inputs) -> tuple[int, int]:
     """Try the export on a sample of rows. Count those that get the model's class, and all tried."""
     inputs = inputs.take(np.random.default_rng(0).permutation(len(inputs))[:_CHECKED_ROWS])
     exported, own = predict.Model(out), model.predict(inputs)
-    rows, same = np.flatnonzero(own.readable).tolist(), 0
-    with progress.bar("Checking the export", len(rows)) as advance:
-        for row, named in zip(rows, model.named(own)[rows].tolist(), strict=True):
-            same += exported.predict(_row(inputs, row))["prediction"] == named
-            advance(1)
-    return same, len(rows)
-
-
-def _row(inputs: Inputs, row: int) -> Any:
-    """One row as predict.py takes it."""
-    cells: dict[str, Any] = {name: texts[row] for name, texts in inputs.texts.items()}
-    if inputs.table is not None:
-        cells |= inputs.table.iloc[row].to_dict()
-    for column in inputs.schema.columns:
-        if column.unit == "%" and np.isfinite(cells.get(column.name, np.nan)):
-            cells[column.name] = f"{cells[column.name]}%"
-        if inputs.images is not None and column.role == "image":
-            image = inputs.images[row]
-            decoded = image if isinstance(image, Path) else open_image(image)
-            cells[column.name] = bytes(image) if isinstance(image, FileBytes) else decoded
-    if inputs.array is None:
-        return cells
-    vector = inputs.array[[row]]
-    first, *others = [column.name for column in inputs.schema.columns] or ["vector"]
-    whole = vector if isinstance(vector, np.ndarray) else vector.toarray()
-    return {first: whole} | {name: [] for name in others}
+    rows = np.flatnonzero(own.readable)
+    with progress.bar("Checking the export", 1) as advance:
+        found = exported.predict_parsed(parsed_rows(inputs.take(rows)), scores=False)
+        advance(1)
+    pairs = zip(found, model.named(own)[rows].tolist(), strict=True)
+    return sum(result["prediction"] == named for result, named in pairs), len(rows)

@@ -10,7 +10,7 @@ _GRAY = np.array([19595, 38470, 7471]).reshape(3, 1, 1) / 2**16
 
 
 def resized(pixels: Value, channels: int, height: int, width: int, resample: int) -> Value:
-    """Resize bytes of shape (1, any, any, 3), to floats up to 255 with the channels first."""
+    """Resize bytes of shape (rows, any, any, 3), to floats up to 255 with the channels first."""
     x = pixels.transpose(0, 3, 1, 2).astype(np.float64)
     for size in (width, height):
         x = _rounded(x @ _weights(x, size, resample)).transpose(0, 1, 3, 2)

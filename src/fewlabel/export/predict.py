@@ -1,11 +1,13 @@
 """Runs the model in this folder, with neither fewlabel nor torch.
 
-    python predict.py rows.csv          # or .tsv, .jsonl, .parquet or pictures; prints JSON Lines
+    python predict.py rows.csv      # or any file or folder that fewlabel reads; prints JSON Lines
 
 In Python, `Model().predict(row)` takes a dict of columns, or one text, picture or list of numbers.
+`Model().predict_batch(rows)` takes many.
 """
 
-import csv
+import argparse
+import importlib
 import io
 import json
 import logging
@@ -15,8 +17,9 @@ import re
 import sys
 import unicodedata
 import zlib
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -29,6 +32,8 @@ import onnxruntime
 
 HERE = Path(__file__).parent
 PICTURE_COLUMNS = ("image", "img", "picture", "path", "file")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".gz")
+ROWS_A_BATCH, VALUES_A_BATCH, VALUES_WAITING = 32, 2**20, 2**23
 
 
 class Model:
@@ -38,6 +43,7 @@ class Model:
         options = onnxruntime.SessionOptions()
         # Further fusions round differently from fewlabel, and are no faster.
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        options.log_severity_level = 3  # It warns of inputs that have a default.
         self.folder, providers = Path(folder), ["CPUExecutionProvider"]
         self.session = onnxruntime.InferenceSession(self.folder / "model.onnx", options, providers)
         about = self.session.get_modelmeta().custom_metadata_map
@@ -46,35 +52,93 @@ class Model:
         )
         # By column, the size up to which a number without a % sign could be a fraction.
         self.percentages = json.loads(about["percentages"])
+        self.schema = json.loads(about["schema"])
         outputs = [output.name for output in self.session.get_outputs()]
         self.flags = [name for name in ("novel", "accepted") if name in outputs]
         self.is_multilabel = "chosen" in outputs
         self.takes_pictures = any(each["kind"] == "pixels" for each in self.inputs)
 
-    def predict(self, row: Any, base: Any = ".") -> dict[str, Any]:
+    def predict(self, row: Any, base: Any = ".", scores: bool = False) -> dict[str, Any]:
         """The row's `prediction`, `confidence`, `novel` and, with a threshold, `accepted`.
 
         With several labels a row, the prediction is a list. Picture paths start from `base`.
+        `scores` adds the probability of each class.
         """
+        return self.predict_batch([row], base, scores)[0]
+
+    def predict_batch(
+        self, rows: Iterable[Any], base: Any = ".", scores: bool = False
+    ) -> list[dict[str, Any]]:
+        """What `predict` gives for each row of a list, an array or a DataFrame."""
+        if hasattr(rows, "columns") and hasattr(rows, "to_dict"):
+            rows = rows.to_dict("records")
+        return self.predict_parsed((self.parsed(row, base) for row in rows), scores)
+
+    def predict_parsed(self, rows: Iterable[dict], scores: bool) -> list[dict[str, Any]]:
+        """Run rows whose inputs have the same shapes together, so that none needs padding."""
+        blank: dict[str, Any] = dict.fromkeys(["prediction", "confidence", *self.flags])
+        blank |= {"accepted": False} if "accepted" in self.flags else {}
+        blank |= {"scores": None} if scores else {}
+        results: list[dict[str, Any]] = []
+        groups: dict[tuple, dict[int, list[np.ndarray]]] = {}
+
+        def run(*some: tuple) -> None:
+            for group in map(groups.pop, some):
+                for number, result in zip(group, self.run([*group.values()], scores), strict=True):
+                    results[number] = result
+
+        waiting = 0
+        for number, row in enumerate(rows):
+            results.append(dict(blank))
+            given = [] if self.is_empty(row) else [self.prepared(e, row) for e in self.inputs]
+            if not given or any(value is None for value in given):
+                continue
+            given = [np.asarray(value) for value in given]
+            shapes, size = tuple(v.shape for v in given), sum(v.size for v in given)
+            (group := groups.setdefault(shapes, {}))[number] = given
+            waiting += size
+            if len(group) == ROWS_A_BATCH or len(group) * size > VALUES_A_BATCH:
+                waiting -= len(group) * size
+                run(shapes)
+            if waiting > VALUES_WAITING:
+                waiting = 0
+                run(*groups)
+        run(*groups)
+        return results
+
+    def run(self, rows: list[list[np.ndarray]], scores: bool) -> Iterator[dict[str, Any]]:
+        """Run the graph on the prepared inputs of rows, which have the same shapes."""
+        given = {}
+        for wanted, values in zip(self.inputs, zip(*rows, strict=True), strict=True):
+            if "chunks" in wanted:
+                given[wanted["name"]] = np.concatenate(values)
+                given[f"{wanted['name']}_chunks"] = np.array([len(values[0])], np.int64)
+            else:
+                given[wanted["name"]] = np.stack(values)
+        names = ["chosen" if self.is_multilabel else "class_index", "confidence", "probabilities"]
+        outputs = self.session.run(names + self.flags, given)
+        for found, confidence, probabilities, *flags in zip(*outputs, strict=True):
+            named = [*compress(self.classes, found)] if self.is_multilabel else self.classes[found]
+            result = {"prediction": named, "confidence": round(float(confidence), 4)}
+            result |= dict(zip(self.flags, map(bool, flags), strict=True))
+            if scores:
+                rounded = probabilities.round(4).tolist()
+                result["scores"] = dict(zip(self.classes, rounded, strict=True))
+            yield result
+
+    def parsed(self, row: Any, base: Any) -> dict[str, Any]:
+        """By column: a text, a category's key, numbers, or a function that opens the picture."""
         if not isinstance(row, dict):
             row = dict(zip(self.columns, row if len(self.columns) > 1 else [row], strict=True))
-        row = self.matched(row)
-        if self.is_empty(row):
-            blank = {"prediction": None, "confidence": None, "novel": None}
-            return blank | ({"accepted": False} if "accepted" in self.flags else {})
-        given = {}
-        for each in self.inputs:
-            value = self.prepared(each, row, base)
-            given[each["name"]] = np.array(value if "chunks" in each else [value])
-        names = ["chosen" if self.is_multilabel else "class_index", "confidence", *self.flags]
-        (found,), confidence, *flags = self.session.run(names, given)
-        return {
-            "prediction": [*compress(self.classes, found)]
-            if self.is_multilabel
-            else self.classes[found],
-            "confidence": round(float(confidence[0]), 4),
-            **{name: bool(flag[0]) for name, flag in zip(self.flags, flags, strict=True)},
-        }
+        cells: dict[str, Any] = {}
+        for name, cell in self.matched(row).items():
+            if (role := self.roles.get(name)) == "image":
+                cells[name] = partial(picture, cell, base)
+            elif role in ("text", "category"):
+                cells[name] = plain_text(cell) if role == "text" else key(cell)
+            else:
+                cells[name] = [self.number(value, name) for value in np.ravel(cell).tolist()]
+        return cells
 
     def matched(self, row: dict[str, Any]) -> dict[str, Any]:
         """The cells by the model's names for them, which match in any case if not exactly."""
@@ -91,32 +155,34 @@ class Model:
         if self.takes_pictures or "text" not in self.roles.values():
             return False
         return all(
-            text_of(row, [name]).lower() in (self.gaps if role in ("number", "date") else [""])
+            np.isnan(row[name]).all() if role in ("number", "date") else not row[name]
             for name, role in self.roles.items()
         )
 
-    def prepared(self, wanted: dict[str, Any], row: dict[str, Any], base: Any) -> Any:
-        """The graph's input that `wanted` describes, made from the row."""
+    def prepared(self, wanted: dict[str, Any], row: dict[str, Any]) -> Any:
+        """The graph's input that `wanted` describes, or None for an unreadable picture."""
         kind, columns = wanted["kind"], wanted["columns"]
         if kind in ("tokens", "words"):
             texts = [read_whole(text_of(row, names), wanted.get("whole")) for names in columns]
             if kind == "words":
                 words = [re.findall(wanted["word"], text.lower()) for text in texts]
                 parts = [[*first(w, wanted["most"] // len(texts)), "<separator>"] for w in words]
-                return [*[word for part in parts for word in part][:-1], "<end>"]
+                return np.array([*[word for part in parts for word in part][:-1], "<end>"], object)
             ids = tokens(texts, wanted, self.folder)
             return chunks(ids, **wanted["chunks"]) if "chunks" in wanted else ids
         if kind == "grams":
             text = first(read_whole(text_of(row, columns), wanted.get("whole")), wanted.get("most"))
             padded = [f" {word} " for word in text.lower().split()]
             return np.array([gram for word in padded for gram in grams(word, 3)], object)
-        names = columns or self.columns
-        cells = [row[name] for name in names]
+        cells = [row[name] for name in columns or self.columns]
         if kind == "pixels":
-            return pixels(cells[0], wanted["side"], base)
-        if kind in ("category", "spelling"):
-            return [key(cells[0])] if kind == "category" else grams(f" {key(cells[0])[:200]} ", 2)
-        return [self.number(v, name) for name in names for v in np.ravel(row[name]).tolist()]
+            return cells[0](wanted["side"])
+        if kind == "category":
+            return np.array(cells, object)
+        if kind == "spelling":  # Repeats change nothing, and let rows share a batch.
+            found = np.array(grams(f" {cells[0][:200]} ", 2), object)
+            return np.resize(found, 64 * math.ceil(len(found) / 64))
+        return np.concatenate(cells, dtype=np.float64)
 
     def number(self, value: Any, name: str) -> float:
         """Parse a cell of column `name`. A date counts in seconds, and a percentage in points."""
@@ -145,11 +211,15 @@ def key(value: Any) -> str:
     return text if len(text) == 1 else text.casefold()
 
 
-def text_of(row: dict[str, Any], names: list[str]) -> str:
-    """The cells of these columns as one normalized text."""
-    cells = (row[name] for name in names)
-    text = "\n".join(filter(None, (str(c).strip() for c in cells if c is not None and c == c)))
+def plain_text(cell: Any) -> str:
+    """A text without the differences that saving a file or copying from a page brings."""
+    text = "" if cell is None or cell != cell else str(cell).strip()
     return unicodedata.normalize("NFC", re.sub("\r\n?", "\n", text).replace("\xa0", " "))
+
+
+def text_of(row: dict[str, Any], names: list[str]) -> str:
+    """The cells of these columns as one text."""
+    return "\n".join(row[name] for name in names if row[name])
 
 
 @cache
@@ -216,7 +286,7 @@ def grams(text: str, least: int) -> list[str]:
     return [text[at : at + n] for n in range(least, least + 3) for at in range(len(text) - n + 1)]
 
 
-def pixels(source: Any, side: int, base: Any) -> np.ndarray:
+def picture(source: Any, base: Any, side: int) -> np.ndarray:
     """Upright RGB bytes on white, from a path, a file's bytes, an array or a Pillow image."""
     from PIL import Image, ImageOps
 
@@ -242,31 +312,46 @@ def tokenizer(path: Path) -> Any:
     return Tokenizer.from_file(str(path))
 
 
-def rows_of(path: Path, takes_pictures: bool) -> list[Any]:
-    """Read a file's rows. A picture is one row."""
-    suffix = path.suffix.lower()
-    if suffix == ".parquet":
-        import pyarrow.parquet
+def label_file(
+    model: Model, path: Path, encoding: str | None, scores: bool
+) -> Iterator[dict[str, Any]]:
+    """Yield the result for each row of a file or folder. A picture is one row."""
+    if model.takes_pictures and path.is_file() and path.suffix.lower() not in TABLE_SUFFIXES:
+        yield model.predict(path, scores=scores)
+        return
+    if (archive := str(model.folder / "reader.zip")) not in sys.path:
+        sys.path.append(archive)
+    reading, notes = importlib.import_module("fewlabel_reader.export.reading"), []
+    blanks = 0
+    for rows, paths, notes_so_far in reading.read(path, model.schema, encoding):
+        for number, result in enumerate(model.predict_parsed(rows, scores)):
+            blanks += result["prediction"] is None
+            yield ({"path": paths[number]} if paths else {}) | result
+        notes = list(notes_so_far)
+    if blanks:
+        notes.append(
+            f"Rows with no prediction, for an empty text or an unreadable picture: {blanks}"
+        )
+    for note in notes:
+        print(note, file=sys.stderr)
 
-        return pyarrow.parquet.read_table(path).to_pylist()
-    if suffix not in (".csv", ".tsv", ".jsonl"):
-        if takes_pictures and not path.is_dir():
-            return [path.name]
-        also = ", or pictures" if takes_pictures else ""
-        raise ValueError(f"give a .csv, .tsv, .jsonl or .parquet file{also}")
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        if suffix == ".jsonl":
-            return [json.loads(line) for line in file if line.strip()]
-        return list(csv.DictReader(file, delimiter="\t" if suffix == ".tsv" else ","))
+
+def main() -> None:
+    """Print a line of JSON for each row of the files on the command line."""
+    parser = argparse.ArgumentParser(description="Label rows, and print them as JSON Lines.")
+    parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
+    parser.add_argument("--scores", action="store_true", help="add each class's probability")
+    parser.add_argument("--encoding", metavar="NAME", help="of text files that are not UTF-8")
+    options, model = parser.parse_intermixed_args(), Model()
+    for path in options.files:
+        try:
+            for result in label_file(model, path, options.encoding, options.scores):
+                print(json.dumps(result))
+        except ImportError as error:
+            sys.exit(f"{error}. Run: pip install -r {HERE / 'requirements.txt'}")
+        except (OSError, ValueError) as error:
+            sys.exit(f"{error}" if str(path) in str(error) else f"{path}: {error}")
 
 
 if __name__ == "__main__":
-    model = Model()
-    for path in map(Path, sys.argv[1:] or sys.exit(__doc__)):
-        place = str(path)
-        try:
-            for count, each in enumerate(rows_of(path, model.takes_pictures), 1):
-                place = f"{path}, row {count}"
-                print(json.dumps(model.predict(each, path.parent)))
-        except (OSError, ValueError, csv.Error) as error:
-            sys.exit(f"{place}: {error}")
+    main()

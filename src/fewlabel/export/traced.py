@@ -1,4 +1,7 @@
-"""Torch modules as ONNX graphs, for one row at a time."""
+"""Torch modules as ONNX graphs.
+
+A network is traced on one row and run on each in turn, since its code may fix the size of a batch.
+"""
 
 import copy
 from collections.abc import Callable
@@ -6,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from onnx import ModelProto
 from torch import Tensor, nn
 
 from fewlabel.core.errors import FewLabelError
@@ -61,23 +65,24 @@ class _OnnxLSTM(nn.Module):
         return states[:, 0].transpose(0, 1), None
 
 
-def of_networks(networks: list[nn.Module], row: Value, example: np.ndarray) -> list[Value]:
+def of_networks(networks: list[nn.Module], rows: Value, example: np.ndarray) -> list[Value]:
     """The features and the class scores of trained networks. `example` is a row to trace."""
-    return _inlined(_Wrapper(networks, features_and_scores), row, example)
+    return rows.graph.row_by_row(_traced(_Wrapper(networks, features_and_scores), example), rows)
 
 
-def of_tower(tower: nn.Module, row: Value, example: np.ndarray) -> Value:
-    """The embedding that a pretrained vision model gives a picture."""
-    return _inlined(_Wrapper([tower], lambda parts, pixels: parts[0](pixels)), row, example)[0]
+def of_tower(tower: nn.Module, rows: Value, example: np.ndarray) -> Value:
+    """The embedding that a pretrained vision model gives each picture."""
+    module = _Wrapper([tower], lambda parts, pixels: parts[0](pixels))
+    return rows.graph.row_by_row(_traced(module, example), rows)[0]
 
 
 def of_sentence_model(engine: TorchText, chunks: Value, example: np.ndarray) -> Value:
-    """A vector for each of a text's chunks."""
+    """A vector for each chunk of a text."""
     module = _Wrapper([engine.model], lambda parts, tokens: engine.embed(parts[0], tokens))
-    return _inlined(module, chunks, example)[0]
+    return chunks.graph.inlined(_traced(module, example), chunks)[0]
 
 
-def _inlined(module: nn.Module, row: Value, example: np.ndarray) -> list[Value]:
+def _traced(module: nn.Module, example: np.ndarray) -> ModelProto:
     """An `example` of whole numbers is a text, whose axes have any size unless they are 1 long."""
     require("export", "Exporting a torch network", "onnxscript")
     free = {axis: torch.export.Dim.DYNAMIC for axis, size in enumerate(example.shape) if size > 1}
@@ -97,4 +102,4 @@ def _inlined(module: nn.Module, row: Value, example: np.ndarray) -> list[Value]:
             f"torch cannot export this network ({first_line(error.__cause__ or error)}). Fit a "
             "copy of it with --method distillation --set teacher=RUN, and export that."
         ) from error
-    return row.graph.inlined(program.model_proto, row)
+    return program.model_proto

@@ -22,15 +22,36 @@ class Builder(Graph):
         self.proto.input.append(_described(name, np.dtype(dtype), shape))
         return Value(self, name, np.dtype(dtype))
 
+    def add_optional_input(self, name: str, default: np.ndarray) -> "Value":
+        """Declare an input that a caller may leave out."""
+        self.proto.initializer.append(numpy_helper.from_array(default, name))
+        return self.add_input(name, default.dtype, default.shape)
+
     def inlined(self, model: onnx.ModelProto, argument: "Value") -> list["Value"]:
         """Apply another graph to `argument`, and return its outputs, which must be float32."""
-        part = compose.add_prefix_graph(model.graph, f"part_{len(self.proto.node)}/")
+        part = self._adopted(model)
         self.proto.node.append(helper.make_node("Identity", [argument.name], [part.input[0].name]))
         self.proto.node.extend(part.node)
-        self.proto.initializer.extend(part.initializer)
         return [Value(self, output.name, np.dtype(np.float32)) for output in part.output]
 
-    def finished(self, outputs: dict[str, tuple["Value", list[int]]]) -> onnx.ModelProto:
+    def row_by_row(self, model: onnx.ModelProto, rows: "Value") -> list["Value"]:
+        """As `inlined`, for a graph that takes a batch of just one row and gives matrices."""
+        part, single = self._adopted(model), np.dtype(np.float32)
+        inputs = [_described(part.input[0].name, rows.dtype, None)]
+        outputs = [_described(output.name, single, None) for output in part.output]
+        body = helper.make_graph(part.node, "row", inputs, outputs)
+        batches, names = rows[:, None], [f"{output.name}/stacked" for output in outputs]
+        scan = helper.make_node("Scan", [batches.name], names, body=body, num_scan_inputs=1)
+        self.proto.node.append(scan)
+        return [Value(self, name, single)[:, 0] for name in names]
+
+    def _adopted(self, model: onnx.ModelProto) -> onnx.GraphProto:
+        """Another graph under names of its own, whose constants are now this graph's."""
+        part = compose.add_prefix_graph(model.graph, f"part_{len(self.proto.node)}/")
+        self.proto.initializer.extend(part.initializer)
+        return part
+
+    def finished(self, outputs: dict[str, tuple["Value", list[int | None]]]) -> onnx.ModelProto:
         """The ONNX model with these outputs, each given by name as a value and its shape."""
         for name, (value, shape) in outputs.items():
             self.proto.node.append(helper.make_node("Identity", [value.name], [name]))
@@ -38,7 +59,7 @@ class Builder(Graph):
         return self.model()
 
 
-def _described(name: str, dtype: np.dtype, shape: Sequence[int | None]) -> Any:
+def _described(name: str, dtype: np.dtype, shape: Sequence[int | None] | None) -> Any:
     return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(dtype), shape)
 
 

@@ -18,8 +18,8 @@ from fewlabel.data import (
     read_in_pieces,
     write_pieces,
 )
+from fewlabel.data.io.own_columns import own_outputs
 from fewlabel.data.io.writing import Added
-from fewlabel.data.schema.selection import own_outputs
 from fewlabel.model.predictions import on_unread
 from fewlabel.model.saving import load_model
 from fewlabel.report import Report

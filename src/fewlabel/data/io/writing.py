@@ -15,11 +15,11 @@ from fewlabel.core.outputs import output_file
 from fewlabel.core.scratch import spans
 from fewlabel.data.io.formats import WRITERS
 from fewlabel.data.io.formats.lines import PIECE_BYTES, PIECE_ROWS
+from fewlabel.data.io.own_columns import OWN_PREFIX
 from fewlabel.data.io.sheet import Sheet
 from fewlabel.data.io.source import Source
 from fewlabel.data.values.cells import object_cells, python_values, spelling_key, spread
 
-OWN_PREFIX = "fewlabel_"
 Added = Mapping[str, Any]  # for each column, an array or a list
 
 

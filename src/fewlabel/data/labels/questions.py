@@ -12,10 +12,10 @@ from PIL import Image
 from fewlabel.core.outputs import check_output, output_file
 from fewlabel.data.dataset import FileBytes, Inputs
 from fewlabel.data.io.images import image_fingerprint
+from fewlabel.data.io.own_columns import own_outputs
 from fewlabel.data.io.source import Source, read_utf8_source
 from fewlabel.data.io.writing import OWN_PREFIX, write_rows
 from fewlabel.data.labels.answers import NEW_ROW, ROW, label_texts
-from fewlabel.data.schema.selection import own_outputs
 from fewlabel.data.values.cells import TEXT, cells_at, object_cells, python_values
 
 

@@ -3,10 +3,10 @@
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.wording import listed
 from fewlabel.data.dataset import Column, Schema
+from fewlabel.data.io.own_columns import own_outputs
 from fewlabel.data.io.sheet import Sheet
 from fewlabel.data.schema.identifiers import has_id_name, is_identifier
 from fewlabel.data.schema.roles import infer_column
-from fewlabel.data.schema.selection import own_outputs
 from fewlabel.data.values.cells import as_text, object_cells
 from fewlabel.data.values.numeric import plain_numbers
 

@@ -1,6 +1,5 @@
 """Chooses the columns to learn from, and with them the kind of input."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -13,8 +12,8 @@ from fewlabel.core.errors import FewLabelError
 from fewlabel.core.scratch import release
 from fewlabel.core.wording import listed, quoted
 from fewlabel.data.dataset import UNLABELED, Column, Kind, Role, Schema
+from fewlabel.data.io.own_columns import own_outputs
 from fewlabel.data.io.sheet import Sheet
-from fewlabel.data.io.writing import OWN_PREFIX
 from fewlabel.data.labels.parsing import Labels
 from fewlabel.data.schema.identifiers import is_identifier
 from fewlabel.data.schema.label_copies import copies_label
@@ -26,14 +25,12 @@ from fewlabel.data.values.cells import (
     as_text,
     holds_text,
     python_values,
-    spelling_key,
     spread,
 )
 from fewlabel.data.values.columns import finds_images
 from fewlabel.data.values.dates import could_be_day_counts
 from fewlabel.data.values.numeric import exact_numbers
 
-_OUTPUTS = ("prediction", "confidence", "novel")
 _NO_FILES = "no such images on this disk; relative paths start from the data's own folder"
 _SHORTEST_EMBEDDING = 16  # Beside other columns, shorter lists are boxes or coordinates.
 
@@ -114,22 +111,6 @@ def _check_combination(roles: Sequence[Role], columns: Sequence[Column]) -> None
             f"The vectors in column {quoted(vector.name)} cannot be combined with other columns. "
             "Name either them or the others with --input."
         )
-
-
-def own_outputs(sheet: Sheet) -> set[str]:
-    """The columns that fewlabel added to this file in an earlier run."""
-    pattern = re.compile(rf"({OWN_PREFIX})?({'|'.join(_OUTPUTS)})(_\d+)?")
-    found = {name: m[2] for name in sheet.columns if (m := pattern.fullmatch(spelling_key(name)))}
-    if set(found.values()) != set(_OUTPUTS):
-        return set()
-    # The rest directly follow those. A column such as score_credit elsewhere is an input.
-    own, previous = set(found), None
-    further = rf"({OWN_PREFIX})?(score_|(accepted|given)(_\d+)?$)"
-    for name in sheet.columns:
-        if previous in own and re.match(further, name.strip()):
-            own.add(name)
-        previous = name
-    return own
 
 
 def _schema(columns: list[Column], sheets: Sequence[Sheet], stated: Mapping[str, Role]) -> Schema:

@@ -26,7 +26,7 @@ BRIEF = {"steps": 12, "batch_size": 4, "unlabeled_batch_size": 4}
 
 def script(folder, *arguments):
     """Run export/predict.py without the libraries of fewlabel that it does not list."""
-    absent = "fewlabel torch sklearn rich filelock threadpoolctl joblib onnx transformers"
+    absent = "fewlabel torch sklearn rich filelock joblib onnx transformers"
     without = f"import runpy, sys; sys.modules.update(dict.fromkeys({absent.split()}))"
     code = f"{without}; runpy.run_path('export/predict.py', None, '__main__')"
     command = [sys.executable, "-c", code, *arguments]

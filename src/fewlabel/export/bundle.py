@@ -10,7 +10,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 PACKAGE = "fewlabel_reader"  # so that it never hides an installed fewlabel
-LIBRARIES = ("openpyxl>=3.1.3", "pandas>=2.2.2", "pillow", "platformdirs", "pyarrow>=16", "scipy")
+LIBRARIES = (
+    "openpyxl>=3.1.3",
+    "pandas>=2.2.2",
+    "pillow",
+    "platformdirs",
+    "pyarrow>=16",
+    "scipy",
+    "threadpoolctl",
+)
 
 _ROOT = Path(__file__).parents[1]
 _ENTRY = "export/reading.py"

@@ -54,6 +54,16 @@ def test_vat_finds_the_top_eigenvector_of_the_fisher_matrix():
         close((direction @ torch.linalg.eigh(fisher).eigenvectors[:, -1]).abs(), 1, 1e-4)
 
 
+def test_an_oriented_direction_leads_away_from_the_predicted_class():
+    torch.manual_seed(0)
+    weights, rows, start = (torch.randn(count, 7).double() for count in (2, 40, 40))
+    probs = (rows @ weights.T).softmax(1)
+    toward_predicted = weights[probs.argmax(1)] - weights[probs.argmin(1)]
+    arguments = (linear(weights), Embedded(rows), probs, start, torch.tensor(1e-3), 1)
+    assert 10 < ((most_sensitive(*arguments) * toward_predicted).sum(1) < 0).sum() < 30
+    close(most_sensitive(*arguments, oriented=True), -unit(toward_predicted))
+
+
 def test_vat_with_no_radius_has_no_loss_even_under_dropout():
     method, found = learner(VAT(epsilon=0.0, dropout=0.5), "image")
     close(method.smoothness(found.next_step())[0], 0)

@@ -44,6 +44,9 @@ class VAT(Regularizer):
     xi: Any = setting(None, "finite-difference step; by default epsilon / 10", kind=float)
     iterations: int = setting(1, "power iterations that find the adversarial direction")
     reverse_kl: bool = setting(False, "penalize KL(perturbed || clean), as Oliver et al. do")
+    oriented: Any = setting(
+        None, "perturb only away from the predicted class; by default for texts", kind=bool
+    )
 
     def memory(self, data: TrainData) -> Memory:
         if (epsilon := self.epsilon) is None:
@@ -59,6 +62,7 @@ class VAT(Regularizer):
         """Return the mean KL divergence under the worst perturbation, and the clean logits."""
         network, view = step.network, step.weak(step.unlabeled)
         start = torch.randn_like(view.values)
+        oriented = view.lengths is not None if self.oriented is None else self.oriented
         # All passes share one dropout mask, and the first two are in full precision:
         # other noise would swamp the probe.
         with network.frozen_batch_norm():
@@ -66,7 +70,7 @@ class VAT(Regularizer):
                 logits = network.classify(view)
             probs = logits.detach().softmax(1)
             direction = most_sensitive(
-                network.classify, view, probs, start, step.memory.xi, self.iterations
+                network.classify, view, probs, start, step.memory.xi, self.iterations, oriented
             )
             (logits_adversarial,) = step.logits(view + step.memory.epsilon * direction)
         if self.reverse_kl:

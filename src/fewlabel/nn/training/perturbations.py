@@ -58,25 +58,44 @@ def pgd(
 
 
 def most_sensitive(
-    classify: Classify, view: Embedded, probs: Tensor, start: Tensor, xi: Tensor, iterations: int
+    classify: Classify,
+    view: Embedded,
+    probs: Tensor,
+    start: Tensor,
+    xi: Tensor,
+    iterations: int,
+    oriented: bool = False,
 ) -> Tensor:
     """Return VAT's unit direction, which changes the prediction `probs` most.
 
     It is found by `iterations` of power iteration from `start`, with finite differences of `xi`.
+    That leaves its sign to chance. Far from the row, the side toward the predicted class changes
+    little, and training there only lowers the confidence. `oriented` takes the other side.
     """
     direction = unit(view.masked(start))
     for _ in range(iterations):
         # The cross-entropy to fixed targets has the same gradient as their KL divergence.
-        direction = unit(_ascent(classify, view, probs, xi * direction))
+        gradient, logits = _probe(classify, view, probs, xi * direction)
+        direction = unit(gradient)
+        if oriented:  # The gradient goes on the way that the probe moved the prediction.
+            rose = (logits.softmax(1) - probs).gather(1, probs.argmax(1, keepdim=True)) > 0
+            direction = direction.where(~rose.view(-1, *[1] * (direction.ndim - 1)), -direction)
     return direction
 
 
 def _ascent(classify: Classify, view: Embedded, targets: Tensor, change: Tensor) -> Tensor:
+    return _probe(classify, view, targets, change)[0]
+
+
+def _probe(
+    classify: Classify, view: Embedded, targets: Tensor, change: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The cross-entropy's gradient at a perturbed view, and the logits there."""
     change = change.detach().requires_grad_()
     with replayed_rng(view):
         logits = classify(view.detach() + change)
     loss = functional.cross_entropy(logits, targets, reduction="sum")
-    return view.masked(torch.autograd.grad(loss, change)[0])
+    return view.masked(torch.autograd.grad(loss, change)[0]), logits.detach()
 
 
 def _within(change: Tensor, view: Embedded, bounds: Bounds) -> Tensor:

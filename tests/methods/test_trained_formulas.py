@@ -213,7 +213,7 @@ def test_noisy_students_classes_end_equal_in_size():
 def test_a_quiet_copy_of_the_teacher_has_nothing_to_learn():
     source = trainer()
     teacher = methods.Supervised(steps=20).train(source)
-    method = methods.NoisyStudent(augment=False, threshold=0.0, **NO_NOISE)
+    method = methods.NoisyStudent(augment=False, soft=True, threshold=0.0, **NO_NOISE)
     found = source.initial_state(
         method, "", pseudo_labels=method.select(source.predict_proba(teacher))
     )

@@ -20,7 +20,8 @@ class NoisyStudent(Student):
     """Noisy Student training.
 
     A teacher pseudo-labels the clean rows. A student at least as large learns them under
-    augmentation, dropout and stochastic depth, and may then teach the next.
+    augmentation, dropout and stochastic depth, and may then teach the next. The default noise is
+    milder than the paper's, under which a small student in a short run underfits.
 
     References
     ----------
@@ -39,22 +40,20 @@ class NoisyStudent(Student):
 
     teacher_network: Any = setting(None, "a supervised teacher's own network", kind=str)
     rounds: int = setting(1, "number of students, each the teacher of the next", 1, 100)
-    soft: bool = setting(True, "learn the teacher's probabilities, not only its class")
+    soft: bool = setting(False, "learn the teacher's probabilities, not only its class")
     threshold: float = setting(0.3, "confidence above which a pseudo-label is used", 0, 1, tuned=4)
     balance: bool = setting(True, "give every class equally many pseudo-labels, its most confident")
-    augment: bool = setting(True, "give the student strong views")
-    student_dropout: float = setting(0.3, "dropout rate of the student", 0, 0.95, tuned=3)
+    augment: bool = setting(True, "give the student strong views of the pseudo-labeled rows")
+    strength: float = setting(0.5, "scales the strong view; 0 leaves the weak one", 0, 1)
+    student_dropout: float = setting(0.1, "dropout rate of the student", 0, 0.95, tuned=3)
     student_stochastic_depth: float = setting(
-        0.2, "stochastic depth of a residual student", 0, 0.95
+        0.1, "stochastic depth of a residual student", 0, 0.95
     )
     smoothing: float = setting(0.1, "label smoothing", 0, 1)
 
     def train(self, trainer: Trainer) -> TrainedNetwork:
         noised = replace(
-            self,
-            labeled_view="strong" if self.augment else self.labeled_view,
-            dropout=self.student_dropout,
-            stochastic_depth=self.student_stochastic_depth,
+            self, dropout=self.student_dropout, stochastic_depth=self.student_stochastic_depth
         )
         probs = self._teacher_probs(trainer)
         for round in range(1, self.rounds + 1):

@@ -61,7 +61,7 @@ RECIPES: dict[str, dict[str, dict[str, Any]]] = {
     "vat": {
         "paper": _MIYATO,
         "oliver": _OLIVER_VAT,
-        "imdb": _IMDB | {"xi": 0.1, "weight": 1.0, "ramp_up": 0.0},
+        "imdb": _IMDB | {"xi": 0.1, "weight": 1.0, "ramp_up": 0.0, "oriented": False},
     },
     "vat-entmin": {
         "paper": _MIYATO | {"entropy_weight": 1.0},
@@ -80,6 +80,7 @@ RECIPES: dict[str, dict[str, dict[str, Any]]] = {
     "uda": {
         "paper": _FIX
         | {"steps": 500_000, "ema": 0.9999, "temperature": 0.4, "threshold": 0.8, "tsa": "none"}
+        | {"align": False}
     },
     "fixmatch": {"paper": _FIX | {"threshold": 0.95, "align": False}},
     "flexmatch": {"paper": _FIX | {"threshold": 0.95, "align": False}},
@@ -92,6 +93,7 @@ RECIPES: dict[str, dict[str, dict[str, Any]]] = {
     "noisy-student": {
         "imagenet": _IMAGENET
         | {"rounds": 3, "threshold": 0.3, "student_dropout": 0.5, "student_stochastic_depth": 0.2}
+        | {"soft": True, "labeled_view": "strong"}
     },
 }
 RECIPES |= {name: RECIPES[name] | {"quick": _QUICK} for name in _QUICK_METHODS}

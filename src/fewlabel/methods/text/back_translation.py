@@ -13,12 +13,13 @@ from fewlabel.methods.trained.base import Regularizer
 from fewlabel.nn.networks.decoding import Decoding
 from fewlabel.nn.networks.seq2seq import Seq2Seq
 from fewlabel.nn.networks.trained import TrainedNetwork
-from fewlabel.nn.networks.transforms import TextTransform
+from fewlabel.nn.networks.transforms import WORD, TextTransform
 from fewlabel.nn.training import Trainer
 from fewlabel.nn.training.data import pool_batches
 
 _SENTENCE_END = re.compile(r"(?<=\w\w[.!?])\s+|(?<=\s[.!?])\s+|(?<=[\u3002\uff01\uff1f])|\n+")
 _MOST_SENTENCES, _MOST_TOKENS = 12, 96  # Later sentences are beyond what a network reads.
+_LENGTH_RATIO = 1.5  # A longer translation is a loop, which its whole batch would wait for.
 
 
 @dataclass
@@ -30,7 +31,8 @@ class BackTranslating(Regularizer):
     back_translator: str = setting("google/flan-t5-base", "the model that translates back")
     language: str = setting("English", "language of the texts, as the models name it")
     pivot: str = setting("German", "pivot language, as the models name it")
-    sampling_temperature: float = setting(0.8, "temperature of the translation back", 0, 5)
+    sampling_temperature: float = setting(0.7, "temperature of the translation back", 0, 5)
+    min_overlap: float = setting(0.4, "overlap with its sentence that a round trip needs", 0, 1)
 
     def check_network(self, trainer: Trainer) -> None:
         super().check_network(trainer)
@@ -57,28 +59,45 @@ class BackTranslating(Regularizer):
         reached = np.unique([batches[step] for step in range(steps)])
         columns = {name: np.array(texts, dtype=object) for name, texts in inputs.texts.items()}
         for texts in columns.values():
-            texts[reached] = self.round_trip(texts[reached].tolist(), trainer.seed)
+            texts[reached] = self.round_trip(texts[reached].tolist())
         return replace(inputs, texts={name: texts.tolist() for name, texts in columns.items()})
 
-    def round_trip(self, texts: list[str], seed: int) -> list[str]:
-        """Translate texts to the pivot and back, by sentence, as the models were trained."""
+    def round_trip(self, texts: list[str]) -> list[str]:
+        """Translate texts to the pivot and back, by sentence, as the models were trained.
+
+        A sentence stays as it is if its round trip has too little in common with it. Small
+        translators replace some with unrelated text, and agreeing with that unlearns the classes.
+        """
         split = [[s for s in _SENTENCE_END.split(t) if s.strip()][:_MOST_SENTENCES] for t in texts]
         sentences = [sentence for parts in split for sentence in parts]
-        there = _translate(self.translator, sentences, self.language, self.pivot, 0.0, 0)
+        # Translators learned from edited prose, and lose track more often without a capital.
+        capitalized = [sentence[0].upper() + sentence[1:] for sentence in sentences]
+        there = _translate(self.translator, capitalized, self.language, self.pivot, 0.0)
         back = _translate(
-            self.back_translator, there, self.pivot, self.language, self.sampling_temperature, seed
+            self.back_translator, there, self.pivot, self.language, self.sampling_temperature
         )
-        results = (new or old for new, old in zip(back, sentences, strict=True))
+        results = (
+            new if _overlap(new, old) >= self.min_overlap else old
+            for new, old in zip(back, sentences, strict=True)
+        )
         return [" ".join(islice(results, len(parts))) for parts in split]
 
 
+def _overlap(first: str, second: str) -> float:
+    """The Dice coefficient of two texts' character trigrams, whatever their case and marks."""
+    spaced = (f" {' '.join(WORD.findall(text.lower()))} " for text in (first, second))
+    a, b = ({text[start : start + 3] for start in range(len(text) - 2)} for text in spaced)
+    return 2 * len(a & b) / max(1, len(a) + len(b))
+
+
 def _translate(
-    model: str, texts: list[str], source: str, target: str, temperature: float, seed: int
+    model: str, texts: list[str], source: str, target: str, temperature: float
 ) -> list[str]:
     """T5 is told the languages in words, a multilingual model by codes, and others know them."""
     seq2seq = Seq2Seq.named(str(model))
     if hasattr(seq2seq.feed.tokenizer, "src_lang"):
         seq2seq = seq2seq.between(source, target, "language and pivot")
     prefix = f"translate {source} to {target}: " if seq2seq.is_t5 else ""
-    decoding = Decoding(_MOST_TOKENS, temperature=temperature, seed=seed)
+    # No seed enters, so that all fits share the cached translations.
+    decoding = Decoding(_MOST_TOKENS, temperature=temperature, length_ratio=_LENGTH_RATIO)
     return seq2seq.generate([prefix + text for text in texts], decoding, f"Into {target}").texts

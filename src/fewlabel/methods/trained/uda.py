@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from fewlabel.core.settings import setting
-from fewlabel.methods.text.back_translation import BackTranslating
-from fewlabel.methods.trained.losses import cross_entropy, divergence
+from fewlabel.methods.trained.alignment import Aligning
+from fewlabel.methods.trained.losses import cross_entropy, divergence, sharpened
 from fewlabel.nn.training import Step, Terms
 
 _ANNEALING: dict[str, Callable[[Tensor], Tensor | float]] = {
@@ -19,7 +19,7 @@ _ANNEALING: dict[str, Callable[[Tensor], Tensor | float]] = {
 
 
 @dataclass
-class UDA(BackTranslating):
+class UDA(Aligning):
     """Unsupervised data augmentation.
 
     A strong view's prediction is pulled toward the sharpened prediction for a weak view, if that is
@@ -55,8 +55,9 @@ class UDA(BackTranslating):
         )
         losses = cross_entropy(logits_labeled, step.labels)
         tsa_mask = (-losses.detach()).exp() <= self.ceiling(step.progress, step.data.classes)
-        mask = logits_weak.softmax(1).amax(1) > self.threshold  # before sharpening
-        divergences = divergence(logits_strong, (logits_weak / self.temperature).softmax(1))
+        probs = self.probs(step, logits_weak)
+        mask = probs.amax(1) > self.threshold  # before sharpening
+        divergences = divergence(logits_strong, sharpened(probs, self.temperature))
         return {
             "labeled": (losses * tsa_mask).sum() / tsa_mask.sum().clamp(min=1),
             "consistency": self.weighted(step) * step.masked_mean(divergences, mask),

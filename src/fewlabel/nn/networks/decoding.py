@@ -22,6 +22,8 @@ class Decoding:
         Seeds that sampling.
     is_final : bool
         Whether to run in full precision and compute a confidence.
+    length_ratio : float
+        If above 0, an output is cut at this many times its prompt's tokens.
     """
 
     most_tokens: int
@@ -29,3 +31,4 @@ class Decoding:
     temperature: float = 0.0
     seed: int = 0
     is_final: bool = False
+    length_ratio: float = 0.0

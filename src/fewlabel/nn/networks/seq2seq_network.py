@@ -116,16 +116,20 @@ class GenerationEngine:
             marks["forced_bos_token_id"] = code_of(self.network.languages[1])
         model.generation_config = GenerationConfig(**marks, bad_words_ids=own["bad_words_ids"])
         sources = self.network.tokens(text=batch)
+        limits = torch.full((len(batch), 1), decoding.most_tokens, device=self.device)
+        if decoding.length_ratio:
+            limits = limits.minimum(decoding.length_ratio * sources.attention_mask.sum(1, True))
         with quietly():
             written = model.generate(
                 input_ids=sources.input_ids,
                 attention_mask=sources.attention_mask,
-                max_new_tokens=decoding.most_tokens,
+                max_new_tokens=int(limits.max()),
                 num_beams=decoding.beams,
                 logits_processor=[self._sampler(batch)] if decoding.temperature else None,
             )[:, 1:]
         ends = written == tokenizer.eos_token_id
         is_past = ends.cumsum(1) - ends.long() > 0
+        is_past |= torch.arange(1, 1 + written.shape[1], device=self.device) > limits
         rows = np.full((len(batch), 1 + decoding.most_tokens), PADDING, dtype=np.float32)
         rows[:, 1 : 1 + written.shape[1]] = written.masked_fill(is_past, PADDING).cpu()
         rows[:, 0] = 0

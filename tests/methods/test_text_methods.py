@@ -12,6 +12,7 @@ from fewlabel.methods.catalog import all_methods
 from fewlabel.methods.text import back_translation, synthetic_pairs
 from fewlabel.methods.text.lmft import MaskedWords
 from fewlabel.nn.networks.build import build
+from fewlabel.nn.networks.decoding import Decoding
 from fewlabel.nn.networks.seq2seq import Generated, Seq2Seq
 from fewlabel.nn.training import loop
 from fewlabel.nn.training.trainer import Trainer
@@ -168,6 +169,11 @@ def test_every_round_of_strata_starts_from_the_base_and_labels_the_whole_pool(
     assert (len(first), len(set(second)), second[:5]) == (5, 10, first)
 
     starts.clear()
+    make("strata", steps=2, unlabeled_batch_size=5).train(trainer())
+    first, second = (set(starts[stage][1].pseudo_labels.rows) for stage in stages[-2:])
+    assert len(first) == len(second) == 10 < len(first | second)  # only what a student reaches
+
+    starts.clear()
     make("strata", steps=2, augment=False, inference_file=None, rounds=0).train(trainer())
     assert list(starts) == ["teacher"]
 
@@ -178,25 +184,30 @@ def test_the_baseline_of_strata_gets_the_real_pairs_too(make, tiny_text, starts)
     assert torch.equal(starts["supervised"][0], starts["teacher"][0])
 
 
-def test_the_judge_keeps_the_pairs_whose_relation_it_believes(tiny_text, monkeypatch):
+def test_the_judge_labels_the_pairs_that_it_is_sure_of(tiny_text, monkeypatch, tmp_path):
     monkeypatch.setattr(synthetic_pairs, "has_bfloat16", lambda device: False)
     folder = tiny_text("bert", "AutoModelForSequenceClassification")
-    judge, relations = synthetic_pairs.NLIFilter.named(str(folder)), np.arange(40) % 3
     peer = transformers.AutoModelForSequenceClassification.from_pretrained(folder).eval()
-    tokens = judge.transform.tokenizer(TEXTS, TEXTS[::-1], padding=True, return_tensors="pt")
-    chances = peer(**tokens).logits.softmax(1)[:, [1, 2, 0]].detach().numpy()[range(40), relations]
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    tokens = tokenizer(TEXTS, TEXTS[::-1], padding=True, return_tensors="pt")
+    peer.classifier.bias.data -= peer(**tokens).logits.detach().mean(0)  # Or one relation wins.
+    peer.save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    judge = synthetic_pairs.NLIFilter.named(str(tmp_path))
+    probs = peer(**tokens).logits.softmax(1)[:, [1, 2, 0]].detach().numpy()
+    chances, relations = probs.max(axis=1), probs.argmax(axis=1)
     threshold = np.sort(chances)[9:11].mean()
-    pairs, kept = judge.kept(Inputs.of_texts(TEXTS, TEXTS[::-1]), relations, threshold)
+    pairs, kept = judge.kept(Inputs.of_texts(TEXTS, TEXTS[::-1]), threshold)
     assert pairs.texts["text"] == np.array(TEXTS)[chances > threshold].tolist()
     assert kept.tolist() == relations[chances > threshold].tolist()
     with pytest.raises(FewLabelError, match="Lower threshold"):
-        judge.kept(pairs, kept, 1.0)
+        judge.kept(pairs, 1.0)
 
 
 def test_pairs_written_backward_are_swapped_back(tiny_writer, monkeypatch):
     monkeypatch.setattr(Seq2Seq, "generate", lambda _, prompts, *more: Generated(prompts, None))
     taught = Seq2Seq(Seq2Seq.named(str(tiny_writer())).feed, {"any": np.zeros(1)})
-    pairs, relations = synthetic_pairs.generate_pairs(taught, ["t"], samples=4, seed=0)
+    pairs, relations = synthetic_pairs.generate_pairs(taught, ["t"], samples=4)
     assert relations.tolist() == [0, 1, 2] * 2  # The repeats are gone.
     assert pairs.texts["text"][:3] == pairs.texts["text_pair"][3:] == ["t"] * 3
 
@@ -225,14 +236,14 @@ def test_the_strong_view_is_the_round_trip_sentence_by_sentence(
 ):
     calls = []
 
-    def translate(model, texts, source, target, temperature, seed):
+    def translate(model, texts, source, target, temperature):
         calls.append((model, target, temperature))
         return [f"q {text}" for text in texts]
 
     monkeypatch.setattr(back_translation, "_translate", translate)
     chosen = method(back_translate=True, translator="there", back_translator="back", pivot="French")
-    assert chosen.round_trip(["Hi all. Go on", ""], 0) == ["q q Hi all. q q Go on", ""]
-    assert calls == [("there", "French", 0.0), ("back", "English", 0.8)]
+    assert chosen.round_trip(["Hi all. go on", ""]) == ["q q Hi all. q q Go on", ""]
+    assert calls == [("there", "French", 0.0), ("back", "English", 0.7)]
 
     source = trainer()
     chosen.set_params(steps=2, unlabeled_batch_size=4, word_dropout=0.0)
@@ -242,6 +253,38 @@ def test_the_strong_view_is_the_round_trip_sentence_by_sentence(
     for learner.done in range(2):
         step = learner.next_step()
         assert torch.equal(step.strong_unlabeled().lengths, step.weak(step.unlabeled).lengths + 2)
+
+
+def test_a_round_trip_that_loses_its_sentence_is_not_used(monkeypatch):
+    written = ["The only way to bear this movie.", "They came in the first series.", ""]
+    monkeypatch.setattr(back_translation, "_translate", lambda *arguments: written)
+    text = "the only way to tolerate this film . norton is magnetic . a return to magic"
+    kept = "The only way to bear this movie. norton is magnetic . a return to magic"
+    assert methods.UDA().round_trip([text]) == [kept]
+
+
+def test_a_generated_text_is_cut_by_its_own_prompts_length(tiny_writer):
+    seq2seq, prompts = Seq2Seq.named(str(tiny_writer())), ["a b", "a b c d w x y z"]
+    whole = seq2seq.generate(prompts, Decoding(30, temperature=1.0)).texts
+    cut = seq2seq.generate(prompts, Decoding(30, temperature=1.0, length_ratio=1)).texts
+    assert all(map(str.startswith, whole, cut))
+    assert 0 < len(cut[0]) < len(cut[1]) < len(whole[1])
+
+
+@pytest.mark.parametrize("method", [methods.UDA, methods.FixMatch])
+def test_a_pretrained_network_that_tips_to_one_class_is_aligned(method, trainer):
+    chosen, tipped = method(), torch.tensor([[3.0, 0.0], [1.0, 0.0]])
+    state = trainer().initial_state(chosen, "")
+    for _ in range(10):
+        probs = state.objective.probs(state.next_step(), tipped)
+    assert probs.argmax(1).tolist() == [0, 1]
+    assert method(align=False).probs(state.next_step(), tipped).argmax(1).tolist() == [0, 0]
+
+
+def test_strata_writes_the_same_pairs_for_any_seed(make, trainer):
+    method, other = make("strata", generator_steps=0), trainer()
+    other.seed = 1
+    assert method.generated_pairs(trainer())[0].texts == method.generated_pairs(other)[0].texts
 
 
 def test_back_translation_runs_with_real_models(tiny_writer):

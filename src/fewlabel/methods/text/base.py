@@ -12,6 +12,7 @@ from fewlabel.core.settings import setting
 from fewlabel.data import Inputs
 from fewlabel.data.io.side_files import RELATIONS, read_inference
 from fewlabel.encoders.pretrained.cache import Weights
+from fewlabel.encoders.pretrained.files import read_settings, transformer_folder
 from fewlabel.methods.trained.losses import cross_entropy
 from fewlabel.methods.trained.supervised import Supervised
 from fewlabel.nn.networks.spec import Preference
@@ -19,6 +20,7 @@ from fewlabel.nn.networks.transforms import TokenTransform
 from fewlabel.nn.training import Step, Terms, Trainer
 
 STAGE_BATCH = 32
+_BASE_WIDTH = 768
 
 
 @dataclass
@@ -78,6 +80,10 @@ class NLIMethod(TextMethod):
             return start or {}
         steps = min(self.pretrain_steps, 1 + 3 * len(pairs[1]) // STAGE_BATCH)
         stage = Supervised(**self.stage_settings(steps))
+        # At BERT-base's rate, a narrow model is slow to start comparing the two texts.
+        folder = transformer_folder(self.transform(trainer).model.checked_folder())
+        width = read_settings(folder / "config.json").get("hidden_size", _BASE_WIDTH)
+        stage.learning_rate *= min(_BASE_WIDTH / width, 2)
         return trainer.with_rows(*pairs, len(RELATIONS)).pretrain(stage, name, weights=start)
 
 

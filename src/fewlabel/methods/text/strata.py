@@ -1,6 +1,7 @@
 """STraTA (Vu et al., 2021): a base model from made-up inference pairs, then broad self-training."""
 
 from dataclasses import dataclass
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
@@ -46,8 +47,8 @@ class STraTA(NLIMethod, TextStudent):
     generator_steps: int = setting(300, "the generator's steps on inference_file, if any")
     sources: int = setting(1000, "texts that pairs are generated for", 1)
     samples: int = setting(2, "pairs generated for each text and relation", 1, 1000)
-    inference_model: str = setting(INFERENCE_MODEL, "the NLI model that filters the pairs")
-    threshold: float = setting(0.8, "NLI confidence that keeps a pair; 0 keeps all", 0, 1)
+    inference_model: str = setting(INFERENCE_MODEL, "the NLI model that labels the pairs")
+    threshold: float = setting(0.8, "NLI confidence that keeps a pair; 0 for no model", 0, 1)
     rounds: int = setting(5, "rounds of self-training; 0 for none", 0, 100)
     top_k: Any = setting(None, "most pseudo-labeled rows to add per round", 1, kind=int)
 
@@ -75,13 +76,13 @@ class STraTA(NLIMethod, TextStudent):
         seq2seq = Seq2Seq.named(str(self.generator))
         if self.generator_steps and (real := self.real_pairs()):
             seq2seq = fine_tuned(seq2seq, *real, self.generator_steps, trainer)
-        # By content, so that the cache still serves once more rows are labeled.
-        texts = sorted({text for column in trainer.inputs.texts.values() for text in column} - {""})
-        chosen = np.random.default_rng(trainer.seed).permutation(len(texts))[: self.sources]
-        pairs = generate_pairs(seq2seq, [texts[i] for i in chosen], self.samples, trainer.seed)
+        texts = {text for column in trainer.inputs.texts.values() for text in column} - {""}
+        # Sampled by content, so that the cache still serves other seeds, labels and added rows.
+        chosen = sorted(texts, key=lambda text: sha256(text.encode(errors="replace")).digest())
+        pairs, intended = generate_pairs(seq2seq, chosen[: self.sources], self.samples)
         if self.threshold:
-            return NLIFilter.named(str(self.inference_model)).kept(*pairs, self.threshold)
-        return pairs
+            return NLIFilter.named(str(self.inference_model)).kept(pairs, self.threshold)
+        return pairs, intended
 
     def base_weights(self, trainer: Trainer) -> Weights:
         """Return the weights after pretraining on the generated and then the real NLI pairs."""
@@ -92,10 +93,15 @@ class STraTA(NLIMethod, TextStudent):
         base = self.base_weights(trainer)
         network = trainer.train(self, "teacher", weights=base)
         pool, pseudo_labels = np.arange(len(trainer.labels), len(trainer.inputs)), None
+        filled = trainer.filled(self)
+        reach = filled.steps * filled.unlabeled_batch_size
         for round in range(1, 1 + (self.rounds if len(pool) else 0)):
-            # A student may not get through a large pool, so each takes it in another order.
+            # A student may not get through a large pool, so each gets another sample of it.
             pool = np.random.default_rng([trainer.seed, round]).permutation(pool)
-            pseudo_labels = self.select(trainer.predict_proba(network), pool, pseudo_labels)
+            rows = pool[: None if self.top_k else reach]
+            probs = np.zeros((len(trainer.inputs), trainer.classes))
+            probs[rows] = trainer.predict_proba(network, rows)
+            pseudo_labels = self.select(probs, rows, pseudo_labels)
             # Never from the teacher's weights, which would pass its errors on.
             name = f"student {round}"
             network = trainer.train(self, name, weights=base, pseudo_labels=pseudo_labels)

@@ -58,9 +58,7 @@ def fine_tuned(
     return replace(seq2seq, weights=weights)
 
 
-def generate_pairs(
-    seq2seq: Seq2Seq, texts: list[str], samples: int, seed: int
-) -> tuple[Inputs, np.ndarray]:
+def generate_pairs(seq2seq: Seq2Seq, texts: list[str], samples: int) -> tuple[Inputs, np.ndarray]:
     """Return distinct pairs and their intended relations, from `samples` tries at each.
 
     A fine-tuned generator writes premises as well as hypotheses.
@@ -73,7 +71,7 @@ def generate_pairs(
     found: dict[tuple[str, str], int] = {}
     for sample in range(samples):
         backward = bool(seq2seq.weights) and sample % 2 == 1
-        decoding = Decoding(_MOST_TOKENS, temperature=_TEMPERATURE, seed=seed * samples + sample)
+        decoding = Decoding(_MOST_TOKENS, temperature=_TEMPERATURE, seed=sample)
         prompts = [_PROMPTS[relation][backward] + text for text, relation in asked]
         title = f"Writing pairs, {sample + 1} of {samples}"
         written = seq2seq.generate(prompts, decoding, title).texts
@@ -87,7 +85,7 @@ def generate_pairs(
 
 @dataclass
 class NLIFilter:
-    """Filters generated pairs with an NLI model.
+    """Labels and filters generated pairs with an NLI model.
 
     It has the interface of a text encoder, whose vectors are the probabilities of RELATIONS, in
     order to share the encoders' cache.
@@ -109,21 +107,23 @@ class NLIFilter:
             )
         return cls(TokenTransform(model), list(outputs.values()))
 
-    def kept(
-        self, pairs: Inputs, relations: np.ndarray, threshold: float
-    ) -> tuple[Inputs, np.ndarray]:
-        """Return the pairs whose intended relation the model confirms at `threshold`."""
+    def kept(self, pairs: Inputs, threshold: float) -> tuple[Inputs, np.ndarray]:
+        """Return the pairs in which the model finds a relation at `threshold`, and those relations.
+
+        The paper keeps a pair only for the relation that was asked for. A small generator mostly
+        writes another, so that would discard most pairs, and nearly all entailments.
+        """
         model, rows = self.transform.model, list(zip(*pairs.texts.values(), strict=True))
         keys = [key.tobytes() for key in row_fingerprints(pairs)]
         identity = ("judge", model.revision, model.size)
         with model.explained(model.name):
             chances = encode_rows(self, identity, rows, keys, ("a", "a"), "Judging pairs")
-        kept = np.flatnonzero(chances[np.arange(len(rows)), relations] > threshold)
+        kept, relations = np.flatnonzero(chances.max(axis=1) > threshold), chances.argmax(axis=1)
         counts = np.bincount(relations[kept], minlength=len(RELATIONS))
         if np.count_nonzero(counts) < 2:
             raise FewLabelError(
-                f"The inference model kept {len(kept)} of {len(rows):,} written pairs, too few to "
-                "learn from. Lower threshold, raise samples, or set another generator."
+                f"The inference model kept {len(kept)} of {len(rows):,} written pairs, of fewer "
+                "than two relations. Lower threshold, raise samples, or set another generator."
             )
         each = ", ".join(f"{n:,} {name}" for n, name in zip(counts, RELATIONS, strict=True))
         progress.notice(f"Kept {len(kept):,} of {len(rows):,} written pairs: {each}.")

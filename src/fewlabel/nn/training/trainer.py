@@ -105,9 +105,11 @@ class Trainer:
             self._rows[spec.feed] = spec.feed.read(self.inputs).rows
         return self._rows[spec.feed]
 
-    def predict_proba(self, network: TrainedNetwork) -> np.ndarray:
-        """Return a trained network's probabilities for all rows, without augmentation."""
-        return np.exp(network.outputs(self.rows(network.blueprint))[1])
+    def predict_proba(
+        self, network: TrainedNetwork, rows: np.ndarray | slice = np.s_[:]
+    ) -> np.ndarray:
+        """Return a network's probabilities for all rows or for `rows`, without augmentation."""
+        return np.exp(network.outputs(self.rows(network.blueprint)[rows])[1])
 
     def filled(self, objective: AnObjective, network: Any = None) -> AnObjective:
         """Return a copy of the objective in which settings left at None have their defaults."""

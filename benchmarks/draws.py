@@ -25,20 +25,29 @@ class Draw:
     truth: np.ndarray  # of the pool
 
 
-def draw(folder: Path, scheme: str, seed: int, tuning: bool = False, mess: str = "") -> Draw:
+def draw(
+    folder: Path,
+    scheme: str,
+    seed: int,
+    tuning: bool = False,
+    mess: str = "",
+    rows: tuple[int, int] | None = None,
+) -> Draw:
     """With `tuning`, other training rows stand in for the test set, which is never opened.
 
     The mess `skew` thins pool and test until the largest class is 20 times the smallest. With
     `foreign`, every second class stays in the pool, but is neither labeled nor tested.
+    `rows` are the most rows of pool and test, if not the usual ones.
     """
     pool = pd.read_parquet(folder / "train.parquet")
     kind = "text" if {"text", "premise"} & set(pool) else "image" if "image" in pool else "table"
-    pool = _sample(pool, _MOST_ROWS[kind][0] + _TUNING_ROWS * tuning)
+    most_pool, most_test = rows or _MOST_ROWS[kind]
+    pool = _sample(pool, most_pool + _TUNING_ROWS * tuning)
     if tuning:
-        cut = min(_MOST_ROWS[kind][0], int(len(pool) * (1 - _TUNING_SHARE)))
-        pool, test = pool[:cut], pool[cut:]
+        cut = min(most_pool, int(len(pool) * (1 - _TUNING_SHARE)))
+        pool, test = pool[:cut], pool[cut:][: most_test if rows else None]
     else:
-        test = _sample(pd.read_parquet(folder / "test.parquet"), _MOST_ROWS[kind][1])
+        test = _sample(pd.read_parquet(folder / "test.parquet"), most_test)
 
     count, _, how = scheme.partition("-")
     classes = np.unique(pool["label"].to_numpy(str))[:: 2 if mess == "foreign" else 1]

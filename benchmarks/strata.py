@@ -1,7 +1,7 @@
-"""STraTA, its parts and its baselines on one base model, and UDA with back-translation.
+"""STraTA, its parts and its baselines on one base model, on sst2 with 8 labels a class.
 
-DATA holds sst2, sick, snli and the other text sets, each with train.parquet and test.parquet.
-flan-t5 was trained on SST-2 and SNLI; here it only writes and translates, and labels nothing.
+DATA holds sst2, snli and the other text sets, each with train.parquet and test.parquet.
+flan-t5 was trained on SST-2 and SNLI; here it only writes, and labels nothing.
 """
 
 import argparse
@@ -30,28 +30,23 @@ STRATA = (
     f"strata {INFERENCE} generator=google/flan-t5-small generator_steps=150 sources=400 rounds=3"
 )
 SELF_TRAINING = "strata augment=false rounds=3"
-# The set, its labels a class, and the method with its settings.
 VARIANTS = {
-    "fine-tuning": ("sst2", 8, "transfer"),
-    "lmft": ("sst2", 8, "lmft pretrain_steps=150"),
-    "itft": ("sst2", 8, f"itft {INFERENCE}"),
-    "prompt": ("sst2", 8, "prompt words=terrible,great"),
-    "entailment": ("sst2", 8, f"entailment {INFERENCE}"),
-    "sentaugment": ("sst2", 8, "sentaugment corpus={corpus}"),
-    "task-augmentation": ("sst2", 8, f"{STRATA} rounds=0"),
-    "self-training": ("sst2", 8, SELF_TRAINING),
-    "self-training-top-k": ("sst2", 8, f"{SELF_TRAINING} top_k=32"),
-    "strata": ("sst2", 8, STRATA),
-    "pairs-fine-tuning": ("sick", 8, "transfer"),
-    "pairs-strata": ("sick", 8, f"{STRATA} sources=200 rounds=1"),
-    "uda-twin": ("sst2", 10, "supervised"),
-    "uda": ("sst2", 10, "uda back_translate=true back_translator=google/flan-t5-small"),
+    "fine-tuning": "transfer",
+    "lmft": "lmft pretrain_steps=150",
+    "itft": f"itft {INFERENCE}",
+    "prompt": "prompt words=terrible,great",
+    "entailment": f"entailment {INFERENCE}",
+    "sentaugment": "sentaugment corpus={corpus}",
+    "task-augmentation": f"{STRATA} rounds=0",
+    "self-training": SELF_TRAINING,
+    "self-training-top-k": f"{SELF_TRAINING} top_k=32",
+    "strata": STRATA,
 }
 
 
 def measure(args: argparse.Namespace, variant: str, seed: int) -> dict:
-    name, per_class, command = VARIANTS[variant]
-    task = draw(args.data / name, f"{per_class}-a-class", seed, args.tuning)
+    command = VARIANTS[variant]
+    task = draw(args.data / "sst2", "8-a-class", seed, args.tuning)
     pool = task.pool.sort_values("label", na_position="last", kind="stable")[:POOL]
     dataset = dataset_from_python(pool.drop(columns="label"), pool["label"])
     labels, classes = dataset.labels[dataset.labeled], dataset.classes

@@ -25,13 +25,11 @@ EVERY_METHOD = [
     *(n for n, m in all_methods().items() if issubclass(m, TrainedMethod) and m.prefers == "usual"),
     "uda strength=0",
 ]
-QUIET = "noisy-student augment=false student_dropout=0 student_stochastic_depth=0"
 # The set, its labels a class, the network and the variants.
 STUDIES = {
     "pendigits": ("pendigits", 5, "mlp", [v for v in EVERY_METHOD if v != "s4l"]),
     "fashion": ("fashion_mnist", 10, "convnet-small", EVERY_METHOD),
     "lstm": ("dbpedia14", 10, "lstm", ["supervised", "adversarial", "vat"]),
-    "noisy": ("fashion_mnist", 100, "convnet-small", ["supervised", "noisy-student", QUIET]),
 }
 
 

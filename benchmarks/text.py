@@ -1,7 +1,8 @@
 """`auto` with its defaults on four text sets, with and without class names, beside SetFit.
 
 DATA holds a folder for each set, with train.parquet and test.parquet. The variant setfit needs
-`pip install setfit`. A rerun skips the fits that are in the results file.
+`pip install setfit`. Seconds are CPU time, and include encoding only with --cold. A rerun skips the
+fits that are in the results file.
 """
 
 import argparse
@@ -29,6 +30,9 @@ VARIANTS = {
     "no-names": (5, "full", "unused", (0,)),
     "no-labels": (0, "full", "true", (0,)),
     "one-label": (1, "full", "true", (0, 1, 2)),
+    "fast": (5, "fast", "true", (0, 1, 2)),
+    "fine-tuning": (5, "full", "true", (0, 1, 2)),
+    "entailment": (5, "fast", "true", (0,)),
     "fast-no-names": (5, "fast", "unused", (0,)),
     "fast-shuffled": (5, "fast", "shuffled", (0,)),
 }
@@ -44,15 +48,18 @@ def measure(args: argparse.Namespace, variant: str, name: str, seed: int) -> dic
     order = np.random.default_rng(seed).permutation(classes)
     renamed = dict(zip(order, np.roll(order, int(names == "shuffled")), strict=True))
     labels, truth = (part["label"].map(renamed) for part in (task.pool, task.test))
+    method = Auto(names=names != "unused", tune_below=0.97 if variant == "fine-tuning" else 0.0)
+    teacher = "facebook/bart-large-mnli" if variant == "entailment" else None
     fitted = FewLabelClassifier(
-        Auto(names=names != "unused"), effort=effort, classes=classes, random_state=seed
+        method, effort=effort, classes=classes, teacher=teacher, random_state=seed
     )
-    with tempfile.TemporaryDirectory() as empty:
-        is_timed = (variant, seed) == ("auto", 0)
-        with mock.patch.dict(os.environ, {"FEWLABEL_CACHE": empty} if is_timed else {}):
-            start = time.perf_counter()
-            fitted.fit(task.pool["text"], labels)
-            seconds = time.perf_counter() - start
+    with (
+        tempfile.TemporaryDirectory() as empty,
+        mock.patch.dict(os.environ, {"FEWLABEL_CACHE": empty} if args.cold else {}),
+    ):
+        start = time.process_time()
+        fitted.fit(task.pool["text"], labels)
+        seconds = time.process_time() - start
     model = fitted.model_
     test = inputs_from_python(task.test["text"], model.schema)
     own, baseline = (np.mean(m.named(m.predict(test)) == truth) for m in (model, model.baseline))
@@ -61,13 +68,13 @@ def measure(args: argparse.Namespace, variant: str, name: str, seed: int) -> dic
         "accuracy": 100 * own,
         "labels-only": 100 * baseline,
         "seconds": seconds,
-        "tuned": len(model.encoders) > 1,
+        "encoders": len(model.encoders),
         "interval holds": interval and bool(interval[0] <= own <= interval[1]),
     }
 
 
 def setfit(task: Draw, seed: int) -> dict:
-    """With our encoder and length, and in bfloat16 where we use it too."""
+    """With our small encoder and length, and in bfloat16 where we use it too."""
     import torch
     from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments
@@ -75,7 +82,7 @@ def setfit(task: Draw, seed: int) -> dict:
     from fewlabel.encoders.pretrained.device import has_bfloat16
 
     name, size = ENGLISH_TEXT_MODEL.split(":")
-    start, labeled = time.perf_counter(), task.pool.dropna()
+    start, labeled = time.process_time(), task.pool.dropna()
     model = SetFitModel.from_pretrained(name)
     model.model_body.max_seq_length = int(size)
     tower = model.model_body[0].auto_model
@@ -84,9 +91,9 @@ def setfit(task: Draw, seed: int) -> dict:
         settings = TrainingArguments(folder, num_iterations=20, seed=seed, save_strategy="no")
         rows = Dataset.from_dict({column: labeled[column].tolist() for column in ("text", "label")})
         Trainer(model, settings, rows).train()
-    trained = time.perf_counter() - start
+    trained = time.process_time() - start
     model.predict(task.pool["text"].tolist())  # A fit of ours labels the pool too.
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     right = np.asarray(model.predict(task.test["text"].tolist())) == task.test["label"]
     return {"accuracy": 100 * right.mean(), "seconds": seconds, "training seconds": trained}
 
@@ -98,6 +105,7 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+", default=SETS[:4])
     parser.add_argument("--seeds", nargs="+", type=int, help="default: those of each variant")
     parser.add_argument("--tuning", action="store_true", help="score on part of the training set")
+    parser.add_argument("--cold", action="store_true", help="fit with an empty cache")
     parser.add_argument("--jobs", type=int, default=-1)
     args = parser.parse_args()
 
@@ -107,7 +115,7 @@ def main() -> None:
         for seed in args.seeds or VARIANTS[variant][3]
         for name in args.sets
     ]
-    results = FOLDER / f"text{'-tuning' * args.tuning}.jsonl"
+    results = FOLDER / f"text{'-tuning' * args.tuning}{'-cold' * args.cold}.jsonl"
     fits = measured(partial(measure, args), wanted, results, args.jobs).drop(columns="key")
     first = fits[(fits["variant"] == "auto") & (fits["seed"] == 0)].assign(variant="auto, seed 0")
     fits = pd.concat([fits, first])

@@ -71,7 +71,7 @@ class FewLabelClassifier(BaseClassifier):
         A Hugging Face model by name or folder, "tfidf", "pixels" or "embeddings".
         None picks one to suit the input.
     effort : "fast" or "full"
-        "fast" keeps to frozen features. "full" also fine-tunes a text encoder where they are weak.
+        "fast" uses small default encoders. "full" uses larger ones, which take longer.
     classes : list, dict or None
         Names of classes, or a description for each name. With texts, pictures or a teacher, these
         need no labels.

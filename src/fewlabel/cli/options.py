@@ -93,7 +93,7 @@ Network = Annotated[
     ),
 ]
 Effort = Annotated[
-    str, Option(metavar="fast|full", help="fast keeps to frozen features; full may fine-tune.")
+    str, Option(metavar="fast|full", help="fast uses small encoders; full, larger ones.")
 ]
 GuessColumns = Annotated[
     list[str] | None,

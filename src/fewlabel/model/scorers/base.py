@@ -43,7 +43,10 @@ class KernelScorer:
     weights: np.ndarray
 
     def scores(self, rows: FeatureCache) -> np.ndarray:
-        # Bypasses the `FeatureCache`: each fold has a kernel of its own, and they are large.
+        return rows.through(self).copy()
+
+    def apply(self, rows: FeatureCache) -> np.ndarray:
+        """The scores are cached, since several methods build on them. The kernel is too large."""
         return self.kernel.weighted_sums(rows.vectors, self.weights)
 
 

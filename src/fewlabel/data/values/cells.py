@@ -49,7 +49,10 @@ def as_text(cells: pd.Series) -> pd.Series:
     """The cells as a CSV file would hold them, with "" for a gap."""
     if holds_text(cells):
         return cells.astype(TEXT).fillna("")
-    return pd.Series([cell_text(value) for value in python_values(cells)], dtype=TEXT)
+    if isinstance(cells.dtype, pd.ArrowDtype) and cells.dtype.kind in "iu":
+        return pd.Series(pd.array(pa.array(cells.array).cast(pa.large_string()), TEXT)).fillna("")
+    texts = ["" if value is None else cell_text(value) for value in python_values(cells)]
+    return pd.Series(texts, dtype=TEXT)
 
 
 def cell_text(value: Any) -> str:

@@ -19,7 +19,7 @@ from fewlabel.model.scorers.neighbors import nearest
 
 _FOR_THE_POOL = 0.7  # of the spare time
 _TIMED_ROWS, _FEWEST_ROWS, _SMALLEST_POOL = 240, 500, 500
-_COMPARING = 2.4e-9  # seconds to compare two rows, on the core that `Workload` counts in
+_COMPARING = 4.0e-9  # seconds to compare two rows, on the core that `Workload` counts in
 _WORTH_TIMING = 5.0  # seconds on that core
 
 
@@ -51,11 +51,13 @@ class CostModel:
             return self
         encoding, threads = encoding_seconds(encoders, inputs, _TIMED_ROWS), worker_count()
         points = np.random.default_rng(0).standard_normal((8000, 128), np.float32)
+        times = []
         with workers() as executor:
-            for _ in range(2):  # The first round warms up.
+            for _ in range(3):
                 begun = time.monotonic()
                 list(executor.map(partial(nearest, points, count=16), [points[:1024]] * threads))
-        pace = (time.monotonic() - begun) / (1024 * len(points) * _COMPARING)
+                times.append(time.monotonic() - begun)
+        pace = float(np.median(times)) / (1024 * len(points) * _COMPARING)
         return replace(self, encoding=encoding, pace=pace, threads=threads)
 
     def seconds(self, pool: int) -> float:

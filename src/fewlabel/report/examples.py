@@ -26,13 +26,12 @@ def example_facts(inputs: Inputs, predictions: Predictions) -> list[Facts]:
     classes = predictions.main_classes()
     most = 3 if inputs.images is None else 5
     each = int(np.clip(EXAMPLE_BUDGET // max(len(classes), 1), 1, most))
-    groups, probabilities = [], predictions.probabilities
+    groups = []
     for index in classes:
         rows = predictions.pool[predictions.chosen[predictions.pool, index]]
         if len(rows) == 0:
             continue
-        column = by_rows(lambda some, at=index: probabilities[some, at].copy(), probabilities.shape)
-        of_class = replace(predictions, confidence=column)
+        of_class = replace(predictions, confidence=_column(predictions.probabilities, index))
         rows = rows[np.argsort(-of_class.confidence[rows], kind="stable")]
         upper, lower = np.array_split(rows, 2)
         groups.append(
@@ -43,6 +42,10 @@ def example_facts(inputs: Inputs, predictions: Predictions) -> list[Facts]:
             }
         )
     return groups
+
+
+def _column(matrix: np.ndarray, index: int) -> np.ndarray:
+    return by_rows(lambda some: matrix[some, index].copy(), matrix.shape)
 
 
 def first_distinct(

@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from fewlabel.core.processes import interface_toward
+
 SCRIPT = Path(__file__).with_name("in_processes.py")
 
 
@@ -62,6 +64,10 @@ def test_frozen_features_give_the_same_files(runs):
     for name in ("run/predictions.csv", "new.csv"):
         one, two = ((folder / name).read_text() for folder in runs[0])
         assert one == two
+
+
+def test_the_interface_toward_the_first_machine_is_found():
+    assert interface_toward("127.0.0.1") in ("lo", "lo0")
 
 
 def test_processes_with_other_rows_are_refused(runs):

@@ -4,8 +4,9 @@ Within `together`, every process must make the same calls in the same order.
 """
 
 import os
+import socket
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -44,14 +45,46 @@ def rank() -> int:
     return int(os.environ["RANK"]) if count() > 1 else 0
 
 
-def together() -> AbstractContextManager[None]:
+@contextmanager
+def together() -> Iterator[None]:
     """A context within which all launched processes share the work."""
-    if launched() > 1:
-        import torch
-        from accelerate import PartialState
+    if launched() == 1:
+        yield
+        return
+    import torch
+    from accelerate import PartialState
 
+    # Gloo would listen at the host name's address, which on Debian and Ubuntu is a loopback one.
+    if launched() > on_this_machine() and (name := interface_toward(os.environ["MASTER_ADDR"])):
+        os.environ.setdefault("GLOO_SOCKET_IFNAME", name)
+    try:
         PartialState(cpu=not torch.cuda.is_available(), timeout=_LONGEST_WAIT)
-    return _among(launched())
+        with _among(launched()):
+            yield
+    except RuntimeError as error:
+        # Gloo's errors have no class of their own.
+        if not (isinstance(error, torch.distributed.DistError) or "gloo" in str(error)):
+            raise
+        raise FewLabelError(
+            "Another process has stopped or cannot be reached. Its output may say why. Run the "
+            "same command again on every machine, with --resume for a method that trains a "
+            f"network. torch says: {str(error).splitlines()[0]}"
+        ) from error
+
+
+def interface_toward(host: str) -> str | None:
+    """The network interface through which this machine reaches a host, if that can be told."""
+    import psutil
+
+    try:
+        family, kind, _, _, address = socket.getaddrinfo(host, 1, type=socket.SOCK_DGRAM)[0]
+        with socket.socket(family, kind) as probe:
+            probe.connect(address)  # This only picks a route, and sends nothing.
+            own = probe.getsockname()[0]
+    except OSError:
+        return None
+    interfaces = psutil.net_if_addrs().items()
+    return next((name for name, found in interfaces if own in (a.address for a in found)), None)
 
 
 @contextmanager

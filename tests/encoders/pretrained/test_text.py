@@ -110,7 +110,7 @@ def test_a_vector_is_the_same_in_any_batch(tiny_text, texts, monkeypatch, least_
     plain = text_model(str(tiny_text()))
     for model in (plain, plain.with_mixed_pooling()):
         together = model.encode(texts)
-        with serving({}):  # without the cache, and on several threads
+        with serving({}):  # without the cache
             np.testing.assert_array_equal(together, [model.encode([row])[0] for row in texts])
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from fewlabel.encoders.pretrained.cache import cache_path, read_checked, write_checked
-from fewlabel.encoders.pretrained.engine import is_serving, usable_cpus
+from fewlabel.encoders.pretrained.engine import usable_cpus
 
 Forward = Callable[..., np.ndarray]  # takes the input, and any others by name
 
@@ -19,7 +19,6 @@ Forward = Callable[..., np.ndarray]  # takes the input, and any others by name
 LEAST_COSINE = 0.98
 # More tokens than this in a batch no longer fit the CPU's cache.
 TOKENS_PER_BATCH = 512
-_MOST_THREADS_A_BATCH = 4
 
 
 class ConvertedModel:
@@ -29,8 +28,6 @@ class ConvertedModel:
         self._identity = identity
         self._lock = threading.Lock()
         self._forward: Forward | None = None
-        # One batch a thread scales best, but a server mostly has just one small batch.
-        self._threads = min(usable_cpus(), _MOST_THREADS_A_BATCH) if is_serving() else 1
 
     def build(self, int8: bool) -> bytes:
         """The serialized ONNX graph, in int8 or float32."""
@@ -42,7 +39,7 @@ class ConvertedModel:
 
     @property
     def workers(self) -> int:
-        return 1 + usable_cpus() - self._threads  # Workers share the helping threads.
+        return usable_cpus()
 
     @cached_property
     def precision(self) -> str:
@@ -51,7 +48,7 @@ class ConvertedModel:
             return recorded.decode()
         exact = self.probe(_start(self.build(int8=False)))
         graph = self.build(int8=True)
-        forward = _start(graph, self._threads)
+        forward = _start(graph)
         precision = "int8" if agreement(exact, self.probe(forward)) >= LEAST_COSINE else "float32"
         if precision == "int8":
             write_checked(self._path(".int8"), graph)
@@ -67,14 +64,13 @@ class ConvertedModel:
 
     def start_uncached(self, precision: str) -> None:
         """Build the graph without caching it, for weights that only one fit uses."""
-        self.precision = precision
-        self._forward = _start(self.build(int8=precision == "int8"), self._threads)
+        self.precision, self._forward = precision, _start(self.build(int8=precision == "int8"))
 
     def _load(self) -> Forward:
         path = self._path(f".{self.precision}")
         if (graph := read_checked(path)) is None:
             write_checked(path, graph := self.build(int8=self.precision == "int8"))
-        return _start(graph, self._threads)
+        return _start(graph)
 
     def _path(self, suffix: str) -> Path:
         # int8 can saturate on one CPU and not on another, and machines may share a cache.
@@ -91,7 +87,7 @@ def agreement(exact: np.ndarray, rounded: np.ndarray) -> float:
     return float(np.mean((exact * rounded).sum(axis=1) / np.maximum(lengths, 1e-30)))
 
 
-def _start(graph: bytes, threads: int = 1) -> Forward:
+def _start(graph: bytes) -> Forward:
     # By default the runtime reports its use to its maker. The variable counts only before the
     # first import, and the call covers a program that imported it earlier.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -99,8 +95,8 @@ def _start(graph: bytes, threads: int = 1) -> Forward:
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.add_session_config_entry("session.force_spinning_stop", "1")  # between batches
+    # One batch a thread scales better than threads within a batch, and always sums in one order.
+    options.intra_op_num_threads = 1
     # The runtime's further fusions are slower on these graphs.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.enable_mem_pattern = False  # It keeps a plan for each shape of batch.

@@ -1,11 +1,11 @@
 """Runs rows through an engine: each distinct row once, on all CPUs, cached as it goes."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from fewlabel.core import processes
 from fewlabel.core.progress import bar
 from fewlabel.encoders.pretrained.cache import NoCache, VectorCache
 from fewlabel.encoders.pretrained.device import on_own_gpu
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 # Enough rows for each batch to have few lengths, yet few enough to hold tokenized.
 _ROWS_PER_CHUNK = 8192
@@ -47,17 +50,12 @@ def serving(engines: dict[Any, Any]) -> Iterator[None]:
         _served.reset(token)
 
 
-def is_serving() -> bool:
-    """Whether this runs within `serving`."""
-    return _served.get() is not None
-
-
-def engine_of(model: Any, load: Any) -> Any:
+def engine_of(model: T, load: Callable[[T], R]) -> R:
     """Return `load(model)`, whose `lru_cache` keeps only a few. A server keeps its own engines."""
     if (engines := _served.get()) is None:
         return load(model)
     if model not in engines:
-        engines[model] = load.__wrapped__(model)
+        engines[model] = load(model)
     return engines[model]
 
 
@@ -88,7 +86,7 @@ def encode_rows(
     first: dict[bytes, int] = {}
     sources = np.array([first.setdefault(key, row) for row, key in enumerate(keys)], dtype=np.intp)
     vectors = None
-    store = NoCache() if is_serving() else VectorCache((identity, engine.precision))
+    store = VectorCache((identity, engine.precision)) if _served.get() is None else NoCache()
     with closing(_cached_then_fresh(engine, store, rows, first, title)) as results:
         for row, vector in results:
             if vectors is None:

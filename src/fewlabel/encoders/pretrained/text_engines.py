@@ -18,6 +18,7 @@ from fewlabel.encoders.pretrained.recipe import MIXED, OWN_MODULES, Mixture, Rec
 from fewlabel.encoders.pretrained.weights import Weights
 
 _GRAPH_VERSION = 4  # Raise this when a converted graph of the cache would no longer fit.
+_FEWEST_TOKENS = 128  # in a batch that is split off: fewer would mostly wait for the weights
 _PROBES = [
     "Thanks!",
     "My card has not arrived yet. Can you tell me where it is?",
@@ -83,10 +84,12 @@ class OnnxText(ConvertedModel):
                 tokens[position] = self._truncated(text)
             # A tokenizer that adds no special tokens leaves an empty text with none at all.
             tokens[position] = tokens[position] or [0]
+        share = sum(map(len, tokens.values())) / self.workers  # so that few texts fill all CPUs too
+        enough = max(share, _FEWEST_TOKENS)
         some: list[int] = []
         total = 0
         for position in sorted(tokens, key=lambda position: -len(tokens[position])):
-            if some and total + len(tokens[position]) > TOKENS_PER_BATCH:
+            if some and (total >= enough or total + len(tokens[position]) > TOKENS_PER_BATCH):
                 yield some, Tokens([tokens[each] for each in some])
                 some, total = [], 0
             some.append(position)

@@ -1,17 +1,22 @@
 """Speed and accuracy of the pretrained encoders.
 
     python benchmarks/encoding.py speed DATA      # beside sentence-transformers and transformers
+    python benchmarks/encoding.py backends DATA --onnx PYTHON --openvino PYTHON
     python benchmarks/encoding.py defaults DATA   # the comparison behind the default encoders
 
 DATA holds <set>/train.parquet and <set>/test.parquet, with `text` or `image`, and `label`.
+Each PYTHON has that extra of sentence-transformers: see encoding_peer.py.
 """
 
 import argparse
 import io
+import json
 import os
+import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -22,6 +27,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
 from fewlabel.encoders.pretrained import ImageModel, TextModel, image_model, text_model
+from fewlabel.encoders.pretrained.converted import agreement
+from fewlabel.encoders.pretrained.defaults import ENGLISH_TEXT_MODEL
 from fewlabel.encoders.pretrained.quiet import quietly
 
 Encode = Callable[[list], np.ndarray]
@@ -29,6 +36,7 @@ Encode = Callable[[list], np.ndarray]
 LOADERS = {"text": text_model, "image": image_model}
 SETS = {
     "speed": ["ag_news", "banking77", "cifar10"],
+    "backends": ["ag_news", "banking77"],
     "defaults": ["ag_news", "dbpedia14", "sst2", "banking77", "cifar10", "fashion_mnist"],
 }
 # The first of each kind is the one that `speed` times.
@@ -50,6 +58,7 @@ CANDIDATES = {
 WARM_UP_ROWS = 8
 LABELS_PER_CLASS = 5
 DRAWS = 20
+COMPARED_ROWS = 100
 
 
 def read(path: Path, most_rows: int) -> tuple[str, list, np.ndarray]:
@@ -140,6 +149,37 @@ def speed(folder: Path, most_rows: int, encoders: list[str]) -> Iterator[dict]:
         }
 
 
+def backends(folders: list[Path], rows: int, name: str, pythons: dict[str, str]) -> Iterator[dict]:
+    """Time the fast path beside the faster back ends of sentence-transformers."""
+    model = text_model(name)
+    model = replace(model, whole=None)  # It then cuts long texts, as the peers do.
+    sets = {folder.name: read(folder / "train.parquet", rows)[1] for folder in folders}
+    found = []
+    for title, texts in sets.items():
+        vectors, rate = timed(model.encode, texts)
+        found.append({"set": title, "engine": "fewlabel", "rate": rate, "vectors": vectors})
+    job = {"model": str(model.checked_folder()), "size": model.size, "warm_up": WARM_UP_ROWS}
+    job |= {"sets": sets, "calibration": read(folders[0] / "test.parquet", rows)[1]}
+    for backend, python in pythons.items():
+        command = [python, Path(__file__).with_name("encoding_peer.py")]
+        printed = subprocess.check_output(
+            command, input=json.dumps(job | {"backend": backend}), text=True
+        )
+        found += [json.loads(line) for line in printed.splitlines() if line.startswith("{")]
+    with quietly():
+        plain = plain_text(model)
+    exact = {title: plain(texts[:COMPARED_ROWS]) for title, texts in sets.items()}
+    for each in found:
+        vectors = normalize(each["vectors"][:COMPARED_ROWS])
+        cosine = agreement(normalize(exact[each["set"]]), vectors)
+        yield {
+            "set": each["set"],
+            "engine": each["engine"],
+            "rows/s": each["rate"],
+            "centered cosine to float32": f"{cosine:.3f}",
+        }
+
+
 def defaults(folder: Path, most_rows: int, encoders: list[str]) -> Iterator[dict]:
     kind, rows, labels = read(folder / "train.parquet", most_rows)
     for name in encoders or CANDIDATES[kind]:
@@ -161,11 +201,21 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+")
     parser.add_argument("--encoders", nargs="+", default=[], help="all of the sets' kind")
     parser.add_argument("--rows", type=int, default=1500, help="train rows of each set")
+    parser.add_argument("--onnx", metavar="PYTHON")
+    parser.add_argument("--openvino", metavar="PYTHON")
     args = parser.parse_args()
 
     measure = speed if args.what == "speed" else defaults
     with tempfile.TemporaryDirectory() as cold_cache:
         os.environ["FEWLABEL_CACHE"] = cold_cache
+        if args.what == "backends":
+            folders = [args.data / name for name in args.sets or SETS[args.what]]
+            pythons = {name: getattr(args, name) for name in ("onnx", "openvino")}
+            pythons = {name: python for name, python in pythons.items() if python}
+            for name in args.encoders or [ENGLISH_TEXT_MODEL]:
+                table = pd.DataFrame(backends(folders, args.rows, name, pythons))
+                print(name, table.to_string(index=False, float_format="%.0f"), sep="\n", flush=True)
+            return
         for name in args.sets or SETS[args.what]:
             table = pd.DataFrame(measure(args.data / name, args.rows, args.encoders))
             print(name, table.to_string(index=False, float_format="%.1f"), sep="\n", flush=True)

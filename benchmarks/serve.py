@@ -22,6 +22,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 from draws import draw
 
 POOL_ROWS, CLIENTS, ROUNDS = 2000, 16, 3
@@ -38,7 +39,8 @@ BAD_BODIES = [
 
 
 def peer(folder: Path) -> None:
-    """Serve the run's own encoders, in both of FastAPI's ways: from threads, and in its loop."""
+    """Serve the run's own encoders in two ways: a core for each request, and all for one."""
+    import torch
     import uvicorn
     from fastapi import FastAPI
     from pydantic import BaseModel
@@ -57,7 +59,7 @@ def peer(folder: Path) -> None:
 
     labeled = pd.read_parquet(folder / "pool.parquet").dropna().groupby("label").head(2)
     model = LogisticRegression().fit(vectors(labeled["text"].tolist()), labeled["label"])
-    classes, app = model.classes_.tolist(), FastAPI()
+    classes, cores, app = model.classes_.tolist(), torch.get_num_threads(), FastAPI()
 
     class Rows(BaseModel):
         rows: list[dict[str, str]]
@@ -65,8 +67,8 @@ def peer(folder: Path) -> None:
     class Predictions(BaseModel):
         predictions: list[dict]
 
-    @app.post("/threads")
-    def in_threads(request: Rows) -> Predictions:
+    def answer(request: Rows, threads: int) -> Predictions:
+        torch.set_num_threads(threads)
         scores = model.predict_proba(vectors([row["text"] for row in request.rows]))
         found = [
             {
@@ -77,9 +79,13 @@ def peer(folder: Path) -> None:
         ]
         return Predictions(predictions=found)
 
+    @app.post("/threads")
+    def in_threads(request: Rows) -> Predictions:
+        return answer(request, 1)
+
     @app.post("/loop")
     async def in_loop(request: Rows) -> Predictions:
-        return in_threads(request)
+        return answer(request, cores)
 
     listener = socket.create_server(("127.0.0.1", 0))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -136,8 +142,8 @@ def bodies_of(texts: pd.Series) -> list[bytes]:
 def speed(folder: Path, test: pd.DataFrame, seconds: float) -> None:
     bodies, found = bodies_of(test["text"]), []
     with (
-        started("-m", "fewlabel", "serve", folder / "run", "--port", 0) as (own, _),
-        started(__file__, "peer", folder) as (other, _),
+        started("-m", "fewlabel", "serve", folder / "run", "--port", 0) as (own, own_id),
+        started(__file__, "peer", folder) as (other, other_id),
     ):
         servers = [(own, "/predict"), (other, "/threads"), (other, "/loop")]
         for number in range(ROUNDS):  # in turns, so that other load falls on all alike
@@ -145,11 +151,17 @@ def speed(folder: Path, test: pd.DataFrame, seconds: float) -> None:
             for port, path in servers:
                 send(port, path, some[-4:], 2)
                 alone, _ = send(port, path, some, 1, seconds / 2)
+                process = psutil.Process(own_id if port == own else other_id)
+                before = sum(process.cpu_times()[:2])
                 together, rate = send(port, path, some, CLIENTS, seconds)
+                cpu = 1000 * (sum(process.cpu_times()[:2]) - before) / len(together)
                 assert {status for status, _, _ in alone + together} == {200}
-                found.append((path, 1000 * np.median([each[2] for each in alone]), rate))
-                print("{}: {:.1f} ms, {:.0f} a second".format(*found[-1]), flush=True)
-    table = pd.DataFrame(found, columns=["server", "median ms", "requests/s"])
+                found.append((path, 1000 * np.median([each[2] for each in alone]), rate, cpu))
+                print(
+                    "{}: {:.1f} ms, {:.1f} a second, {:.1f} CPU ms each".format(*found[-1]),
+                    flush=True,
+                )
+    table = pd.DataFrame(found, columns=["server", "median ms", "requests/s", "CPU ms"])
     table = table.groupby("server", sort=False).median()
     own, peers = table.iloc[0], table.iloc[1:]
     print(table.round(2))

@@ -41,6 +41,8 @@ def run(
                 process.terminate()
         _, status, usage = os.wait4(process.pid, 0)
         seconds = (stopped or time.perf_counter()) - start
+    if seconds > 20:  # On a busy machine, this is far less than the cores allow.
+        print(f"({usage.ru_utime + usage.ru_stime:.0f} processor seconds) ", end="")
     if status and not stopped:
         sys.exit(f"This failed: python {' '.join(arguments)}\n{''.join(printed)}")
     return seconds, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)

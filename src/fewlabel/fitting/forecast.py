@@ -47,13 +47,14 @@ class CostModel:
     def timed(self, encoders: Sequence[Encoder], inputs: Inputs, budget: TimeBudget) -> "CostModel":
         """Measure the costs on a sample of `inputs`, whose features the cache then keeps."""
         is_small = len(inputs) < _FEWEST_ROWS * (1 if budget.left < math.inf else 4)
-        if is_small and replace(self, pace=1.0).seconds(self.work.pool) < _WORTH_TIMING:
+        nominal = replace(self, pace=1.0).seconds(self.work.pool)
+        if is_small and nominal < _WORTH_TIMING:
             return self
         encoding, threads = encoding_seconds(encoders, inputs, _TIMED_ROWS), worker_count()
         points = np.random.default_rng(0).standard_normal((8000, 128), np.float32)
         times = []
         with workers() as executor:
-            for _ in range(3):
+            for _ in range(int(np.clip(nominal / 3, 3, 30))):  # about 1% of a long fit
                 begun = time.monotonic()
                 list(executor.map(partial(nearest, points, count=16), [points[:1024]] * threads))
                 times.append(time.monotonic() - begun)

@@ -202,7 +202,7 @@ def cross_fit(
         return scorer
 
     scorer = fit(splits.whole)  # first, since it builds what the splits share
-    if scorer is None or not all(list(executor.map(fit, splits.splits))):
+    if scorer is None or not all(list(executor.map(lambda s: bool(fit(s)), splits.splits))):
         return None
     title = f"{name} ({space.preprocessor.name})" if space.preprocessor.name else name
     return Member(title, method, space, scorer, oof_scores, pool_scores)

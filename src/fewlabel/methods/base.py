@@ -78,6 +78,7 @@ class FeatureMethod(Method, ABC):
 
     trust: ClassVar[float] = 1.0  # its weight in a blend before any held-out label is seen
     natural_slope: ClassVar[float | None] = None  # if this makes its scores log probabilities
+    is_built_on: ClassVar[bool] = True  # If not, no memory is spent on keeping each split's fit.
 
     @abstractmethod
     def fit(self, problem: "Problem") -> Scorer: ...
@@ -120,6 +121,8 @@ class Problem:
 
     def fitted(self, method: FeatureMethod) -> Scorer:
         """Fit a method once, however many others build on it."""
+        if not method.is_built_on:
+            return method.fit(self)
         if (key := repr(method)) not in self._fitted:
             self._fitted[key] = method.fit(self)
         return self._fitted[key]

@@ -40,6 +40,7 @@ class Ensemble(FeatureMethod):
 
     name = "ensemble"
     suits = "Any input, when it is unclear which kind of model fits."
+    is_built_on = False
     uses_pool = False
 
     neighbors: int = setting(5, "labeled rows that vote in the kNN member", low=1, tuned=3)

@@ -31,6 +31,7 @@ class LabelPropagation(GraphMethod):
 
     name = "label-propagation"
     suits = "Connected classes with dozens of labels each, all of them right."
+    is_built_on = False
 
     def solve(self, graph: Graph, labeled: np.ndarray, targets: np.ndarray) -> np.ndarray:
         # Solved for D^1/2 F, which makes the system symmetric and well scaled.

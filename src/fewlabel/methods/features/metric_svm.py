@@ -34,6 +34,7 @@ class MetricSVM(FeatureMethod, SampledPool):
 
     name = "metric-svm"
     suits = "Tables whose classes fall into more clusters than they have labels."
+    is_built_on = False
     uses_pool = True
     trust = 4.0
 

@@ -38,6 +38,7 @@ class Poisson(GraphMethod):
 
     name = "poisson"
     suits = "Connected classes of similar size, with as little as one label each."
+    is_built_on = False
 
     # Without it there is no solution on a graph that falls into parts.
     leak: float = setting(0.005, "share of the flow that is lost at each step", 1e-6, 0.5, tuned=10)

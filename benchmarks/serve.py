@@ -9,6 +9,7 @@ The model is a fit on 2,000 short texts of banking77. All requests go to loopbac
 import argparse
 import asyncio
 import json
+import os
 import re
 import socket
 import subprocess
@@ -237,6 +238,7 @@ def main() -> None:
         if args.what == "speed":
             speed(folder, task.test, args.seconds)
         else:
+            os.environ["FEWLABEL_CACHE"] = f"{temporary}/cache"  # so that predict encodes too
             soak(folder, task.test)
 
 

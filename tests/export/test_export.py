@@ -1,7 +1,9 @@
 import gzip
 import json
+import re
 import subprocess
 import sys
+import zipfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +17,7 @@ from samples import blobs, hide, orders, stored_cases, stripes, tickets
 
 from fewlabel import FewLabelClassifier, FewLabelError, fit, load
 from fewlabel.data import inputs_from_python
-from fewlabel.export import columns, predict
+from fewlabel.export import bundle, columns, predict
 from fewlabel.export.folder import agreement, export_model
 from fewlabel.export.pictures import resized
 from fewlabel.export.values import Builder, hstack
@@ -220,6 +222,15 @@ def test_the_script_labels_the_file_of_the_fit_however_it_was_saved(tmp_path):
                 predict.Model(tmp_path / "export"), tmp_path / "rows.csv.gz", None, False
             )
         )
+
+
+def test_the_reader_imports_only_the_libraries_that_the_export_lists(tmp_path):
+    bundle.write_reader(tmp_path / "reader.zip")
+    with zipfile.ZipFile(tmp_path / "reader.zip") as archive:
+        source = b"\n".join(map(archive.read, archive.namelist())).decode()
+    imported = set(re.findall(r"(?m)^\s*(?:import|from(?= \S+ import)) (\w+)", source))
+    listed = {re.match(r"\w+", name)[0].replace("pillow", "PIL") for name in bundle.LIBRARIES}
+    assert imported - sys.stdlib_module_names == listed | {"numpy", bundle.PACKAGE}
 
 
 def test_a_method_that_keeps_rows_exports_its_student(tmp_path):

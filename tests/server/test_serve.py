@@ -18,6 +18,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from fastapi.testclient import TestClient
 from PIL import Image
@@ -199,6 +200,15 @@ def test_a_picture_comes_in_the_request_and_never_by_path_or_url(tmp_path):
     header = b"IHDR" + (8000).to_bytes(4) * 2 + file[24:29]
     huge = file[:12] + header + zlib.crc32(header).to_bytes(4) + file[33:]
     assert post(client, [{"image": encoded(huge)}] * 2).status_code == 413
+
+
+def test_pictures_beside_other_columns_keep_their_names():
+    pictures, truth = stripes(20)
+    frame = pd.DataFrame({"photo": list(map(png, pictures)), "weight": truth + np.arange(20) / 30})
+    model = fewlabel.FewLabelClassifier("linear", encoder="pixels").fit(frame, truth)
+    rows = frame.assign(photo=frame["photo"].map(encoded)).to_dict("records")
+    found = [list(each["scores"].values()) for each in answers(client_of(model.model_), rows)]
+    np.testing.assert_allclose(found, model.predict_proba(frame), atol=1e-4)
 
 
 def test_without_a_token_no_web_page_is_answered(table):

@@ -127,7 +127,7 @@ def _graph(model: Model, features: FeatureGraph) -> ModelProto:
     student, schema = model.predictor, model.schema
     assert isinstance(student, Student)
     probabilities, novelty = student.forward(features.blocks(model.encoders))
-    outputs = _DECISIONS[model.task](model, probabilities, novelty) | {
+    outputs: dict[str, Any] = _DECISIONS[model.task](model, probabilities, novelty) | {
         "novel": (novelty > 1, [None]),
         "probabilities": (probabilities, [None, len(model.class_values)]),
     }

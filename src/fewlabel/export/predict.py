@@ -316,7 +316,8 @@ def label_file(
     model: Model, path: Path, encoding: str | None, scores: bool
 ) -> Iterator[dict[str, Any]]:
     """Yield the result for each row of a file or folder. A picture is one row."""
-    if model.takes_pictures and path.is_file() and path.suffix.lower() not in TABLE_SUFFIXES:
+    needs_only_a_picture = model.takes_pictures and len(model.columns) == 1
+    if needs_only_a_picture and path.is_file() and path.suffix.lower() not in TABLE_SUFFIXES:
         yield model.predict(path, scores=scores)
         return
     if (archive := str(model.folder / "reader.zip")) not in sys.path:

@@ -1,6 +1,7 @@
 """Reads a file for an export's script, as `predict` reads it. `bundle.py` ships this module."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ def read(
     Each piece is its `parsed_rows`, their paths if they are the files of a folder, and the notes so
     far on what was skipped.
     """
-    known = Schema(**schema | {"columns": [Column(**column) for column in schema["columns"]]})
+    known = replace(Schema(**schema), columns=[Column(**column) for column in schema["columns"]])
     try:
         for source in read_in_pieces(path, encoding):
             paths = source.frame["path"].tolist() if path.is_dir() else []

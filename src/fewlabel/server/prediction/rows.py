@@ -49,7 +49,8 @@ class RowReader:
         # A model that was fitted on an array has no columns, and a folder's column is "path".
         columns = schema.columns or [Column("vector", "vector")]
         self.schema = replace(schema, columns=columns)
-        self.columns = {"image" if schema.kind == "image" else c.name: c for c in columns}
+        is_lone_picture = [column.role for column in columns] == ["image"]
+        self.columns = {"image" if is_lone_picture else c.name: c for c in columns}
 
     def read(self, body: bytes) -> Inputs:
         """Parse a request's body, or raise a `FewLabelError` that names the first bad cell."""

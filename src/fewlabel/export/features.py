@@ -84,7 +84,7 @@ class FeatureGraph:
             case DateEncoder():
                 return [date_block(encoder, self.add_input)]
             case ArrayEncoder():
-                x = self.add_input("vector", self._columns("number", "vector"))
+                x = self.add_input("vector", self._columns("vector"))
                 return [unit_rows(nan_to_num(x)) if encoder.label == "embeddings" else x]
             case ImageEncoder(Pixels(side)):
                 x = self._picture(3, side, side, Image.Resampling.BILINEAR) / 255

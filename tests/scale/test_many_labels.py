@@ -32,7 +32,7 @@ def test_linear_is_scikit_learns_logistic_regression(classes):
     "work",
     [
         Workload(385, 20_000, 77, 1536),
-        Workload(5000, 20_000, 10, 768),
+        Workload(1000, 20_000, 10, 768),
         Workload(50, 10**6, 10, 384),
     ],
 )

@@ -14,8 +14,9 @@ from fewlabel.fitting.training_rows import probe_size
 from fewlabel.methods import FeatureMethod
 from fewlabel.model.scorers.neighbors import INDEXED_FROM
 
-# What a blend may cost unless its members are named: so much, and so much more for each row.
-_ALLOWANCE, _ALLOWANCE_A_ROW = 80.0, 1e-3
+# What a blend may cost unless its members are named: so much, and so much more for each label
+# or, once it comes to the members that use the pool, for each row of that.
+_ALLOWANCE, _ALLOWANCE_A_ROW = 50.0, 1e-3
 _USUAL_WIDTH = 384  # of a pretrained model's features
 _MICRO = 1e-6
 
@@ -75,9 +76,9 @@ class Workload:
         names: list[str] = []
         cost = alone.student()  # which a single linear model does not need
         for name, method in methods.items():
-            work = self if method.uses_pool else alone
+            work, rows = (self, self.pool) if method.uses_pool else (alone, self.labels)
             cost += sum(work.member(method))
-            if names and cost > _ALLOWANCE + _ALLOWANCE_A_ROW * work.rows:
+            if names and cost > _ALLOWANCE + _ALLOWANCE_A_ROW * rows:
                 break
             names.append(name)
         return names

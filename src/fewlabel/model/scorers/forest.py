@@ -8,6 +8,8 @@ import numpy as np
 from fewlabel.core.stored import stored
 from fewlabel.model.feature_cache import FeatureCache
 
+_ROWS_AT_ONCE = 2000
+
 
 @stored("forest")
 @dataclass(frozen=True, eq=False)
@@ -30,12 +32,16 @@ class Forest:
 
     def apply(self, rows: FeatureCache) -> np.ndarray:
         """The share of trees that vote for each class."""
+        parts = np.array_split(rows.vectors, 1 + len(rows) // _ROWS_AT_ONCE)
+        return np.vstack([self._votes(part) for part in parts]) / len(self.roots)
+
+    def _votes(self, rows: np.ndarray) -> np.ndarray:
         # Flat arrays and `take` are twice as quick as indexing by rows and columns.
-        values, children = rows.vectors.astype(np.float32).ravel(), self.children.ravel()
+        values, children = rows.astype(np.float32).ravel(), self.children.ravel()
         row = np.repeat(np.arange(len(rows)), len(self.roots))
         node = np.tile(self.roots, len(rows))
         moving = np.flatnonzero(self._is_branch[node])
-        at, starts = node[moving], row[moving] * rows.vectors.shape[1]
+        at, starts = node[moving], row[moving] * rows.shape[1]
         while len(moving):
             goes_right = values.take(starts + self.feature.take(at)) > self.threshold.take(at)
             node[moving] = at = children.take(2 * at + goes_right)
@@ -43,4 +49,4 @@ class Forest:
             moving, at, starts = moving.take(going), at.take(going), starts.take(going)
         cells = row * self.classes + self.vote[node]
         votes = np.bincount(cells, minlength=len(rows) * self.classes)
-        return votes.reshape(len(rows), self.classes) / len(self.roots)
+        return votes.reshape(len(rows), self.classes)

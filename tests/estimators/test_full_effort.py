@@ -113,7 +113,7 @@ def test_both_encoders_of_a_text_are_one_part_beside_pairs_and_columns():
 @pytest.mark.parametrize(
     ("options", "labeled", "expected"),
     [
-        ({}, 12, [LARGER]),
+        ({}, 12, [SMALL, LARGER]),
         ({"effort": "fast"}, 45, [SMALL]),
         ({"method": "linear"}, 45, [SMALL]),
         ({"method": LabelsOnly("linear", tune_below=0.01)}, 45, [SMALL]),

@@ -41,9 +41,11 @@ def at_full_effort(
     )
     if (larger := loader.load(defaults.LARGER_TEXT_MODEL, mixed=True)) is None:
         return encoders, None, loader.notes
+    if len(dataset.labeled) < FEWEST_LABELS or len(dataset.lacking):
+        # So few labels cannot choose a second encoder. The small one is cheap, and errs elsewhere.
+        return [*encoders, larger], None, []
     encoders = [larger if each is small else each for each in encoders]
-    can_tell = len(dataset.labeled) >= FEWEST_LABELS and len(dataset.lacking) == 0
-    if not can_tell or (other := loader.load(defaults.SECOND_TEXT_MODEL)) is None:
+    if (other := loader.load(defaults.SECOND_TEXT_MODEL)) is None:
         return encoders, None, loader.notes
     second = SecondEncoder.tried(other, [larger], dataset)
     return encoders, second, [second.note]

@@ -155,3 +155,24 @@ def test_guesses_pass_through_pipelines_and_cross_validation():
     frame = pd.DataFrame(X).add_prefix("x").assign(old=truth)
     named = clone(unlabeled).set_params(guesses="old")
     assert cross_val_score(named, frame, hide(truth, 8), cv=2, error_score="raise").min() > 0.9
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        lambda rows, truth: truth.loc[rows.index].tolist(),
+        lambda rows, truth: truth.loc[rows.index].sort_values(),
+        lambda rows, truth: pd.Series(truth.loc[rows.index].tolist()),
+    ],
+)
+def test_a_function_sees_the_frames_index_and_may_answer_by_it(rule):
+    frame, truth = tickets(40)
+    shuffled, truth = frame.sample(frac=1, random_state=0), pd.Series(truth)
+    run = fewlabel.fit(shuffled, teacher=lambda rows: rule(rows, truth), **QUICK)
+    assert run.report["teachers"][-1]["accuracy"]["estimate"] == 1
+
+
+def test_a_function_that_expects_one_row_is_told_what_it_got(teacher_of):
+    teacher, _ = teacher_of(TEXTS, LABELS, lambda text: text.lower())
+    with pytest.raises(AttributeError, match="called with 4 rows at once, as one list"):
+        teacher.scores(ALL)

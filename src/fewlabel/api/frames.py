@@ -37,11 +37,12 @@ def as_source(rows: Any, name: str, encoding: str | None = None) -> Source:
         raise FewLabelError(f"There are no rows in {name}. Give at least one.")
     names = [column_name(str(each), position) for position, each in enumerate(frame.columns)]
     check_names(names, name)
+    index = rows.index if isinstance(rows, pd.DataFrame) else None
     frame = frame.set_axis(names, axis=1).reset_index(drop=True).copy()
     for column in frame.columns[frame.dtypes == object]:  # noqa: E721
         if any(map(is_image, frame[column].dropna()[:1])):
             frame[column] = object_cells([_storable(cell) for cell in frame[column]])
-    sheet = Sheet(frame, name, range(len(frame)), base=Path.cwd())
+    sheet = Sheet(frame, name, range(len(frame)), base=Path.cwd(), own_index=index)
     return Source(Path(f"<{name}>"), FRAME, (sheet,))
 
 
@@ -57,21 +58,11 @@ def _storable(cell: Any) -> Any:
     return content.getvalue()
 
 
-def index_of(rows: Any, length: int) -> pd.Index:
-    """Return the index of a DataFrame, continued to `length` rows. Other rows count from 0."""
-    if not isinstance(rows, pd.DataFrame):
-        return pd.RangeIndex(length)
-    if length == len(rows):
-        return rows.index
-    start = rows.index.max() + 1 if pd.api.types.is_integer_dtype(rows.index) else len(rows)
-    return rows.index.append(pd.RangeIndex(start, start + length - len(rows)))
-
-
-def with_columns(source: Source, added: Added, index: pd.Index) -> pd.DataFrame:
+def with_columns(source: Source, added: Added) -> pd.DataFrame:
     """Return the rows as given, and then the `added` columns under the names they have in files."""
     names = free_names(source, added)
     ours = pd.DataFrame({names[name]: _series(values) for name, values in added.items()})
-    return pd.concat([source.frame, ours], axis=1).set_axis(index)
+    return pd.concat([source.frame, ours], axis=1).set_axis(source.index)
 
 
 def _series(values: Any) -> pd.Series:

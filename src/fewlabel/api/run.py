@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.api.arguments import fit_options, listed_arguments
-from fewlabel.api.frames import as_source, index_of, is_path, with_columns
+from fewlabel.api.frames import as_source, is_path, with_columns
 from fewlabel.api.loading import as_estimator
 from fewlabel.core import progress
 from fewlabel.core.errors import FewLabelError
@@ -53,13 +53,10 @@ class Run:
     9
     """
 
-    def __init__(
-        self, run: core.Run, data: Any = None, test: Rows | None = None, verbose: bool = False
-    ) -> None:
+    def __init__(self, run: core.Run, test: Rows | None = None, verbose: bool = False) -> None:
         # Its relative paths must outlast a change of the current folder.
         run.options = replace(run.options, folder=str(Path(run.options.folder).absolute()))
         self._run, self._test, self.verbose = run, test, verbose
-        self._indexed = data[[]] if isinstance(data, pd.DataFrame) else None
 
     def __repr__(self) -> str:
         if self._run.model:
@@ -70,7 +67,7 @@ class Run:
     def predictions(self) -> pd.DataFrame:
         """Every row with its `prediction`, `confidence`, `novel`, `given` and any `accepted`."""
         with self._progress():
-            return with_columns(self._run.source, self._run.columns(), self._index())
+            return with_columns(self._run.source, self._run.columns())
 
     @property
     def report(self) -> Report:
@@ -108,7 +105,7 @@ class Run:
                 return self._own_questions(run.suggest(size, seed, name))
             inputs = inputs_from_source(source := as_source(data, "the new rows"), run.schema)
             rows = run.suggest(size, seed, name, inputs)
-        return _questions(source, inputs, rows, index_of(data, len(source)), are_new=True)
+        return _questions(source, inputs, rows, are_new=True)
 
     def add_labels(self, filled: Rows) -> None:
         """Keep the labels of rows from `suggest` or `audit` for the next `refit`.
@@ -192,7 +189,7 @@ class Run:
         with self._progress():
             tally.add(columns := self._run.predict(source, scores))
             progress.notice(*tally.lines(self._run.report))
-        return with_columns(source, columns, index_of(rows, len(source)))
+        return with_columns(source, columns)
 
     def save(self, folder: str | os.PathLike) -> None:
         """Write the folder that the commands use, with any labels that wait for `refit`.
@@ -202,22 +199,19 @@ class Run:
         with self._progress():
             RunFolder(Path(folder)).save(self._run)
 
-    def _index(self) -> pd.Index:
-        return index_of(self._indexed, len(self._run.source))
-
     def _own_questions(self, rows: np.ndarray) -> pd.DataFrame:
-        return _questions(self._run.source, self._run.dataset.inputs, rows, self._index())
+        return _questions(self._run.source, self._run.dataset.inputs, rows)
 
     def _progress(self) -> AbstractContextManager[None]:
         return progress.shown() if self.verbose else nullcontext()
 
 
 def _questions(
-    source: Source, inputs: Inputs, rows: np.ndarray, index: pd.Index, are_new: bool = False
+    source: Source, inputs: Inputs, rows: np.ndarray, are_new: bool = False
 ) -> pd.DataFrame:
     frame = questions(source, inputs, rows, are_new).infer_objects()
     frame[inputs.schema.label] = pd.Series([None] * len(frame), dtype=object)  # takes any class
-    return frame.set_axis(index[rows])
+    return frame.set_axis(source.index[rows])
 
 
 def _check_size(size: Any) -> None:
@@ -313,7 +307,7 @@ def fit(
         else:
             started = core.Run.start(options, source)
             progress.notice(*started.dataset.notes)
-    run = Run(started, data, None if is_path(test) else test, verbose)
+    run = Run(started, None if is_path(test) else test, verbose)
     if started.model and not (test is None or is_path(test)):
         run.evaluate(test)
     return run

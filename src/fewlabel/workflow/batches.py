@@ -190,4 +190,6 @@ def _rows_at(source: Source, rows: list[int]) -> Source:
     sheet = source.sheets[0]
     frame = sheet.frame.iloc[rows].reset_index(drop=True)
     numbers = [sheet.row_numbers[row] for row in rows]
-    return replace(source, sheets=(replace(sheet, frame=frame, row_numbers=numbers),))
+    return replace(
+        source, sheets=(replace(sheet, frame=frame, row_numbers=numbers, own_index=None),)
+    )

@@ -29,6 +29,7 @@ class Sheet:
     named: bool = True  # False if the column names are ours
     separator: str = ""
     index_columns: Sequence[str] = ()  # of a DataFrame that was stored in Parquet
+    own_index: pd.Index | None = None  # of a DataFrame that came from Python
     parquet_metadata: dict[bytes, bytes] | None = None
     notes: list[str] = field(default_factory=list)  # shared by the pieces of a file
     file: "WholeFile | None" = None  # if these rows are only a piece of one

@@ -50,6 +50,16 @@ class Source:
         """For a folder of texts just the texts: their paths would give the classes away."""
         return ["text"] if self.path.is_dir() and self.sheets[0].index_columns else None
 
+    @property
+    def index(self) -> pd.Index:
+        """The index of the user's DataFrame, continued over further rows. Files count from 0."""
+        if (own := self.sheets[0].own_index) is None:
+            return pd.RangeIndex(len(self))
+        if len(own) == len(self):
+            return own
+        start = own.max() + 1 if pd.api.types.is_integer_dtype(own) else len(own)
+        return own.append(pd.RangeIndex(start, start + len(self) - len(own)))
+
     def padded(self, values: np.ndarray, blank: object) -> np.ndarray:
         """Extend `values` for the first sheet's rows to all rows, with `blank` for the others."""
         return np.concatenate([values, np.full(len(self) - len(values), blank, values.dtype)])

@@ -34,15 +34,24 @@ class Function(Teacher):
         self.rest = context.config.objective(dataset).rest
         self.given, self.is_multilabel = context.given, dataset.is_multilabel
         if isinstance(self.given, Source):  # A held-out label must reach nothing that predicts it.
-            whole = with_whole_paths(self.given, dataset.inputs).whole
+            whole, index = with_whole_paths(self.given, dataset.inputs).whole, self.given.index
             labels = map(whole.find, [dataset.schema.label, *dataset.schema.label_columns])
-            self.given = whole.frame.drop(columns=[*filter(None, labels)])
+            self.given = whole.frame.drop(columns=[*filter(None, labels)]).set_axis(index)
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
         from sklearn.utils import _safe_indexing, indexable  # both are public
 
-        answers = self.function(_safe_indexing(indexable(self.given)[0], rows))
+        asked = _safe_indexing(indexable(self.given)[0], rows)
+        index = asked.index if isinstance(asked, pd.Series | pd.DataFrame) else None
+        try:
+            answers = self.function(asked)
+        except Exception as error:
+            form = f"{counted(len(rows), 'row')} at once, as one {type(asked).__name__}"
+            error.add_note(f"The teacher {self.name} was called with {form}.")
+            raise
         answers = answers.to_pandas() if hasattr(answers, "to_pandas") else answers
+        if index is not None and isinstance(answers, pd.Series | pd.DataFrame):
+            answers = _in_order(answers, index)
         if isinstance(answers, Mapping) or not pd.api.types.is_list_like(answers):
             raise self._error(f"got {counted(len(rows), 'row')} at once and returned one answer")
         if not isinstance(answers, pd.DataFrame):
@@ -98,3 +107,12 @@ class Function(Teacher):
             f"The teacher {self.name} {problem}. For each row, return a class or None, or a score "
             f"from 0 to 1 for each of {listed(self.classes)}."
         )
+
+
+def _in_order(answers: pd.Series | pd.DataFrame, index: pd.Index) -> pd.Series | pd.DataFrame:
+    """Answers that carry the rows' index follow it, as after a sort. Any others go by position."""
+    own = answers.index
+    is_default = isinstance(own, pd.RangeIndex) and own.equals(pd.RangeIndex(len(own)))
+    if is_default or not own.is_unique or len(own) != len(index) or not own.isin(index).all():
+        return answers
+    return answers.reindex(index)

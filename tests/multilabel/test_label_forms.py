@@ -103,3 +103,14 @@ def test_empty_lists_can_be_said_to_mean_not_labeled_yet():
     frame = FRAME.assign(label=[each or [] for each in FRAME["label"]])
     labeled = fit(frame, unlabeled_value="none").report["input"]["labeled"]
     assert labeled == sum(map(bool, TRUTH[:24]))
+
+
+@pytest.mark.parametrize("separator", [None, ";"])
+def test_answers_may_join_known_labels_in_any_way(separator):
+    run = fit(FRAME, label_separator=separator)
+    a, b, c = NAMES[:3]
+    rows = run.suggest(4)
+    run.add_labels(rows.assign(label=[f"{a}; {b}", f"{b.title()}, {c}", f"{a}|{b},{c}", "new"]))
+    run.refit()
+    given = map(set, run.predictions.loc[rows.index, "prediction"])
+    assert list(given) == [{a, b}, {b, c}, {a, b, c}, {"new"}]

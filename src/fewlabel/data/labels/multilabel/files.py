@@ -15,7 +15,7 @@ from fewlabel.core.wording import counted, listed, quoted
 from fewlabel.data.io.sheet import Sheet
 from fewlabel.data.labels.added import NONE_OF_THESE, meaning_of
 from fewlabel.data.labels.answers import Answers
-from fewlabel.data.labels.multilabel.forms import separator_of, written_list
+from fewlabel.data.labels.multilabel.forms import SEPARATORS, separator_of, written_list
 from fewlabel.data.labels.multilabel.table import Given, LabelSets, Rows, check_count, from_marks
 from fewlabel.data.labels.parsing import MARKERS, class_finder
 from fewlabel.data.values.cells import (
@@ -105,8 +105,11 @@ class SetReader:
             else:
                 joined.append(text)
         alone = [item for items in found.values() for item in items] + [*map(cell_text, self.known)]
-        separator = self.separator or separator_of(joined, alone, where)
-        found |= {text: text.split(separator) if separator else [text] for text in joined}
+        found |= {text: items for text in joined if (items := _known_items(text, known))}
+        rest = [text for text in joined if text not in found]
+        is_joined = any(each in text for text in rest for each in SEPARATORS)
+        separator = self.separator or separator_of(joined if is_joined else rest, alone, where)
+        found |= {text: text.split(separator) if separator else [text] for text in rest}
         no_label = {"", *_NONE - known}
         given = {
             text: Given(tuple(i.strip() for i in items if spelling_key(i) not in no_label))
@@ -162,6 +165,14 @@ class SetReader:
         problem = "is neither 1 nor 0, which a repeated --label needs in each of its columns."
         sheet.refuse(np.equal(found, np.array(None)), name, problem)
         return found.astype(np.float32)
+
+
+def _known_items(text: str, known: set[str]) -> list[str] | None:
+    """The labels in a cell that joins only `known` ones. People type whichever separator."""
+    for items in (*map(text.split, SEPARATORS), re.split(f"[{SEPARATORS}]", text)):
+        if (keys := set(map(spelling_key, items)) - {""}) and keys <= known:
+            return items
+    return None
 
 
 def _as_vectors(

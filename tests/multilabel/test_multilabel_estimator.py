@@ -129,3 +129,10 @@ def test_random_labels_get_no_good_estimate():
 def test_bad_targets_are_refused(y, message):
     with pytest.raises(FewLabelError, match=message):
         FewLabelMultiLabelClassifier().fit(np.eye(4), y)
+
+
+@pytest.mark.parametrize("form", [";".join, str])
+def test_labels_that_are_still_one_text_are_refused(form):
+    y = [form(labels) for labels in (["a"], ["b"], ["a", "b"])] * 4
+    with pytest.raises(FewLabelError, match="looks like several labels"):
+        FewLabelMultiLabelClassifier().fit(quadrants(12, 12)[0], y)

@@ -10,6 +10,8 @@ from scipy import sparse
 
 from fewlabel.core.errors import FewLabelError
 from fewlabel.core.wording import counted, listed, quoted
+from fewlabel.data.labels.forms import joined_labels
+from fewlabel.data.labels.multilabel.forms import written_list
 from fewlabel.data.labels.multilabel.table import Given, LabelSets, Rows, check_count, from_marks
 from fewlabel.data.values.cells import (
     cell_text,
@@ -54,7 +56,9 @@ def rows_from_python(y: Any, names: Sequence[Any]) -> tuple[Rows, int, list[Any]
     values = object_cells(y).to_numpy() if isinstance(y, list | tuple) else np.asarray(y)
     if values.ndim not in (1, 2):
         raise FewLabelError("y must have a list of labels for each row, or be an indicator matrix.")
-    cells = [_items(cell) for cell in python_values(object_cells(list(values)))]
+    given = python_values(object_cells(list(values)))
+    _check_unjoined({cell for cell in given if isinstance(cell, str)}, names)
+    cells = [_items(cell) for cell in given]
     widths = {len(cell) for cell in cells if cell is not None}
     is_marks = all(pd.isna(item) or item in (0, 1, -1) for cell in cells for item in cell or ())
     is_matrix = values.ndim == 2 and (is_named or values.dtype.kind in "biuf")
@@ -77,6 +81,18 @@ def rows_from_python(y: Any, names: Sequence[Any]) -> tuple[Rows, int, list[Any]
         )
     marks = pd.DataFrame([cell or [None] * width for cell in cells]).astype("Float64")
     return from_marks(marks.to_numpy(float, na_value=np.nan), columns), len(cells), columns
+
+
+def _check_unjoined(texts: set[str], names: Sequence[Any]) -> None:
+    """A bare text is one label, so refuse those that hold several, as read from a CSV file."""
+    joined = joined_labels([*texts, *map(cell_text, names)])
+    several = {*joined, *(text for text in texts if written_list(text) is not None)}
+    if several := sorted(several - set(names)):
+        raise FewLabelError(
+            f"y holds the text {quoted(several[0])}, which looks like several labels. Give each "
+            "row a list of its labels, or use fewlabel.fit(frame, task='multilabel'), which reads "
+            "such texts."
+        )
 
 
 def _items(cell: Any) -> list[Any] | None:

@@ -53,3 +53,14 @@ def test_a_function_gives_marks_or_labels_and_sees_none_of_the_given_ones(form):
 )
 def test_labels_are_found_in_a_reply(reply, expected):
     assert labels_in_reply(reply, np.array(["Food, drink", "fees", "card"])) == expected
+
+
+def test_the_estimator_takes_guesses_in_either_form_of_y():
+    def scores(guesses=None):
+        model = fewlabel.FewLabelMultiLabelClassifier().fit(X, ROWS["label"], guesses=guesses)
+        return model.predict_proba(X)
+
+    expected = scores([NAMES[row > 0].tolist() for row in NOISY])
+    assert not np.allclose(expected, scores())
+    for same in (NOISY, pd.DataFrame(NOISY, columns=NAMES).iloc[:, ::-1]):
+        np.testing.assert_array_equal(scores(same), expected)

@@ -88,7 +88,7 @@ class FewLabelMultiLabelClassifier(BaseClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, groups: Any = None, guesses: Any = None) -> Self:
         """Learn from labeled and unlabeled rows.
 
         Parameters
@@ -100,6 +100,8 @@ class FewLabelMultiLabelClassifier(BaseClassifier):
             or -1 means unknown for that label alone, and a DataFrame's columns name the labels.
         groups : array-like of shape (rows,), optional
             Rows with the same value are held out together when F1 is estimated.
+        guesses : list of lists, or indicator matrix of shape (rows, labels), optional
+            Imperfect labels from one source, in either form of `y`. None abstains.
 
         Returns
         -------
@@ -109,6 +111,8 @@ class FewLabelMultiLabelClassifier(BaseClassifier):
         config = FitConfig.checked(self.method, self.network, self.encoder, *limits, "multilabel")
         config = replace(config, classes=classes_from_python(self.classes))
         config = config.with_teachers(self.guesses, self.teacher, self.teacher_rows)
+        if guesses is not None:
+            config.check_takes_teachers()
         context = FitContext.from_python(config, X, self.checkpoints, self.resume)
         with self._progress():
             dataset = dataset_from_python(
@@ -117,6 +121,7 @@ class FewLabelMultiLabelClassifier(BaseClassifier):
                 groups=groups,
                 classes=self.classes,
                 guess_names=config.guesses,
+                guesses=guesses,
                 read_labels=sets_from_python,
             )
         labeled = self._fit("multilabel", dataset, context)

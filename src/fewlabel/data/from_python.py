@@ -19,6 +19,7 @@ from fewlabel.data.io.sheet import Sheet, check_names, column_name
 from fewlabel.data.labels.classes import Listed, classes_from_python
 from fewlabel.data.labels.groups import number_groups
 from fewlabel.data.labels.guesses import guess_columns, guesses_from_python, with_guesses
+from fewlabel.data.labels.multilabel.python import as_label_lists
 from fewlabel.data.labels.parsing import Labels, labels_from_python
 from fewlabel.data.schema.roles import are_image_names, is_image
 from fewlabel.data.schema.selection import infer_schema
@@ -45,7 +46,7 @@ def dataset_from_python(
     """Build the dataset of a fit from the arguments of `FewLabelClassifier` and its `fit`.
 
     `guess_names` are columns of X that hold guesses, and `guesses` are further ones, row by row.
-    `read_labels` parses a `y` that is not one class a row.
+    `read_labels` parses a `y` that has several labels a row.
     """
     X, classes = _unwrapped(X), classes_from_python(classes)
     rows = _read(X)
@@ -53,6 +54,8 @@ def dataset_from_python(
     labels = (read_labels or partial(labels_from_python, positive=positive))(y, size, classes)
     label = y.name if isinstance(getattr(y, "name", None), str) and y.name else "label"
     ignored: list[str] = []
+    if read_labels and guesses is not None:
+        guesses = as_label_lists(guesses, labels.classes.tolist())
     guessed = _guess_columns(rows, guess_names, guesses, size)
     if isinstance(rows, Sheet):
         reserved = [name for name in map(rows.find, guessed) if name]

@@ -83,6 +83,16 @@ def rows_from_python(y: Any, names: Sequence[Any]) -> tuple[Rows, int, list[Any]
     return from_marks(marks.to_numpy(float, na_value=np.nan), columns), len(cells), columns
 
 
+def as_label_lists(guesses: Any, names: Sequence[Any]) -> Any:
+    """Guesses in either form of `y`, as one column with a cell for each row."""
+    if isinstance(guesses, list | tuple):
+        return object_cells(guesses)
+    if getattr(guesses, "ndim", 1) != 2:
+        return guesses
+    rows, length, _ = rows_from_python(guesses, names)
+    return object_cells([list(rows[row].has) if row in rows else None for row in range(length)])
+
+
 def _check_unjoined(texts: set[str], names: Sequence[Any]) -> None:
     """A bare text is one label, so refuse those that hold several, as read from a CSV file."""
     joined = joined_labels([*texts, *map(cell_text, names)])

@@ -48,6 +48,7 @@ def test_a_function_gives_marks_or_labels_and_sees_none_of_the_given_ones(form):
         ("fees\n- Food, drink", [0, 1]),
         ("Labels: **fees**, card.", [1, 2]),
         ("None.", []),
+        ("- None", []),
         ("?", None),
     ],
 )

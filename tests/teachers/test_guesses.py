@@ -43,6 +43,8 @@ def test_with_only_positive_labels_any_other_guess_means_the_rest(teacher_of):
         ({"guesses": "rule", "method": "fixmatch"}, "fixmatch cannot use guesses"),
         ({"teacher": len, "method": "svm"}, "svm cannot use guesses or teachers"),
         ({"guesses": "rule", "task": "generate"}, "task generate cannot use"),
+        ({"guesses": pd.Series(["a"])}, "guesses names columns"),
+        ({"teacher": "rule"}, "is a column. Name it with --guesses"),
         ({"teacher": 3}, "A teacher must be"),
         ({"teacher": len, "teacher_rows": 0}, "from 1 up"),
     ],
@@ -176,3 +178,23 @@ def test_a_function_that_expects_one_row_is_told_what_it_got(teacher_of):
     teacher, _ = teacher_of(TEXTS, LABELS, lambda text: text.lower())
     with pytest.raises(AttributeError, match="called with 4 rows at once, as one list"):
         teacher.scores(ALL)
+
+
+@pytest.mark.parametrize(
+    ("labels", "guesses", "positive"),
+    [
+        (["no", "yes"], [True, False], None),
+        ([0, 1], ["Yes", "no"], None),
+        (["spam", None], [1, 0], "spam"),
+        (["no", None], [True, False], "no"),
+        (["spam", None], ["**Spam**", '"ham"'], "spam"),
+    ],
+)
+def test_guesses_may_say_yes_or_no_and_be_decorated(teacher_of, labels, guesses, positive):
+    y, guesses = [*labels, None, None], [None, "?", *guesses]
+    teacher, _ = teacher_of(TEXTS, y, guesses=guesses, positive=positive)
+    np.testing.assert_array_equal(teacher.scores(ALL), [NAN, NAN, [0, 1], [1, 0]])
+
+
+def test_a_note_says_why_a_copy_of_the_labels_teaches_nothing(teacher_of):
+    assert any("on labeled rows" in note for note in teacher_of(TEXTS, LABELS, guesses=LABELS)[1])

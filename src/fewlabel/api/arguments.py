@@ -29,6 +29,8 @@ def fit_options(given: dict[str, Any]) -> FitOptions:
     holds_data = not all(map(is_path, [data, *pools]))
     if not (given["network"] is None or is_path(given["network"])):
         raise FewLabelError("A run takes a network by name. For a module, use FewLabelClassifier.")
+    if not all(map(pd.api.types.is_scalar, listed_arguments(given["guesses"]))):
+        raise FewLabelError("guesses names columns. Add the values to the data, and name theirs.")
     texts: dict[str, Any] = {
         name: None if given[name] is None else cell_text(given[name])
         for name in ("label_separator", "group", "positive", "unlabeled_value")

@@ -12,9 +12,11 @@ from fewlabel.core.wording import counted, listed, quoted
 from fewlabel.data.dataset import UNKNOWN_CLASS, UNLABELED, Dataset
 from fewlabel.data.io.sheet import Sheet
 from fewlabel.data.labels.forms import label_cells
-from fewlabel.data.labels.multilabel.files import SetReader
+from fewlabel.data.labels.multilabel.files import SetReader, mark_of
 from fewlabel.data.labels.parsing import MARKERS, class_finder
-from fewlabel.data.values.cells import as_text, map_distinct, object_cells, spelling_key
+from fewlabel.data.values.cells import as_text, cell_text, map_distinct, object_cells, spelling_key
+
+_QUOTES = " *`'\"“”"  # what an LLM may put around a class
 
 
 def guess_columns(sheet: Sheet, names: Sequence[str], taken: Sequence[str]) -> list[str]:
@@ -60,12 +62,17 @@ def with_guesses(
         if dataset.is_multilabel:
             cells, separator = sheet.cells_or_blanks(name), dataset.schema.label_separator
             found, remarks = guessed_sets(cells, dataset.classes, where, separator)
-            count = np.sum(~np.isnan(found[:, 0]))
+            answered = ~np.isnan(found[:, 0])
         else:
             cells = label_cells(sheet, name)
             found, remarks = matched_guesses(cells, dataset.classes, where, rest, unlabeled_value)
-            count = np.sum(found != UNLABELED)
-        notes += [f"Read {counted(int(count), 'guess', 'guesses')} from {where}.", *remarks]
+            answered = found != UNLABELED
+        notes += [
+            f"Read {counted(int(answered.sum()), 'guess', 'guesses')} from {where}.",
+            *remarks,
+        ]
+        if answered.any() and not answered[dataset.labels == UNLABELED].any():
+            notes.append("All of those are on labeled rows, and only the others teach the model.")
         guesses[name.strip()] = found
     return replace(dataset, guesses=guesses, notes=[*dataset.notes, *notes])
 
@@ -104,12 +111,19 @@ def matched_guesses(
 
     def index_of(text: str) -> int:
         key, index = spelling_key(text), find(text)
+        if index == UNKNOWN_CLASS:
+            index = find(text.strip(_QUOTES))
         return UNLABELED if key in blanks or (index == UNKNOWN_CLASS and key in MARKERS) else index
 
     text = as_text(cells)
     indices = map_distinct(text, index_of).astype(np.int64)
     if not (is_unknown := indices == UNKNOWN_CLASS).any():
         return indices, []
+    sides = _no_and_yes(classes, rest)
+    if sides and all(mark_of(each) in (0, 1) for each in text[indices != UNLABELED].unique()):
+        marks = map_distinct(text[is_unknown], mark_of).astype(np.int64)
+        indices[is_unknown] = np.array(sides)[marks]
+        return indices, [f"Took {where} for yes or no, where yes is {quoted(classes[sides[1]])}."]
     unknown = listed(text[is_unknown].value_counts().index, 5)
     if not (indices >= 0).any():
         raise FewLabelError(
@@ -120,6 +134,15 @@ def matched_guesses(
     count = counted(int(is_unknown.sum()), "guess", "guesses")
     if rest is None:
         note = f"Left out {count} in {where}, for naming no class: {unknown}."
+        note += " If one is a class that has no label yet, list all classes with --classes."
     else:
         note = f"Took {count} in {where} to mean {quoted(classes[rest])}: {unknown}."
     return np.where(is_unknown, UNLABELED if rest is None else rest, indices), [note]
+
+
+def _no_and_yes(classes: np.ndarray, rest: int | None) -> tuple[int, int] | None:
+    """The two classes that false and true stand for, if that is evident."""
+    marks = [mark_of(cell_text(name)) for name in classes]
+    if len(classes) == 2 and rest is not None:
+        return (1 - rest, rest) if marks[1 - rest] == 0 else (rest, 1 - rest)
+    return (marks.index(0), marks.index(1)) if marks in ([0, 1], [1, 0]) else None

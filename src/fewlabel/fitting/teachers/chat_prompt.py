@@ -56,7 +56,7 @@ def labels_in_reply(reply: str, classes: np.ndarray) -> list[int] | None:
         parts = [line, *re.split("[,;:]", line)]
         found = [find(part.strip(_DECORATION + "-")) for part in parts]
         named |= set(found[:1] if found[0] >= 0 else found) - {UNKNOWN_CLASS}
-    says_none = spelling_key(reply.strip(_DECORATION)) in ("none", "none of these")
+    says_none = spelling_key(reply.strip(_DECORATION + "-")) in ("none", "none of these")
     return sorted(named) if named or says_none else None
 
 

@@ -1,5 +1,7 @@
 """Builds the teachers that the user named."""
 
+from pathlib import Path
+
 from fewlabel.core import progress
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Dataset
@@ -24,6 +26,8 @@ def choose_teachers(dataset: Dataset, context: FitContext) -> list[Teacher]:
     for named in context.config.teachers:
         if callable(named):
             teachers.append(Function(named, dataset, context))
+        elif named in dataset.schema.given and not Path(str(named)).is_dir():
+            raise FewLabelError(f"The teacher {named} is a column. Name it with --guesses instead.")
         elif dataset.inputs.images is not None and is_model(name := teacher_name(named)):
             teachers.append(ZeroShotPictures(name, dataset, context))  # quick enough for any fit
         elif isinstance(named, Remembered):

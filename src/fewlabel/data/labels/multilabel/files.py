@@ -161,7 +161,7 @@ class SetReader:
         return spelling_key(self.unlabeled_value or "")
 
     def _marks(self, sheet: Sheet, name: str) -> np.ndarray:
-        found = map_distinct(as_text(sheet.frame[name]), lambda text: _mark(text, self._blank))
+        found = map_distinct(as_text(sheet.frame[name]), lambda text: mark_of(text, self._blank))
         problem = "is neither 1 nor 0, which a repeated --label needs in each of its columns."
         sheet.refuse(np.equal(found, np.array(None)), name, problem)
         return found.astype(np.float32)
@@ -193,7 +193,7 @@ def _as_vectors(
     return dict(zip(vectors, rows.values(), strict=True))
 
 
-def _mark(text: str, blank: str) -> float | None:
+def mark_of(text: str, blank: str = "") -> float | None:
     """1, 0, NaN for unknown, or None for anything else. `blank` is the unlabeled value's key."""
     key = spelling_key(text).lower()
     with suppress(ValueError):

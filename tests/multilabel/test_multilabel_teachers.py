@@ -65,3 +65,9 @@ def test_the_estimator_takes_guesses_in_either_form_of_y():
     assert not np.allclose(expected, scores())
     for same in (NOISY, pd.DataFrame(NOISY, columns=NAMES).iloc[:, ::-1]):
         np.testing.assert_array_equal(scores(same), expected)
+
+
+def test_a_fit_on_guesses_alone_does_not_claim_to_use_no_unlabeled_rows():
+    frame = ROWS.assign(label=None, rule=TRUTH)
+    _, report = fitted(frame, guesses="rule", classes=list(NAMES), task="multilabel")
+    assert "Cannot estimate whether the unlabeled rows helped" in repr(report)

@@ -112,7 +112,8 @@ def multilabel_from_source(
     """As `dataset_from_source`, for several labels a row. `columns` are its other arguments."""
     first = source.sheets[0]
     if not (answers or reader.columns or (classes and reader.label == "label")):
-        first.require(reader.label, "Name the column of labels with --label.")
+        cure = "Name the column of labels with --label, or repeat that for each 0/1 column."
+        first.require(reader.label, cure)
     given = reader.rows(first)
     rows, ignored = understood_inputs(source, **columns, labels=reader.parsed(given, len(first)))
     rows = replace(rows, schema=replace(rows.schema, label_separator=reader.separator))

@@ -103,12 +103,12 @@ def _robustness(found: Facts) -> Iterator[tuple[str, str]]:
 
 def _teacher(teacher: Facts, facts: Facts) -> str:
     name, accuracy = one_line(teacher["name"], 60), teacher["accuracy"]["estimate"]
-    right = (
-        f"{'micro-F1' if is_multilabel(facts) else 'right on'} {percent(accuracy)} "
-        f"{'on' if is_multilabel(facts) else 'of'} {counted(teacher['checked'], 'label')}; "
-        if teacher["checked"]
-        else ""
-    )
+    if not (checked := teacher["checked"]):
+        right = ""
+    elif is_multilabel(facts):
+        right = f"micro-F1 {percent(accuracy)} on {counted(checked, 'labeled row')}; "
+    else:
+        right = f"right on {percent(accuracy)} of {counted(checked, 'label')}; "
     return f"{name}: {right}{teacher_use(teacher, facts)}"
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fewlabel.core.wording import counted
 from fewlabel.report.classes import class_figures, quoted, rare_classes
 from fewlabel.report.facts import Facts, generates, is_multilabel
-from fewlabel.report.wording import percent, points, score, span, whole_percent
+from fewlabel.report.wording import percent, points, roughly, score, span, whole_percent
 
 # A gain whose whole interval lies within this of zero is too small to be worth settling.
 NEGLIGIBLE_GAIN = 0.01
@@ -68,14 +68,12 @@ def verdict_of(facts: Facts) -> Verdict:
 def _quality(facts: Facts, accuracy: Figure) -> str:
     if not generates(facts) and (watched := _watched_class(facts)):
         recall, precision = (watched[key]["estimate"] for key in ("recall", "precision"))
-        finds = (
-            f"The model finds about {whole_percent(recall)} of the {quoted(watched['name'])} rows"
-        )
+        finds = f"The model finds {roughly(recall)} of the {quoted(watched['name'])} rows"
         if precision is None or not recall:
             return finds
-        return f"{finds}, and about {whole_percent(precision)} of its finds are right"
+        return f"{finds}, and {roughly(precision)} of its finds are right"
     if is_multilabel(facts) and (f1 := facts["f1"]["estimate"]) is not None:
-        return f"The model's micro-F1 is about {whole_percent(f1)}"
+        return f"The model's micro-F1 is {roughly(f1)}"
     if not accuracy.numbers:
         return "It is not yet known how good the model is"
     if generates(facts):
@@ -84,13 +82,13 @@ def _quality(facts: Facts, accuracy: Figure) -> str:
     low, high = accuracy.numbers["interval"] or (0, 0)
     if high - low > _VAGUE:
         return f"The model gets somewhere from {span((low, high), whole_percent)} of the rows right"
-    return f"The model gets about {whole_percent(accuracy.numbers['estimate'])} of the rows right"
+    return f"The model gets {roughly(accuracy.numbers['estimate'])} of the rows right"
 
 
 def _case(facts: Facts) -> str:
     verdict = facts["verdict"]
-    if facts["baseline"] is None:
-        return "unused"
+    if facts["baseline"] is None:  # Without labels, there is none to compare with.
+        return "unused" if facts["input"]["labeled"] else "unknown"
     if verdict["gain"] is None or verdict["interval"] is None:
         return "unknown"
     if verdict["outcome"] != "inconclusive":

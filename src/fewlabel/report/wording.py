@@ -20,6 +20,14 @@ def whole_percent(share: float) -> str:
     return percent(share, 0)
 
 
+def roughly(share: float) -> str:
+    """A share in a sentence, as in about 80% or over 99%."""
+    text = whole_percent(share)
+    return (
+        f"about {text}" if text[0].isdigit() else text.replace(">", "over ").replace("<", "under ")
+    )
+
+
 def score(share: float) -> str:
     """A share on the scale from 0 to 100 that BLEU and chrF are given on."""
     return f"{100 * share:.1f}"

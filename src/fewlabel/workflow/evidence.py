@@ -115,7 +115,9 @@ class Evidence:
                 "of the same kind. They are set aside, and so is any threshold."
             )
         elif others or state.answers:
-            remarks.append(f"On the latest test file alone, the accuracy is {right.mean():.1%}.")
+            remarks.append(
+                f"On the latest test file alone, {right.mean():.1%} of the rows are right."
+            )
         kept = state.test_notes if state.tests.keys() - added.keys() else []
         state.test_notes = list(dict.fromkeys(kept + notes))
         state.tests |= added

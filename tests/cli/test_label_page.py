@@ -392,7 +392,7 @@ def test_several_labels_are_toggled_by_keyboard_and_refitted(browser, tmp_path):
         tab = Tab(browser, url, tmp_path)
         row = tab.label("login")
         assert (tab.label("billing"), tab.label("spam"), tab.label("spam")) == (row, row, row)
-        assert tab["#confirm"].inner_text() == "Save: login, billing"
+        assert tab["#confirm"].inner_text() == "Save: login; billing"
         tab.press("Enter")
         assert tab.stored() == {row: '["billing", "login"]'}
 

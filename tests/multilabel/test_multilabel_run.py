@@ -37,6 +37,7 @@ def test_a_test_file_gives_scikit_learns_figures_with_more_labels_than_a_word_ha
     assert by_label == pytest.approx(f1_score(*pair, average=None))
     assert "Test macro-F1" in repr(report)
     assert "F1 by label" in report.html()
+    assert "Exact match by cross-validation" in report.html()
 
 
 def test_a_label_that_the_model_lacks_counts_as_missed():

@@ -6,7 +6,7 @@ let ticked = []; // With several labels a row: those of the row at hand, until i
 
 // Such a row's labels are stored as one text, a JSON list.
 const namesIn = (label) => (label === null ? [] : state.is_multilabel ? JSON.parse(label) : [label]);
-const spelled = (label) => namesIn(label).join(", ") || "none";
+const spelled = (label) => namesIn(label).join("; ") || "none";
 
 function choose(label) {
   if (!state.is_multilabel) return giveLabel(label);
@@ -64,7 +64,7 @@ function showOptions() {
   $("search").setAttribute("aria-activedescendant", selected < 0 ? "" : `option-${selected}`);
   $("one-hint").hidden = state.is_multilabel;
   $("several-hint").hidden = $("confirm").hidden = !state.is_multilabel;
-  $("confirm").textContent = ticked.length ? `Save: ${ticked.join(", ")}` : "Save with no label";
+  $("confirm").textContent = ticked.length ? `Save: ${ticked.join("; ")}` : "Save with no label";
   $("instant-label").hidden = !mayBeInstant();
 }
 

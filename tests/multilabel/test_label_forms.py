@@ -114,3 +114,13 @@ def test_answers_may_join_known_labels_in_any_way(separator):
     run.refit()
     given = map(set, run.predictions.loc[rows.index, "prediction"])
     assert list(given) == [{a, b}, {b, c}, {a, b, c}, {"new"}]
+
+
+def test_a_mix_of_separators_is_read_unless_one_is_stated():
+    frame = FRAME.assign(label=["a", "b", "c", "a;b", "b, c", "none"] * 3 + [None] * 62)
+    assert fit(frame, task="multilabel").model.classes_.tolist() == [*"abc"]
+    run = fit(frame, label_separator=";")
+    assert "b, c" in run.model.classes_
+    assert "looks like several" in run.report.html()
+    with pytest.raises(FewLabelError, match="--label-separator ' and '"):
+        fit(frame.replace({"a;b": "a and b", "b, c": "b and c"}), task="multilabel")

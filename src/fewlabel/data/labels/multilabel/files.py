@@ -105,10 +105,13 @@ class SetReader:
             else:
                 joined.append(text)
         alone = [item for items in found.values() for item in items] + [*map(cell_text, self.known)]
-        found |= {text: items for text in joined if (items := _known_items(text, known))}
+        plain = [text for text in joined if set(text.strip()).isdisjoint(SEPARATORS)]
+        whole = known if self.separator else {*known, *map(spelling_key, plain)}
+        several = set(joined) - set(plain)
+        found |= {text: items for text in several if (items := _known_items(text, whole))}
         rest = [text for text in joined if text not in found]
-        is_joined = any(each in text for text in rest for each in SEPARATORS)
-        separator = self.separator or separator_of(joined if is_joined else rest, alone, where)
+        unsure = joined if several.intersection(rest) else rest
+        separator = self.separator or separator_of(unsure, alone, where)
         found |= {text: text.split(separator) if separator else [text] for text in rest}
         no_label = {"", *_NONE - known}
         given = {
@@ -121,7 +124,10 @@ class SetReader:
         """The rows of a filled-in file that were not skipped."""
         rows = self.cells(pd.Series(answers.labels, dtype=object), answers.name, may_skip=True)
         if not (rows or answers.yields):
-            raise FewLabelError(f"{answers.name} has no labels yet. Fill them in, and save it.")
+            raise FewLabelError(
+                f"{answers.name} has no labels yet. Write each row's in the column "
+                f"{quoted(self.label)}, like a;b or none, and save it."
+            )
         return rows
 
     def parsed(self, rows: Rows, size: int) -> LabelSets:

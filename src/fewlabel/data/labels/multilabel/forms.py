@@ -67,7 +67,7 @@ def separator_of(texts: Collection[str], known: Collection[str], where: str) -> 
     if len(present) == 1 or len(evident) == 1:
         return (evident or present)[0]
     # These also stand within names, so they are never taken for granted.
-    unusual = [each for each in "/+& " if joined_by(each, [*texts, *known])]
+    unusual = [each for each in (*"/+& ", " and ") if joined_by(each, [*texts, *known])]
     if not (candidates := evident or present or unusual):
         return ""
     example = next(text for text in texts if candidates[0] in text)

@@ -11,7 +11,7 @@ from fewlabel.core.errors import FewLabelError
 from fewlabel.core.wording import counted, listed
 from fewlabel.data.dataset import UNLABELED, Inputs, MultiLabelDataset
 from fewlabel.data.labels.classes import Listed, wordings_of
-from fewlabel.data.labels.multilabel.forms import set_text
+from fewlabel.data.labels.multilabel.forms import SEPARATORS, joined_by, set_text
 from fewlabel.data.labels.parsing import Labels
 from fewlabel.data.values.cells import (
     cell_text,
@@ -77,6 +77,13 @@ class LabelSets(Labels):
         names = set(map(spelling_key, map(cell_text, known)))
         if known and (new := [c for c in self.classes if spelling_key(cell_text(c)) not in names]):
             self.notes.append(f"Labeled but not in the list of classes, and kept: {listed(new)}.")
+        texts = [cell_text(name) for name in self.classes]
+        joined = sorted({name for each in SEPARATORS for name in joined_by(each, texts)})
+        if joined and not self.columns:
+            self.notes.append(
+                f"Took each of these as one label, though it looks like several: {listed(joined)}. "
+                "If not, join all labels by the same separator."
+            )
         if len(self.sets) and not has.all():
             self.notes.append(
                 f"No labeled row has {listed(self.classes[~has])}, so only a name or a teacher "

@@ -274,7 +274,7 @@ def _check_form(written: Counter[str], known: Collection[str], where: str, cure:
     if joined := next((j for j in joined_labels([*written, *known]) if j in unlisted), None):
         raise FewLabelError(
             f"{where} has the label {quoted(joined)}, which looks like several classes joined "
-            f"together. For several labels a row, pass --task multilabel (in Python, use "
+            f"together. For several labels a row, pass --task multilabel (or give lists to "
             f"FewLabelMultiLabelClassifier). If it is a class of its own, {cure}."
         )
 

@@ -106,7 +106,7 @@ def _assessed(
 ) -> Assessment:
     """From the out-of-fold labels of the model, and of any baseline."""
     if checked.sum() < FEWEST_CHECKED:
-        note = f"It takes {FEWEST_CHECKED} labeled rows to check the model, and no duplicates."
+        note = f"It takes {FEWEST_CHECKED} labeled rows to check the model. Duplicates count once."
         if not rows.fair.all():
             note = "Suggested rows are no fair sample, so they cannot say how good the model is."
         return Assessment("none", notes=[note], metric="f1")

@@ -1,7 +1,7 @@
 import pytest
 
 from fewlabel.evaluation.assessment import Assessment, Estimate
-from fewlabel.report.wording import percent
+from fewlabel.report.wording import percent, roughly
 
 
 @pytest.mark.parametrize(
@@ -62,3 +62,7 @@ def test_a_wide_interval_is_not_passed_off_as_one_figure(make_report):
 def test_rounding_never_claims_all_or_none():
     shares = [0, 0.0001, 0.5, 0.9999, 1]
     assert [percent(share) for share in shares] == ["0.0%", "<0.1%", "50.0%", ">99.9%", "100.0%"]
+
+
+def test_a_share_near_either_end_reads_as_a_sentence():
+    assert [*map(roughly, (0.002, 0.8, 0.998))] == ["under 1%", "about 80%", "over 99%"]

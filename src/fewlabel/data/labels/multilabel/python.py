@@ -97,9 +97,9 @@ def _check_unjoined(texts: set[str], names: Sequence[Any]) -> None:
     """A bare text is one label, so refuse those that hold several, as read from a CSV file."""
     joined = joined_labels([*texts, *map(cell_text, names)])
     several = {*joined, *(text for text in texts if written_list(text) is not None)}
-    if several := sorted(several - set(names)):
+    if unlisted := several - set(names):
         raise FewLabelError(
-            f"y holds the text {quoted(several[0])}, which looks like several labels. Give each "
+            f"y holds the text {quoted(min(unlisted))}, which looks like several labels. Give each "
             "row a list of its labels, or use fewlabel.fit(frame, task='multilabel'), which reads "
             "such texts."
         )

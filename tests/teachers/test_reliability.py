@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from samples import hide
+from sklearn.metrics import f1_score
 
 import fewlabel
 from fewlabel import FewLabelClassifier, FewLabelError
@@ -99,3 +100,14 @@ def test_a_capped_teacher_gets_the_same_rows_after_labels_are_added(plain):
     assert 80 <= len(asked[0]) <= 100
     assert asked[1] - asked[0] <= set(X["a"][:3])
     assert model.score(TEST, NAMES[TEST_TRUTH]) > accuracy(plain) + 0.08
+
+
+def test_guesses_help_to_find_the_negatives_where_only_one_class_has_labels():
+    rows = X.assign(label=np.where(hide(TRUTH, 15) == 0, "ash", None))
+    rule, options = noisy(0.1), {"label": "label", "positive": "ash", "effort": "fast"}
+    alone = fewlabel.fit(rows, **options)
+    taught = fewlabel.fit(rows.assign(rule=rule), guesses="rule", **options)
+    own, other = (
+        f1_score(TEST_TRUTH == 0, r.model.predict(TEST) == "ash") for r in (taught, alone)
+    )
+    assert own > max(0.75, other + 0.08)

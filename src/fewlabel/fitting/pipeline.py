@@ -70,10 +70,10 @@ def fit_on_features(
     # What all splits share must not depend on the labels' choice of encoders.
     first = frozen.without(second.encoder) if second else frozen
     dataset, rows = given, without_near_duplicates(given, rows, first, context)
-    if objective.one_vs_rest:
-        dataset, rows = with_pseudo_negatives(dataset, rows, first, seed)
-    labels = dataset.labels[rows.labeled]
     answers = [TeacherAnswers(t, dataset, rows, first, seed) for t in chosen]
+    if objective.one_vs_rest:
+        dataset, rows = with_pseudo_negatives(dataset, rows, first, answers, seed)
+    labels = dataset.labels[rows.labeled]
     folds = folds_without_examples(dataset, rows, answers, seed)
     splits = NestedSplits(labels, folds, rows.fair, len(dataset.classes))
     stacking = Stacking(splits, objective, dataset.shares)

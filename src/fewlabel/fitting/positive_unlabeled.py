@@ -1,5 +1,6 @@
 """Positive-unlabeled learning: finds negatives in the pool, where only one class has labels."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Dataset
 from fewlabel.encoders import FeatureStore, fit_preprocessors
 from fewlabel.evaluation.folds import FOLDS
+from fewlabel.fitting.teachers.base import FeatureTeacher
 from fewlabel.fitting.training_rows import TrainingRows
 from fewlabel.methods import SVM
 from fewlabel.methods.base import Problem
@@ -18,11 +20,17 @@ _NEGATIVES = 300
 
 
 def with_pseudo_negatives(
-    dataset: Dataset, rows: TrainingRows, encoded: FeatureStore, seed: int
+    dataset: Dataset,
+    rows: TrainingRows,
+    encoded: FeatureStore,
+    teachers: Sequence[FeatureTeacher],
+    seed: int,
 ) -> tuple[Dataset, TrainingRows]:
     """Pseudo-label some likely negatives, and fix the class shares at their estimate."""
     assert dataset.positive is not None
-    negatives, share = _reliable_negatives(encoded, rows.labeled, rows.probe, seed)
+    negatives, share = _reliable_negatives(
+        encoded, rows.labeled, rows.probe, teachers, dataset.positive, seed
+    )
     labels = dataset.labels.copy()
     labels[negatives] = 1 - dataset.positive
     shares = np.where(np.arange(2) == dataset.positive, share, 1 - share)
@@ -38,7 +46,12 @@ def with_pseudo_negatives(
 
 
 def _reliable_negatives(
-    encoded: FeatureStore, positives: np.ndarray, unlabeled: np.ndarray, seed: int
+    encoded: FeatureStore,
+    positives: np.ndarray,
+    unlabeled: np.ndarray,
+    teachers: Sequence[FeatureTeacher],
+    positive: int,
+    seed: int,
 ) -> tuple[np.ndarray, float]:
     """Some `unlabeled` rows that are probably negative, and the positive share of the pool.
 
@@ -51,13 +64,17 @@ def _reliable_negatives(
             f"rows and {_FEWEST_UNLABELED} unlabeled ones. Add rows, or label another class."
         )
     blocks = encoded.take(np.r_[positives, unlabeled])
-    space = Space(fit_preprocessors(blocks, seed)[0].vectors(blocks), seed)
+    preprocessor = fit_preprocessors(blocks, seed)[0]
+    space = Space(preprocessor.vectors(blocks), seed)
     is_labeled, folds = np.arange(len(space)) < len(positives), np.arange(len(space)) % FOLDS
     scores = np.zeros(len(space))
     for fold in range(FOLDS):
         train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
         scorer = SVM(penalty=10.0).fit(Problem(space, train, is_labeled[train].astype(int)))
         scores[test] = scorer.scores(space.rows.take(test))[:, 1]
+    scorers = (teacher.scorer(encoded, preprocessor) for teacher in teachers)
+    if taught := [scorer.scores(space.rows)[:, positive] for scorer in scorers if scorer]:
+        scores = np.sum([_as_evidence(each, is_labeled) for each in (scores, *taught)], axis=0)
     pool = scores[~is_labeled]
     share = _positive_share(scores[is_labeled], pool)
     # At random from all likely negatives, since the very lowest would misplace the boundary.
@@ -65,6 +82,12 @@ def _reliable_negatives(
     return np.random.default_rng(seed).permutation(likely)[
         : min(_NEGATIVES, len(likely) // 2 + 1)
     ], share
+
+
+def _as_evidence(scores: np.ndarray, is_labeled: np.ndarray) -> np.ndarray:
+    """Standard scores, weighted by how far the labeled positives stand out on them."""
+    standard = (scores - scores[~is_labeled].mean()) / (scores[~is_labeled].std() + 1e-9)
+    return standard * max(standard[is_labeled].mean(), 1e-3) ** 2
 
 
 def _positive_share(positives: np.ndarray, pool: np.ndarray) -> float:

@@ -15,6 +15,7 @@ import pandas as pd
 from commands import run
 
 LABELS, TEST_ROWS = 60, 300
+MOST_STUDIED = 1000  # rows, since a study is dozens of fits
 OPEN = "import fewlabel, pandas as pd; run = fewlabel.open_run('run'); "
 ROWS = "import fewlabel, pandas as pd; rows = pd.read_csv('pool.csv'); "
 STUDY = "--method linear --method poisson --seeds 2"
@@ -75,6 +76,9 @@ def measure(everything: pd.DataFrame, folder: Path, cache: Path) -> dict[str, st
 
     figures = {}
     for name, (command, script) in STEPS.items():
+        if name == "study" and len(pool) > MOST_STUDIED:
+            figures[name] = ""
+            continue
         found = []
         if script:  # first, as it changes no file that the command reads, and on its own cache
             own = shutil.copytree(cache, folder / "cache")

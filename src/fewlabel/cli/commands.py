@@ -312,7 +312,7 @@ def suggest(
         run = open_with_page_labels(source)
     count = write_suggestions(run, size, out, seed, of_class, data, encoding)
     typer.echo(
-        f"Wrote {counted(count, 'row')} to {out}. Label each with {run.task.how_to_answer}, "
+        f"Wrote {counted(count, 'row')} to {out}. Label each with {run.how_to_answer}, "
         f"then run fit with:\n--add-labels {shlex.quote(str(out))}"
     )
 

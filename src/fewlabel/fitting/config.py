@@ -243,7 +243,7 @@ def _check_multilabel(method: Method) -> None:
             f"cannot learn several labels. Use one of {', '.join(MULTILABEL_METHODS)}."
         )
     for name, usual in {"candidates": "all", "align": False}.items():
-        if method.get_params().get(name, usual) != usual:
+        if (method.get_params().get(name) or usual) != usual:
             raise FewLabelError(f"The setting {name} is for one class a row. Leave it out.")
 
 

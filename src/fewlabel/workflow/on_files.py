@@ -130,7 +130,7 @@ def write_audit(
         if len(rows := run.audit(size, seed, precision=precision)) == 0:
             raise FewLabelError(f"{path} has no unlabeled row left to audit. Use `evaluate`.")
     progress.notice(*write_questions(run.source, run.dataset.inputs, rows, out))
-    return len(rows), run.task.how_to_answer
+    return len(rows), run.how_to_answer
 
 
 def answer_audit(path: Path, answers: Path, encoding: str | None = None) -> Report:

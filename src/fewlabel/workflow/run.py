@@ -166,6 +166,11 @@ class Run:
         return TASKS[self.fitted_model.task]
 
     @property
+    def how_to_answer(self) -> str:
+        """Ends the sentence "Label each row with ...", also before the first fit."""
+        return (TASKS[self.options.task] if self.model is None else self.task).how_to_answer
+
+    @property
     def fitted_model(self) -> Any:
         """The model, or else an error that says how to get one."""
         if self.model is None:

@@ -8,7 +8,7 @@ from fewlabel.data import Dataset, row_fingerprints
 from fewlabel.encoders import FeatureStore, Preprocessor, readable_rows
 from fewlabel.encoders.preprocessor import timeless_vectors
 from fewlabel.evaluation.acquisition import first_rows
-from fewlabel.evaluation.folds import NEVER_HELD_OUT, assign_folds
+from fewlabel.evaluation.folds import NEVER_HELD_OUT, assign_folds, fold_count
 from fewlabel.fitting.teachers.base import FeatureTeacher, Teacher
 from fewlabel.fitting.training_rows import TrainingRows
 from fewlabel.model.scorers.base import LinearScorer
@@ -78,7 +78,8 @@ def folds_without_examples(
     dataset: Dataset, rows: TrainingRows, answers: Sequence[TeacherAnswers], seed: int
 ) -> np.ndarray:
     """A fold for each labeled row. One that a teacher was shown is never held out."""
-    folds = assign_folds(dataset.strata[rows.labeled], rows.units, seed)
+    count = fold_count(len(rows.labeled), len(dataset.classes))
+    folds = assign_folds(dataset.strata[rows.labeled], rows.units, seed, count)
     for each in answers:
         shown = rows.units[np.isin(rows.labeled, each.examples)]
         folds[np.isin(rows.units, shown)] = NEVER_HELD_OUT

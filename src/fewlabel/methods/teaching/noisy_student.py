@@ -40,7 +40,7 @@ class NoisyStudent(Student):
 
     teacher_network: Any = setting(None, "a supervised teacher's own network", kind=str)
     rounds: int = setting(1, "number of students, each the teacher of the next", 1, 100)
-    soft: bool = setting(False, "learn the teacher's probabilities, not only its class")
+    soft: bool = setting(True, "learn the teacher's probabilities, not only its class")
     threshold: float = setting(0.3, "confidence above which a pseudo-label is used", 0, 1, tuned=4)
     balance: bool = setting(True, "give every class equally many pseudo-labels, its most confident")
     augment: bool = setting(True, "give the student strong views of the pseudo-labeled rows")

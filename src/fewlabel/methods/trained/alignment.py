@@ -47,7 +47,8 @@ class Aligning(Tracking):
 
     def probs(self, step: Step, logits_weak: Tensor) -> Tensor:
         probs = logits_weak.softmax(1)
-        if not (step.network.is_pretrained if self.align is None else self.align):
+        is_usual = step.network.is_pretrained and step.data.labels.ndim == 1  # one class a row
+        if not (is_usual if self.align is None else self.align):
             return probs
         mean_probs = self.track(step.memory.mean_guess, probs.mean(0))
         return aligned(probs, step.data.label_shares, mean_probs)

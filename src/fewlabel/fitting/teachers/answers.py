@@ -48,6 +48,7 @@ class TeacherAnswers(FeatureTeacher):
         self.name, self.examples = teacher.name, teacher.examples
         self.rows = np.sort(_rows_to_ask(teacher, dataset, rows, encoded, seed))
         self._scores, self._seed = teacher.scores(self.rows), seed
+        self._is_costly = teacher.most_rows is not None or teacher.only_rows is not None
         # Were labeled rows imitated too, they would not show how the imitation does on new rows.
         self._labeled, self._imitated = rows.labeled, np.intersect1d(self.rows, rows.unlabeled)
 
@@ -59,6 +60,8 @@ class TeacherAnswers(FeatureTeacher):
         return found
 
     def class_counts(self, rows: np.ndarray, labels: np.ndarray) -> np.ndarray | float:
+        if self._is_costly:  # Its rows are no random sample, and large models favor some classes.
+            return 0.0
         scores, checked = self.scores(self._imitated), self.scores(self._labeled[rows])
         answered, chance = has_answer(scores), 1 / scores.shape[1]
         right = np.nan_to_num(checked).argmax(axis=1) == labels

@@ -107,10 +107,8 @@ def imitation(vectors: np.ndarray, scores: np.ndarray, seed: int) -> LinearScore
     weights = np.minimum(sizes[sizes > 0].mean() / sizes[groups], 20)
     weights[groups == classes] *= max((sizes[:classes] == 0).sum(), _LEAST_ABSTENTION_WEIGHT)
     targets -= np.average(targets, axis=0, weights=weights)
-    order, vectors = (
-        np.random.default_rng(seed).permutation(len(vectors)),
-        vectors.astype(np.float32),
-    )
+    order = np.random.default_rng(seed).permutation(len(vectors))
+    vectors = vectors.astype(np.float32)
     if not _is_consistent(*(each[order[:_CONSISTENCY_ROWS]] for each in (vectors, targets))):
         return None
     kernel = GaussianKernel(vectors[order[:_LANDMARKS]], _GAMMA)

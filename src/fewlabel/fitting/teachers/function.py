@@ -16,7 +16,7 @@ from fewlabel.data.labels.questions import with_whole_paths
 from fewlabel.data.values.cells import cell_text, object_cells
 from fewlabel.fitting.context import FitContext
 from fewlabel.fitting.teachers.base import Teacher
-from fewlabel.fitting.teachers.guesses import one_hot
+from fewlabel.fitting.teachers.guesses import answer_scores
 from fewlabel.fitting.teachers.naming import teacher_name
 
 
@@ -73,7 +73,7 @@ class Function(Teacher):
             return self._checked([blank if answer is None else answer for answer in answers])
         indices, notes = matched_guesses(object_cells(answers), self.classes, where, self.rest)
         self.notes.extend(notes)
-        return one_hot(indices, len(self.classes))
+        return answer_scores(indices, len(self.classes))
 
     def _are_scores(self, answers: list[Any]) -> bool:
         """Whether each has a number from 0 to 1 for every label, and so is no list of labels."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fewlabel.core.matrices import one_hot
 from fewlabel.fitting.teachers.base import Teacher
 
 
@@ -13,11 +14,11 @@ class Guesses(Teacher):
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
         found = self.indices[rows]
-        return found if found.ndim == 2 else one_hot(found, self.classes)
+        return found if found.ndim == 2 else answer_scores(found, self.classes)
 
 
-def one_hot(indices: np.ndarray, classes: int) -> np.ndarray:
+def answer_scores(indices: np.ndarray, classes: int) -> np.ndarray:
     """Scores of 1 for each row's class, shape (rows, classes). A negative index abstains."""
-    scores = (indices[:, None] == np.arange(classes)).astype(np.float32)
+    scores = one_hot(indices, classes)
     scores[indices < 0] = np.nan
     return scores

@@ -27,6 +27,17 @@ from fewlabel.model.model import Model
 class BaseClassifier(ClassifierMixin, TaskEstimator):
     """What the classifiers of one class and of several labels a row share."""
 
+    method: str | Method
+    network: Any
+    encoder: Any
+    effort: str
+    classes: Any
+    guesses: Any
+    teacher: Any
+    teacher_rows: int | None
+    time_limit: float | None
+    random_state: Any
+
     def novelty(self, X: Any) -> np.ndarray:
         """How unlike the labeled classes each row is. Above 1, it counts as novel."""
         return self._predict(X).novelty
@@ -42,6 +53,15 @@ class BaseClassifier(ClassifierMixin, TaskEstimator):
 
         if (share := export_model(self.model_, Path(folder))) is not None:
             warnings.warn(student_note(share), stacklevel=2)
+
+    def _config(self, task: str, has_guesses: bool) -> FitConfig:
+        """Check the parameters that both classifiers have."""
+        limits = self.effort, self.time_limit, self.random_state
+        config = FitConfig.checked(self.method, self.network, self.encoder, *limits, task)
+        if has_guesses:
+            config.check_takes_teachers()
+        config = replace(config, classes=classes_from_python(self.classes))
+        return config.with_teachers(self.guesses, self.teacher, self.teacher_rows)
 
     def _adopt(self, model: Model, config: FitConfig) -> Self:
         self.classes_, schema = model.classes, model.schema
@@ -177,15 +197,9 @@ class FewLabelClassifier(BaseClassifier):
         -------
         self
         """
-        settings = FitConfig.checked(
-            self.method, self.network, self.encoder, self.effort, self.time_limit, self.random_state
-        )
-        classes = classes_from_python(self.classes)
-        settings = replace(settings, classes=classes, metric=self.metric, positive=self.positive)
-        settings = settings.with_teachers(self.guesses, self.teacher, self.teacher_rows)
-        if guesses is not None:
-            settings.check_takes_teachers()
-        context = FitContext.from_python(settings, X, self.checkpoints, self.resume)
+        config = self._config("classify", has_guesses=guesses is not None)
+        config = replace(config, metric=self.metric, positive=self.positive)
+        context = FitContext.from_python(config, X, self.checkpoints, self.resume)
         with self._progress():
             dataset = dataset_from_python(
                 X,
@@ -193,12 +207,12 @@ class FewLabelClassifier(BaseClassifier):
                 groups=groups,
                 classes=self.classes,
                 positive=self.positive,
-                guess_names=settings.guesses,
+                guess_names=config.guesses,
                 guesses=guesses,
             )
         labeled = self._fit("classify", with_shares(dataset, self.shares), context)
         if self.shares is not None:
-            self.settings_ = replace(settings, shares=dict(self.shares.items()))
+            self.settings_ = replace(config, shares=dict(self.shares.items()))
         self.transduction_ = self.model_.named(labeled)
         self.label_distributions_ = labeled.probabilities
         return self

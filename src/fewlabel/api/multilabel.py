@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,10 +10,8 @@ from sklearn.utils import Tags
 from fewlabel.api.classifier import BaseClassifier
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import dataset_from_python
-from fewlabel.data.labels.classes import classes_from_python
 from fewlabel.data.labels.multilabel.python import rows_from_python, sets_from_python
 from fewlabel.data.labels.multilabel.table import LabelSets
-from fewlabel.fitting.config import FitConfig
 from fewlabel.fitting.context import FitContext
 from fewlabel.methods import Method
 from fewlabel.model.predictions import Predictions
@@ -107,12 +104,7 @@ class FewLabelMultiLabelClassifier(BaseClassifier):
         -------
         self
         """
-        limits = self.effort, self.time_limit, self.random_state
-        config = FitConfig.checked(self.method, self.network, self.encoder, *limits, "multilabel")
-        config = replace(config, classes=classes_from_python(self.classes))
-        config = config.with_teachers(self.guesses, self.teacher, self.teacher_rows)
-        if guesses is not None:
-            config.check_takes_teachers()
+        config = self._config("multilabel", has_guesses=guesses is not None)
         context = FitContext.from_python(config, X, self.checkpoints, self.resume)
         with self._progress():
             dataset = dataset_from_python(

@@ -176,6 +176,7 @@ def test_methods_lists_all_with_their_settings(fewlabel):
     printed = fewlabel("methods")
     assert all(f"{name} (" in printed for name in all_methods())
     assert "alpha=0.97" in printed
+    assert "=cross-encoder/nli-MiniLM2-L6-H768:128  " in printed  # as it must be typed
 
 
 def test_help_imports_nothing_heavy():

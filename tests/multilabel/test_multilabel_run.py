@@ -1,5 +1,7 @@
 """The loop of a run with several labels a row."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -38,6 +40,17 @@ def test_a_test_file_gives_scikit_learns_figures_with_more_labels_than_a_word_ha
     assert "Test macro-F1" in repr(report)
     assert "F1 by label" in report.html()
     assert "Exact match by cross-validation" in report.html()
+
+
+@pytest.mark.parametrize("labeled", [6, 60])
+def test_the_report_and_predict_speak_of_labels_and_not_of_classes(labeled, tmp_path):
+    frame, _ = table(200, labeled, 20)
+    (run := fewlabel.fit(frame)).save(tmp_path / "run")
+    frame.drop(columns="label").to_csv(new := tmp_path / "new.csv", index=False)
+    summary = "\n".join(predict_file(tmp_path / "run", new, tmp_path / "out.csv"))
+    page = re.sub("<style>.*?</style>|<.*?>", " ", run.report.html(), flags=re.DOTALL)
+    assert "Examples of each label" in page
+    assert "class" not in f"{page} {run.report} {summary}".lower().replace(str(tmp_path), "")
 
 
 def test_a_label_that_the_model_lacks_counts_as_missed():

@@ -22,6 +22,7 @@ from fewlabel.cli.options import (
     Network,
     Precision,
     Roles,
+    RunOrModel,
     RunPath,
     Size,
     StrictCommand,
@@ -71,7 +72,10 @@ def fit(
     unlabeled: UnlabeledRows = None,
     test: Annotated[
         str | None,
-        Option(metavar="PATH", help="Labeled rows to base the verdict on. Never trained on."),
+        Option(
+            metavar="PATH",
+            help="Labeled rows for the verdict, never trained on. Default: any test split of DATA.",
+        ),
     ] = None,
     method: Annotated[
         str, Option(metavar="NAME", help="See `fewlabel methods`, or MODULE:CLASS for your own.")
@@ -102,7 +106,7 @@ def fit(
         ),
     ] = None,
     forget_labels: Annotated[
-        bool, Option("--forget-labels", help="Drop the labels that earlier fits of RUN added.")
+        bool, Option("--forget-labels", help="Drop the labels that --add-labels gave RUN before.")
     ] = False,
     shares: Annotated[
         list[str] | None,
@@ -125,7 +129,8 @@ def fit(
         str | None,
         Option(
             metavar="FILE",
-            help="The classes, with any descriptions. Texts, pictures or a teacher need no labels.",
+            help="The classes, with any descriptions. With texts, pictures or a teacher, "
+            "they need no labels.",
         ),
     ] = None,
     guesses: GuessColumns = None,
@@ -160,7 +165,7 @@ def fit(
 
 @command()
 def predict(
-    run: RunPath,
+    run: RunOrModel,
     data: Annotated[Path, Argument(metavar="DATA", help="A file or folder of new rows.")],
     out: Annotated[
         Path, Option(metavar="FILE", help="The file to write; its extension sets the format.")
@@ -180,7 +185,7 @@ def predict(
 
 @command()
 def evaluate(
-    run: RunPath,
+    run: RunOrModel,
     test: Annotated[Path, Argument(metavar="TEST", help="Labeled rows that were not trained on.")],
     unlabeled_value: UnlabeledValue = None,
     robustness: Annotated[
@@ -224,7 +229,7 @@ def audit(
     precision: Precision = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Write rows to label here.")] = None,
     answers: Annotated[
-        Path | None, Option(metavar="FILE", help="That file, filled in. Rewrites the verdict.")
+        Path | None, Option(metavar="FILE", help="That file, filled in. Rewrites the report.")
     ] = None,
     seed: Annotated[
         int | None, Option(metavar="N", min=0, help="For a model's first draw. Default: random.")
@@ -233,7 +238,7 @@ def audit(
         str | None, Option(metavar="NAME", help="Of --answers, if it was not saved as UTF-8.")
     ] = None,
 ) -> None:
-    """Label a few random rows, to settle the verdict or to find which rows to accept."""
+    """Draw random rows to label, to settle the verdict or to find which rows to accept."""
     from fewlabel.core.wording import counted
     from fewlabel.report.report import HTML_FILE
     from fewlabel.workflow.on_files import answer_audit, write_audit
@@ -342,7 +347,13 @@ def label_in_browser(
     ] = None,
     encoding: Encoding = None,
     size: Annotated[
-        int, Option(metavar="N", min=1, max=5000, help="The rows in an audit of the verdict.")
+        int,
+        Option(
+            metavar="N",
+            min=1,
+            max=5000,
+            help="The rows in an audit of the verdict, and the most labels between two refits.",
+        ),
     ] = 50,
     port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 picks a free one.")] = 0,
     browser: Annotated[bool, Option(help="Open the page.")] = True,
@@ -361,7 +372,7 @@ def label_in_browser(
 
 @command()
 def serve(
-    run: RunPath,
+    run: RunOrModel,
     host: Annotated[
         str, Option("--host", metavar="HOST", help="Beyond loopback, requests need a token.")
     ] = "127.0.0.1",
@@ -378,7 +389,7 @@ command()(study)
 
 @command()
 def export(
-    run: RunPath, out: Annotated[Path, Option(metavar="DIR", help="The folder to write.")]
+    run: RunOrModel, out: Annotated[Path, Option(metavar="DIR", help="The folder to write.")]
 ) -> None:
     """Write the model as ONNX, with a script that runs it without fewlabel or torch."""
     from fewlabel.workflow.on_files import export_run

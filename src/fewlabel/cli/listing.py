@@ -12,7 +12,7 @@ from fewlabel.methods.recipes import RECIPES
 from fewlabel.nn.networks.spec import NAMES
 from fewlabel.nn.training.objective import Objective
 
-_WIDTH = 32
+_WIDTH = 30
 
 
 def method_list() -> str:
@@ -24,9 +24,9 @@ def method_list() -> str:
         lines += [f"{typer.style(name, bold=True)} ({uses}{trained})", f"  {method.suits}"]
         lines += _settings(spec for spec in dataclasses.fields(method) if spec not in shared)
         if issubclass(method, BlendMethod):
-            lines.append(f"    {'':<{_WIDTH}}{', '.join(method.offered)}")
+            lines.append(_entry("all candidates", ", ".join(method.offered)))
         if name in RECIPES:
-            lines.append(f"    {'recipe':<{_WIDTH}}sets of settings: {', '.join(RECIPES[name])}")
+            lines.append(_entry("recipe", f"sets of settings: {', '.join(RECIPES[name])}"))
         lines.append("")
     lines += [typer.style("Settings of every method that trains a network", bold=True)]
     lines += ["  auto is derived from the network and the data.", *_settings(shared), ""]
@@ -38,7 +38,13 @@ def method_list() -> str:
 def _settings(specs: Iterable[dataclasses.Field]) -> list[str]:
     lines = []
     for spec in specs:
-        rule, default = rule_of(spec), "auto" if spec.default is None else str(spec.default).lower()
+        rule, default = rule_of(spec), "auto" if spec.default is None else spec.default
+        if isinstance(default, bool):
+            default = str(default).lower()
         choices = f" ({', '.join(rule.choices)})" if rule.choices else ""
-        lines.append(f"    {f'{spec.name}={default}':<{_WIDTH}}{rule.meaning}{choices}")
+        lines.append(_entry(f"{spec.name}={default}", rule.meaning + choices))
     return lines
+
+
+def _entry(name: str, meaning: str) -> str:
+    return f"    {name:<{_WIDTH}}  {meaning}"

@@ -26,6 +26,9 @@ class StrictCommand(TyperCommand):
 
 
 RunPath = Annotated[Path, Argument(metavar="RUN", help="The folder that `fit` wrote.")]
+RunOrModel = Annotated[
+    Path, Argument(metavar="RUN", help="The folder that `fit` wrote, or a saved model.")
+]
 Precision = Annotated[
     float | None,
     Option(metavar="P", help="Find the confidence from which rows are this precise, such as 0.95."),
@@ -93,7 +96,11 @@ Network = Annotated[
     ),
 ]
 Effort = Annotated[
-    str, Option(metavar="fast|full", help="fast uses small encoders; full, larger ones.")
+    str,
+    Option(
+        metavar="fast|full",
+        help="fast uses small encoders. full downloads larger ones, which take longer.",
+    ),
 ]
 GuessColumns = Annotated[
     list[str] | None,

@@ -109,7 +109,7 @@ class FitConfig:
         return Objective.of(self.metric, dataset.positive, dataset.counts(dataset.labeled))
 
     def quickened(self) -> "FitConfig":
-        """Return the settings for a fit of seconds: frozen features, and a small pool.
+        """Return the settings for a fit of seconds: small encoders, and a small pool.
 
         Costly teachers give only the answers that are in the cache.
         """

@@ -54,7 +54,7 @@ def with_fine_tuned(
     if len(skipped_in := frozenset(filter(is_strong, deciding))) == len(deciding):
         return unchanged
     if not (found := _tuned_spaces(model, dataset, encoded, rows, splits, context)):
-        context.notes.append("The time limit left out fine-tuning, as --effort fast does.")
+        context.notes.append("The time limit left out fine-tuning.")
         return unchanged
     tuned, alone, with_pool = found
     methods = {

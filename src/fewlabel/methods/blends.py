@@ -49,7 +49,7 @@ class BlendMethod(Method):
     candidates: str = setting("all", "names of the candidates to fit, joined by commas")
     names: bool = setting(True, "texts, pictures: use what the classes' names say")
     tune_below: float = setting(
-        0.0, "text, at full effort: fine-tune if frozen features score less", 0, 1.01
+        0.0, "text, at full effort: fine-tune below this accuracy; 0 for never", 0, 1.01
     )
 
     def chosen(self, extras: bool = True) -> dict[str, FeatureMethod]:

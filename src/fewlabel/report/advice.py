@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from fewlabel.core.wording import counted
 from fewlabel.evaluation.threshold import usual_rows
-from fewlabel.report.classes import beats_majority, class_figures, quoted, rare_classes
+from fewlabel.report.classes import beats_majority, class_figures, class_nouns, quoted, rare_classes
 from fewlabel.report.facts import Facts, column, generates, is_multilabel
 from fewlabel.report.places import Place
 from fewlabel.report.verdict import Verdict
@@ -75,7 +75,8 @@ def _set_threshold(facts: Facts, place: Place) -> Step:
     is_for_class, rare = facts.get("positive_stated", False), rare_classes(facts)
     caveat = ""
     if rare and not is_for_class:
-        caveat = f" It counts all classes together, so it says little of {quoted(rare[0])}."
+        nouns = class_nouns(facts)[1]
+        caveat = f" It counts all {nouns} together, so it says little of {quoted(rare[0])}."
         if len(facts["classes"]) == 2 and not is_multilabel(facts):
             return Step(
                 f"Repeat the fit with {place.argument('positive', rare[0])}",
@@ -100,7 +101,7 @@ def _set_threshold(facts: Facts, place: Place) -> Step:
             place.audit(precision=PRECISION),
         )
     if rows == 0:
-        return Step("Use the model on new rows", "Each gets a class.", place.predict())
+        return Step("Use the model on new rows", "Each gets a prediction.", place.predict())
     which = f" predicted as {quoted(facts['positive'])}" if is_for_class else ""
     return Step(
         f"Review the {counted(rows, 'unlabeled row')}{which}, least sure first",
@@ -113,6 +114,9 @@ def _measure(facts: Facts, place: Place) -> Step:
     rows = facts["input"]
     # Otherwise more labels of the same kind would give no estimate either.
     if not (facts["training"] or rows["one_class"] or rows["suggested"]):
+        if is_multilabel(facts):
+            reason = "F1 is estimated by holding labeled rows out of training. Pick them at random."
+            return Step("Label more rows and fit again", reason)
         return Step(
             "Label more rows of each class and fit again",
             "Accuracy is estimated by holding labeled rows out of training, so each class needs "
@@ -142,7 +146,7 @@ def _cover_pool(facts: Facts, place: Place) -> Step:
 def _drop_pool(facts: Facts, place: Place) -> Step:
     causes = "come from another source"
     if not generates(facts):
-        causes += ", or hold classes that have no labels"
+        causes += f", or hold {class_nouns(facts)[1]} that no labeled row has"
     return Step(
         f"Repeat the fit with {place.argument('method', facts['baseline'])}",
         "The labeled rows alone gave the better model. Check too whether the unlabeled rows "

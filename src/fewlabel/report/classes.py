@@ -18,10 +18,14 @@ def class_figures(facts: Facts) -> list[Facts]:
     return sorted(rows, key=lambda row: (row["f1"]["estimate"] or 0, row["recall"]["estimate"]))
 
 
+def class_nouns(facts: Facts) -> tuple[str, str]:
+    """What to call a class, in the singular and the plural: a label, if a row may have several."""
+    return ("label", "labels") if is_multilabel(facts) else ("class", "classes")
+
+
 def counted_classes(facts: Facts) -> str:
-    """Such as "3 classes", or "3 labels" where a row may have several."""
-    nouns = ("label", "labels") if is_multilabel(facts) else ("class", "classes")
-    return counted(len(facts["classes"]), *nouns)
+    """Such as "3 classes" or "3 labels"."""
+    return counted(len(facts["classes"]), *class_nouns(facts))
 
 
 def rare_classes(facts: Facts) -> list[str]:

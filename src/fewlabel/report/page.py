@@ -11,7 +11,7 @@ from fewlabel.core.wording import counted
 from fewlabel.report import charts, curves, wording
 from fewlabel.report.advice import next_step
 from fewlabel.report.checks import MOST_SHOWN
-from fewlabel.report.classes import class_figures, counted_classes
+from fewlabel.report.classes import class_figures, class_nouns, counted_classes
 from fewlabel.report.facts import MAX_CLASSES_SHOWN, Facts, column, generates, is_multilabel
 from fewlabel.report.places import Place
 from fewlabel.report.scatter import scatter_of
@@ -28,8 +28,11 @@ def render(facts: Facts, place: Place) -> str:
     verdict, of_classes = verdict_of(facts), {}
     if not generates(facts):
         names = [each["name"] for each in facts["classes"]]
+        noun, nouns = class_nouns(facts)
         of_classes = {
             "names": names,
+            "noun": noun,
+            "nouns": nouns,
             "counted_classes": counted_classes(facts),
             "tags": charts.class_tags(facts),
             "class_figures": class_figures(facts),

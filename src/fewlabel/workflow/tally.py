@@ -25,7 +25,7 @@ class Tally:
 
     def add(self, columns: Added) -> None:
         """Count these output columns."""
-        if not self.task.has_classes:
+        if not self.task.class_noun:
             return
         predicted = columns["prediction"].drop_null()
         self.rows += len(predicted)
@@ -50,7 +50,7 @@ class Tally:
         then = {name: fitted[name] / max(1, read) for name in now}
         # Of many classes, those that moved most. Without a report, that is the largest.
         shown = sorted(now, key=lambda name: -abs(now[name] - then[name]))[:_MOST_CLASSES]
-        table = [("Class", "These rows", "In the fit")] + [
+        table = [(self.task.class_noun.capitalize(), "These rows", "In the fit")] + [
             (
                 " ".join(shortened(name, _LONGEST_NAME).split()),
                 f"{now[name]:.1%}",

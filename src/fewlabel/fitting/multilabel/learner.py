@@ -105,7 +105,7 @@ class Learner:
             if names and (scorer := names.scorer(encoded, preprocessor)):
                 weights = np.zeros((len(self.center), targets.shape[1]))
                 weights[part] = scorer.weights[:, : targets.shape[1]]
-                self.teachers.setdefault(names.name, []).append(weights)
+                self.teachers.setdefault("label names", []).append(weights)
 
     def imitate(self, answers: TeacherAnswers, unlabeled: np.ndarray) -> None:
         """Add a teacher as the regression of its answers. An abstention counts as no label.

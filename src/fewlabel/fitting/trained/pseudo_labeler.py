@@ -106,7 +106,9 @@ class PseudoLabeler:
         if isinstance(teacher, str | os.PathLike) and Path(teacher).is_dir():
             model, _ = load_model(Path(teacher))
             if model.task != "classify":
-                raise FewLabelError(f"The model in {teacher} writes texts. Give a classifier.")
+                raise FewLabelError(
+                    f"The model in {teacher} does not give each row one class. Give one that does."
+                )
             read = inputs_from_source if isinstance(rows, Source) else inputs_from_python
             probabilities = model.predict(read(rows, model.schema)).probabilities
             classes = model.classes

@@ -37,14 +37,14 @@ class Task(ABC, Generic[D, M]):
     ----------
     does : str
         What the task's models do, to end the sentence "This run ...".
-    has_classes : bool
-        Whether each prediction is one of a few classes, which can then be counted.
+    class_noun : str
+        "class" or "label", if predictions are among a few of those, which can then be counted.
     how_to_answer : str
         To end the sentence "Label each row with ...".
     """
 
     does: str
-    has_classes = False
+    class_noun = ""
     how_to_answer = "its target"
 
     @abstractmethod

@@ -52,7 +52,7 @@ class Classification(Task[Dataset, Model]):
     """Single-label classification. See `Task` for the methods."""
 
     does = "gives each row one class"
-    has_classes = True
+    class_noun = "class"
     how_to_answer = f"its class or with '{NONE_OF_THESE}'"
 
     def read(self, source: Source, options: FitOptions, answers: Sequence[Answers]) -> Dataset:

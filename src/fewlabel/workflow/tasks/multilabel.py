@@ -48,6 +48,7 @@ class MultiLabel(Classification):
     """
 
     does = "gives each row any number of labels"
+    class_noun = "label"
     how_to_answer = "all its labels, joined as in the data or by ';', or with 'none'"
 
     def read(self, source: Source, options: FitOptions, answers: Sequence[Answers]) -> Dataset:

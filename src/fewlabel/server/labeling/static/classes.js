@@ -6,6 +6,7 @@ let ticked = []; // With several labels a row: those of the row at hand, until i
 
 // Such a row's labels are stored as one text, a JSON list.
 const namesIn = (label) => (label === null ? [] : state.is_multilabel ? JSON.parse(label) : [label]);
+const classNoun = () => (state.is_multilabel ? "label" : "class");
 const spelled = (label) => namesIn(label).join("; ") || "none";
 
 function choose(label) {
@@ -35,7 +36,7 @@ function findOptions() {
   ];
   if (!state.is_multilabel) all.push({ label: state.no_class, title: "None of these", number: numbered(0), special: true });
   options = all.filter((each) => rank(each) >= 0).sort((a, b) => rank(a) - rank(b));
-  const creation = { label: typed, title: `New class: ${typed}`, special: true };
+  const creation = { label: typed, title: `New ${classNoun()}: ${typed}`, special: true };
   if (typed && !options.some((each) => rank(each) < (typed.length > 1 ? 2 : 1))) {
     // "one" or "no" is far more likely a new class than a search for "none of these".
     const isOnlyNoClass = options.length === 1 && options[0].special && !/^(0$|none)/.test(wanted);
@@ -62,6 +63,7 @@ function showOptions() {
     each.number ? element("kbd", {}, each.number) : "",
   )));
   $("search").setAttribute("aria-activedescendant", selected < 0 ? "" : `option-${selected}`);
+  $("search").placeholder = `Search or add a ${classNoun()}`;
   $("one-hint").hidden = state.is_multilabel;
   $("several-hint").hidden = $("confirm").hidden = !state.is_multilabel;
   $("confirm").textContent = ticked.length ? `Save: ${ticked.join("; ")}` : "Save with no label";

@@ -62,7 +62,8 @@ function figures(model) {
 
 function showModel() {
   const { model, job, news } = state;
-  const idle = model ? `Fitted on ${counted(model.labels, "label")}.` : "No model yet. Label rows of two classes or more.";
+  const wanted = state.is_multilabel ? "some rows" : "rows of two classes or more";
+  const idle = model ? `Fitted on ${counted(model.labels, "label")}.` : `No model yet. Label ${wanted}.`;
   $("job").textContent = job ?? news?.text ?? idle;
   $("job").dataset.state = job ? "working" : news?.kind ?? "idle";
   fill("figures", model, figures);

@@ -13,6 +13,7 @@ import fewlabel
 from fewlabel.evaluation.label_sets import assess_sets
 from fewlabel.export.predict import Model
 from fewlabel.fitting.multilabel.learner import Learner
+from fewlabel.methods import Auto
 from fewlabel.workflow.on_files import evaluate_model, export_run
 from fewlabel.workflow.predict import predict_file
 
@@ -51,6 +52,11 @@ def test_the_report_and_predict_speak_of_labels_and_not_of_classes(labeled, tmp_
     page = re.sub("<style>.*?</style>|<.*?>", " ", run.report.html(), flags=re.DOTALL)
     assert "Examples of each label" in page
     assert "class" not in f"{page} {run.report} {summary}".lower().replace(str(tmp_path), "")
+
+
+def test_fine_tuning_is_refused_rather_than_ignored():
+    with pytest.raises(fewlabel.FewLabelError, match="tune_below is for one class a row"):
+        fewlabel.fit(table(50, 20)[0], method=Auto(tune_below=0.9))
 
 
 def test_a_label_that_the_model_lacks_counts_as_missed():

@@ -242,7 +242,7 @@ def _check_multilabel(method: Method) -> None:
             f"The method {method.name} is built for exactly one class or target a row, so it "
             f"cannot learn several labels. Use one of {', '.join(MULTILABEL_METHODS)}."
         )
-    for name, usual in {"candidates": "all", "align": False}.items():
+    for name, usual in {"candidates": "all", "align": False, "tune_below": 0}.items():
         if (method.get_params().get(name) or usual) != usual:
             raise FewLabelError(f"The setting {name} is for one class a row. Leave it out.")
 

@@ -82,9 +82,9 @@ def read_dates(sheet: Sheet, name: str, column: Column) -> np.ndarray:
     order = ""
     if first.any():
         order = sheet.shown_in_file(name, lambda piece: _shown_order(tidy(as_text(piece))))
-    order = order or date_order(text, sheet) or column.spelling
-    if not order:
-        sheet.refuse(first != second, name, _AMBIGUOUS)
+        order = order or date_order(text, sheet) or column.spelling
+        if not order:
+            sheet.refuse(first != second, name, _AMBIGUOUS)
     dates = _parse(text, order)
     sheet.refuse(dates.isna() & (text != ""), name, _NO_DATE)
     return dates.to_numpy()
@@ -92,7 +92,10 @@ def read_dates(sheet: Sheet, name: str, column: Column) -> np.ndarray:
 
 def _leading_numbers(text: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """The day and the month, in unknown order, of dates that end in a year. Others give 0."""
-    text = text.where(matches(text, f"(?:{_YEAR_LAST}){_TIME}"), "0/0/0")
+    ends_in_year = matches(text, f"(?:{_YEAR_LAST}){_TIME}")
+    if not ends_in_year.any():
+        return np.zeros(len(text), int), np.zeros(len(text), int)
+    text = text.where(ends_in_year, "0/0/0")
     first, second = (
         text.str.replace(_PARTS + ".*", group, regex=True).astype("int64[pyarrow]").to_numpy(int)
         for group in (r"\1", r"\2")

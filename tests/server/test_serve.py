@@ -106,6 +106,21 @@ def test_answers_are_those_of_predict_in_any_batch(kind, tmp_path, tiny_text):
     assert isinstance(expected[0]["prediction"], list) == (kind == "several labels")
 
 
+def test_the_description_says_how_to_write_a_number():
+    frame = pd.DataFrame({"rate": [f"{row * row % 17}.5%" for row in range(20)]})
+    frame["wait"] = [f"1:{row * row % 23:02}:30" for row in range(20)]
+    frame["paid"] = [row % 2 == 0 for row in range(20)]
+    client = client_of(fewlabel.FewLabelClassifier("linear").fit(frame, frame.index < 9).model_)
+    body = client.get("/openapi.json").json()["paths"]["/predict"]["post"]["requestBody"]
+    row = body["content"]["application/json"]["schema"]["properties"]["rows"]["items"]
+    rate, wait, paid = row["properties"].values()
+    assert '"62.3%"' in rate["description"]
+    assert "seconds" in wait["description"]
+    assert "boolean" in paid["type"]
+    spelled, plain = frame.iloc[0].to_dict(), {"rate": "0.5%", "wait": 3630, "paid": 1}
+    assert answers(client, [spelled]) == answers(client, [plain])
+
+
 @pytest.mark.parametrize("name", ["array", "pairs", "image", "vision", "convnet", "writer"])
 def test_models_of_format_1_are_served(name):
     given, model = stored_cases()[name][0], fewlabel.load(STORED / name)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from fewlabel.data import Column
+from fewlabel.data.values import durations
 from fewlabel.data.values.cells import cell_text
 from fewlabel.server.prediction.rows import MAX_BYTES, MAX_PIXELS, MAX_ROWS, RowReader
 
@@ -11,7 +12,7 @@ Json = dict[str, Any]
 _BY_ROLE: dict[str, Json] = {
     "text": {"type": ["string", "null"]},
     "category": {"type": ["string", "number", "boolean", "null"]},
-    "number": {"type": ["number", "string", "null"]},
+    "number": {"type": ["number", "string", "boolean", "null"]},
     "date": {"type": ["string", "null"], "description": "Like 2024-01-31 or 2024-01-31T09:30Z."},
     "vector": {"type": "array", "items": {"type": ["number", "null"]}},
     "image": {"type": "string", "contentEncoding": "base64", "description": "A picture's file."},
@@ -44,7 +45,11 @@ def _cell(column: Column, reader: RowReader) -> Json:
     cell = dict(_BY_ROLE[column.role])
     if column.role == "vector" and len(reader.columns) == 1:
         cell |= dict.fromkeys(("minItems", "maxItems"), reader.schema.width)
-    if column.unit:
+    if column.unit == "%":
+        cell["description"] = 'A percentage with its sign, like "62.3%".'
+    elif column.unit in durations.UNITS:
+        cell["description"] = f"A number of seconds, or a time as {column.unit}."
+    elif column.unit:
         cell["description"] = f"The training rows had the unit {column.unit}."
     return cell
 

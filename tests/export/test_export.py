@@ -26,9 +26,9 @@ from fewlabel.methods import VAT, Auto, Prompt, Snapshots, Supervised
 BRIEF = {"steps": 12, "batch_size": 4, "unlabeled_batch_size": 4}
 
 
-def script(folder, *arguments):
+def script(folder, *arguments, also_absent=""):
     """Run export/predict.py without the libraries of fewlabel that it does not list."""
-    absent = "fewlabel torch sklearn rich filelock joblib onnx transformers"
+    absent = f"fewlabel torch sklearn rich filelock joblib onnx transformers {also_absent}"
     without = f"import runpy, sys; sys.modules.update(dict.fromkeys({absent.split()}))"
     code = f"{without}; runpy.run_path('export/predict.py', None, '__main__')"
     command = [sys.executable, "-c", code, *arguments]
@@ -90,6 +90,22 @@ def vectors():
     return rows, hide(truth, 4), [*rows[:20], -rows[0]]
 
 
+def traced_vectors():
+    """The first position is a trace of the labeling, which a model ignores."""
+    rows, truth = blobs(200, spread=5.0, width=40)
+    labels = hide(truth, 10)
+    rows[:, 0] = labels >= 0
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    return rows, labels, [np.r_[30, row[1:]] for row in rows[:20]]
+
+
+def faint_pictures():
+    """Floats on a scale that one picture alone does not show."""
+    rows, truth = stripes(40)
+    rows = np.asarray(rows) / 16
+    return rows, hide(truth, 4), [*rows[:10], rows[0] / 16]
+
+
 CASES = {
     "tfidf": (texts, lambda text, image: {"encoder": "tfidf"}),
     "tfidf pairs": (pairs, lambda text, image: {"encoder": "tfidf"}),
@@ -103,6 +119,8 @@ CASES = {
     "table": (table, lambda text, image: {"shares": {0: 0.3}}),
     "decision weights": (table, lambda text, image: {"metric": "f1"}),
     "embeddings": (vectors, lambda text, image: {}),
+    "ignored positions": (traced_vectors, lambda text, image: {}),
+    "pixel range": (faint_pictures, lambda text, image: {"encoder": "pixels"}),
     "mlp": (table, lambda text, image: {"method": Snapshots(**BRIEF, cycles=2)}),
     "convnet": (pictures, lambda text, image: {"method": VAT(**BRIEF)}),
     "wide convnet": (
@@ -119,7 +137,7 @@ CASES = {
         },
     ),
     "own": (
-        vectors,
+        traced_vectors,
         lambda text, image: {"method": VAT(**BRIEF), "network": torch.nn.Linear(40, 3)},
     ),
 }
@@ -176,9 +194,40 @@ def test_the_script_reads_a_number_as_the_model_does_or_refuses_it(tmp_path):
     )
     with pytest.raises(ValueError, match=r"0\.623 needs its % sign"):
         exported.predict({"Rate": 0.623, "rate": 1})
+    with pytest.raises(ValueError, match="not a finite number"):
+        exported.predict({"Rate": "5%", "rate": np.inf})
     for cell in ("5%", "($5.00)", "5.00-", "1:41:35"):
         with pytest.raises(ValueError, match=r"column 'rate' holds .* Write it like -1234\.5"):
             exported.predict({"Rate": "5%", "rate": cell})
+
+
+def test_an_ignored_position_reaches_no_network_of_ones_own():
+    rows, labels, new = traced_vectors()
+    model = FewLabelClassifier(VAT(**BRIEF), network=torch.nn.Linear(40, 3)).fit(rows, labels)
+    np.testing.assert_allclose(model.predict_proba(new), model.predict_proba(rows[:20]))
+
+
+def test_the_script_refuses_rows_of_another_shape(tmp_path):
+    rows, labels, _ = vectors()
+    FewLabelClassifier("linear").fit(rows[:, :5], labels).export(tmp_path)
+    exported = predict.Model(tmp_path)
+    for row in (rows[0, :4], rows[0, :6], rows[:2, :5], None):
+        with pytest.raises(ValueError, match="takes 5 numbers in a row"):
+            exported.predict(row)
+    with pytest.raises(ValueError, match="not finite"):
+        exported.predict([np.inf, 0, 0, 0, 0])
+
+
+def test_the_script_takes_any_gap_or_text_but_no_list_for_one(tmp_path):
+    rows, labels, _ = texts()
+    FewLabelClassifier(encoder="tfidf").fit(rows, labels).export(tmp_path)
+    exported = predict.Model(tmp_path)
+    found = exported.predict_batch([None, np.nan, pd.NA, "nan", "refund \ud83d"])
+    assert [row["prediction"] is None for row in found] == [True, True, True, False, False]
+    with pytest.raises(ValueError, match="call predict_batch"):
+        exported.predict(rows[:2])
+    with pytest.raises(TypeError, match="For one row, call predict"):
+        exported.predict_batch(rows[0])
 
 
 def test_the_script_finds_pictures_and_names_bad_input(tmp_path):
@@ -196,6 +245,13 @@ def test_the_script_finds_pictures_and_names_bad_input(tmp_path):
     assert [(row["prediction"], row.get("path")) for row in found] == expected
     assert "unreadable picture: 1" in done.stderr
     assert "other.csv has no column" in done.stderr
+    alone = script(tmp_path, "a.png", also_absent="pandas pyarrow scipy")
+    assert json.loads(alone.stdout)["prediction"] == first
+    cell = {"bytes": (tmp_path / "a.png").read_bytes(), "path": "b.png"}
+    exported = predict.Model(tmp_path / "export")
+    assert exported.predict(cell)["prediction"] == first
+    with pytest.raises(ValueError, match=r"b\.png is missing"):
+        exported.predict("b.png", tmp_path)
 
 
 def test_the_script_labels_the_file_of_the_fit_however_it_was_saved(tmp_path):

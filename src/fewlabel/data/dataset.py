@@ -123,6 +123,14 @@ class Inputs:
         schema = replace(self.schema, kind=kind, columns=columns)
         return replace(self, schema=schema, texts=texts, table=table)
 
+    def used_array(self) -> np.ndarray:
+        """The array as models see it: dense, and with zeros at the schema's ignored positions."""
+        assert self.array is not None
+        values = self.array if isinstance(self.array, np.ndarray) else self.array.toarray()
+        if ignored := self.schema.ignored_positions:
+            return np.where(np.isin(np.arange(values.shape[1]), ignored), 0, values)
+        return values
+
     def joined_texts(self) -> list[str]:
         """Each row's texts as one, with a line break between columns."""
         return ["\n".join(filter(None, cells)) for cells in zip(*self.texts.values(), strict=True)]

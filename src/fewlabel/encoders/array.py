@@ -38,9 +38,7 @@ class ArrayEncoder:
             counts = sparse.csr_array(inputs.array, dtype=np.float64, copy=True)
             counts.data = np.nan_to_num(counts.data)
             return [FeatureBlock(self.label, "counts", counts)]
-        values = inputs.array if isinstance(inputs.array, np.ndarray) else inputs.array.toarray()
-        if ignored := inputs.schema.ignored_positions:
-            values = np.where(np.isin(np.arange(values.shape[1]), ignored), 0, values)
+        values = inputs.used_array()
         if self.label == "embeddings":
             return [FeatureBlock(self.label, "embedding", unit_rows(np.nan_to_num(values)))]
         return [FeatureBlock(self.label, "columns", values)]

@@ -31,6 +31,7 @@ from fewlabel.export.values import (
     hstack,
     nan_to_num,
     unit_rows,
+    where,
     with_unsigned_weights,
 )
 from fewlabel.nn.networks import transforms
@@ -39,7 +40,6 @@ from fewlabel.nn.networks.trained import TrainedNetwork
 _INPUT_TYPES: dict[str, tuple[type, list[int | None]]] = {
     "number": (np.float64, [None, 1]),
     "date": (np.float64, [None, 1]),
-    "vector": (np.float64, [None, None]),
     "category": (object, [None, 1]),
     "spelling": (object, [None, None]),
     "grams": (object, [None, None]),
@@ -67,10 +67,19 @@ class FeatureGraph:
         """Declare an input of this kind, which predict.py makes from these columns."""
         name = f"{kind}_{len(self.inputs)}"
         self.inputs.append({"name": name, "kind": kind, "columns": columns} | details)
+        if kind == "vector":
+            return self.graph.add_input(name, np.float64, [None, details["width"]])
         return self.graph.add_input(name, *_INPUT_TYPES[kind])
 
     def _columns(self, *roles: str) -> list[str]:
         return [column.name for column in self.schema.columns if column.role in roles]
+
+    def _vector(self, width: int) -> Value:
+        """A row's numbers, with zeros in the places where `Inputs.used_array` has them."""
+        x = self.add_input("vector", self._columns("number", "vector"), width=width)
+        if ignored := self.schema.ignored_positions:
+            return where(x.constant(~np.isin(np.arange(width), ignored), bool), x, 0)
+        return x
 
     def _texts(self, as_one: bool = False) -> list[list[str]]:
         """The columns of one text, or of each of a pair."""
@@ -84,7 +93,7 @@ class FeatureGraph:
             case DateEncoder():
                 return [date_block(encoder, self.add_input)]
             case ArrayEncoder():
-                x = self.add_input("vector", self._columns("vector"))
+                x = self._vector(self.schema.width)
                 return [unit_rows(nan_to_num(x)) if encoder.label == "embeddings" else x]
             case ImageEncoder(Pixels(side)):
                 x = self._picture(3, side, side, Image.Resampling.BILINEAR) / 255
@@ -115,7 +124,7 @@ class FeatureGraph:
                     transform.view.vectors(self.blocks(transform.encoders)) * transform.width**0.5
                 ).astype(np.float32)
             case transforms.ColumnTransform():
-                x = self.add_input("vector", self._columns("number", "vector"))
+                x = self._vector(len(transform.center))
                 return nan_to_num((x - transform.center) / transform.spread).astype(np.float32)
             case transforms.WordTransform():
                 details = {"word": transforms.WORD.pattern, "most": transform.length}

@@ -8,7 +8,6 @@ In Python, `Model().predict(row)` takes a dict of columns, or one text, picture 
 
 import argparse
 import importlib
-import io
 import json
 import logging
 import math
@@ -72,6 +71,8 @@ class Model:
         """What `predict` gives for each row of a list, an array or a DataFrame."""
         if hasattr(rows, "columns") and hasattr(rows, "to_dict"):
             rows = rows.to_dict("records")
+        elif isinstance(rows, str | bytes | dict):
+            raise TypeError("predict_batch takes a list of rows. For one row, call predict")
         return self.predict_parsed((self.parsed(row, base) for row in rows), scores)
 
     def predict_parsed(self, rows: Iterable[dict], scores: bool) -> list[dict[str, Any]]:
@@ -128,16 +129,20 @@ class Model:
 
     def parsed(self, row: Any, base: Any) -> dict[str, Any]:
         """By column: a text, a category's key, numbers, or a function that opens the picture."""
-        if not isinstance(row, dict):
+        if not isinstance(row, dict) or (self.takes_pictures and row.keys() == {"bytes", "path"}):
             row = dict(zip(self.columns, row if len(self.columns) > 1 else [row], strict=True))
         cells: dict[str, Any] = {}
         for name, cell in self.matched(row).items():
             if (role := self.roles.get(name)) == "image":
-                cells[name] = partial(picture, cell, base)
+                cells[name] = partial(self.picture, cell, base)
+            elif role in ("vector", None):
+                cells[name] = vector(cell, name)
+            elif isinstance(cell, list | tuple | np.ndarray):
+                raise ValueError(f"column {name!r} holds a list. For many rows, call predict_batch")
             elif role in ("text", "category"):
                 cells[name] = plain_text(cell) if role == "text" else key(cell)
             else:
-                cells[name] = [self.number(value, name) for value in np.ravel(cell).tolist()]
+                cells[name] = [self.number(cell, name)]
         return cells
 
     def matched(self, row: dict[str, Any]) -> dict[str, Any]:
@@ -182,7 +187,30 @@ class Model:
         if kind == "spelling":  # Repeats change nothing, and let rows share a batch.
             found = np.array(grams(f" {cells[0][:200]} ", 2), object)
             return np.resize(found, 64 * math.ceil(len(found) / 64))
-        return np.concatenate(cells, dtype=np.float64)
+        numbers = np.concatenate(cells, dtype=np.float64)
+        if len(numbers) != (width := wanted.get("width", 1)):
+            raise ValueError(f"the model takes {width} numbers in a row, not {len(numbers)}")
+        return numbers
+
+    def picture(self, source: Any, base: Any, side: int) -> Any:
+        """Decode a path, a file's bytes, an array or a Pillow image, as fewlabel does."""
+        images = self.bundled("data.io.images")
+        if isinstance(source, dict):
+            source = source.get("bytes") or source["path"]
+        if isinstance(source, str | os.PathLike):
+            source = Path(base, source)
+        elif isinstance(source, np.ndarray) and (scale := self.schema["pixel_range"]):
+            source = images.rescaled(source, *scale)
+        if (image := images.open_image(source, side)) is None:
+            name = source if isinstance(source, Path) else "a row's picture"
+            raise ValueError(f"{name} is missing, or cannot be read as a picture")
+        return image
+
+    def bundled(self, module: str) -> Any:
+        """Import one of fewlabel's modules from the copy in this folder."""
+        if (archive := str(self.folder / "reader.zip")) not in sys.path:
+            sys.path.append(archive)
+        return importlib.import_module(f"fewlabel_reader.{module}")
 
     def number(self, value: Any, name: str) -> float:
         """Parse a cell of column `name`. A date counts in seconds, and a percentage in points."""
@@ -199,21 +227,39 @@ class Model:
         except ValueError:
             form = "2024-01-31" if is_date else "-1234.5, with no unit and with times in seconds"
             raise ValueError(f"column {name!r} holds {value!r}. Write it like {form}") from None
+        if math.isinf(found):
+            raise ValueError(f"column {name!r} holds {value!r}, which is not a finite number")
         if not has_sign and 0 < abs(found) <= self.percentages.get(name, 0):
             raise ValueError(f"column {name!r} holds percentages, so {value!r} needs its % sign")
         return found
 
 
+def vector(cell: Any, name: str) -> np.ndarray:
+    """Parse a list of numbers from column `name`, with NaN for a gap."""
+    numbers = np.asarray(cell, np.float64).ravel()
+    if np.isinf(numbers).any():
+        raise ValueError(f"column {name!r} holds a number that is not finite")
+    return numbers
+
+
+def cell_text(cell: Any) -> str:
+    """A value as text that can be encoded, or "" for None, NaN and the gaps of pandas."""
+    text = str(cell)
+    if not isinstance(cell, str) and text in ("None", "nan", "<NA>", "NaT"):
+        return ""
+    return text.encode(errors="replace").decode()
+
+
 def key(value: Any) -> str:
     """A normal form, equal for spellings that differ in spaces, letter case or a last point."""
-    text = "" if value is None or value != value else unicodedata.normalize("NFKC", str(value))
+    text = unicodedata.normalize("NFKC", cell_text(value))
     text = re.sub(r"^(-?\d+)\.0+$|(?<=.)\.$", r"\1", " ".join(text.split()))
     return text if len(text) == 1 else text.casefold()
 
 
 def plain_text(cell: Any) -> str:
     """A text without the differences that saving a file or copying from a page brings."""
-    text = "" if cell is None or cell != cell else str(cell).strip()
+    text = cell_text(cell).strip()
     return unicodedata.normalize("NFC", re.sub("\r\n?", "\n", text).replace("\xa0", " "))
 
 
@@ -286,24 +332,6 @@ def grams(text: str, least: int) -> list[str]:
     return [text[at : at + n] for n in range(least, least + 3) for at in range(len(text) - n + 1)]
 
 
-def picture(source: Any, base: Any, side: int) -> np.ndarray:
-    """Upright RGB bytes on white, from a path, a file's bytes, an array or a Pillow image."""
-    from PIL import Image, ImageOps
-
-    if isinstance(source, dict):
-        source = source.get("bytes") or source["path"]
-    if isinstance(source, np.ndarray):
-        source = Image.fromarray(source)
-    elif not isinstance(source, Image.Image):
-        source = Image.open(io.BytesIO(source) if isinstance(source, bytes) else Path(base, source))
-        source.draft("RGB", (side, side))  # Large photos are decoded at a smaller scale.
-    image = ImageOps.exif_transpose(source)
-    if image.mode.startswith("I;16"):
-        image = Image.fromarray((np.asarray(image) / 257).round().astype(np.uint8))
-    white = Image.new("RGBA", image.size, "white")
-    return np.asarray(Image.alpha_composite(white, image.convert("RGBA")).convert("RGB"))
-
-
 @cache
 def tokenizer(path: Path) -> Any:
     """Load a tokenizer, once."""
@@ -320,9 +348,7 @@ def label_file(
     if needs_only_a_picture and path.is_file() and path.suffix.lower() not in TABLE_SUFFIXES:
         yield model.predict(path, scores=scores)
         return
-    if (archive := str(model.folder / "reader.zip")) not in sys.path:
-        sys.path.append(archive)
-    reading, notes = importlib.import_module("fewlabel_reader.export.reading"), []
+    reading, notes = model.bundled("export.reading"), []
     blanks = 0
     for rows, paths, notes_so_far in reading.read(path, model.schema, encoding):
         for number, result in enumerate(model.predict_parsed(rows, scores)):
@@ -348,6 +374,9 @@ def main() -> None:
         try:
             for result in label_file(model, path, options.encoding, options.scores):
                 print(json.dumps(result))
+        except BrokenPipeError:  # The output went to a program such as `head`, which has enough.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(1)
         except ImportError as error:
             sys.exit(f"{error}. Run: pip install -r {HERE / 'requirements.txt'}")
         except (OSError, ValueError) as error:

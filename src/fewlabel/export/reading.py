@@ -6,8 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data.dataset import Column, Inputs, Schema
 from fewlabel.data.inputs import read_inputs
@@ -37,7 +35,7 @@ def parsed_rows(inputs: Inputs) -> list[dict[str, Any]]:
     """The rows in the form that the script's `Model.parsed` gives."""
     columns: dict[str, Any] = dict(inputs.texts)
     if inputs.array is not None:
-        array = inputs.array if isinstance(inputs.array, np.ndarray) else inputs.array.toarray()
+        array = inputs.used_array()
         first, *others = [column.name for column in inputs.schema.columns] or ["vector"]
         columns = {first: array} | dict.fromkeys(others, array[:, :0])
     for column in inputs.schema.columns:

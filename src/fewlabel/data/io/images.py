@@ -1,4 +1,9 @@
-"""Decoding and fingerprinting of single images, from files, bytes or arrays."""
+"""Decoding and fingerprinting of single images, from files, bytes or arrays.
+
+An export's script decodes with this module too, where only NumPy and Pillow may be installed.
+"""
+
+from __future__ import annotations
 
 import hashlib
 import io
@@ -8,12 +13,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image, ImageOps
 
-from fewlabel.data.dataset import FileBytes, ImageSource
 from fewlabel.data.io.limits import MAX_PIXELS
+
+if TYPE_CHECKING:
+    from fewlabel.data.dataset import FileBytes, ImageSource
 
 IMAGE_SUFFIXES = frozenset(
     {".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff"}
@@ -48,12 +56,12 @@ def image_fingerprint(source: ImageSource) -> bytes:
         if isinstance(source, Path) and source.is_file():
             with source.open("rb") as file:
                 digest = hashlib.file_digest(file, "sha256")
-        elif isinstance(source, FileBytes):
-            digest.update(source)
         elif isinstance(source, np.ndarray):
             digest.update(f"{source.dtype}{source.shape}".encode() + source.tobytes())
         elif isinstance(source, Image.Image) and (image := open_image(source)) is not None:
             return image_fingerprint(np.asarray(image))
+        elif not isinstance(source, Path | Image.Image | None):  # a file's bytes
+            digest.update(source)
     except OSError:
         pass
     return digest.digest()[:16]

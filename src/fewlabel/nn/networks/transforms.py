@@ -280,8 +280,7 @@ def _in_parts(read: Callable[[Inputs], Transformed], inputs: Inputs, row_bytes: 
 def _numbers(inputs: Inputs) -> np.ndarray:
     parts = [] if inputs.table is None else [inputs.table.to_numpy(np.float64)]
     if inputs.array is not None:
-        array = inputs.array
-        parts.append(array if isinstance(array, np.ndarray) else array.toarray())
+        parts.append(inputs.used_array())
     return np.hstack(parts)
 
 

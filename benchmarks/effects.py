@@ -28,16 +28,15 @@ class Effect(NamedTuple):
 
 
 SMALL_BERT = "sentence-transformers/all-MiniLM-L6-v2:128"
-# Both are cut short for a CPU. The translator and the generator only write, and label nothing.
-UDA = "uda steps=60 back_translate=true back_translator=google/flan-t5-small"
+# It is cut short for a CPU. Its generator only writes, and labels nothing.
 STRATA = "strata steps=40 rounds=1 sources=200"
-NOISY = Effect("fashion_mnist", 100, (17_000, 10_000), "convnet-small", "noisy-student soft=false")
+NOISY = Effect("fashion_mnist", 100, (17_000, 10_000), "convnet-small", "noisy-student")
 EFFECTS = {
-    "uda": Effect("ag_news", 5, (500, 600), SMALL_BERT, UDA),
+    "uda": Effect("ag_news", 5, (500, 600), SMALL_BERT, "uda back_translate=true"),
     "strata": Effect("sick", 8, (1000, 600), SMALL_BERT, STRATA),
     "noisy-student": NOISY,
     "student-without-noise": NOISY._replace(
-        method="noisy-student soft=false augment=false student_dropout=0 student_stochastic_depth=0"
+        method="noisy-student augment=false student_dropout=0 student_stochastic_depth=0"
     ),
     "vat": Effect("dbpedia14", 10, (8000, 2000), "lstm", "vat"),
 }

@@ -10,6 +10,7 @@ from fewlabel.core.stored import flatten, rebuild
 from fewlabel.data import Dataset
 from fewlabel.data.schema.traces import without_trace_words
 from fewlabel.encoders import FeatureStore
+from fewlabel.evaluation.assessment import Assessment
 from fewlabel.evaluation.label_issues import conflicts
 from fewlabel.fitting.assessment import assess, label_issues
 from fewlabel.fitting.context import FitContext, FitResult
@@ -75,7 +76,9 @@ def fit_on_features(
         dataset, rows = with_pseudo_negatives(dataset, rows, first, answers, seed)
     labels = dataset.labels[rows.labeled]
     folds = folds_without_examples(dataset, rows, answers, seed)
-    splits = NestedSplits(labels, folds, rows.fair, len(dataset.classes))
+    # Pairs of folds serve the assessment, and each fold's decision on fine-tuning.
+    nested = context.wants_verdict or bool(context.config.method.get_params().get("tune_below"))
+    splits = NestedSplits(labels, folds, rows.fair, len(dataset.classes), nested)
     stacking = Stacking(splits, objective, dataset.shares)
 
     dissent = second.dissent(first, rows, splits) if second else None
@@ -99,6 +102,9 @@ def fit_on_features(
         alone = stacked_model(stacking.stack(baseline, [], splits.whole), space, shift.unseen, None)
         model = replace(model, baseline=replace(model, predictor=alone))
     model = rebuild(*flatten(model))  # so that it gives the same digits before saving as after
+    if not context.wants_verdict:
+        predictions, unassessed = model.predict_held(encoded, encoded.held), Assessment("none")
+        return FitResult(model, predictions, LabelsOnly.name, shift, unassessed, context.notes)
 
     predictions, assessment, scores = assess(
         model, own, baseline, stacking, shift, remote, rows, first, encoded

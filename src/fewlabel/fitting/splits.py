@@ -23,7 +23,8 @@ class NestedSplits:
     """Each fold is held out alone, and again together with the next.
 
     The stacker that predicts a fold learns from the two pairs that the fold is in. So a row's
-    label reaches nothing that predicts it, not even through the stacker.
+    label reaches nothing that predicts it, not even through the stacker. The model itself needs no
+    pairs, so they are left out unless `nested` is set.
 
     Attributes
     ----------
@@ -36,13 +37,15 @@ class NestedSplits:
     lacking : the classes that have no label.
     """
 
-    def __init__(self, labels: np.ndarray, folds: np.ndarray, fair: np.ndarray, classes: int):
+    def __init__(
+        self, labels: np.ndarray, folds: np.ndarray, fair: np.ndarray, classes: int, nested: bool
+    ):
         self.labels, self.folds, self.fair, self.classes = labels, folds, fair, classes
         self.lacking = np.setdiff1d(np.arange(classes), labels)
         self.whole = Split(frozenset(), np.ones(len(labels), bool), np.zeros(len(labels), bool))
         used = [int(fold) for fold in np.unique(folds) if fold != NEVER_HELD_OUT]
         singles = self._splits([{fold} for fold in used])
-        pairs = [set(pair) for pair in zip(used, used[1:] + used[:1], strict=True)]
+        pairs = [set(pair) for pair in zip(used, used[1:] + used[:1], strict=True) if nested]
         self.checked = np.any([self.whole.check, *(split.check for split in singles)], axis=0)
         enough = self.checked.sum() >= max(FEWEST_CHECKED, len(labels) / 2)
         self.is_possible = bool(enough) and len(np.unique(labels[self.checked])) > 1

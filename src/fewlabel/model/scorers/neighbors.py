@@ -51,7 +51,11 @@ def _exact_search(points: np.ndarray, queries: np.ndarray, count: int) -> np.nda
     for start in range(0, len(queries), step):
         some = _as_queries(queries[start : start + step])
         scores = np.matmul(some, table.T, out=room[: len(some)])
-        best = _lowest(scores.reshape(len(some), members, groups).min(axis=1), count)
+        if count == 1:
+            indices[start : start + step, 0] = scores.argmin(axis=1)
+            continue
+        closest = scores.reshape(len(some), members, groups).min(axis=1)
+        best = np.argpartition(closest, count - 1, axis=1)[:, :count]
         near = (best[:, None] + groups * np.arange(members)[:, None]).reshape(len(some), -1)
         chosen = _lowest(_along_rows(scores, near), count)
         indices[start : start + step] = _along_rows(near, chosen)
@@ -99,7 +103,8 @@ def kmeans(points: np.ndarray, count: int, smallest: int = 1) -> np.ndarray:
 
 def _rows_by_cell(cells: np.ndarray, count: int) -> list[np.ndarray]:
     """For each of `count` cells, the rows of `cells` that name it."""
-    rows = np.argsort(cells, axis=None, kind="stable") // cells.shape[1]
+    small = cells.astype(np.min_scalar_type(count))  # which NumPy sorts in linear time
+    rows = np.argsort(small, axis=None, kind="stable") // cells.shape[1]
     return np.split(rows, np.bincount(cells.ravel(), minlength=count).cumsum()[:-1])
 
 
@@ -114,11 +119,21 @@ def _as_queries(points: np.ndarray) -> np.ndarray:
 
 def _along_rows(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """As `np.take_along_axis` for axis 1, in less than half its time."""
-    return values.take(columns + values.shape[1] * np.arange(len(values))[:, None])
+    return values.take(columns + _row_starts(values))
+
+
+def _row_starts(values: np.ndarray) -> np.ndarray:
+    return values.shape[1] * np.arange(len(values))[:, None]
 
 
 def _lowest(values: np.ndarray, count: int) -> np.ndarray:
-    return np.argpartition(values, count - 1, axis=1)[:, :count]
+    """The columns of each row's `count` lowest values, in no order."""
+    # Partitioning values is several times as quick as partitioning their indices.
+    limits = np.partition(values, count - 1, axis=1)[:, count - 1, None]
+    found = np.flatnonzero(values <= limits)
+    if len(found) != count * len(values):  # Some row has a tie for the last place.
+        return np.argpartition(values, count - 1, axis=1)[:, :count]
+    return found.reshape(-1, count) - _row_starts(values)
 
 
 def _measured(points: np.ndarray, queries: np.ndarray, indices: np.ndarray) -> Found:

@@ -166,14 +166,16 @@ def fit_in_order(
     """The members of each method that is `required`, or that ends before the deadline."""
     fitted = {}
     fits = (1 + len(splits.splits)) * sum(len(spaces) for _, spaces in plan.values())
+    last_method = {space: name for name, (_, spaces) in plan.items() for space in spaces}
     with workers() as executor, progress.bar("Fitting", fits) as advance:
         for name, (method, spaces) in plan.items():
             limit = math.inf if name in required else deadline
             found = [cross_fit(name, method, s, splits, limit, executor, advance) for s in spaces]
             if all(found):
                 fitted[name] = [member for member in found if member]
-    for space in {space for _, spaces in plan.values() for space in spaces}:
-        space.forget_splits()
+            for space in spaces:
+                if last_method[space] == name:
+                    space.forget_splits()
     return fitted
 
 

@@ -1,6 +1,7 @@
 """Vectors that remember what was computed from them."""
 
 from typing import Any, Protocol
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -12,13 +13,16 @@ class Map(Protocol):
 
 
 class FeatureCache:
-    """Many scorers share a few maps, so each map is applied to a set of rows only once."""
+    """Many scorers share a few maps, so each map is applied to a set of rows only once.
+
+    A result is kept only as long as its map exists.
+    """
 
     def __init__(
         self, vectors: np.ndarray, part_of: "tuple[FeatureCache, np.ndarray] | None" = None
     ):
         self.vectors, self.part_of = vectors, part_of
-        self.mapped: dict[Map, Any] = {}
+        self.mapped: WeakKeyDictionary[Map, Any] = WeakKeyDictionary()
 
     def __len__(self) -> int:
         return len(self.vectors)

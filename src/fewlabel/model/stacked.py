@@ -1,6 +1,6 @@
 """A stack of feature methods: what teaches the student, and what a named method saves."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,16 +35,17 @@ class Stacker:
     sharpness: float
     tilt: np.ndarray | float = 1.0
 
-    def calibrated(self, scores: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """Each member's probabilities."""
+    def calibrated(self, scores: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        """Each member's probabilities, one at a time, since they are large if classes are many."""
         pairs = zip(self.slopes, scores, strict=True)
-        return [_softmax(slope * each.astype(float) + np.log(self.prior)) for slope, each in pairs]
+        return (_softmax(slope * each.astype(float) + np.log(self.prior)) for slope, each in pairs)
 
-    def log_mixture(self, scores: Sequence[np.ndarray]) -> np.ndarray:
+    def log_mixture(self, scores: Iterable[np.ndarray]) -> np.ndarray:
         """The log of the members' weighted mean probabilities."""
-        return np.log(np.tensordot(self.weights, self.calibrated(scores), 1) + 1e-30)
+        pairs = zip(self.weights, self.calibrated(scores), strict=True)
+        return np.log(sum(weight * each for weight, each in pairs) + 1e-30)
 
-    def probabilities(self, scores: Sequence[np.ndarray]) -> np.ndarray:
+    def probabilities(self, scores: Iterable[np.ndarray]) -> np.ndarray:
         """From each member's scores, of shape (rows, classes)."""
         return _softmax(self.sharpness * self.log_mixture(scores) + np.log(self.tilt))
 
@@ -90,7 +91,7 @@ class StackedModel:
     def probabilities(self, features: ScaledFeatures) -> np.ndarray:
         """The stacker's, before unseen classes and novelty lower them."""
         members = zip(self.preprocessors, self.scorers, strict=True)
-        return self.stacker.probabilities([scorer.scores(features[p]) for p, scorer in members])
+        return self.stacker.probabilities(scorer.scores(features[p]) for p, scorer in members)
 
     def predict(self, blocks: Sequence[FeatureBlock]) -> Predictions:
         """The probabilities and the novelty of encoded rows."""

@@ -275,3 +275,20 @@ def test_generation_from_fit_to_evaluate(fewlabel, tiny_writer):
     assert load("run").model_.baseline is None
     assert "--scores is for" in fewlabel("predict run gaps.csv --out x.csv --scores", fails=True)
     assert "No unlabeled rows" in fewlabel(f"{fit} --method labels-only --set steps=1 --out alone")
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "from fewlabel.cli import app; "
+        "app('predict run test.csv --out out.csv'.split(), standalone_mode=False)",
+        "import fewlabel; fewlabel.open_run('run').predict('test.csv')",
+    ],
+)
+def test_predicting_imports_no_library_of_fitting(fewlabel, script):
+    pd.DataFrame({"x": [0.5, 2.5, 0.7] * 4, "label": [*"aba"] * 4}).to_csv("test.csv", index=False)
+    fewlabel("fit test.csv --method linear --out run")
+    command = [sys.executable, "-c", f"{script}; import sys; print(*sys.modules)"]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    assert "pandas" in imported
+    assert not {"torch", "sklearn", "scipy.stats", "scipy.optimize", "jinja2"} & set(imported)

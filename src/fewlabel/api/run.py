@@ -14,7 +14,6 @@ import pandas as pd
 
 from fewlabel.api.arguments import fit_options, listed_arguments
 from fewlabel.api.frames import as_source, is_path, with_columns
-from fewlabel.api.loading import as_estimator
 from fewlabel.core import progress
 from fewlabel.core.errors import FewLabelError
 from fewlabel.data import Inputs, Source, inputs_from_source
@@ -78,6 +77,8 @@ class Run:
     @property
     def model(self) -> Any:
         """The present model, as a fitted estimator, such as a `FewLabelClassifier`."""
+        from fewlabel.api.loading import as_estimator  # imports scikit-learn
+
         estimator = as_estimator(self._run.fitted_model, self._run.settings)
         estimator.report_ = self.report
         return estimator

@@ -1,5 +1,7 @@
 """The command line: parse, call the library, print."""
 
+import atexit
+import gc
 import signal
 import sys
 from typing import NoReturn
@@ -16,6 +18,7 @@ _STOPPED = (
 
 def main() -> None:
     """Run the command line. Errors and stops end with a message, and without a traceback."""
+    atexit.register(gc.freeze)  # Collecting the libraries' objects would delay the exit.
     stops: list[int] = []
 
     def stop(number: int, _: object) -> NoReturn:

@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 FOLDS = 5
 NEVER_HELD_OUT = -1
@@ -21,7 +20,7 @@ def tie_together(*keys: np.ndarray) -> np.ndarray:
     for key in keys:
         _, first, inverse = np.unique(key, return_index=True, return_inverse=True)
         links += sparse.csr_array((np.ones(len(rows)), (rows, first[inverse])), shape=links.shape)
-    return connected_components(links, directed=False)[1]
+    return sparse.csgraph.connected_components(links, directed=False)[1]
 
 
 def assign_folds(

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from fewlabel.data import Dataset
 from fewlabel.encoders import FeatureStore
@@ -71,4 +70,4 @@ def near_duplicate_groups(
             usual = np.minimum(usual, distances[:, -1])
     rows, ranks = np.nonzero(distances < _CLOSENESS * np.minimum(usual[:, None], usual[neighbors]))
     links = sparse.csr_array((np.ones(len(rows)), (rows, neighbors[rows, ranks])), (len(own),) * 2)
-    return connected_components(links, directed=False)[1]
+    return sparse.csgraph.connected_components(links, directed=False)[1]

@@ -56,7 +56,7 @@ class Workload:
 
     def member(self, method: FeatureMethod) -> tuple[float, float]:
         """The cost of fitting a method on all labels, and that of all its other splits."""
-        fit, score = _COSTS.get(method.name, _COSTS["label-spreading"])
+        fit, score = _costs_of(method)
         folds = fold_count(int(self.labels), self.classes)
         checked = min(self.labels, MOST_CHECKED_SCORES / self.classes)
         probe = min(self.pool, probe_size(self.classes))
@@ -90,8 +90,15 @@ class Workload:
         probe = min(self.pool, probe_size(self.classes)) * self.classes
         stacking = len(methods) * (0.2 * (checked + probe) + 15 * self.rows)
         rest = _MICRO * (stacking + 600 * self.classes + 40 * self.labels)
-        is_linear = [method.name for method in methods] == ["linear"]
-        return self.spaces * members + rest + (0 if is_linear else self.student())
+        if [method.name for method in methods] == ["linear"]:
+            return self.spaces * members + rest
+        # The baseline's members have yet to score all rows for the student, and the pool to assess.
+        scoring = sum(
+            _costs_of(method)[1](self) * (self.rows + self.pool / threads)
+            for method in methods
+            if not method.uses_pool
+        )
+        return self.spaces * (members + _MICRO * scoring) + rest + self.student()
 
     def student(self) -> float:
         """The cost of training the student."""
@@ -105,6 +112,7 @@ class Workload:
 
 
 # The rest is in microseconds.
+_Cost = Callable[[Workload], float]
 
 
 def _search(work: Workload) -> float:
@@ -152,7 +160,7 @@ def _cheap(work: Workload) -> float:
 
 
 # For each method, to fit it once the methods before it in `auto` are fitted, and to score a row.
-_COSTS: dict[str, tuple[Callable[[Workload], float], Callable[[Workload], float]]] = {
+_COSTS: dict[str, tuple[_Cost, _Cost]] = {
     "linear": (lambda w: 5000 + w.labels * (w.classes + 20) * (0.03 + 0.0005 * w.width), _cheap),
     "svm": (_svm, _kernel),
     "trees": (_trees, lambda w: 20),
@@ -163,3 +171,7 @@ _COSTS: dict[str, tuple[Callable[[Workload], float], Callable[[Workload], float]
     "self-training": (lambda w: _scores(w) + w.rows * w.width / 200, _cheap),
     "label-spreading": (_diffusion, _cheap),
 }
+
+
+def _costs_of(method: FeatureMethod) -> tuple[_Cost, _Cost]:
+    return _COSTS.get(method.name, _COSTS["label-spreading"])

@@ -56,7 +56,7 @@ class Builder(Graph):
         for name, (value, shape) in outputs.items():
             self.proto.node.append(helper.make_node("Identity", [value.name], [name]))
             self.proto.output.append(_described(name, value.dtype, shape))
-        return self.model()
+        return self.model
 
 
 def _described(name: str, dtype: np.dtype, shape: Sequence[int | None] | None) -> Any:

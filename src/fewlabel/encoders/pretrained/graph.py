@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto, TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 Affine = tuple[np.ndarray, np.ndarray]  # a weight and a bias
 
@@ -31,7 +31,11 @@ class Graph:
 
     def __init__(self, int8: bool, packed: bool = False, prefix: str = "") -> None:
         self._int8, self._packed, self._prefix = int8, packed, prefix
-        self.proto = helper.make_graph([], "encoder", [], [])
+        # Built inside its model, since wrapping a finished graph would copy all weights.
+        empty = helper.make_graph([], "encoder", [], [])
+        opsets = [helper.make_opsetid(*pair) for pair in _OPSETS.items()]
+        self.model = helper.make_model(empty, opset_imports=opsets, ir_version=9)
+        self.proto = self.model.graph
         self._quantized: dict[str, tuple[str, str]] = {}
 
     def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
@@ -133,11 +137,7 @@ class Graph:
         if self._packed:
             self.proto.input.append(describe(self.groups, TensorProto.INT64, [None, 2]))
         self.proto.output.append(describe(output, TensorProto.FLOAT, [None] * 3))
-        return self.model().SerializeToString()
-
-    def model(self) -> ModelProto:
-        opsets = [helper.make_opsetid(*pair) for pair in _OPSETS.items()]
-        return helper.make_model(self.proto, opset_imports=opsets, ir_version=9)
+        return self.model.SerializeToString()
 
     def _quantize(self, x: str, zero: int) -> tuple[str, str]:
         # Each token gets its own scale. The runtime's dynamic quantization has one for the

@@ -124,6 +124,32 @@ def stored_cases(models=None):
                 "network": writer,
             },
         ),
+    } | _cases_since_format_2(texts, labels)
+
+
+def _cases_since_format_2(texts, labels):
+    tags = [[word for word in ("ab", "x") if word in text] for text in texts[:8]] + [None] * 4
+    row = np.arange(60)
+    kind = (row % 3 == 0).astype(int)
+    kinds = np.where(row < 24, kind, -1)
+    spelled = pd.DataFrame(
+        {
+            "rate": [f"{40 * k + n * 7 % 50}.5%" for n, k in enumerate(kind)],
+            "price": [f"1.{n * 37 % 900 + 100},50 €" for n in row],
+            "placed": [
+                f"{n * 5 % 28 + 1:02}/{n * 7 % 6 + 3 * k + 1:02}/2024" for n, k in enumerate(kind)
+            ],
+            "city": [f"{'North' if k else 'South'} {n * 7 % 23}" for n, k in enumerate(kind)],
+        }
+    )
+    vectors = np.sin(np.outer(row + 1, np.arange(32))) + np.outer(kind, np.cos(np.arange(32)))
+    vectors[:, 0] = kinds >= 0  # a trace of the labeling, which a model ignores
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    return {
+        "student": (texts, labels, {"encoder": "tfidf"}),
+        "tags": (texts, tags, {"encoder": "tfidf"}),
+        "spelled": (spelled, kinds, {"metric": "f1"}),
+        "embeddings": (vectors, kinds, {}),
     }
 
 

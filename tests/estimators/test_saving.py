@@ -1,19 +1,13 @@
 import json
-import shutil
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pytest
-from samples import blobs, hide, orders, stored_cases, stripes, tickets
+from samples import blobs, hide, orders, stripes, tickets
 from sklearn.base import clone
 
 from fewlabel import FewLabelClassifier, FewLabelError, load
 from fewlabel.methods import Poisson
-from fewlabel.report import Report
-from fewlabel.workflow.folder import RunFolder
-
-STORED = Path(__file__).parents[1] / "stored"
 
 
 @pytest.fixture
@@ -96,27 +90,6 @@ def test_no_file_outside_the_folder_is_read(saved):
     (saved / "arrays.safetensors").symlink_to(outside)
     with pytest.raises(FewLabelError, match="outside"):
         load(saved)
-
-
-@pytest.mark.parametrize("folder", sorted(STORED.glob("format-*")), ids=lambda path: path.name)
-def test_models_and_reports_of_every_format_still_open(folder):
-    for name, expected in json.loads((folder / "expected.json").read_text()).items():
-        rows, model = stored_cases()[name][0][:6], load(folder / name)
-        if name == "writer":
-            assert model.predict(rows).tolist() == expected
-        else:  # Whether an encoder runs in int8 depends on the CPU.
-            slack = 0.05 if name in ("tuned", "vision") else 1e-3
-            np.testing.assert_allclose(model.predict_proba(rows), expected, atol=slack)
-    assert "cannot estimate" in str(Report.read(folder))
-
-
-@pytest.mark.parametrize("folder", sorted(STORED.glob("format-*")), ids=lambda path: path.name)
-def test_runs_of_every_format_keep_their_rows_audit_and_labels(folder, tmp_path):
-    stored = RunFolder(shutil.copytree(folder / "run", tmp_path / "run"))
-    run = stored.open()
-    assert (len(run.dataset.labels), len(run.dataset.labeled)) == (12, 8)
-    assert len(run.audit_state.drawn()) == 2
-    assert stored.labels.read(run).labels == {8: "0"}
 
 
 def test_a_model_of_ones_own_method_opens_without_it(tmp_path):

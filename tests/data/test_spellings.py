@@ -126,6 +126,14 @@ def test_a_mark_before_three_digits_is_settled_or_refused(fit, source_of):
             fit(cells, separator)
 
 
+def test_a_text_that_looks_like_a_number_settles_no_mark(source_of):
+    lines = ["n,sizes,label", '1.234,"3,6",a', "2.345,small,b", "3.456,large,"]
+    trained = dataset_from_source(source_of("\n".join(lines))).inputs
+    assert trained.table["n"].tolist() == [1.234, 2.345, 3.456]
+    one_row = source_of("\n".join(lines[:2]), "new.csv")
+    assert inputs_from_source(one_row, trained.schema).table["n"].tolist() == [1.234]
+
+
 def test_true_numbers_among_spelled_ones(source_of):
     frame = pd.DataFrame({"value": [1.234, "2,5", 3], "label": ["a", "b", None]})
     inputs = dataset_from_source(source_of(frame, "rows.xlsx")).inputs

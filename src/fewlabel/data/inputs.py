@@ -37,25 +37,29 @@ def read_inputs(sheets: Sequence[Sheet], schema: Schema) -> Inputs:
     by_sheet = [_matches(sheet, schema) for sheet in sheets]
     columns = [(column, pieces) for column, *pieces in zip(schema.columns, *by_sheet, strict=True)]
     numeric = [pieces for column, pieces in columns if column.role == "number"]
+    worded = [name for each in by_sheet for _, name, c in each if c.role in ("text", "category")]
     # All numbers go into one array, so that a large one lies on the disk.
-    numbers = iter(stacked(_table_column(pieces)[None] for pieces in numeric) if numeric else ())
+    numbers = iter(
+        stacked(_table_column(each, worded)[None] for each in numeric) if numeric else ()
+    )
     for column, pieces in columns:
         if column.role == "text":
             texts[column.name] = [t for sheet, name, _ in pieces for t in read_texts(sheet, name)]
         elif column.role == "image":
             images = [image for sheet, name, _ in pieces for image in _images(sheet, name, schema)]
         else:
-            values = next(numbers) if column.role == "number" else _table_column(pieces)
+            values = next(numbers) if column.role == "number" else _table_column(pieces, worded)
             table[column.name] = pd.Series(values, dtype=values.dtype, copy=False)
     return Inputs(schema, size, texts, images, pd.DataFrame(table, copy=False) if table else None)
 
 
-def _table_column(pieces: list[Match]) -> np.ndarray:
+def _table_column(pieces: list[Match], worded: list[str]) -> np.ndarray:
     release()
     if (role := pieces[0][2].role) == "category":
         return np.concatenate([read_categories(sheet, name) for sheet, name, _ in pieces])
-    read = read_dates if role == "date" else read_numbers
-    return np.concatenate([read(*piece) for piece in pieces])
+    if role == "date":
+        return np.concatenate([read_dates(*piece) for piece in pieces])
+    return np.concatenate([read_numbers(*piece, worded) for piece in pieces])
 
 
 def _matches(sheet: Sheet, schema: Schema) -> list[Match]:

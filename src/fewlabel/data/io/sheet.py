@@ -100,12 +100,17 @@ class Sheet:
 
     @cached_property
     def first_cells(self) -> pd.Series:
-        """Text from all columns, which may show how the file spells numbers and dates."""
+        """Text indexed by its column, which may show how the file spells numbers and dates."""
         head = self.head.frame.iloc[:200, :100]
-        columns = (cells for _, cells in head.items() if cells.dtype == object or holds_text(cells))
-        head = [cell for cells in columns for cell in cells.tolist()]
-        short = [cell for cell in head if isinstance(cell, str) and len(cell) < 40]
-        return tidy(as_text(object_cells(short)))
+        short = [
+            (name, cell)
+            for name, cells in head.items()
+            if cells.dtype == object or holds_text(cells)
+            for cell in cells.tolist()
+            if isinstance(cell, str) and 0 < len(cell) < 40
+        ]
+        text = tidy(as_text(object_cells([cell for _, cell in short])))
+        return text.set_axis([name for name, _ in short])
 
     @cached_property
     def _by_key(self) -> dict[str, str]:

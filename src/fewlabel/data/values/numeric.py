@@ -1,6 +1,7 @@
 """Numbers as people write them: decimal commas, thousands marks, units and words for a gap."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -120,11 +121,17 @@ def best_reading(tidied: pd.Series) -> np.ndarray:
     return _values(text.where(matches(text, _BY_DECIMAL_MARK[mark]), ""), mark)
 
 
-def decimal_mark(text: pd.Series, sheet: Sheet) -> str:
-    """The mark that the column shows, or else the rest of its file. It is "" if neither does."""
+def decimal_mark(text: pd.Series, sheet: Sheet, worded: Sequence[str] = ()) -> str:
+    """The mark that the column shows, or else the file's other numbers. It is "" if neither does.
+
+    A text such as "3,6" says nothing about numbers, so only columns that hold mostly numbers count.
+    One row cannot show which those are, so `worded` names the columns that are known not to.
+    """
     if mark := _shown_mark(text):
         return mark
-    points, commas = _votes(sheet.first_cells)
+    cells = sheet.first_cells.drop(worded, errors="ignore")
+    is_number = pd.Series(look_like_numbers(cells, "") | cells.isin(GAP_SPELLINGS), cells.index)
+    points, commas = _votes(cells[is_number.groupby(level=0).transform("mean").to_numpy() > 0.5])
     return "" if bool(points) == bool(commas) else "." if points else ","
 
 
@@ -139,8 +146,11 @@ def _votes(text: pd.Series) -> tuple[int, int]:
     return int((point & ~comma).sum()), int((comma & ~point).sum())
 
 
-def read_numbers(sheet: Sheet, name: str, column: Column) -> np.ndarray:
-    """A column as floats, with NaN for a gap. Wrong and ambiguous numbers are refused."""
+def read_numbers(sheet: Sheet, name: str, column: Column, worded: Sequence[str] = ()) -> np.ndarray:
+    """A column as floats, with NaN for a gap. Wrong and ambiguous numbers are refused.
+
+    `worded` are the sheet's columns of texts and categories.
+    """
     cells = sheet.frame[name]
     values, has_sign = typed_numbers(cells), np.zeros(len(cells), bool)
     if values is None:
@@ -148,7 +158,7 @@ def read_numbers(sheet: Sheet, name: str, column: Column) -> np.ndarray:
         values = plain_numbers(text)
         mark = None if values is None else plain_mark(text)
         if values is None or mark is None or (mark and _file_mark(sheet, name, column) == ","):
-            values, has_sign = _read_spelled(sheet, name, column, text)
+            values, has_sign = _read_spelled(sheet, name, column, text, worded)
     problem = "is not a finite number. Correct it, or leave the cell blank."
     sheet.refuse(np.isinf(values), name, problem)
     if column.unit == "%" or has_sign.any():
@@ -157,7 +167,7 @@ def read_numbers(sheet: Sheet, name: str, column: Column) -> np.ndarray:
 
 
 def _read_spelled(
-    sheet: Sheet, name: str, column: Column, text: pd.Series
+    sheet: Sheet, name: str, column: Column, text: pd.Series, worded: Sequence[str]
 ) -> tuple[np.ndarray, np.ndarray]:
     """The values, and which of them had a percent sign."""
     cells = sheet.frame[name]
@@ -174,7 +184,7 @@ def _read_spelled(
     problem = f"is ambiguous, since the column's other times are {unit}. Write it like them."
     sheet.refuse(is_duration & durations.ambiguous(text, unit), name, problem)
     times, text = text[is_duration], text.mask(is_duration, "")
-    mark = _file_mark(sheet, name, column) or decimal_mark(text, sheet)
+    mark = _file_mark(sheet, name, column) or decimal_mark(text, sheet, worded)
     mark = mark or column.spelling or _assumed_mark(sheet, name, text)
     if (wrong := ~matches(text, _BY_DECIMAL_MARK[mark] + "|")).any():
         row = int(wrong.argmax())

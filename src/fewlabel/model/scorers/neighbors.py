@@ -16,7 +16,7 @@ from fewlabel.model.feature_cache import FeatureCache, Map
 INDEXED_FROM = 15_000
 _PROBED_CELLS = 8
 _KMEANS_ROUNDS, _KMEANS_POINTS_PER_CELL = 5, 256
-_QUERIES_AT_ONCE, _SCORES_AT_ONCE = 256, 8_000_000
+_QUERIES_AT_ONCE, _SCORES_AT_ONCE = 256, 2_000_000  # More scores would leave the CPU's cache.
 
 Found = tuple[np.ndarray, np.ndarray]
 

@@ -96,7 +96,7 @@ def test_held_out_labels_do_not_choose_the_encoders_of_their_fold(monkeypatch):
     )
     assert chosen == [[LARGER, SECOND], [LARGER]]
     assert (before[folds == 0].argmax(axis=1) == truth[:9]).all()
-    # The pool is the probe in another order, which moves the last digits.
+    # The pool is its own sample in another order, which moves the last digits.
     np.testing.assert_allclose(before[folds == 0], after[folds == 0], atol=1e-3)
 
 

@@ -1,4 +1,4 @@
-"""All rows' features, of which only those that a fit learns from are held in memory."""
+"""All rows' features, of which only those that a fit learns from are kept in memory."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -11,28 +11,28 @@ from fewlabel.encoders.block import Encoder, FeatureBlock, encode, readable_rows
 
 @dataclass(frozen=True)
 class FeatureStore:
-    """Other rows than those held are encoded when they are asked for, or read from the cache."""
+    """Rows that are not `in_memory` are encoded when they are asked for, or read from the cache."""
 
     encoders: Sequence[Encoder]
     inputs: Inputs
-    held: np.ndarray = field(default_factory=lambda: np.arange(0))  # sorted
-    blocks: Sequence[FeatureBlock] = ()  # of the held rows
+    in_memory: np.ndarray = field(default_factory=lambda: np.arange(0))  # sorted
+    blocks: Sequence[FeatureBlock] = ()  # of those rows
 
     @classmethod
-    def holding(
+    def with_rows(
         cls, encoders: Sequence[Encoder], inputs: Inputs, rows: np.ndarray
     ) -> "FeatureStore":
-        held = np.unique(rows)
-        return cls(encoders, inputs, held, encode(encoders, inputs.take(held)))
+        in_memory = np.unique(rows)
+        return cls(encoders, inputs, in_memory, encode(encoders, inputs.take(in_memory)))
 
     @property
     def readable(self) -> np.ndarray:
-        """The held rows, less the pictures that could not be read."""
-        return self.held[readable_rows(self.blocks)]
+        """The rows in memory, less the pictures that could not be read."""
+        return self.in_memory[readable_rows(self.blocks)]
 
     def take(self, rows: np.ndarray) -> list[FeatureBlock]:
-        if self.blocks and np.isin(rows, self.held).all():
-            return [block.take(self.held.searchsorted(rows)) for block in self.blocks]
+        if self.blocks and np.isin(rows, self.in_memory).all():
+            return [block.take(self.in_memory.searchsorted(rows)) for block in self.blocks]
         return encode(self.encoders, self.inputs.take(rows))
 
     def without(self, encoder: Encoder) -> "FeatureStore":

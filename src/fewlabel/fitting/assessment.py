@@ -38,10 +38,10 @@ def assess(
     `remote` is the share of the pool that the open-set detector finds far from all labels.
     `encoded` may add features to the `frozen` ones, which no label has shaped or chosen.
     """
-    splits, predictions = stacking.splits, model.predict_held(encoded, encoded.held)
+    splits, predictions = stacking.splits, model.predict_encoded(encoded, encoded.in_memory)
     stack = stacking.stack(own, baseline, splits.whole)
     # Suggested rows are picked for being hard, so they would put the accuracy far too low.
-    checked = splits.checked & splits.fair
+    checked = splits.checked & splits.at_random
     accuracies = [Estimate()] * len(stack.members)
     if reason := _why_unchecked(stacking, checked, shift):
         assessment = Assessment("none", notes=[reason])
@@ -51,9 +51,9 @@ def assess(
             splits.labels[checked], rows.units[checked], counts, shift, splits.spared
         )
         predicted, probabilities = (each[checked] for each in stacking.predict(own, baseline))
-        unlabeled = encoded.held[np.isin(encoded.held, rows.unlabeled)]
+        unlabeled = encoded.in_memory[np.isin(encoded.in_memory, rows.unlabeled)]
         compared = (
-            model.baseline.predict_held(encoded, unlabeled) if model.baseline else predictions
+            model.baseline.predict_encoded(encoded, unlabeled) if model.baseline else predictions
         )
         assessment = held_out.assess(
             predicted,
@@ -65,11 +65,11 @@ def assess(
         assessment = replace(assessment, notes=assessment.notes + _notes(rows, held_out))
         alone = (stacking.predict([member], baseline)[0][checked] for member in stack.members)
         accuracies = list(map(held_out.accuracy, alone))
-        pool = predictions.take(rows.probe)
+        pool = predictions.take(rows.pool_sample)
         assessment, accuracies = _allowing_for_picks(assessment, accuracies, rows, pool)
-        if len(rows.probe) > 1:
+        if len(rows.pool_sample) > 1:
             vectors = timeless_vectors(
-                frozen.take(np.r_[rows.labeled[checked], rows.probe]), seed=0
+                frozen.take(np.r_[rows.labeled[checked], rows.pool_sample]), seed=0
             )
             scores = [domain_scores(vectors, np.r_[predicted, pool.indices], len(predicted))]
             # The baseline's terms come from all labeled texts, which makes their margins differ.
@@ -102,7 +102,7 @@ def _why_unchecked(stacking: Stacking, checked: np.ndarray, shift: LabelShift) -
         )
     if splits.is_possible and checked.sum() >= FEWEST_CHECKED and by_name <= _MOST_BY_NAME_ALONE:
         return ""
-    if not splits.fair.all():
+    if not splits.at_random.all():
         return "Suggested rows are no fair sample, so they cannot say how good the model is."
     return (
         "Too few labels can be held out for checking. Most classes need two or more labeled "
@@ -130,7 +130,7 @@ def _allowing_for_picks(
     Picks avoid the rows around a label, so holding that label out leaves a gap that new rows do
     not meet, and cross-validation comes out too low.
     """
-    picked, confidence = 1 - rows.fair.mean(), pool.confidence[pool.novelty <= 1]
+    picked, confidence = 1 - rows.at_random.mean(), pool.confidence[pool.novelty <= 1]
     if picked == 0 or len(confidence) == 0:
         return assessment, accuracies
     rise = picked * (confidence.mean() - assessment.accuracy.estimate)
@@ -148,7 +148,7 @@ def _allowing_for_picks(
 
 def _notes(rows: TrainingRows, held_out: HeldOut) -> list[str]:
     notes = []
-    if not rows.fair.all():
+    if not rows.at_random.all():
         notes.append(
             "Added labels are no fair sample, so this accuracy rests partly on the model's own "
             "confidence. An audit or a test gives sharper figures."

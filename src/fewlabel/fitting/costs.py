@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from fewlabel.data import Dataset
 from fewlabel.evaluation.folds import fold_count
 from fewlabel.fitting.splits import MOST_CHECKED_SCORES
-from fewlabel.fitting.training_rows import probe_size
+from fewlabel.fitting.training_rows import pool_sample_size
 from fewlabel.methods import FeatureMethod
 from fewlabel.model.scorers.neighbors import INDEXED_FROM
 
@@ -59,12 +59,12 @@ class Workload:
         fit, score = _costs_of(method)
         folds = fold_count(int(self.labels), self.classes)
         checked = min(self.labels, MOST_CHECKED_SCORES / self.classes)
-        probe = min(self.pool, probe_size(self.classes))
+        pool_sample = min(self.pool, pool_sample_size(self.classes))
 
         def cost(held_out: int) -> float:
             part = replace(self, labels=self.labels * (1 - held_out / folds))
             part = replace(part, pool=int(self.rows - part.labels))
-            return _MICRO * (fit(part) + score(part) * (probe + checked * held_out / folds))
+            return _MICRO * (fit(part) + score(part) * (pool_sample + checked * held_out / folds))
 
         shared = _MICRO * _graph(self) if method.name.startswith("label-spreading") else 0
         return shared + cost(0), folds * (cost(1) + cost(2))
@@ -87,8 +87,8 @@ class Workload:
         """The time to fit, stack and assess these methods, and to teach their student."""
         members = sum(whole + splits / threads for whole, splits in map(self.member, methods))
         checked = min(self.labels * self.classes, MOST_CHECKED_SCORES)
-        probe = min(self.pool, probe_size(self.classes)) * self.classes
-        stacking = len(methods) * (0.2 * (checked + probe) + 15 * self.rows)
+        pool_sample = min(self.pool, pool_sample_size(self.classes)) * self.classes
+        stacking = len(methods) * (0.2 * (checked + pool_sample) + 15 * self.rows)
         rest = _MICRO * (stacking + 600 * self.classes + 40 * self.labels)
         if [method.name for method in methods] == ["linear"]:
             return self.spaces * members + rest

@@ -71,7 +71,7 @@ def distilled(model: Model, inputs: Inputs | None, seed: int) -> tuple[Model, fl
         student, agreement = teacher.student, teacher.agreement
     elif inputs is not None:
         rows = np.random.default_rng(seed).permutation(len(inputs))[:MOST_POOL_ROWS]
-        encoded = FeatureStore.holding(model.encoders, inputs, rows)
+        encoded = FeatureStore.with_rows(model.encoders, inputs, rows)
         features = ScaledFeatures(encoded.take(encoded.readable))
         student, agreement = distill(teacher, features, np.arange(0), seed)
     else:

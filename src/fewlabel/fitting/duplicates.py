@@ -28,7 +28,7 @@ def without_near_duplicates(
 
     Further copies would only count the same evidence again.
     """
-    groups = near_duplicate_groups(encoded, rows.labeled, rows.probe, context.config.seed)
+    groups = near_duplicate_groups(encoded, rows.labeled, rows.pool_sample, context.config.seed)
     keys = np.c_[groups, dataset.labels[rows.labeled]]
     kept = np.sort(np.unique(keys, axis=0, return_index=True)[1])
     if len(kept) < 0.9 * len(groups):
@@ -40,7 +40,7 @@ def without_near_duplicates(
         if len(kept)
         else kept
     )
-    return replace(rows, labeled=rows.labeled[kept], units=units, fair=rows.fair[kept])
+    return replace(rows, labeled=rows.labeled[kept], units=units, at_random=rows.at_random[kept])
 
 
 def near_duplicate_groups(

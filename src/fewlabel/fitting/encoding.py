@@ -52,10 +52,10 @@ def encode_training_rows(
 
     rows = TrainingRows.of(dataset, pool, context.config.seed)
     is_small = blank <= usual and context.labels_all
-    used = np.arange(len(inputs)) if is_small else np.r_[rows.training, rows.probe]
-    encoded = FeatureStore.holding(encoders, inputs, used)
-    budget.reserve(costs.labeling(len(encoded.held), len(rows.pool)))
-    return rows.without(np.setdiff1d(encoded.held, encoded.readable), dataset), encoded, second
+    used = np.arange(len(inputs)) if is_small else np.r_[rows.training, rows.pool_sample]
+    encoded = FeatureStore.with_rows(encoders, inputs, used)
+    budget.reserve(costs.labeling(len(encoded.in_memory), len(rows.pool)))
+    return rows.without(np.setdiff1d(encoded.in_memory, encoded.readable), dataset), encoded, second
 
 
 def _encoders(dataset: Dataset, context: FitContext) -> list[Encoder]:

@@ -24,7 +24,7 @@ class FeatureSpace(Space):
 
     Attributes
     ----------
-    probe : a sample of the unlabeled rows.
+    pool_sample : a sample of the unlabeled rows.
     teachers : each teacher's scores as a function of these features.
     has_time : whether dates are among the features.
     open_set : whether the pool may hold rows of other classes.
@@ -32,7 +32,7 @@ class FeatureSpace(Space):
     """
 
     preprocessor: Preprocessor
-    probe: FeatureCache
+    pool_sample: FeatureCache
     teachers: dict[FeatureTeacher, LinearScorer]
     has_time: bool
     open_set: bool
@@ -67,15 +67,15 @@ class FeatureSpace(Space):
                     )
                     for teacher, each in self.teachers.items()
                 }
-                fair = splits.fair[labeled]
-                problem = TaughtProblem(self, labeled, labels, teachers, fair, self.open_set)
+                at_random = splits.at_random[labeled]
+                problem = TaughtProblem(self, labeled, labels, teachers, at_random, self.open_set)
             self._problems[split] = classes, problem
         return self._problems[split]
 
     def forget_splits(self) -> None:
         """Free the fits of the splits, which hold a score for each row and class."""
         self._checked.clear()
-        self.probe.mapped.clear()
+        self.pool_sample.mapped.clear()
         if not self.teachers:  # Those are still asked how far each split trusts them.
             self._problems.clear()
 
@@ -90,7 +90,7 @@ def feature_spaces(
     dataset: Dataset,
     encoded: FeatureStore,
     rows: np.ndarray,
-    probe: np.ndarray,
+    pool_sample: np.ndarray,
     seed: int,
     open_set: bool = False,
     answers: Sequence[FeatureTeacher] = (),
@@ -119,7 +119,7 @@ def feature_spaces(
                 preprocessor.vectors(blocks),
                 seed,
                 preprocessor=preprocessor,
-                probe=FeatureCache(preprocessor.vectors(encoded.take(probe))),
+                pool_sample=FeatureCache(preprocessor.vectors(encoded.take(pool_sample))),
                 teachers=teachers,
                 has_time=any(blocks[index].is_time for index in preprocessor.blocks),
                 open_set=open_set,

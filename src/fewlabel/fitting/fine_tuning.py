@@ -91,7 +91,9 @@ def _tuned_spaces(
 
     def spaces(encoded: FeatureStore, pool: np.ndarray) -> list[FeatureSpace]:
         sides = rows.labeled, np.r_[rows.labeled, pool]
-        found = [feature_spaces(dataset, encoded, some, rows.probe, seed)[0] for some in sides]
+        found = [
+            feature_spaces(dataset, encoded, some, rows.pool_sample, seed)[0] for some in sides
+        ]
         for space in found:  # Its block will stand after the frozen ones.
             position = [len(frozen.blocks)]
             space.preprocessor = replace(space.preprocessor, name="tuned", blocks=position)
@@ -99,8 +101,11 @@ def _tuned_spaces(
 
     # An encoder that saw neither fold of a pair serves one of them alone too.
     widest = {split: [split, *splits.inner(split)][-1] for split in splits.splits}
-    # The splits make do with the probe as their pool, since each must encode it anew.
-    sample, small_pool = np.r_[rows.labeled, rows.probe], rows.probe[np.isin(rows.probe, rows.pool)]
+    # The splits make do with a sample of the pool, since each must encode it anew.
+    sample, small_pool = (
+        np.r_[rows.labeled, rows.pool_sample],
+        rows.pool_sample[np.isin(rows.pool_sample, rows.pool)],
+    )
     by_split, needed = {}, dict.fromkeys(widest.values())
     with progress.bar("Fine-tuning for cross-validation", len(needed)) as advance:
         for done, split in enumerate(needed, 1):
@@ -108,7 +113,7 @@ def _tuned_spaces(
             with progress.hidden():
                 encoder = encoder_of(split)
                 between = time.monotonic()
-                encoded = FeatureStore.holding([encoder], dataset.inputs, sample)
+                encoded = FeatureStore.with_rows([encoder], dataset.inputs, sample)
                 by_split[split] = spaces(encoded, small_pool)
             now, left = time.monotonic(), len(needed) - done
             final = 2 * (between - start) + (now - between) * len(dataset.inputs) / len(sample)
@@ -118,7 +123,7 @@ def _tuned_spaces(
                 progress.notice(f"Fine-tuning adds about {duration(rest)}.")
             advance(1)
 
-    encoded = FeatureStore.holding([encoder_of(splits.whole)], dataset.inputs, frozen.held)
+    encoded = FeatureStore.with_rows([encoder_of(splits.whole)], dataset.inputs, frozen.in_memory)
     alone, with_pool = spaces(encoded, rows.pool)
     for split, wide in widest.items():
         alone.by_split[split], with_pool.by_split[split] = by_split[wide]

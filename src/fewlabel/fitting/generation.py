@@ -54,18 +54,18 @@ def fit_generator(pairs: Pairs, context: FitContext) -> FitResult:
         )
     sources = np.array(pairs.inputs.joined_texts(), dtype=object)
     fingerprints = row_fingerprints(pairs.inputs)
-    held, units = _kept_back(pairs, method, context)
-    taught, blank = np.setdiff1d(pairs.labeled, held), np.flatnonzero(pairs.targets == "")
+    held_out, units = _kept_back(pairs, method, context)
+    taught, blank = np.setdiff1d(pairs.labeled, held_out), np.flatnonzero(pairs.targets == "")
     new = sorted(set(sources[blank]) - {"", *sources[pairs.labeled]})
 
     method = method.filled(len(taught), len(new))
     real = method.on_real_pairs(sources[taught].tolist(), pairs.targets[taught].tolist())
     longest, notes = _measured_targets(start, real.targets)
     decoding = Decoding(min(int(1.25 * longest) + 2, start.feed.model.size), method.beams)
-    checkpoints = context.checkpoints_for(fingerprints, held, repr(pairs.targets.tolist()))
+    checkpoints = context.checkpoints_for(fingerprints, held_out, repr(pairs.targets.tolist()))
     trainer, to_write = (
         Seq2SeqTrainer(seed, checkpoints),
-        len(blank) + 2 * (len(held) + context.test_rows),
+        len(blank) + 2 * (len(held_out) + context.test_rows),
     )
     cut = processes.on_first(
         partial(within_limit, method, start, real, decoding, to_write, context, trainer)
@@ -94,18 +94,18 @@ def fit_generator(pairs: Pairs, context: FitContext) -> FitResult:
     )
     why = f"No target was kept back for checking. That takes {PLENTY}, and groups that are small."
     overlap = TextMetrics(Assessment("none", notes=[] if method.holdout is False else [why]))
-    if len(held):
+    if len(held_out):
         overlap = assess_generator(
             model,
             model.baseline_model,
-            pairs.inputs.take(held),
-            pairs.targets[held],
+            pairs.inputs.take(held_out),
+            pairs.targets[held_out],
             units,
             "cross-validation",
             [],
         )
         notes.append(
-            f"{counted(len(held), 'target')} were kept out of training, for the verdict. "
+            f"{counted(len(held_out), 'target')} were kept out of training, for the verdict. "
             "To train on them too, use --set holdout=false."
         )
     outputs = Outputs(pairs.targets.copy(), np.ones(len(sources)), np.zeros(len(sources), bool))

@@ -38,7 +38,7 @@ class Member:
     scorer : the fit on all labels.
     oof_scores : for each split, the scores of the rows that it checks. For the split of all
         labels, those of some training rows, which give the scores' scale.
-    pool_scores : for each split, the scores of the probe, where they are needed.
+    pool_scores : for each split, the scores of the pool's sample, where they are needed.
     skipped_in : the splits whose own labels decided against this member.
     """
 
@@ -81,9 +81,9 @@ def fit_members(
 
     def spaces_on(pool: np.ndarray, **settings: Any) -> list[FeatureSpace]:
         def of(store: FeatureStore) -> list[FeatureSpace]:
-            some = np.r_[rows.labeled, pool[np.isin(pool, store.held)]]
+            some = np.r_[rows.labeled, pool[np.isin(pool, store.in_memory)]]
             return feature_spaces(
-                dataset, store, some, rows.probe, seed, by_source=by_source, **settings
+                dataset, store, some, rows.pool_sample, seed, by_source=by_source, **settings
             )
 
         spaces = of(encoded)
@@ -199,7 +199,7 @@ def cross_fit(
         scorer = problem.fitted(method)
         oof_scores[split] = _padded(scorer, own.checked(split), classes, splits.classes)
         if len(split.folds) < 2 or not method.uses_pool:
-            pool_scores[split] = _padded(scorer, own.probe, classes, splits.classes)
+            pool_scores[split] = _padded(scorer, own.pool_sample, classes, splits.classes)
         advance(1)
         return scorer
 

@@ -31,12 +31,12 @@ def fit_open_set(
 
     Only randomly sampled labels set the threshold: actively picked ones lie unusually far out.
     """
-    labels, folds, fair = splits.labels, splits.folds, splits.fair
+    labels, folds, at_random = splits.labels, splits.folds, splits.at_random
     if len(splits.lacking) or not splits.is_possible:  # Nothing says where some class lies.
         return None, 0.0
     some = np.arange(len(labels))[:: 1 + len(labels) // _MOST_LABELS]
-    held, pool = some[(folds[some] >= 0) & fair[some]], np.arange(len(labels), len(space))
-    if len(held) < _FEWEST_LABELS or len(pool) == 0 or len(np.unique(folds[held])) < 2:
+    held_out, pool = some[(folds[some] >= 0) & at_random[some]], np.arange(len(labels), len(space))
+    if len(held_out) < _FEWEST_LABELS or len(pool) == 0 or len(np.unique(folds[held_out])) < 2:
         return None, 0.0
     folds = folds % (FOLDS + 1)
     sources = np.hstack([one_hot(folds, FOLDS + 1), one_hot(labels, labels.max() + 1)])
@@ -48,11 +48,11 @@ def fit_open_set(
 
     def without_own(groups: np.ndarray, by_group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each held-out label, the distance and log flow from those of other groups."""
-        reached = space.rows.through(vote)[held] @ by_group
-        reached[np.arange(len(held)), groups[held]] = 0
-        share = 1 - np.bincount(groups)[groups[held]] / len(groups)
-        distances = scipy.spatial.distance.cdist(vectors[held], vectors[some])
-        distances[groups[held, None] == groups[some]] = distances.max()
+        reached = space.rows.through(vote)[held_out] @ by_group
+        reached[np.arange(len(held_out)), groups[held_out]] = 0
+        share = 1 - np.bincount(groups)[groups[held_out]] / len(groups)
+        distances = scipy.spatial.distance.cdist(vectors[held_out], vectors[some])
+        distances[groups[held_out, None] == groups[some]] = distances.max()
         return distances.min(axis=1), np.log(reached.sum(axis=1) / share + flow.floor)
 
     distances, logs = without_own(folds, by_fold)
@@ -62,10 +62,10 @@ def fit_open_set(
     detector = OpenSetDetector(flow, vectors[some], offset, weight, 0.0, False)
     known, unlabeled = weight * far - logs, detector.remoteness(space.rows)[pool]
     guesses = (by_class[pool] / np.maximum(np.bincount(labels), 1)).argmax(axis=1)
-    weights = _weights(labels[held], logs, guesses)
+    weights = _weights(labels[held_out], logs, guesses)
     # A large class is remote from its few labels too. So rows count as uncovered only as far as
     # both estimates of the class shares fail to explain them.
-    by_shares = class_weights(shares, labels[held])
+    by_shares = class_weights(shares, labels[held_out])
     uncovered = min(uncovered_share(known, each, unlabeled) for each in (weights, by_shares))
     limit = _limit(known, weights, unlabeled)
     if uncovered:

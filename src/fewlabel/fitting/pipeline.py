@@ -52,7 +52,7 @@ def fit_classifier(dataset: Dataset, context: FitContext) -> FitResult:
         result = processes.on_first(lambda: fit(dataset, rows, encoded, context, chosen))
         result = replace(result, encoded=encoded)
         if context.labels_all:
-            rest = np.delete(np.arange(len(inputs)), encoded.held)
+            rest = np.delete(np.arange(len(inputs)), encoded.in_memory)
             model = result.model
             model.predict_into(result.predictions, FeatureStore(model.encoders, inputs), rest)
     return replace(result, conflicts=conflicts(dataset))
@@ -78,7 +78,7 @@ def fit_on_features(
     folds = folds_without_examples(dataset, rows, answers, seed)
     # Pairs of folds serve the assessment, and each fold's decision on fine-tuning.
     nested = context.wants_verdict or bool(context.config.method.get_params().get("tune_below"))
-    splits = NestedSplits(labels, folds, rows.fair, len(dataset.classes), nested)
+    splits = NestedSplits(labels, folds, rows.at_random, len(dataset.classes), nested)
     stacking = Stacking(splits, objective, dataset.shares)
 
     dissent = second.dissent(first, rows, splits) if second else None
@@ -103,7 +103,10 @@ def fit_on_features(
         model = replace(model, baseline=replace(model, predictor=alone))
     model = rebuild(*flatten(model))  # so that it gives the same digits before saving as after
     if not context.wants_verdict:
-        predictions, unassessed = model.predict_held(encoded, encoded.held), Assessment("none")
+        predictions, unassessed = (
+            model.predict_encoded(encoded, encoded.in_memory),
+            Assessment("none"),
+        )
         return FitResult(model, predictions, LabelsOnly.name, shift, unassessed, context.notes)
 
     predictions, assessment, scores = assess(

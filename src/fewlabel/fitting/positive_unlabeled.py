@@ -29,7 +29,7 @@ def with_pseudo_negatives(
     """Pseudo-label some likely negatives, and fix the class shares at their estimate."""
     assert dataset.positive is not None
     negatives, share = _reliable_negatives(
-        encoded, rows.labeled, rows.probe, teachers, dataset.positive, seed
+        encoded, rows.labeled, rows.pool_sample, teachers, dataset.positive, seed
     )
     labels = dataset.labels.copy()
     labels[negatives] = 1 - dataset.positive
@@ -38,7 +38,7 @@ def with_pseudo_negatives(
         rows,
         labeled=np.r_[rows.labeled, negatives],
         units=np.r_[rows.units, rows.units.max() + 1 + np.arange(len(negatives))],
-        fair=np.zeros(len(rows.labeled) + len(negatives), bool),
+        at_random=np.zeros(len(rows.labeled) + len(negatives), bool),
         pool=np.setdiff1d(rows.pool, negatives),
     )
     stated = shares if dataset.shares is None else dataset.shares

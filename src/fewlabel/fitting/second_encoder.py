@@ -62,14 +62,17 @@ class SecondEncoder:
             return pays(first.take(labeled), second.take(labeled), splits.labels[some])
 
         with progress.hidden():
-            second = FeatureStore.holding([self.encoder], first.inputs, rows.labeled)
+            second = FeatureStore.with_rows([self.encoder], first.inputs, rows.labeled)
             if not (others := [split for split in splits.splits if keeps(split) != self.is_kept]):
                 return None
             if self.is_kept:
                 return Dissent(others, first)
-            # They make do with the probe as their pool, since only they need it encoded.
-            encoders, sample = [*first.encoders, self.encoder], np.r_[rows.labeled, rows.probe]
-            return Dissent(others, FeatureStore.holding(encoders, first.inputs, sample))
+            # They make do with a sample of the pool, since only they need it encoded.
+            encoders, sample = (
+                [*first.encoders, self.encoder],
+                np.r_[rows.labeled, rows.pool_sample],
+            )
+            return Dissent(others, FeatureStore.with_rows(encoders, first.inputs, sample))
 
 
 def pays(first: Sequence[FeatureBlock], second: Sequence[FeatureBlock], labels: np.ndarray) -> bool:

@@ -28,7 +28,7 @@ class NestedSplits:
 
     Attributes
     ----------
-    fair : a mask of the labels that active learning did not pick.
+    at_random : a mask of the labels that active learning did not pick.
     whole : the split that trains on all labels.
     splits : the others; none if cross-validation is not possible.
     checked : a mask of the labels that are predicted out of fold. If labels and classes are both
@@ -38,9 +38,14 @@ class NestedSplits:
     """
 
     def __init__(
-        self, labels: np.ndarray, folds: np.ndarray, fair: np.ndarray, classes: int, nested: bool
+        self,
+        labels: np.ndarray,
+        folds: np.ndarray,
+        at_random: np.ndarray,
+        classes: int,
+        nested: bool,
     ):
-        self.labels, self.folds, self.fair, self.classes = labels, folds, fair, classes
+        self.labels, self.folds, self.at_random, self.classes = labels, folds, at_random, classes
         self.lacking = np.setdiff1d(np.arange(classes), labels)
         self.whole = Split(frozenset(), np.ones(len(labels), bool), np.zeros(len(labels), bool))
         used = [int(fold) for fold in np.unique(folds) if fold != NEVER_HELD_OUT]
@@ -53,7 +58,7 @@ class NestedSplits:
         self.spared: np.ndarray | None = None
         if (most := MOST_CHECKED_SCORES // classes) < len(labels):
             is_sampled = np.random.default_rng(0).permutation(len(labels)) < most
-            self.spared = self.counts(self.checked & fair) > 0
+            self.spared = self.counts(self.checked & at_random) > 0
             self.checked &= is_sampled
             self.splits = [replace(split, check=split.check & is_sampled) for split in self.splits]
 

@@ -63,12 +63,12 @@ class Stacking:
         if self.shares is not None:
             return LabelShift(self.shares)
         if (key := (split, *members)) not in self._shifts:
-            counts = self.splits.counts(split.train & self.splits.fair)
+            counts = self.splits.counts(split.train & self.splits.at_random)
             out_of_fold = by_folds = pool = np.empty((0, len(counts)))
             if members := _used(members, split):
                 scores, rows = self._out_of_fold(members, split)
                 out_of_fold = self.stacker(members, split).probabilities(scores)
-                out_of_fold = out_of_fold[self.splits.fair[rows]]
+                out_of_fold = out_of_fold[self.splits.at_random[rows]]
                 pool, *others = self.on_pool(members, split, [split, *self.splits.inner(split)])
                 # The labels are compared with the pool as the same models see it.
                 by_folds = np.mean(others or [pool], axis=0)
@@ -100,7 +100,7 @@ class Stacking:
     def on_pool(
         self, members: Sequence[Member], split: Split, models: Sequence[Split]
     ) -> list[np.ndarray]:
-        """The probe's probabilities by each of the `models`, under the stacker of `split`."""
+        """The pool sample's probabilities by each of the `models`, under the split's stacker."""
         stacker = self.stacker(members := _used(members, split), split)
         return [stacker.probabilities([m.pool_scores[each] for m in members]) for each in models]
 
@@ -108,12 +108,12 @@ class Stacking:
         """The temperatures and weights, for an even prior."""
         if (key := (split, *members)) not in self._stackers:
             scores, rows = self._out_of_fold(members, split)
-            fair = self.splits.fair[rows]
+            at_random = self.splits.at_random[rows]
             self._stackers[key] = fit_stacker(
                 scores,
                 self.splits.labels[rows],
-                np.where(fair, 1, _PICKED_WEIGHT),
-                scores if len(rows) and fair.all() else [m.oof_scores[split] for m in members],
+                np.where(at_random, 1, _PICKED_WEIGHT),
+                scores if len(rows) and at_random.all() else [m.oof_scores[split] for m in members],
                 self.splits.counts(split.train),
                 np.array([member.method.trust for member in members]),
                 _usual_slope(members, split),
@@ -122,7 +122,7 @@ class Stacking:
 
     def _guessed_counts(self, members: Sequence[Member], split: Split) -> np.ndarray | float:
         """What the members' trusted teachers say of the class shares, as counts of labels."""
-        rows = np.flatnonzero(split.train & self.splits.fair)
+        rows = np.flatnonzero(split.train & self.splits.at_random)
         teachers = members[-1].space.trusted(self.splits, split) if members else []
         return sum((each.class_counts(rows, self.splits.labels[rows]) for each in teachers), 0.0)
 

@@ -19,11 +19,11 @@ class TrainingRows:
 
     labeled: np.ndarray
     units: np.ndarray  # equal for labeled rows that must be held out together
-    fair: np.ndarray  # a mask of those that no model chose, which alone can stand for the pool
+    at_random: np.ndarray  # a mask of those that no model chose, which alone can stand for the pool
     unlabeled: np.ndarray
     copies: int  # unlabeled rows that equal a labeled one
     pool: np.ndarray  # the unlabeled rows to learn from
-    probe: np.ndarray  # a sample of the unlabeled rows, to estimate class shares on
+    pool_sample: np.ndarray  # a sample of the unlabeled rows, to estimate class shares on
 
     @property
     def training(self) -> np.ndarray:
@@ -45,9 +45,9 @@ class TrainingRows:
         distinct = np.sort(without_copies(new, fingerprints))
         random, classes = np.random.default_rng(seed), len(dataset.classes)
         pool = np.sort(random.permutation(distinct)[:most])
-        probe = random.permutation(unlabeled)[: probe_size(classes)]
-        fair = ~np.isin(labeled, dataset.picked)
-        return cls(labeled, tie_together(*keys), fair, unlabeled, copies, pool, probe)
+        pool_sample = random.permutation(unlabeled)[: pool_sample_size(classes)]
+        at_random = ~np.isin(labeled, dataset.picked)
+        return cls(labeled, tie_together(*keys), at_random, unlabeled, copies, pool, pool_sample)
 
     def without(self, unread: np.ndarray, dataset: Dataset) -> "TrainingRows":
         """Drop the `unread` rows, whose texts are empty or whose pictures could not be read."""
@@ -62,12 +62,14 @@ class TrainingRows:
                 f"No labeled picture of {listed(lost)} could be read. "
                 "Check that the files exist and open, or label other pictures."
             )
-        unlabeled, pool, probe = (
-            rows[~np.isin(rows, unread)] for rows in (self.unlabeled, self.pool, self.probe)
+        unlabeled, pool, pool_sample = (
+            rows[~np.isin(rows, unread)] for rows in (self.unlabeled, self.pool, self.pool_sample)
         )
-        labeled, units, fair = (values[read] for values in (self.labeled, self.units, self.fair))
+        labeled, units, at_random = (
+            values[read] for values in (self.labeled, self.units, self.at_random)
+        )
         units, copies = np.unique(units, return_inverse=True)[1], min(self.copies, len(unlabeled))
-        return TrainingRows(labeled, units, fair, unlabeled, copies, pool, probe)
+        return TrainingRows(labeled, units, at_random, unlabeled, copies, pool, pool_sample)
 
 
 def usual_pool(classes: int) -> int:
@@ -75,7 +77,7 @@ def usual_pool(classes: int) -> int:
     return min(MOST_POOL_ROWS, _MOST_POOL_SCORES // classes)
 
 
-def probe_size(classes: int) -> int:
+def pool_sample_size(classes: int) -> int:
     """The most unlabeled rows on which class shares are estimated."""
     return min(usual_pool(2 * classes), 1000 + 25 * classes)
 

@@ -74,7 +74,7 @@ class Model:
             with progress.part(advance, len(some) * processes.count()):
                 return self._predict_blocks(encoded.take(some))
 
-        parts, is_encoded = [], np.isin(rows, encoded.held)
+        parts, is_encoded = [], np.isin(rows, encoded.in_memory)
         for some in (rows[is_encoded], rows[~is_encoded]):
             if rounds := -(-len(some) // (self._rows_at_once * processes.count())):
                 parts += np.array_split(some, min(rounds * processes.count(), len(some)))
@@ -82,7 +82,7 @@ class Model:
             for some, found in zip(parts, processes.shared(predicted, parts), strict=True):
                 predictions.put(some, found)
 
-    def predict_held(self, encoded: FeatureStore, rows: np.ndarray) -> Predictions:
+    def predict_encoded(self, encoded: FeatureStore, rows: np.ndarray) -> Predictions:
         """Predictions for all rows, with these filled in: in this process alone, amid a fit."""
         predictions = self.blank(len(encoded.inputs))
         for span in spans(len(rows), self._rows_at_once):

@@ -92,13 +92,13 @@ class Evidence:
         fingerprints: np.ndarray,
         truth: np.ndarray,
         predictions: Predictions | Decisions,
-        rival: Predictions | Decisions,
+        compared: Predictions | Decisions,
         notes: list[str],
         precision: float | None,
     ) -> list[str]:
         """Add the rows of a test file, each once however often it is given. Return notes on it."""
         state, swapped = self.state, self.run.replaced is not None
-        own, baseline = (rival, predictions) if swapped else (predictions, rival)
+        own, baseline = (compared, predictions) if swapped else (predictions, compared)
         columns = truth, own.indices, baseline.indices, own.confidence, baseline.confidence
         copies: Counter[int] = Counter()
         added = {}

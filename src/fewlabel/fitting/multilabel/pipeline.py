@@ -69,10 +69,10 @@ def fit_label_sets(
     model, *others = (multilabel_model(dataset, list(encoded.encoders), s) for s in students)
     # Rebuilt, so that it gives the same digits before saving as after.
     model = rebuild(*flatten(replace(model, baseline=others[0] if others else None)))
-    predictions = model.predict_held(encoded, encoded.held)
+    predictions = model.predict_encoded(encoded, encoded.in_memory)
 
     # Suggested rows are picked for being hard, so they would put the figures far too low.
-    checked = rows.fair & (folds != NEVER_HELD_OUT)
+    checked = rows.at_random & (folds != NEVER_HELD_OUT)
     assessment = _assessed(targets, out_of_fold, checked, rows, encoded)
     shift = label_shares(predictions, rows)
     teachers = teacher_scores(learners[0], heads[0], answers, rows, folds, checked, assessment.f1)
@@ -93,7 +93,7 @@ def multilabel_model(
 
 def label_shares(predictions: Predictions, rows: TrainingRows) -> LabelShift:
     """The expected share of the rows that has each label."""
-    sample = rows.probe if len(rows.probe) else rows.labeled
+    sample = rows.pool_sample if len(rows.pool_sample) else rows.labeled
     return LabelShift(np.nan_to_num(predictions.take(sample).probabilities).mean(axis=0))
 
 
@@ -107,15 +107,15 @@ def _assessed(
     """From the out-of-fold labels of the model, and of any baseline."""
     if checked.sum() < FEWEST_CHECKED:
         note = f"It takes {FEWEST_CHECKED} labeled rows to check the model. Duplicates count once."
-        if not rows.fair.all():
+        if not rows.at_random.all():
             note = "Suggested rows are no fair sample, so they cannot say how good the model is."
         return Assessment("none", notes=[note], metric="f1")
     own, *others = (each[checked] for each in out_of_fold)
     baseline = others[0] if others else None
     assessment = assess_held_out(targets[checked], own, baseline, rows.units[checked])
-    if len(rows.probe) < 2:
+    if len(rows.pool_sample) < 2:
         return assessment
-    vectors = timeless_vectors(encoded.take(np.r_[rows.labeled[checked], rows.probe]), seed=0)
+    vectors = timeless_vectors(encoded.take(np.r_[rows.labeled[checked], rows.pool_sample]), seed=0)
     labeled, pool = domain_scores(vectors, np.zeros(len(vectors), int), len(own))
     uncovered = uncovered_share(labeled, np.full(len(own), 1 / len(own)), pool)
     return replace(covering_the_rest(assessment, uncovered), metric="f1")

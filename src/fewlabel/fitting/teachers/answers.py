@@ -145,7 +145,9 @@ def _rows_to_ask(
     blocks = encoded.take(candidates)
     readable = np.flatnonzero(readable_rows(blocks))
     checked = int(_CHECKED_SHARE * most)
-    labeled = distinct[np.isin(distinct, np.setdiff1d(rows.labeled[rows.fair], teacher.examples))]
+    labeled = distinct[
+        np.isin(distinct, np.setdiff1d(rows.labeled[rows.at_random], teacher.examples))
+    ]
     vectors = timeless_vectors([block.take(readable) for block in blocks], seed)
     typical = candidates[readable][first_rows(vectors, most - checked, seed)]
     return np.union1d(labeled[:checked], typical)

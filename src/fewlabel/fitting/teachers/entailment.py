@@ -112,7 +112,7 @@ class Entailment(CostlyTeacher):
         chosen = choose_encoders(inputs, self.dataset.labeled, config.encoders)
         encoders = [encoder for encoder in chosen if isinstance(encoder, TextEncoder)]
         # Scaled by the same rows in every fit, whichever are asked about.
-        sample = FeatureStore.holding(encoders, inputs, np.argsort(self.keys)[:_SCALING_ROWS])
+        sample = FeatureStore.with_rows(encoders, inputs, np.argsort(self.keys)[:_SCALING_ROWS])
         preprocessor = fit_preprocessors(sample.blocks, seed=0)[0]
         names = ClassNames.encoded(self.wordings, encoders)
         if names is None or (scorer := names.scorer(sample, preprocessor)) is None:

@@ -30,7 +30,7 @@ def _score(
     else:
         answered, unseen = len(space), np.ones(len(rows.labeled), bool)
         scores = space.teachers[teacher].scores(space.rows.take(np.arange(len(rows.labeled))))
-    checked = has_answer(scores) & unseen & splits.fair
+    checked = has_answer(scores) & unseen & splits.at_random
     right = np.nan_to_num(scores[checked]).argmax(axis=1) == splits.labels[checked]
     accuracy = Estimate()
     if len(right):
@@ -41,11 +41,11 @@ def _score(
     problem, added = space.problem(splits, splits.whole)[1], 0
     for split in splits.inner(splits.whole):
         classes, fold = space.problem(splits, split)
-        held_out = np.flatnonzero(split.check & splits.fair)
+        held_out = np.flatnonzero(split.check & splits.at_random)
         own, without = fold.with_and_without(teacher, space.rows.take(held_out))
         truth = splits.labels[held_out]
         added += int((classes[own] == truth).sum() - (classes[without] == truth).sum())
-    count = int((splits.checked & splits.fair).sum()) if splits.is_possible else 0
+    count = int((splits.checked & splits.at_random).sum()) if splits.is_possible else 0
     own, without = problem.with_and_without(teacher, problem.sample)
     trusted = np.flatnonzero(problem.trusted[teacher]).tolist()
     gain, changed = added / count if count else None, float(np.mean(own != without))

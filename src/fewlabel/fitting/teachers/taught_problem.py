@@ -61,20 +61,23 @@ class TaughtProblem:
         labeled: np.ndarray,
         labels: np.ndarray,
         teachers: Mapping[FeatureTeacher, LinearScorer],
-        fair: np.ndarray,
+        at_random: np.ndarray,
         open_set: bool = False,
     ) -> None:
         self.space, self.labeled, self.labels, self.open_set = space, labeled, labels, open_set
         self.sample = space.rows.take(space.sample(500))
         # Picked rows lie between the classes, so they would make a good teacher look useless.
-        self._fair_rows, self._fair_labels = space.rows.take(labeled[fair]), labels[fair]
+        self._random_rows, self._random_labels = (
+            space.rows.take(labeled[at_random]),
+            labels[at_random],
+        )
         self.trusted: dict[FeatureTeacher, np.ndarray] = {}
         self._followed: dict[FeatureTeacher, LinearScorer] = {}  # with standard scores
         for teacher, scorer in teachers.items():
             covered = np.count_nonzero(scorer.weights, axis=0) > 0
             spread = spread_of(scorer.scores(self.sample)) / np.sqrt(covered.mean() or 1)
-            scores = scorer.scores(self._fair_rows) / spread
-            trusted = is_reliable(scores, self._fair_labels, covered, teacher.odds)
+            scores = scorer.scores(self._random_rows) / spread
+            trusted = is_reliable(scores, self._random_labels, covered, teacher.odds)
             self.trusted[teacher] = trusted
             if trusted.any():
                 weights = (scorer.weights * trusted / spread).astype(np.float32)
@@ -113,7 +116,9 @@ class TaughtProblem:
         """The teachers' weighted sum, on the scale of the best of them alone."""
         if len(scorers) < 2:
             return scorers[0] if scorers else None
-        weights = relative_weights([s.scores(self._fair_rows) for s in scorers], self._fair_labels)
+        weights = relative_weights(
+            [s.scores(self._random_rows) for s in scorers], self._random_labels
+        )
         spread = spread_of(SumScorer([*scorers], weights.tolist()).scores(self.sample))
         widest = max(spread_of(scorer.scores(self.sample)) for scorer in scorers)
         return SumScorer([*scorers], (weights * widest / spread).tolist())

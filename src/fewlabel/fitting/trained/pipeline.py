@@ -63,9 +63,9 @@ def fit_network(
     compared = None
     if supervised is not None:
         some = labeled if len(held_out) else held_out  # Only a verdict needs its predictions.
-        unprobed = replace(rows, probe=held_out)
+        without_pool = replace(rows, pool_sample=held_out)
         baseline, compared, *_ = _modeled(
-            supervised, output, unprobed, trained, held_out, some, False
+            supervised, output, without_pool, trained, held_out, some, False
         )
         model = replace(model, baseline=baseline)
     assessment, doubts = (
@@ -119,9 +119,11 @@ def _kept_back(
     simple = ["pixels"] if inputs.images is not None else []
     simple += ["tfidf"] if inputs.texts else []
     encoded = FeatureStore(choose_encoders(inputs, rows.labeled, simple), inputs)
-    units = tie_together(rows.units, near_duplicate_groups(encoded, rows.labeled, rows.probe, seed))
+    units = tie_together(
+        rows.units, near_duplicate_groups(encoded, rows.labeled, rows.pool_sample, seed)
+    )
     strata = dataset.strata[rows.labeled]
-    kept = (assign_folds(strata, units, seed) == 0) & ~np.isin(units, units[~rows.fair])
+    kept = (assign_folds(strata, units, seed) == 0) & ~np.isin(units, units[~rows.at_random])
     kept &= ~np.isin(units, units[~np.isin(strata, strata[~kept])])
     return kept & (len(np.unique(labels[kept])) > 1)
 
@@ -150,7 +152,7 @@ def _modeled(
 ) -> tuple[Model, Predictions, FeatureStore, LabelShift]:
     """The model of a network, with its predictions for the rows to be `labeled`."""
     inputs, sample = output.dataset.inputs, trained[:: 1 + len(trained) // _NOVELTY_ROWS]
-    encoded = FeatureStore.holding([network], inputs, np.r_[sample, held_out, rows.probe])
+    encoded = FeatureStore.with_rows([network], inputs, np.r_[sample, held_out, rows.pool_sample])
     usual = encoded.take(sample)
     features = Preprocessor("", [FEATURES], [fit_scaler(usual[FEATURES], seed=0)])
     novelty = Novelty(features, OutlierDetector.fit(features.vectors(usual), seed=0))

@@ -38,7 +38,7 @@ class Sigmoid(OutputLayer):
         uses_pool: bool,
     ) -> tuple[Model, LabelShift]:
         typical = (
-            rows.probe if uses_pool and len(rows.probe) else sample
+            rows.pool_sample if uses_pool and len(rows.pool_sample) else sample
         )  # They set the thresholds.
         labels = len(self.dataset.classes)
         weights, bias = np.vstack([np.eye(labels), -np.ones(labels)]), np.zeros(labels)

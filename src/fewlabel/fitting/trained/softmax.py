@@ -55,7 +55,7 @@ class Softmax(OutputLayer):
         counts = np.bincount(dataset.labels[rows.labeled])
         on_pool, on_held_out = (
             replace(stacker, tilt=1 / counts).probabilities([encoded.take(some)[SCORES].values])
-            for some in (rows.probe, held_out)
+            for some in (rows.pool_sample, held_out)
         )
         is_random = is_random_sample(counts, on_held_out, on_pool if len(held_out) else on_held_out)
         shift = LabelShift.estimate(counts, on_pool, is_random)

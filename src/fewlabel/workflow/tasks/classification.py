@@ -95,9 +95,9 @@ class Classification(Task[Dataset, Model]):
         notes: list[str],
         precision: float | None,
     ) -> None:
-        model, rival = run.model, run.replaced or run.baseline
+        model, compared = run.model, run.replaced or run.baseline
         predictions, read, truth, remarks = _on_test(model, inputs, truth)
-        other = rival.predict(inputs).take(read) if rival else predictions
+        other = compared.predict(inputs).take(read) if compared else predictions
         evidence, marks = Evidence(run), row_fingerprints(inputs)[read]
         evidence.apply(
             evidence.add_test(marks, truth, predictions, other, notes + remarks, precision)

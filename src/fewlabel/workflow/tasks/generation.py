@@ -73,7 +73,7 @@ class Generation(Task[Pairs, Seq2SeqModel]):
     def assess(
         self,
         model: Seq2SeqModel,
-        rival: Seq2SeqModel | None,
+        compared: Seq2SeqModel | None,
         inputs: Inputs,
         truth: np.ndarray,
         notes: list[str],
@@ -82,7 +82,7 @@ class Generation(Task[Pairs, Seq2SeqModel]):
         from fewlabel.fitting.generation import assess_generator  # imports torch
 
         return assess_generator(
-            model, rival, inputs, truth, row_fingerprints(inputs), "test", notes
+            model, compared, inputs, truth, row_fingerprints(inputs), "test", notes
         )
 
     def columns(self, model: Seq2SeqModel, predictions: Outputs, scores: bool = False) -> Added:

@@ -78,8 +78,8 @@ class MultiLabel(Classification):
         precision: float | None,
     ) -> None:
         predictions, read, remarks = readable_predictions(run.model, inputs)
-        rival, truth = run.replaced or run.baseline, truth[read]
-        other = rival.predict(inputs).take(read) if rival else predictions
+        compared, truth = run.replaced or run.baseline, truth[read]
+        other = compared.predict(inputs).take(read) if compared else predictions
         # A label that is blank counts for nothing, and its row cannot vouch for a threshold.
         known = ~np.isnan(truth[:, :-1])
         own, baseline = (

@@ -64,6 +64,7 @@ function showOptions() {
   )));
   $("search").setAttribute("aria-activedescendant", selected < 0 ? "" : `option-${selected}`);
   $("search").placeholder = `Search or add a ${classNoun()}`;
+  $("review-heading").textContent = state.is_multilabel ? "Labels" : "Classes";
   $("one-hint").hidden = state.is_multilabel;
   $("several-hint").hidden = $("confirm").hidden = !state.is_multilabel;
   $("confirm").textContent = ticked.length ? `Save: ${ticked.join("; ")}` : "Save with no label";

@@ -23,7 +23,7 @@ from fewlabel.encoders.preprocessor import timeless_vectors
 
 SETS = ("ag_news", "dbpedia14", "sst2", "banking77", "letter", "adult")
 OLD_SYSTEMS = ("banking77", "letter")
-VARIANTS = ("without", "with", "shuffled rows", "shuffled classes", "no labels")
+VARIANTS = ("without", "with", "lopsided", "shuffled rows", "shuffled classes", "no labels")
 
 
 def measure(args: argparse.Namespace, name: str, seed: int, variant: str) -> dict:
@@ -41,6 +41,9 @@ def measure(args: argparse.Namespace, name: str, seed: int, variant: str) -> dic
     rows = pool.assign(guess=guesses)
     if variant == "without":
         rows, options["guesses"] = pool, []
+    elif variant == "lopsided":  # as rules do that fall back on one class
+        falls_back = guesses.isna() | (rng.random(len(guesses)) < 0.3)
+        rows["guess"] = guesses.mask(falls_back, rng.choice(classes))
     elif variant == "shuffled rows":
         rows["guess"] = rng.permutation(guesses.to_numpy())
     elif variant == "shuffled classes":

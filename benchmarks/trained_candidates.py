@@ -1,7 +1,7 @@
 """What a network on frozen features would add to `auto`, at 5 labels a class.
 
-DATA holds a folder for each set, with train.parquet. No test set is opened: this decides what
-`--effort full` does.
+DATA holds a folder for each set, with train.parquet. No test set is opened, since this is why
+`auto` has no trained member.
 """
 
 import argparse

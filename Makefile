@@ -11,7 +11,8 @@ MINIMUM_TESTS ?= tests/core tests/data tests/encoders tests/nn/networks tests/ro
 	tests/cli/test_commands.py tests/cli/test_label_page.py tests/cli/test_research_commands.py \
 	tests/estimators/test_classifier.py tests/estimators/test_generator.py \
 	tests/estimators/test_saving.py tests/estimators/test_tuning.py \
-	tests/methods/test_text_methods.py tests/report/test_page.py tests/scale/test_processes.py
+	tests/methods/test_text_methods.py tests/report/test_page.py tests/scale/test_processes.py \
+	tests/multilabel tests/server tests/teachers
 
 .PHONY: install demo test test-gpu test-minimum lint docs
 

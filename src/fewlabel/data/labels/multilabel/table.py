@@ -51,6 +51,7 @@ class LabelSets(Labels):
             sets[index, list(map(find, has))] = 1
         # The same labels get the same number, whatever their form and spelling.
         _, first, same = np.unique(np.nan_to_num(sets, nan=2), True, True, axis=0)
+        same = same.ravel()  # NumPy 2.0.0 gives it two dimensions.
         indices = np.full(size, UNLABELED, np.int64)
         indices[list(rows)] = same[[distinct[given] for given in rows.values()]]
         return cls(indices, np.array(classes), [], sets=sets[first])

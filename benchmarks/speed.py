@@ -2,7 +2,7 @@
 
 DATA holds dbpedia14/train.parquet. The tables are made up: CSV files of numbers, categories and
 dates. The encoders are downloaded and converted beforehand, but no row is in the cache at first.
-`serve.py` times the server and the exported model. Linux or macOS.
+`serve.py` times the server. Linux or macOS.
 """
 
 import argparse
